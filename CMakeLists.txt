@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.25)
+project(Pumice VERSION 0.1.0 LANGUAGES C CXX)
+
+option(PUMICE_BUILD_COMPILER "Build the compiler, which needs MLIR" ON)
+option(PUMICE_BUILD_TESTS "Build the unit tests, which need GoogleTest" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_compile_options(-Wall -Wextra -Wno-unused-parameter)
+
+add_subdirectory(runtime)

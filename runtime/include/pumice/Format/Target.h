@@ -1,0 +1,68 @@
+#ifndef PUMICE_FORMAT_TARGET_H
+#define PUMICE_FORMAT_TARGET_H
+
+#include "pumice/Format/Result.h"
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace pumice {
+
+/// What a device may offer beyond Vulkan 1.3 with 64-bit integers.
+enum class Feature : uint8_t {
+  Storage8,          ///< storageBuffer8BitAccess
+  Storage16,         ///< storageBuffer16BitAccess
+  Float16,           ///< shaderFloat16
+  Float64,           ///< shaderFloat64
+  BFloat16,          ///< shaderBFloat16Type and its cooperative matrices
+  FloatControls,     ///< shaderSignedZeroInfNanPreserveFloat32
+  SubgroupShuffle,   ///< In compute shaders, at a subgroup size that is pinned.
+  CooperativeMatrix, ///< VK_KHR_cooperative_matrix, at subgroup scope.
+};
+
+std::string_view featureName(Feature feature);
+std::optional<Feature> parseFeature(std::string_view name);
+
+/// A cooperative multiply-add: [m, k] x [k, n] + [m, n].
+struct MatrixShape {
+  uint32_t m = 0, n = 0, k = 0;
+  /// "f16", "bf16", "f32", "i8", "u8", "i32" or "u32".
+  std::string operand, accumulator;
+
+  bool operator==(const MatrixShape &) const = default;
+};
+
+/// A device, as much of it as the compiler needs to know. The defaults are the
+/// `portable` target: what Vulkan 1.3 guarantees.
+struct Target {
+  std::string name = "portable";
+  std::set<Feature> features;
+  std::vector<MatrixShape> matrices;
+  /// The size that kernels using subgroups pin; 0 if none can be relied on.
+  uint32_t subgroupSize = 0;
+  uint32_t maxInvocations = 128;
+  uint32_t sharedMemoryBytes = 16384;
+  uint32_t pushConstantBytes = 128;
+  std::array<uint32_t, 3> maxWorkgroups = {65535, 65535, 65535};
+  uint64_t maxAllocationBytes = 1U << 30;
+  /// Processors that run workgroups. Steers tile sizes, never correctness.
+  uint32_t computeUnits = 32;
+  /// Sums that one invocation may keep in registers, which bounds unrolling.
+  uint32_t maxAccumulators = 64;
+
+  bool has(Feature feature) const { return features.contains(feature); }
+  bool operator==(const Target &) const = default;
+};
+
+/// Reads a target description, refusing unknown keys and impossible values.
+Result<Target> parseTarget(std::string_view json);
+std::string printTarget(const Target &target);
+
+} // namespace pumice
+
+#endif // PUMICE_FORMAT_TARGET_H
