@@ -1,0 +1,56 @@
+#ifndef PUMICE_FORMAT_FILE_H
+#define PUMICE_FORMAT_FILE_H
+
+#include "pumice/Format/Result.h"
+
+#include <cstddef>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <span>
+
+namespace pumice {
+
+using Bytes = std::span<const std::byte>;
+
+/// A whole file, mapped read-only for as long as this object lives.
+class MappedFile {
+public:
+  static Result<MappedFile> open(const std::filesystem::path &path);
+
+  Bytes bytes() const { return {data.get(), data.get_deleter().size}; }
+
+private:
+  struct Unmap {
+    size_t size;
+    void operator()(std::byte *address) const;
+  };
+  std::unique_ptr<std::byte, Unmap> data{nullptr, Unmap{0}};
+};
+
+/// A file that replaces its path on commit(), and otherwise leaves no trace.
+/// A path that names a device or a pipe is written directly.
+class OutputFile {
+public:
+  static Result<OutputFile> create(const std::filesystem::path &path);
+
+  /// Both report a full disk at once, so that commit() has only to rename.
+  Result<> write(Bytes bytes);
+  Result<> seek(uint64_t offset);
+  Result<> commit();
+
+private:
+  struct Discard {
+    std::filesystem::path temporary;
+    void operator()(std::FILE *file) const;
+  };
+  OutputFile(std::filesystem::path path, std::FILE *file, Discard discard)
+      : path(std::move(path)), stream(file, std::move(discard)) {}
+
+  std::filesystem::path path;
+  std::unique_ptr<std::FILE, Discard> stream;
+};
+
+} // namespace pumice
+
+#endif // PUMICE_FORMAT_FILE_H

@@ -1,0 +1,38 @@
+#ifndef PUMICE_FORMAT_MODULEFILE_H
+#define PUMICE_FORMAT_MODULEFILE_H
+
+#include "pumice/Format/File.h"
+#include "pumice/Format/Module_generated.h"
+
+#include <functional>
+
+namespace pumice {
+
+/// A .pumice file whose header has been verified. Weights stay in the file
+/// until they are read.
+class ModuleFile {
+public:
+  static Result<ModuleFile> open(const std::filesystem::path &path);
+  /// `bytes` must be aligned to 8, and outlive the result.
+  static Result<ModuleFile> view(Bytes bytes);
+
+  const format::ModuleT &header() const { return *module; }
+  /// For holders that outlive the file.
+  std::shared_ptr<const format::ModuleT> shareHeader() const { return module; }
+
+  /// Gives a weight to `consume` in pieces, then fails if its checksum was
+  /// wrong. One pass serves both, while each piece is in the cache.
+  Result<> readWeight(size_t index,
+                      const std::function<Result<>(Bytes)> &consume) const;
+
+private:
+  ModuleFile() = default;
+
+  MappedFile mapping;
+  Bytes weightSection;
+  std::shared_ptr<const format::ModuleT> module;
+};
+
+} // namespace pumice
+
+#endif // PUMICE_FORMAT_MODULEFILE_H

@@ -1,0 +1,26 @@
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+set(generated ${PROJECT_BINARY_DIR}/include)
+add_custom_command(
+  OUTPUT ${generated}/pumice/Format/Module_generated.h
+  COMMAND flatbuffers::flatc --cpp --gen-object-api --scoped-enums
+          -o ${generated}/pumice/Format ${CMAKE_CURRENT_SOURCE_DIR}/Module.fbs
+  DEPENDS Module.fbs)
+
+# What the compiler and the runtime share. It needs neither LLVM nor Vulkan.
+add_library(PumiceFormat STATIC
+  ElementType.cpp
+  File.cpp
+  ModuleFile.cpp
+  ModuleWriter.cpp
+  Size.cpp
+  Target.cpp
+  Verifier.cpp
+  ${generated}/pumice/Format/Module_generated.h)
+target_compile_features(PumiceFormat PUBLIC cxx_std_20)
+target_include_directories(PumiceFormat PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(PumiceFormat SYSTEM
+  PUBLIC ${generated} PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(PumiceFormat
+  PUBLIC flatbuffers::flatbuffers tl::expected
+  PRIVATE nlohmann_json::nlohmann_json)

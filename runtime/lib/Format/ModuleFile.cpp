@@ -1,0 +1,92 @@
+#include "pumice/Format/ModuleFile.h"
+
+#include "Container.h"
+#include "pumice/Format/Verifier.h"
+
+#include <algorithm>
+#include <cstring>
+
+using namespace pumice;
+using container::Preamble;
+
+static Result<Preamble> readPreamble(Bytes file) {
+  if (file.empty() ||
+      std::memcmp(file.data(), container::magic.data(),
+                  std::min(file.size(), container::magic.size())) != 0)
+    return fail(ErrorCode::InvalidModule, "not a Pumice module");
+  Preamble preamble;
+  if (file.size() < sizeof(preamble))
+    return fail(ErrorCode::InvalidModule, "the module is truncated: it has ",
+                file.size(), " bytes");
+  std::memcpy(&preamble, file.data(), sizeof(preamble));
+
+  if (preamble.version > container::version)
+    return fail(ErrorCode::InvalidModule, "the module has format version ",
+                preamble.version, ", newer than this runtime's ",
+                container::version, "; update Pumice or recompile the model");
+  uint64_t end = preamble.weightOffset + preamble.weightBytes;
+  if (preamble.version == 0 ||
+      preamble.headerBytes > container::maxHeaderBytes ||
+      preamble.weightOffset < sizeof(preamble) + preamble.headerBytes ||
+      end < preamble.weightOffset)
+    return fail(ErrorCode::InvalidModule,
+                "the module is corrupt: its preamble is impossible");
+  if (file.size() != end)
+    return fail(ErrorCode::InvalidModule, "the module is ",
+                file.size() < end ? "truncated" : "corrupt", ": it has ",
+                file.size(), " bytes; expected ", end);
+  return preamble;
+}
+
+Result<ModuleFile> ModuleFile::view(Bytes bytes) {
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % alignof(uint64_t) != 0)
+    return fail(ErrorCode::InvalidArgument,
+                "a module in memory must be aligned to 8 bytes");
+  PUMICE_ASSIGN(Preamble preamble, readPreamble(bytes));
+  Bytes header = bytes.subspan(sizeof(preamble), preamble.headerBytes);
+  if (container::checksum(preamble, header) != preamble.checksum)
+    return fail(ErrorCode::InvalidModule,
+                "the module is corrupt: its header fails its checksum");
+
+  flatbuffers::Verifier::Options options;
+  // No more than could fit: the default would refuse very deep models.
+  options.max_tables = header.size() / sizeof(flatbuffers::soffset_t);
+  flatbuffers::Verifier verifier(
+      reinterpret_cast<const uint8_t *>(header.data()), header.size(), options);
+  if (!format::VerifyModuleBuffer(verifier))
+    return fail(ErrorCode::InvalidModule,
+                "the module is corrupt: its header is malformed");
+
+  ModuleFile file;
+  file.weightSection = bytes.subspan(preamble.weightOffset);
+  file.module = format::UnPackModule(header.data());
+  PUMICE_TRY(within(verifyModule(*file.module, preamble.weightBytes),
+                    "the module is corrupt"));
+  return file;
+}
+
+Result<ModuleFile> ModuleFile::open(const std::filesystem::path &path) {
+  PUMICE_ASSIGN(MappedFile mapping, MappedFile::open(path));
+  PUMICE_ASSIGN(ModuleFile file, within(view(mapping.bytes()), path.string()));
+  file.mapping = std::move(mapping);
+  return file;
+}
+
+Result<>
+ModuleFile::readWeight(size_t index,
+                       const std::function<Result<>(Bytes)> &consume) const {
+  constexpr size_t pieceBytes = size_t{256} << 10;
+  const format::WeightT &weight = *module->weights[index];
+  container::Hasher hasher;
+  Bytes rest = weightSection.subspan(weight.offset, weight.bytes);
+  while (!rest.empty()) {
+    Bytes piece = rest.first(std::min(rest.size(), pieceBytes));
+    hasher.add(piece);
+    PUMICE_TRY(consume(piece));
+    rest = rest.subspan(piece.size());
+  }
+  if (hasher.digest() != weight.checksum)
+    return fail(ErrorCode::InvalidModule, "the module is corrupt: weight '",
+                weight.name, "' fails its checksum");
+  return {};
+}

@@ -1,0 +1,199 @@
+#include "pumice/Format/Target.h"
+
+#include "pumice/Format/ElementType.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <bit>
+
+using namespace pumice;
+using Json = nlohmann::ordered_json;
+
+static constexpr uint32_t version = 1;
+static constexpr size_t maxDescriptionBytes = size_t{1} << 16;
+
+/// In the order of the enumeration.
+static constexpr std::string_view featureNames[] = {
+    "storage8", "storage16",      "float16",          "float64",
+    "bfloat16", "float_controls", "subgroup_shuffle", "cooperative_matrix"};
+
+std::string_view pumice::featureName(Feature feature) {
+  return featureNames[static_cast<size_t>(feature)];
+}
+
+std::optional<Feature> pumice::parseFeature(std::string_view name) {
+  const auto *found = std::ranges::find(featureNames, name);
+  if (found == std::end(featureNames))
+    return std::nullopt;
+  return static_cast<Feature>(found - featureNames);
+}
+
+/// Calls `visit(key, field, bounds...)` for each field, so that reading and
+/// writing cannot disagree.
+template <typename Visitor>
+static void visitFields(Target &target, Visitor &&visit) {
+  visit("name", target.name);
+  visit("features", target.features);
+  visit("matrices", target.matrices);
+  visit("subgroup_size", target.subgroupSize, 0, 128);
+  // The lower bounds are Vulkan's own.
+  visit("max_invocations", target.maxInvocations, 128);
+  visit("shared_memory_bytes", target.sharedMemoryBytes, 16384);
+  visit("push_constant_bytes", target.pushConstantBytes, 128);
+  visit("max_workgroups", target.maxWorkgroups);
+  visit("max_allocation_bytes", target.maxAllocationBytes);
+  visit("compute_units", target.computeUnits, 1, 65536);
+  visit("max_accumulators", target.maxAccumulators, 1, 1024);
+}
+
+static Failure expected(std::string_view what, const Json &found) {
+  return fail(ErrorCode::InvalidArgument, "expected ", what, ", found ",
+              found.is_structured()
+                  ? concat("an ", found.type_name(), " of ", found.size())
+                  : found.dump());
+}
+
+template <std::unsigned_integral T>
+static Result<> read(const Json &json, T &value, uint64_t min = 1,
+                     uint64_t max = std::numeric_limits<T>::max()) {
+  if (!json.is_number_unsigned() || json.get<uint64_t>() < min ||
+      json.get<uint64_t>() > max)
+    return expected(concat("an integer from ", min, " to ", max), json);
+  value = json.get<T>();
+  return {};
+}
+
+static Result<> read(const Json &json, std::string &text) {
+  if (!json.is_string())
+    return expected("a string", json);
+  text = json.get<std::string>();
+  return {};
+}
+
+static Result<> read(const Json &json, std::array<uint32_t, 3> &axes) {
+  if (!json.is_array() || json.size() != axes.size())
+    return expected("three integers", json);
+  for (size_t i = 0; i < axes.size(); ++i)
+    PUMICE_TRY(read(json[i], axes[i]));
+  return {};
+}
+
+static Result<> read(const Json &json, std::set<Feature> &features) {
+  if (!json.is_array())
+    return expected("an array", json);
+  for (const Json &item : json) {
+    std::string name;
+    PUMICE_TRY(read(item, name));
+    std::optional<Feature> feature = parseFeature(name);
+    if (!feature)
+      return expected(concat("one of ", Json(featureNames)), item);
+    features.insert(*feature);
+  }
+  return {};
+}
+
+static Result<> readElementType(const Json &json, std::string &name) {
+  PUMICE_TRY(read(json, name));
+  if (!parseElementType(name))
+    return expected("an element type such as \"f16\"", json);
+  return {};
+}
+
+static Result<> read(const Json &json, std::vector<MatrixShape> &matrices) {
+  if (!json.is_array())
+    return expected("an array", json);
+  auto keys = {"m", "n", "k", "operand", "accumulator"};
+  for (const Json &item : json) {
+    auto isPresent = [&](const char *key) { return item.contains(key); };
+    if (item.size() != keys.size() || !std::ranges::all_of(keys, isPresent))
+      return expected("the keys m, n, k, operand and accumulator", item);
+    MatrixShape &shape = matrices.emplace_back();
+    PUMICE_TRY(within(read(item["m"], shape.m, 1, 256), "m"));
+    PUMICE_TRY(within(read(item["n"], shape.n, 1, 256), "n"));
+    PUMICE_TRY(within(read(item["k"], shape.k, 1, 256), "k"));
+    PUMICE_TRY(readElementType(item["operand"], shape.operand));
+    PUMICE_TRY(readElementType(item["accumulator"], shape.accumulator));
+  }
+  return {};
+}
+
+static Result<> checkConsistency(const Target &target) {
+  if (target.subgroupSize && !std::has_single_bit(target.subgroupSize))
+    return fail(ErrorCode::InvalidArgument,
+                "subgroup_size: expected 0 or a power of two, found ",
+                target.subgroupSize);
+  for (Feature feature : {Feature::SubgroupShuffle, Feature::CooperativeMatrix})
+    if (target.has(feature) && !target.subgroupSize)
+      return fail(ErrorCode::InvalidArgument, "the feature ",
+                  featureName(feature), " needs a subgroup_size");
+  if (!target.matrices.empty() && !target.has(Feature::CooperativeMatrix))
+    return fail(ErrorCode::InvalidArgument,
+                "matrices need the feature cooperative_matrix");
+  return {};
+}
+
+static Result<Json> parseJson(std::string_view text) {
+  if (text.size() > maxDescriptionBytes)
+    return fail(ErrorCode::InvalidArgument, "a target description is at most ",
+                maxDescriptionBytes, " bytes; this one has ", text.size());
+  // Copying deeply nested values would recurse; no valid one is that deep.
+  auto dropDeepValues = [](int depth, Json::parse_event_t, Json &) {
+    return depth < 8;
+  };
+  try {
+    return Json::parse(text, dropDeepValues);
+  } catch (const Json::exception &error) {
+    std::string_view message = error.what();
+    return fail(ErrorCode::InvalidArgument,
+                message.substr(message.find("] ") + 2));
+  }
+}
+
+Result<Target> pumice::parseTarget(std::string_view text) {
+  PUMICE_ASSIGN(const Json json, parseJson(text));
+  if (!json.is_object())
+    return expected("an object", json);
+  if (json.contains("version") && json["version"] != version)
+    return within(Result<Target>(expected(concat(version), json["version"])),
+                  "version");
+
+  Target target;
+  for (const auto &item : json.items()) {
+    if (item.key() == "version")
+      continue;
+    Result<> result = fail(ErrorCode::InvalidArgument, "unknown key");
+    visitFields(target, [&](const char *key, auto &field, auto... bounds) {
+      if (item.key() == key)
+        result = read(item.value(), field, bounds...);
+    });
+    PUMICE_TRY(within(result, item.key()));
+  }
+  PUMICE_TRY(checkConsistency(target));
+  return target;
+}
+
+// NOLINTBEGIN(readability-identifier-naming): nlohmann looks up this name.
+namespace pumice {
+static void to_json(Json &json, Feature feature) {
+  json = featureName(feature);
+}
+
+static void to_json(Json &json, const MatrixShape &shape) {
+  json = {{"m", shape.m},
+          {"n", shape.n},
+          {"k", shape.k},
+          {"operand", shape.operand},
+          {"accumulator", shape.accumulator}};
+}
+} // namespace pumice
+// NOLINTEND(readability-identifier-naming)
+
+std::string pumice::printTarget(const Target &target) {
+  Json json = {{"version", version}};
+  Target fields = target;
+  visitFields(fields, [&](const char *key, const auto &field, auto...) {
+    json[key] = field;
+  });
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}

@@ -1,0 +1,293 @@
+#include "pumice/Format/Verifier.h"
+
+#include "Container.h"
+#include "pumice/Format/Size.h"
+#include "pumice/Format/Target.h"
+
+#include <map>
+#include <set>
+
+using namespace pumice;
+using namespace pumice::format;
+
+template <typename... Parts>
+static Failure invalid(const Parts &...parts) {
+  return fail(ErrorCode::InvalidModule, parts...);
+}
+
+namespace {
+
+/// What one plan may refer to.
+struct Scope {
+  struct Region {
+    std::span<const uint64_t> sizes;
+    bool writable = false;
+  };
+  std::map<Space, Region> regions;
+  /// The dimensions that have a value while it runs.
+  std::set<size_t> dimensions;
+};
+
+struct Signature {
+  std::vector<uint64_t> inputs, outputs;
+  std::set<size_t> dimensions;
+};
+
+class ModuleVerifier {
+public:
+  explicit ModuleVerifier(const ModuleT &module)
+      : module(module), parameters{parameterBytes(module)} {}
+
+  Result<> verify(uint64_t weightSectionBytes);
+
+private:
+  using Tensors = std::vector<std::unique_ptr<TensorT>>;
+
+  Result<std::vector<uint64_t>> verifyTensors(const Tensors &tensors);
+  Result<> verifyBound(const SizeT &size, const std::set<size_t> &dimensions);
+  Result<Signature> verifyEntryPoint(const EntryPointT &entry);
+  Result<> verifyProgram(const ProgramT &program);
+  Result<> verifyCheck(const KnownAnswerCheckT &check, const ProgramT &program);
+  Result<> verifyPlan(const PlanT &plan, const ProgramT &program, Scope scope);
+  Result<> verifyDispatch(const DispatchT &dispatch, const ProgramT &program,
+                          const Scope &scope);
+
+  const ModuleT &module;
+  std::vector<uint32_t> upperBounds;
+  std::vector<uint64_t> parameters, weights, states;
+  std::vector<Signature> signatures;
+};
+
+} // namespace
+
+static Result<> verifyElementType(ElementType type) {
+  if (type > ElementType::MAX)
+    return invalid("unknown element type ", static_cast<int>(type));
+  return {};
+}
+
+static Result<> verifyByteCounts(std::span<const uint64_t> sizes) {
+  for (uint64_t bytes : sizes)
+    if (bytes > maxBufferBytes)
+      return invalid(bytes, " bytes exceed the limit of ", maxBufferBytes);
+  return {};
+}
+
+static Result<> verifyRange(uint64_t offset, uint64_t bytes, uint64_t size) {
+  if (offset > size || bytes > size - offset)
+    return invalid(bytes, " bytes at offset ", offset, " do not fit in ", size);
+  return {};
+}
+
+static Result<> verifyBuffer(const Buffer &buffer, const Scope &scope) {
+  if (buffer.space() > Space::MAX)
+    return invalid("unknown space ", static_cast<int>(buffer.space()));
+  const char *space = EnumNameSpace(buffer.space());
+  auto found = scope.regions.find(buffer.space());
+  if (found == scope.regions.end())
+    return invalid("this kind of plan cannot use ", space, " buffers");
+  auto [sizes, writable] = found->second;
+  if (buffer.index() >= sizes.size())
+    return invalid("there is no ", space, ' ', buffer.index());
+  if (buffer.written() && !writable)
+    return invalid(space, ' ', buffer.index(), " is read-only here");
+  return within(
+      verifyRange(buffer.offset(), buffer.bytes(), sizes[buffer.index()]),
+      space, ' ', buffer.index());
+}
+
+static Result<> verifyRequirements(const RequirementsT &requirements) {
+  for (const std::string &name : requirements.features)
+    if (!parseFeature(name))
+      return invalid("unknown feature '", name, "'");
+  for (const auto &matrix : requirements.matrices) {
+    PUMICE_TRY(verifyElementType(matrix->operand));
+    PUMICE_TRY(verifyElementType(matrix->accumulator));
+  }
+  if (requirements.workgroups.size() != 3)
+    return invalid("workgroups must have three axes");
+  return {};
+}
+
+static Result<> verifyKernel(const KernelT &kernel,
+                             const RequirementsT &requirements) {
+  constexpr uint32_t spirvMagic = 0x07230203;
+  constexpr size_t spirvHeaderWords = 5;
+  if (kernel.spirv.size() < spirvHeaderWords || kernel.spirv[0] != spirvMagic)
+    return invalid("its code is not SPIR-V");
+  if (kernel.argument_count > requirements.push_constant_bytes / 8)
+    return invalid("its ", kernel.argument_count, " arguments exceed the ",
+                   requirements.push_constant_bytes,
+                   " bytes of push constants that the program requires");
+  if (kernel.subgroup_size &&
+      kernel.subgroup_size != requirements.subgroup_size)
+    return invalid("it pins subgroups of ", kernel.subgroup_size,
+                   ", but the program requires ", requirements.subgroup_size);
+  return {};
+}
+
+Result<std::vector<uint64_t>>
+ModuleVerifier::verifyTensors(const Tensors &tensors) {
+  std::vector<uint64_t> sizes;
+  for (const auto &tensor : tensors) {
+    auto bytes = verifyElementType(tensor->element_type).and_then([&] {
+      return boundBytes(*tensor, module.dimensions);
+    });
+    PUMICE_TRY(within(bytes, "tensor '", tensor->name, "'"));
+    sizes.push_back(*bytes);
+  }
+  return sizes;
+}
+
+Result<> ModuleVerifier::verifyBound(const SizeT &size,
+                                     const std::set<size_t> &dimensions) {
+  for (const Term &term : size.terms)
+    if (term.operation() == Operation::Dimension &&
+        !dimensions.contains(term.value()))
+      return invalid("no input gives dimension '",
+                     module.dimensions[term.value()]->name, "' its value");
+  return {};
+}
+
+Result<Signature> ModuleVerifier::verifyEntryPoint(const EntryPointT &entry) {
+  Signature signature;
+  PUMICE_ASSIGN(signature.inputs, verifyTensors(entry.inputs));
+  PUMICE_ASSIGN(signature.outputs, verifyTensors(entry.outputs));
+  for (const auto &input : entry.inputs)
+    for (const auto &size : input->shape)
+      if (std::optional<size_t> dimension = asDimension(*size))
+        signature.dimensions.insert(*dimension);
+  for (const Tensors *tensors : {&entry.inputs, &entry.outputs})
+    for (const auto &tensor : *tensors)
+      for (const auto &size : tensor->shape)
+        PUMICE_TRY(verifyBound(*size, signature.dimensions));
+  return signature;
+}
+
+Result<> ModuleVerifier::verifyDispatch(const DispatchT &dispatch,
+                                        const ProgramT &program,
+                                        const Scope &scope) {
+  if (dispatch.kernel >= program.kernels.size())
+    return invalid("there is no kernel ", dispatch.kernel);
+  const KernelT &kernel = *program.kernels[dispatch.kernel];
+  if (dispatch.arguments.size() != kernel.argument_count)
+    return invalid("kernel '", kernel.name, "' takes ", kernel.argument_count,
+                   " arguments, not ", dispatch.arguments.size());
+  for (size_t i = 0; i < dispatch.arguments.size(); ++i)
+    PUMICE_TRY(
+        within(verifyBuffer(dispatch.arguments[i], scope), "argument ", i));
+
+  if (dispatch.grid.size() != 3)
+    return invalid("the grid must have three axes");
+  for (size_t axis = 0; axis < 3; ++axis) {
+    const SizeT &size = *dispatch.grid[axis];
+    PUMICE_TRY(boundSize(size, module.dimensions));
+    PUMICE_TRY(verifyBound(size, scope.dimensions));
+    int64_t workgroups = evaluateSize(size, upperBounds);
+    if (workgroups > program.requirements->workgroups[axis])
+      return invalid("axis ", axis, " of the grid has ", workgroups,
+                     " workgroups, but the program requires only ",
+                     program.requirements->workgroups[axis]);
+  }
+  return {};
+}
+
+Result<> ModuleVerifier::verifyPlan(const PlanT &plan, const ProgramT &program,
+                                    Scope scope) {
+  PUMICE_TRY(within(verifyByteCounts(plan.arena_blocks), "arena"));
+  scope.regions[Space::Arena] = {plan.arena_blocks, true};
+  scope.regions[Space::Parameters] = {parameters, true};
+  for (size_t i = 0; i < plan.dispatches.size(); ++i)
+    PUMICE_TRY(within(verifyDispatch(*plan.dispatches[i], program, scope),
+                      "dispatch ", i));
+  return {};
+}
+
+Result<> ModuleVerifier::verifyCheck(const KnownAnswerCheckT &check,
+                                     const ProgramT &program) {
+  if (!check.plan)
+    return invalid("it has no plan");
+  std::vector<uint64_t> inputs, outputs;
+  for (const auto &input : check.inputs)
+    inputs.push_back(input->data.size());
+  for (const auto &output : check.outputs)
+    outputs.push_back(output->data.size());
+  Scope scope;
+  scope.regions = {{Space::Input, {inputs}}, {Space::Output, {outputs, true}}};
+  return verifyPlan(*check.plan, program, scope);
+}
+
+Result<> ModuleVerifier::verifyProgram(const ProgramT &program) {
+  if (!program.requirements)
+    return invalid("it has no requirements");
+  PUMICE_TRY(verifyRequirements(*program.requirements));
+  PUMICE_TRY(within(verifyByteCounts(program.constants), "constants"));
+  for (const auto &kernel : program.kernels)
+    PUMICE_TRY(within(verifyKernel(*kernel, *program.requirements), "kernel '",
+                      kernel->name, "'"));
+  for (const auto &check : program.checks)
+    PUMICE_TRY(
+        within(verifyCheck(*check, program), "check '", check->name, "'"));
+
+  Scope scope;
+  scope.regions = {{Space::Weight, {weights}},
+                   {Space::Constant, {program.constants, true}}};
+  for (size_t i = 0; i < program.init.size(); ++i)
+    PUMICE_TRY(
+        within(verifyPlan(*program.init[i], program, scope), "init plan ", i));
+
+  if (program.entry_plans.size() != signatures.size())
+    return invalid("it has ", program.entry_plans.size(), " plans for ",
+                   signatures.size(), " entry points");
+  scope.regions[Space::Constant].writable = false;
+  scope.regions[Space::State] = {states, true};
+  for (size_t i = 0; i < signatures.size(); ++i) {
+    scope.regions[Space::Input] = {signatures[i].inputs};
+    scope.regions[Space::Output] = {signatures[i].outputs, true};
+    scope.dimensions = signatures[i].dimensions;
+    PUMICE_TRY(within(verifyPlan(*program.entry_plans[i], program, scope),
+                      "entry point '", module.entry_points[i]->name, "'"));
+  }
+  return {};
+}
+
+Result<> ModuleVerifier::verify(uint64_t weightSectionBytes) {
+  for (const auto &dimension : module.dimensions) {
+    auto [min, max, step] =
+        std::tuple(dimension->min, dimension->max, dimension->step);
+    if (min > max || step == 0 || (max - min) % step != 0)
+      return invalid("dimension '", dimension->name, "': steps of ", step,
+                     " do not lead from ", min, " to ", max);
+    upperBounds.push_back(max);
+  }
+
+  for (const auto &weight : module.weights) {
+    if (weight->offset % container::weightAlignment != 0)
+      return invalid("weight '", weight->name, "' is not aligned");
+    PUMICE_TRY(
+        within(verifyRange(weight->offset, weight->bytes, weightSectionBytes),
+               "weight '", weight->name, "'"));
+    weights.push_back(weight->bytes);
+  }
+  PUMICE_ASSIGN(states, within(verifyTensors(module.states), "state"));
+
+  if (module.entry_points.empty() || module.programs.empty())
+    return invalid("a module needs an entry point and a program");
+  std::set<std::string_view> names;
+  for (const auto &entry : module.entry_points) {
+    if (!names.insert(entry->name).second)
+      return invalid("two entry points are named '", entry->name, "'");
+    PUMICE_ASSIGN(
+        signatures.emplace_back(),
+        within(verifyEntryPoint(*entry), "entry point '", entry->name, "'"));
+  }
+  for (const auto &program : module.programs)
+    PUMICE_TRY(
+        within(verifyProgram(*program), "program '", program->name, "'"));
+  return {};
+}
+
+Result<> pumice::verifyModule(const ModuleT &module,
+                              uint64_t weightSectionBytes) {
+  return ModuleVerifier(module).verify(weightSectionBytes);
+}
