@@ -1,0 +1,165 @@
+#ifndef PUMICE_ATTRS_TD
+#define PUMICE_ATTRS_TD
+
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/TensorEncoding.td"
+include "pumice/Dialect/Pumice/IR/PumiceDialect.td"
+
+class Pumice_Attr<string name, string attrMnemonic, list<Trait> traits = []>
+    : AttrDef<Pumice_Dialect, name, traits> {
+  let mnemonic = attrMnemonic;
+}
+
+class Pumice_Enum<string name, string summary, list<EnumCase> cases>
+    : I32EnumAttr<name, summary, cases> {
+  let cppNamespace = "::mlir::pumice";
+}
+
+def Pumice_Activation : Pumice_Enum<"Activation", "activation", [
+  I32EnumAttrCase<"Relu", 0, "relu">,
+  I32EnumAttrCase<"Sigmoid", 1, "sigmoid">,
+  I32EnumAttrCase<"Tanh", 2, "tanh">,
+  I32EnumAttrCase<"Gelu", 3, "gelu">,
+  I32EnumAttrCase<"GeluTanh", 4, "gelu_tanh">,
+  I32EnumAttrCase<"Silu", 5, "silu">,
+  I32EnumAttrCase<"Sqrt", 6, "sqrt">,
+  I32EnumAttrCase<"Rsqrt", 7, "rsqrt">,
+  I32EnumAttrCase<"Neg", 8, "neg">,
+  I32EnumAttrCase<"Abs", 9, "abs">,
+  I32EnumAttrCase<"Exp", 10, "exp">,
+  I32EnumAttrCase<"Log", 11, "log">
+]>;
+
+def Pumice_Reduction : Pumice_Enum<"Reduction", "reduction", [
+  I32EnumAttrCase<"Sum", 0, "sum">,
+  I32EnumAttrCase<"Mean", 1, "mean">,
+  I32EnumAttrCase<"Max", 2, "max">,
+  I32EnumAttrCase<"Min", 3, "min">,
+  I32EnumAttrCase<"Product", 4, "product">
+]>;
+
+def Pumice_Pooling : Pumice_Enum<"Pooling", "pooling", [
+  I32EnumAttrCase<"Max", 0, "max">,
+  I32EnumAttrCase<"Average", 1, "average">
+]>;
+
+def Pumice_DimAttr : Pumice_Attr<"Dim", "dim"> {
+  let summary = "A size that is known only at run time";
+  let description = [{
+    One of `min`, `min + step`, ... `max`, taken from an input's shape. A module
+    has at most 16.
+
+    ```mlir
+    module attributes {pumice.dims = [#pumice.dim<"batch", 1, 64>,
+                                      #pumice.dim<"height", 32, 1280, 32>]}
+    ```
+  }];
+  let parameters = (ins "StringAttr":$name, "int64_t":$min, "int64_t":$max,
+                        DefaultValuedParameter<"int64_t", "1">:$step);
+  let assemblyFormat = "`<` $name `,` $min `,` $max (`,` $step^)? `>`";
+  let genVerifyDecl = 1;
+}
+
+def Pumice_SizesAttr : Pumice_Attr<"Sizes", "sizes",
+    [DeclareAttrInterfaceMethods<VerifiableTensorEncoding>]> {
+  let summary = "Sizes as expressions of the module's dimensions";
+  let description = [{
+    As a tensor's encoding, it has one expression for each `?`, in order.
+
+    ```mlir
+    tensor<?x3x?xf32, #pumice.sizes<s0, (s1 - 3) floordiv 2 + 1>>
+    ```
+  }];
+  let parameters = (ins ArrayRefParameter<"AffineExpr">:$sizes);
+  let hasCustomAssemblyFormat = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Schedules
+//===----------------------------------------------------------------------===//
+
+class Pumice_Schedule<string name, string attrMnemonic>
+    : Pumice_Attr<name # "Schedule", attrMnemonic> {
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Pumice_MNK : AttrParameter<"::mlir::pumice::MNK", "sizes written MxNxK">;
+
+def Pumice_AnySchedule : Attr<CPred<"::mlir::pumice::isSchedule($_self)">,
+                              "a schedule">;
+
+def Pumice_MapScheduleAttr : Pumice_Schedule<"Map", "map"> {
+  let summary = "Each invocation computes its own elements of the result";
+  let description = [{
+    An invocation takes `unroll` runs of `vector` neighbouring elements. Short
+    reductions, such as pooling windows, are loops within the invocation.
+  }];
+  let parameters = (ins "int64_t":$invocations, "int64_t":$vector,
+                        DefaultValuedParameter<"int64_t", "1">:$unroll);
+}
+
+def Pumice_RowReduceScheduleAttr : Pumice_Schedule<"RowReduce", "row_reduce"> {
+  let summary = "Several invocations share each row of a reduction";
+  let description = [{
+    `row_invocations` of a workgroup's `invocations` walk one row, `vector`
+    elements at a time. With `across_rows`, vectors and neighbouring invocations
+    span neighbouring rows instead, which coalesces a reduction of columns.
+  }];
+  let parameters = (ins "int64_t":$invocations, "int64_t":$row_invocations,
+                        "int64_t":$vector,
+                        DefaultValuedParameter<"bool", "false">:$across_rows);
+}
+
+def Pumice_SmallBatchScheduleAttr : Pumice_Schedule<"SmallBatch", "small_batch"> {
+  let summary = "Many small products, with no sharing between invocations";
+  let description = [{
+    An invocation computes `vector` neighbouring elements of one matrix.
+  }];
+  let parameters = (ins "int64_t":$invocations, "int64_t":$vector);
+}
+
+def Pumice_GemvScheduleAttr : Pumice_Schedule<"Gemv", "gemv"> {
+  let summary = "Few rows times a large matrix, which is read once";
+  let description = [{
+    `k_invocations` invocations split K for `rows` by `columns` results, reading
+    `vector` elements along K at a time. With `along_n`, the matrix is read
+    `columns` at a time along N.
+  }];
+  let parameters = (ins "int64_t":$invocations, "int64_t":$k_invocations,
+                        "int64_t":$rows, "int64_t":$columns, "int64_t":$vector,
+                        DefaultValuedParameter<"bool", "false">:$along_n);
+}
+
+def Pumice_RegisterTileScheduleAttr
+    : Pumice_Schedule<"RegisterTile", "register_tile"> {
+  let summary = "Scalar multiply-adds on tiles staged in workgroup memory";
+  let description = [{
+    A workgroup steps through K by `tile`, with its invocations arranged as
+    `invocations`. Each keeps its share of the tile's sums in registers.
+  }];
+  let parameters = (ins Pumice_MNK:$tile, Pumice_MNK:$invocations,
+                        DefaultValuedParameter<"int64_t", "1">:$split_k);
+}
+
+def Pumice_MatrixScheduleAttr : Pumice_Schedule<"Matrix", "matrix"> {
+  let summary = "Cooperative matrices";
+  let description = [{
+    A workgroup steps through K by `tile`, with its subgroups arranged as
+    `subgroups`, each multiplying matrices of the shape `fragment`. The left
+    operand is staged in workgroup memory. So is the right, unless it is
+    `packed`: rewritten beforehand in the order in which lanes hold it.
+    `split_k` workgroups share each tile, and a second kernel adds their sums.
+  }];
+  let parameters = (ins Pumice_MNK:$fragment, Pumice_MNK:$tile,
+                        Pumice_MNK:$subgroups,
+                        DefaultValuedParameter<"bool", "false">:$packed,
+                        DefaultValuedParameter<"int64_t", "1">:$split_k);
+}
+
+def Pumice_PackScheduleAttr : Pumice_Schedule<"Pack", "pack"> {
+  let summary = "Each subgroup rewrites matrices in fragment order";
+  let parameters = (ins "int64_t":$subgroups);
+}
+
+#endif // PUMICE_ATTRS_TD

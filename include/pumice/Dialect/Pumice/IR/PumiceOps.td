@@ -1,0 +1,23 @@
+#ifndef PUMICE_OPS_TD
+#define PUMICE_OPS_TD
+
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "pumice/Dialect/Pumice/IR/PumiceAttrs.td"
+include "pumice/Dialect/Pumice/IR/PumiceInterfaces.td"
+
+defvar Indexable = DeclareOpInterfaceMethods<IndexableOpInterface>;
+defvar Pumice_TypeFormat = " attr-dict `:` functional-type(operands, results)";
+
+class Pumice_TensorOp<string mnemonic, list<Trait> traits = []>
+    : Pumice_Op<mnemonic, traits # [Pure]> {
+  let results = (outs Pumice_Tensor:$result);
+  let assemblyFormat = "operands" # Pumice_TypeFormat;
+  let hasVerifier = 1;
+}
+
+include "pumice/Dialect/Pumice/IR/ContractionOps.td"
+include "pumice/Dialect/Pumice/IR/LayerOps.td"
+include "pumice/Dialect/Pumice/IR/StructureOps.td"
+include "pumice/Dialect/Pumice/IR/ViewOps.td"
+
+#endif // PUMICE_OPS_TD

@@ -1,0 +1,61 @@
+// A size is an affine expression of the module's dimensions. Static sizes are
+// constant expressions, so one piece of code serves both kinds.
+
+#ifndef PUMICE_DIALECT_PUMICE_IR_SIZES_H
+#define PUMICE_DIALECT_PUMICE_IR_SIZES_H
+
+#include "pumice/Dialect/Pumice/IR/PumiceAttrs.h"
+
+#include "mlir/IR/AffineExpr.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Value.h"
+
+namespace mlir::pumice {
+
+using Shape = SmallVector<AffineExpr, 6>;
+
+Shape getShape(Type tensor);
+inline Shape getShape(Value tensor) { return getShape(tensor.getType()); }
+Shape getShape(ArrayRef<int64_t> sizes, MLIRContext *context);
+RankedTensorType getTensorType(ArrayRef<AffineExpr> shape, Type element);
+std::optional<int64_t> getStaticSize(AffineExpr size);
+
+/// In a form that does not depend on the order or grouping of the factors.
+AffineExpr getProduct(ArrayRef<AffineExpr> sizes, MLIRContext *context);
+bool areEqual(AffineExpr lhs, AffineExpr rhs);
+bool areEqual(ArrayRef<AffineExpr> lhs, ArrayRef<AffineExpr> rhs);
+/// NumPy's rule.
+std::optional<Shape> broadcastShapes(ArrayRef<AffineExpr> lhs,
+                                     ArrayRef<AffineExpr> rhs);
+/// As diagnostics show it: `[s0, 64]`.
+std::string toString(ArrayRef<AffineExpr> shape);
+
+/// What an element takes in memory.
+int64_t getElementBytes(Type element);
+
+/// The values from `min` to `max`, both included.
+struct Interval {
+  int64_t min = 0, max = 0;
+};
+
+/// The dimensions of the module around an op. Bounds saturate, never wrap.
+class Dims {
+public:
+  explicit Dims(Operation *op);
+
+  ArrayRef<DimAttr> getAll() const { return dims; }
+  Interval getBounds(AffineExpr size) const;
+  int64_t getMax(AffineExpr size) const { return getBounds(size).max; }
+  int64_t getMaxElements(ArrayRef<AffineExpr> shape) const;
+  int64_t getMaxElements(Type tensor) const;
+  int64_t getMaxBytes(Type tensor) const;
+  /// A number that divides every value of `size`; 0 if it is always 0.
+  int64_t getDivisor(AffineExpr size) const;
+
+private:
+  SmallVector<DimAttr> dims;
+};
+
+} // namespace mlir::pumice
+
+#endif // PUMICE_DIALECT_PUMICE_IR_SIZES_H

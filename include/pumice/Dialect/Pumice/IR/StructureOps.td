@@ -1,0 +1,101 @@
+// Where tensors come from, and how the compiler groups work.
+
+def Pumice_WeightOp : Pumice_Op<"weight", [Pure]> {
+  let summary = "A named tensor in the model's safetensors file";
+  let description = [{
+    A float tensor may be declared narrower than the file has it, and is then
+    rounded when the module is written.
+
+    ```mlir
+    %w = pumice.weight "fc.weight" : tensor<512x10xf32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$name);
+  let results = (outs StaticShapeTensorOf<[Pumice_Element]>:$result);
+  let assemblyFormat = "$name attr-dict `:` type($result)";
+}
+
+def Pumice_MaterializeOp
+    : Pumice_Op<"materialize", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "The input, stored: nothing fuses across this op";
+  let arguments = (ins Pumice_Tensor:$input);
+  let results = (outs Pumice_Tensor:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input)";
+}
+
+class Pumice_RegionOp<string mnemonic>
+    : Pumice_Op<mnemonic, [Pure, IsolatedFromAbove, SingleBlock]> {
+  let regions = (region SizedRegion<1>:$region);
+  let hasRegionVerifier = 1;
+}
+
+def Pumice_InitOp : Pumice_RegionOp<"init"> {
+  let summary = "Work on weights alone, done once when the module loads";
+  let description = [{
+    ```mlir
+    %t = pumice.init -> tensor<3x2xf32> {
+      %w = pumice.weight "w" : tensor<2x3xf32>
+      %0 = pumice.transpose %w [1, 0] : (tensor<2x3xf32>) -> tensor<3x2xf32>
+      pumice.yield %0 : tensor<3x2xf32>
+    }
+    ```
+  }];
+  let results = (outs StaticShapeTensorOf<[Pumice_Element]>:$result);
+  let assemblyFormat = "attr-dict-with-keyword `->` type($result) $region";
+}
+
+def Pumice_KernelOp : Pumice_RegionOp<"kernel"> {
+  let summary = "Ops that run as one dispatch";
+  let description = [{
+    At most one op, the anchor, is a product or needs whole rows. Ops that lead
+    to it run in its loads, and ops that follow from it in its epilogue.
+  }];
+  let arguments = (ins Variadic<Pumice_Tensor>:$inputs,
+                       OptionalAttr<Pumice_AnySchedule>:$schedule);
+  let results = (outs Variadic<Pumice_Tensor>:$results);
+  let assemblyFormat = [{
+    `(` $inputs `)` (`schedule` $schedule^)? attr-dict `:`
+    functional-type(operands, results) $region
+  }];
+  let extraClassDeclaration = [{
+    /// Null in a kernel that only maps.
+    Operation *getAnchor();
+    OperandRange getYielded() { return getBody()->back().getOperands(); }
+  }];
+}
+
+def Pumice_YieldOp : Pumice_Op<"yield",
+    [Pure, Terminator, ParentOneOf<["InitOp", "KernelOp"]>]> {
+  let summary = "The results of a `pumice.init` or `pumice.kernel`";
+  let arguments = (ins Variadic<Pumice_Tensor>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+def Pumice_PackOp : Pumice_TensorOp<"pack"> {
+  let summary = "A product's right operand in fragment order";
+  let description = [{
+    Cuts `[..., K, N]` into fragments, padded with zeros, and writes each as the
+    lanes of a subgroup hold it, `bits` to an element. The result is
+    `[..., column of fragments, run along K, lane, 4]` words, where a run is the
+    fragments that fill four words of each lane. Fewer than 16 bits hold
+    unsigned integers.
+  }];
+  let arguments = (ins RankedTensorOf<[F16, BF16]>:$input,
+                       DenseI64ArrayAttr:$fragment, I64Attr:$bits);
+  let results = (outs RankedTensorOf<[I32]>:$result);
+}
+
+def Pumice_UnpackOp : Pumice_TensorOp<"unpack", [AttrSizedOperandSegments]> {
+  let summary = "The `[..., K, N]` operand that a `pumice.pack` holds";
+  let description = [{
+    Stands only as the right operand of a product with a packed schedule.
+    Integer codes are dequantized as in `pumice.quantized_linear`.
+  }];
+  let arguments = (ins RankedTensorOf<[I32]>:$words,
+                       Optional<RankedTensorOf<[F16]>>:$scales,
+                       Optional<RankedTensorOf<[F16]>>:$zero_points,
+                       I64Attr:$bits, OptionalAttr<I64Attr>:$group_size);
+  let assemblyFormat = [{
+    $words (`scales` $scales^)? (`zero_points` $zero_points^)?
+  }] # Pumice_TypeFormat;
+}
