@@ -1,0 +1,35 @@
+// Target descriptions: the bundled ones, and their form in the IR.
+
+#ifndef PUMICE_TARGET_TARGETS_H
+#define PUMICE_TARGET_TARGETS_H
+
+#include "pumice/Format/Target.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::pumice {
+
+using ::pumice::Feature;
+using ::pumice::MatrixShape;
+using ::pumice::Target;
+
+/// The `pumice.target` of the module that is or encloses `op`, which must have
+/// been verified; `portable` if it has none. This parses, so call it once a
+/// pass.
+Target getTarget(Operation *op);
+void setTarget(ModuleOp module, const Target &target);
+/// Reads the value of a `pumice.target` attribute.
+::pumice::Result<Target> readTarget(Attribute description);
+
+/// The targets that a bundled name or a JSON file stands for, in order of
+/// preference. Only `desktop` stands for several.
+::pumice::Result<std::vector<Target>> loadTargets(StringRef nameOrFile);
+
+/// Whether a program for `target` may use `feature`. `portable` and the members
+/// of `desktop` describe no one device, so they also allow what a model's own
+/// element types call for.
+bool allows(const Target &target, Feature feature);
+
+} // namespace mlir::pumice
+
+#endif // PUMICE_TARGET_TARGETS_H
