@@ -1,0 +1,1 @@
+"""Builds models in the pumice dialect. Nothing here knows about ONNX."""

@@ -1,0 +1,165 @@
+"""`arith`, `math` and activations. Operands broadcast, and numbers take their neighbours' type."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pumice._errors import ModelError, UnsupportedError
+from pumice._ir import sizes, text, views
+from pumice._ir.sizes import Size
+from pumice._ir.text import BOOL, F32, DType
+from pumice._ir.values import MAX_INLINE_ELEMENTS, Constant, Operation, Value, check_storable
+
+type Operand = Value | float
+
+
+@dataclass(frozen=True)
+class _Function:
+    """An op's spelling for each kind of element, and its meaning for constants."""
+
+    floats: str
+    signed: str | None = None
+    unsigned: str | None = None
+    on_floats: Callable[..., Any] | None = None
+    on_sizes: Callable[..., Any] | None = None
+    result: DType | None = None
+
+    def __call__(self, *operands: Operand) -> Value:
+        values = _unify(operands)
+        dtype = values[0].dtype
+        is_float = text.is_float(dtype)
+        if folded := _fold(self.on_floats if is_float else self.on_sizes, values, self.result):
+            return folded
+        name = self.floats if is_float else self.signed if dtype.kind == "i" else self.unsigned
+        if name is None:
+            raise UnsupportedError(f"elements of type {dtype} are not supported here")
+        values = _broadcast(values)
+        result = dtype if self.result is None else self.result
+        return Operation(name, values, values[0].shape, result, signature=values[0].type)
+
+
+def _divide_sizes(a: Size, b: Size) -> Size:
+    """Rounds toward zero."""
+    if b == 0:
+        raise ModelError(f"{a} is divided by zero")
+    if sizes.is_less(b, 0):
+        a, b = -a, -b
+    if isinstance(b, int):
+        return -(-a // b) if sizes.is_less(a, 0) else a // b
+    quotient = sizes.divide_exactly([a], [b])
+    if quotient is None:
+        raise UnsupportedError(f"cannot divide {a} by the run-time size {b}")
+    return quotient
+
+
+add = _Function("arith.addf", "arith.addi", "arith.addi", np.add, operator.add)
+subtract = _Function("arith.subf", "arith.subi", "arith.subi", np.subtract, operator.sub)
+multiply = _Function("arith.mulf", "arith.muli", "arith.muli", np.multiply, operator.mul)
+divide = _Function("arith.divf", "arith.divsi", "arith.divui", np.divide, _divide_sizes)
+maximum = _Function("arith.maximumf", "arith.maxsi", "arith.maxui", np.maximum, sizes.maximum)
+minimum = _Function("arith.minimumf", "arith.minsi", "arith.minui", np.minimum, sizes.minimum)
+less = _Function(
+    "arith.cmpf olt,", "arith.cmpi slt,", "arith.cmpi ult,", np.less, sizes.is_less, BOOL
+)
+equal = _Function(
+    "arith.cmpf oeq,", "arith.cmpi eq,", "arith.cmpi eq,", np.equal, sizes.is_equal, BOOL
+)
+power = _Function("math.powf", on_floats=np.power)
+fma = _Function("math.fma")
+absolute = _Function("math.absf", "math.absi", None, np.abs, lambda a: sizes.maximum(a, -a))
+floor = _Function("math.floor", on_floats=np.floor)
+ceil = _Function("math.ceil", on_floats=np.ceil)
+round_even = _Function("math.roundeven", on_floats=np.rint)
+sqrt = _Function("math.sqrt", on_floats=np.sqrt)
+rsqrt = _Function("math.rsqrt")
+exp = _Function("math.exp")
+log = _Function("math.log")
+tanh = _Function("math.tanh")
+erf = _Function("math.erf")
+sin = _Function("math.sin")
+cos = _Function("math.cos")
+_negate = _Function("arith.negf", on_floats=np.negative)
+
+
+def negate(x: Value) -> Value:
+    return _negate(x) if text.is_float(x.dtype) else subtract(0, x)
+
+
+def activation(kind: str, x: Value) -> Value:
+    return _Function(f"pumice.activation {kind}")(x)
+
+
+def select(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
+    values = [condition, *_unify([chosen, otherwise])]
+    dtype = values[1].dtype
+    if folded := _fold(lambda flag, a, b: a if flag else b, values, dtype, each=True):
+        return folded
+    values = _broadcast(values)
+    signature = f"{values[0].type}, {values[1].type}"
+    return Operation("arith.select", values, values[0].shape, dtype, signature=signature)
+
+
+def cast(x: Value, dtype: DType) -> Value:
+    if x.dtype == dtype:
+        return x
+    if dtype == BOOL:
+        return equal(equal(x, 0), False)
+    if isinstance(x, Constant):
+        if dtype.kind not in "iu" or dtype.itemsize < 4:
+            check_storable(x)
+        return Constant(x.array, dtype)
+    if text.is_float(x.dtype) and text.is_float(dtype) and x.dtype.itemsize == dtype.itemsize:
+        x = cast(x, F32)
+    name = _conversion(x.dtype, dtype)
+    signature = f"{x.type} to {text.tensor_type(x.shape, dtype)}"
+    return Operation(name, [x], x.shape, dtype, signature=signature)
+
+
+def _conversion(source: DType, result: DType) -> str:
+    widens = source == BOOL or source.itemsize < result.itemsize
+    if text.is_float(source):
+        if text.is_float(result):
+            return "arith.extf" if widens else "arith.truncf"
+        return "arith.fptosi" if result.kind == "i" else "arith.fptoui"
+    if text.is_float(result):
+        return "arith.sitofp" if source.kind == "i" else "arith.uitofp"
+    if widens:
+        return "arith.extsi" if source.kind == "i" else "arith.extui"
+    return "arith.bitcast" if source.itemsize == result.itemsize else "arith.trunci"
+
+
+def _unify(operands: Sequence[Operand]) -> list[Value]:
+    dtypes = list(dict.fromkeys(x.dtype for x in operands if isinstance(x, Value)))
+    if len(dtypes) != 1:
+        raise ModelError(f"expected one element type, found {' and '.join(map(str, dtypes))}")
+    return [x if isinstance(x, Value) else Constant(x, dtypes[0]) for x in operands]
+
+
+def _broadcast(values: Sequence[Value]) -> list[Value]:
+    shape = views.broadcast_shapes([x.shape for x in values])
+    return [views.broadcast(x, shape, fold=False) for x in values]
+
+
+def _fold(
+    function: Callable[..., Any] | None,
+    values: Sequence[Value],
+    dtype: DType | None,
+    *,
+    each: bool = False,
+) -> Constant | None:
+    arrays = [x.array for x in values if isinstance(x, Constant)]
+    if function is None or len(arrays) < len(values):
+        return None
+    count = sizes.product(views.broadcast_shapes([x.shape for x in values]))
+    if sizes.is_less(MAX_INLINE_ELEMENTS, count):
+        return None
+    if each or not text.is_float(values[0].dtype):
+        function = np.frompyfunc(function, len(arrays), 1)
+    with np.errstate(all="ignore"):
+        elements = function(*arrays)
+    if not text.is_float(values[-1].dtype):
+        elements = np.asarray(elements, dtype=object)
+    return Constant(elements, values[0].dtype if dtype is None else dtype)

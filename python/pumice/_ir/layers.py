@@ -1,0 +1,181 @@
+"""Products, windows, normalization and reductions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumice._errors import ModelError, UnsupportedError
+from pumice._ir import sizes, text, views
+from pumice._ir.sizes import Size, describe
+from pumice._ir.text import DType
+from pumice._ir.values import Operation, Value
+
+
+@dataclass(frozen=True)
+class Window:
+    """A window that slides over the spatial axes; each field has an item for each."""
+
+    shape: Sequence[int]
+    strides: Sequence[int]
+    dilations: Sequence[int]
+    low: Sequence[int]
+    high: Sequence[int]
+
+    @property
+    def extents(self) -> list[int]:
+        return [(n - 1) * d + 1 for n, d in zip(self.shape, self.dilations, strict=True)]
+
+    def count_positions(self, x: Value) -> list[Size]:
+        counts: list[Size] = []
+        for axis, (size, extent) in enumerate(zip(x.shape[2:], self.extents, strict=True)):
+            padded = size + self.low[axis] + self.high[axis]
+            if (least := sizes.bounds(padded)[0]) < extent:
+                raise ModelError(
+                    f"a window of {extent} does not fit axis {axis + 2} of {describe(x.shape)}, "
+                    f"which with padding can be {least}"
+                )
+            counts.append((padded - extent) // self.strides[axis] + 1)
+        return counts
+
+    def attributes(self) -> dict[str, str]:
+        given = {
+            "strides": (self.strides, 1),
+            "dilations": (self.dilations, 1),
+            "padding": ([*self.low, *self.high], 0),
+        }
+        return {
+            name: text.integer_array(values)
+            for name, (values, default) in given.items()
+            if set(values) != {default}
+        }
+
+
+def matmul(
+    a: Value,
+    b: Value,
+    *,
+    transpose_lhs: bool = False,
+    transpose_rhs: bool = False,
+    dtype: DType | None = None,
+) -> Value:
+    shape = _product_shape(a, b, transpose_lhs, transpose_rhs)
+    details = text.attributes(transpose_lhs=transpose_lhs, transpose_rhs=transpose_rhs)
+    return Operation("pumice.matmul", [a, b], shape, _result_type(a, dtype), details)
+
+
+def dense(
+    x: Value,
+    weights: Value,
+    bias: Value | None = None,
+    *,
+    activation: str | None = None,
+    dtype: DType | None = None,
+) -> Value:
+    name = f"pumice.dense {activation}" if activation else "pumice.dense"
+    shape = _product_shape(x, weights, False, False)
+    return Operation(name, _present(x, weights, bias), shape, _result_type(x, dtype))
+
+
+def conv(
+    x: Value,
+    weights: Value,
+    bias: Value | None,
+    window: Window,
+    *,
+    groups: int = 1,
+    dtype: DType | None = None,
+) -> Value:
+    filters, depth = weights.shape[:2]
+    if groups < 1 or x.shape[1] != depth * groups or sizes.remainder(filters, groups) != 0:
+        raise ModelError(
+            f"weights {describe(weights.shape)} in {groups} group(s) do not fit "
+            f"the input {describe(x.shape)}"
+        )
+    if bias and bias.shape != (filters,):
+        raise ModelError(f"expected a bias of shape [{filters}], found {describe(bias.shape)}")
+    shape = [x.shape[0], filters, *window.count_positions(x)]
+    details = text.attributes(**window.attributes(), groups=groups if groups > 1 else None)
+    operands = _present(x, weights, bias)
+    return Operation("pumice.conv", operands, shape, _result_type(x, dtype), details)
+
+
+def quantized_linear(
+    x: Value,
+    codes: Value,
+    scales: Value,
+    *,
+    group_size: int,
+    bits: int = 4,
+    zero_points: Value | None = None,
+    bias: Value | None = None,
+    dtype: DType | None = None,
+) -> Value:
+    optional = [f" {k} " for k, v in {"zero_points": zero_points, "bias": bias}.items() if v]
+    return Operation(
+        "pumice.quantized_linear",
+        _present(x, codes, scales, zero_points, bias),
+        [*x.shape[:-1], codes.shape[0]],
+        _result_type(x, dtype),
+        text.attributes(group_size=group_size, bits=bits),
+        keywords=dict(enumerate(optional, start=3)),
+    )
+
+
+def polyval(x: Value, coefficients: Value, mu: Value | None = None) -> Value:
+    return Operation("pumice.polyval", _present(x, coefficients, mu), x.shape, x.dtype)
+
+
+def pool(kind: str, x: Value, window: Window, *, count_padding: bool = False) -> Value:
+    details = text.attributes(
+        window=text.integer_array(window.shape), **window.attributes(), count_padding=count_padding
+    )
+    shape = [*x.shape[:2], *window.count_positions(x)]
+    return Operation(f"pumice.pool {kind}", [x], shape, x.dtype, details)
+
+
+def batch_norm(x: Value, statistics: Sequence[Value], epsilon: float) -> Value:
+    """`statistics` are the scale, bias, mean and variance."""
+    if x.rank < 2 or any(item.shape != (x.shape[1],) for item in statistics):
+        found = ", ".join(describe(item.shape) for item in statistics)
+        raise ModelError(f"the statistics {found} do not fit axis 1 of {describe(x.shape)}")
+    details = text.attributes(epsilon=text.typed_number(np.asarray(epsilon, text.F64)))
+    return Operation("pumice.batch_norm", [x, *statistics], x.shape, x.dtype, details)
+
+
+def reduce(kind: str, x: Value, axes: Sequence[int], *, keep_axes: bool = False) -> Value:
+    if not axes:
+        return x
+    shape = [size for axis, size in enumerate(x.shape) if axis not in axes]
+    details = f" {text.integers(sorted(axes))}"
+    result = Operation(f"pumice.reduce {kind}", [x], shape, x.dtype, details)
+    kept = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
+    return views.reshape(result, kept) if keep_axes else result
+
+
+def softmax(x: Value, axis: int, *, log: bool = False) -> Value:
+    if x.dtype == text.F64:
+        raise UnsupportedError("elements of type float64 are not supported here")
+    details = text.attributes(axis=axis, log=log)
+    return Operation("pumice.softmax", [x], x.shape, x.dtype, details, signature=x.type)
+
+
+def _product_shape(a: Value, b: Value, transpose_a: bool, transpose_b: bool) -> list[Size]:
+    if not text.is_float(a.dtype):
+        raise UnsupportedError(f"elements of type {a.dtype} are not supported here")
+    if a.rank >= 2 and b.rank >= 2:
+        m, k = a.shape[-2:][:: -1 if transpose_a else 1]
+        depth, n = b.shape[-2:][:: -1 if transpose_b else 1]
+        if k == depth:
+            return [*views.broadcast_shapes([a.shape[:-2], b.shape[:-2]]), m, n]
+    left = describe(a.shape) + " transposed" * transpose_a
+    right = describe(b.shape) + " transposed" * transpose_b
+    raise ModelError(f"cannot multiply {left} by {right}")
+
+
+def _result_type(x: Value, dtype: DType | None) -> DType:
+    return x.dtype if dtype is None else dtype
+
+
+def _present(*operands: Value | None) -> list[Value]:
+    return [operand for operand in operands if operand]

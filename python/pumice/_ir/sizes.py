@@ -1,0 +1,209 @@
+"""Sizes that depend on dimensions known only at run time.
+
+A size is an int or a polynomial with integer coefficients. Polynomials are kept in one
+canonical form, so `==` tells whether two sizes are the same expression.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from pumice._errors import UnsupportedError
+
+_MAX_TEXT = 4096
+
+type Size = int | Symbolic
+type Shape = tuple[Size, ...]
+type _Term = tuple[tuple[_Atom, ...], int]
+
+
+@dataclass(frozen=True)
+class Dim:
+    """One of min, min + step, ... max."""
+
+    name: str
+    min: int
+    max: int
+    step: int = 1
+
+    def as_size(self, index: int) -> Symbolic:
+        """This dimension, as the module's `index`th."""
+        multiple = math.gcd(self.min, self.step)
+        atom = _Atom(f"s{index}", self.name, (self.min, self.max), multiple)
+        return Symbolic((((atom,), 1),))
+
+
+@dataclass(frozen=True, order=True)
+class _Atom:
+    """A dimension or a floor division. It holds all that is known of it, so nothing recurses."""
+
+    mlir: str
+    label: str = field(compare=False)
+    bounds: tuple[int, int] = field(compare=False)
+    multiple_of: int = field(compare=False)
+    quotient_of: tuple[Size, int] | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Symbolic:
+    terms: tuple[_Term, ...]
+
+    def __add__(self, other: Size) -> Size:
+        return _sum([*self.terms, *_terms(other)])
+
+    def __mul__(self, other: Size) -> Size:
+        return _sum((a + b, i * j) for a, i in self.terms for b, j in _terms(other))
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Size:
+        return self * -1
+
+    def __sub__(self, other: Size) -> Size:
+        return self + -other
+
+    def __rsub__(self, other: Size) -> Size:
+        return -self + other
+
+    def __floordiv__(self, divisor: int) -> Size:
+        """`divisor` is positive."""
+        whole = _sum((a, c // divisor) for a, c in self.terms if not a or c % divisor == 0)
+        return whole + _floor_of(self - whole * divisor, divisor)
+
+    def __str__(self) -> str:
+        return _spell(self, for_people=True)
+
+
+def to_mlir(size: Size) -> str:
+    return _spell(size, for_people=False)
+
+
+def describe(shape: Iterable[Size]) -> str:
+    return f"[{', '.join(map(str, shape))}]"
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    result: Size = 1
+    for size in sizes:
+        result = result * size
+    return result
+
+
+def bounds(size: Size) -> tuple[int, int]:
+    low = high = 0
+    for atoms, coefficient in _terms(size):
+        corners = [coefficient]
+        for atom in atoms:
+            corners = [c * end for c in (min(corners), max(corners)) for end in atom.bounds]
+        low, high = low + min(corners), high + max(corners)
+    return low, high
+
+
+def is_less(a: Size, b: Size) -> bool:
+    low, high = bounds(b - a)
+    if low <= 0 < high:
+        raise UnsupportedError(f"whether {a} is less than {b} is known only at run time")
+    return low > 0
+
+
+def is_equal(a: Size, b: Size) -> bool:
+    low, high = bounds(b - a)
+    if low <= 0 <= high and low != high:
+        raise UnsupportedError(f"whether {a} equals {b} is known only at run time")
+    return low == high == 0
+
+
+def minimum(a: Size, b: Size) -> Size:
+    low, high = bounds(b - a)
+    if low < 0 < high:
+        raise UnsupportedError(f"the lesser of {a} and {b} is known only at run time")
+    return a if low >= 0 else b
+
+
+def maximum(a: Size, b: Size) -> Size:
+    return -minimum(-a, -b)
+
+
+def remainder(size: Size, divisor: int) -> int | None:
+    """None if it may differ from run to run."""
+    constant = sum(c for atoms, c in _terms(size) if not atoms)
+    return None if _multiple_of(size - constant) % divisor else constant % divisor
+
+
+def divide_exactly(factors: Sequence[Size], divisors: Sequence[Size]) -> Size | None:
+    """The quotient of two products, or None if it is not known to be whole."""
+    above, below = Counter(factors), Counter(divisors)
+    if 0 in below:
+        return None
+    size, divisor = product((above - below).elements()), product((below - above).elements())
+    if isinstance(divisor, int):
+        return size // divisor if remainder(size, divisor) == 0 else None
+    # Long division by the leading term; each step leaves only terms that sort later.
+    (lead, coefficient), *_ = divisor.terms
+    quotient: Size = 0
+    while size != 0:
+        atoms, multiple = _terms(size)[0]
+        if Counter(lead) - Counter(atoms) or multiple % coefficient:
+            return None
+        step = _sum([(tuple((Counter(atoms) - Counter(lead)).elements()), multiple // coefficient)])
+        quotient, size = quotient + step, size - step * divisor
+    return quotient
+
+
+def _terms(size: Size) -> tuple[_Term, ...]:
+    return size.terms if isinstance(size, Symbolic) else (((), size),)
+
+
+def _sum(terms: Iterable[_Term]) -> Size:
+    totals: Counter[tuple[_Atom, ...]] = Counter()
+    for atoms, coefficient in terms:
+        totals[tuple(sorted(atoms))] += coefficient
+    kept = sorted((t for t in totals.items() if t[1]), key=lambda t: (-len(t[0]), t[0]))
+    if not any(atoms for atoms, _ in kept):
+        return totals[()]
+    size = Symbolic(tuple(kept))
+    if len(to_mlir(size)) > _MAX_TEXT:
+        raise UnsupportedError(f"a size's expression is over the limit of {_MAX_TEXT} characters")
+    return size
+
+
+def _multiple_of(size: Size) -> int:
+    return math.gcd(*(c * math.prod(a.multiple_of for a in atoms) for atoms, c in _terms(size)))
+
+
+def _floor_of(size: Size, divisor: int) -> Size:
+    """`size // divisor`, where the constant term is in [0, divisor)."""
+    if isinstance(size, int):
+        return 0
+    varying = _sum(term for term in size.terms if term[0])
+    [(atoms, coefficient), *others] = _terms(varying)
+    if not others and coefficient == 1 and len(atoms) == 1 and atoms[0].quotient_of:
+        # (x // a + c) // b is (x + c * a) // (a * b), which keeps chains of strides flat.
+        inner, by = atoms[0].quotient_of
+        size, divisor = inner + (size - varying) * by, divisor * by
+        varying = _sum(term for term in _terms(size) if term[0])
+    low, high = bounds(size)
+    multiple = _multiple_of(varying)
+    atom = _Atom(
+        f"(({to_mlir(size)}) floordiv {divisor})",
+        f"(({size}) // {divisor})",
+        (low // divisor, high // divisor),
+        1 if multiple % divisor else multiple // divisor,
+        (size, divisor),
+    )
+    return _sum([((atom,), 1)])
+
+
+def _spell(size: Size, *, for_people: bool) -> str:
+    text = ""
+    for atoms, coefficient in _terms(size):
+        factors = [atom.label if for_people else atom.mlir for atom in atoms]
+        if abs(coefficient) != 1 or not factors:
+            factors.append(str(abs(coefficient)))
+        plus, minus = (" + ", " - ") if text else ("", "-")
+        text += (minus if coefficient < 0 else plus) + " * ".join(factors)
+    return text

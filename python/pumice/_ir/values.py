@@ -1,0 +1,136 @@
+"""The tensors of a model. Each refers to its operands, so the outputs hold the whole graph."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from pumice._errors import ModelError, UnsupportedError
+from pumice._ir import sizes, text
+from pumice._ir.sizes import Shape, Size
+from pumice._ir.text import Array, DType
+
+MAX_INLINE_ELEMENTS = 32
+MAX_RANK = 16
+
+_serials = itertools.count()
+
+
+class Value:
+    def __init__(self, shape: Iterable[Size], dtype: DType) -> None:
+        self.shape: Shape = tuple(shape)
+        self.dtype = dtype
+        check_shape(self.shape)
+        if dtype not in text.ELEMENT_TYPES:
+            raise UnsupportedError(f"elements of type {dtype} are not supported")
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def type(self) -> str:
+        return text.tensor_type(self.shape, self.dtype)
+
+
+class Input(Value):
+    def __init__(self, name: str, shape: Iterable[Size], dtype: DType) -> None:
+        super().__init__(shape, dtype)
+        self.name = name
+
+
+class Known(Value):
+    """A tensor whose elements are known before the model runs."""
+
+    def __init__(self, array: Array, dtype: DType) -> None:
+        super().__init__(array.shape, dtype)
+        self.array = array
+
+
+class Weight(Known):
+    """Kept in the weights file. Work on it is left to the device, at load."""
+
+    def __init__(self, name: str, array: Array) -> None:
+        super().__init__(array, array.dtype)
+        self.name = name
+
+
+class Constant(Known):
+    """Written in the IR. Work on it is done at once, which is what folds shape arithmetic.
+
+    While any element is a symbolic size, the array holds Python objects.
+    """
+
+    def __init__(self, elements: object, dtype: DType) -> None:
+        array = np.asarray(elements)
+        self.is_symbolic = array.dtype == object and any(
+            isinstance(element, sizes.Symbolic) for element in array.flat
+        )
+        if array.dtype == object and not self.is_symbolic and not text.is_float(dtype):
+            # Python's integers do not wrap by themselves.
+            array = np.asarray(array % 2**64).astype(np.uint64)
+        with np.errstate(all="ignore"):
+            super().__init__(array if self.is_symbolic else array.astype(dtype), dtype)
+
+
+class Operation(Value):
+    """Spelled `{name} {operands}{details} : {signature}`.
+
+    `keywords` maps an operand's index to what stands before it in place of a comma.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        operands: Sequence[Value],
+        shape: Iterable[Size],
+        dtype: DType,
+        details: str = "",
+        *,
+        signature: str | None = None,
+        keywords: dict[int, str] | None = None,
+    ) -> None:
+        super().__init__(shape, dtype)
+        for operand in operands:
+            check_storable(operand)
+        self.name = name
+        self.operands = tuple(operands)
+        self.details = details
+        self.signature = signature or f"({', '.join(x.type for x in operands)}) -> {self.type}"
+        self.keywords = keywords or {}
+        self.location: str | None = None
+        self.serial = next(_serials)
+
+
+def known(name: str, array: Array) -> Known:
+    small = array.size <= MAX_INLINE_ELEMENTS
+    return Constant(array, array.dtype) if small else Weight(name, array)
+
+
+def check_shape(shape: Shape) -> None:
+    if len(shape) > MAX_RANK:
+        raise UnsupportedError(f"a tensor has {len(shape)} axes; the limit is {MAX_RANK}")
+    if any(sizes.bounds(size)[1] < 0 for size in shape):
+        raise ModelError(f"the shape {sizes.describe(shape)} has a negative size")
+    if sizes.bounds(sizes.product(size for size in shape if size != 0))[1] >= 2**31:
+        raise UnsupportedError(
+            f"a tensor of shape {sizes.describe(shape)} is over the limit of 2^31 - 1 elements"
+        )
+
+
+def check_storable(value: Value) -> None:
+    if isinstance(value, Constant) and value.is_symbolic:
+        raise UnsupportedError(
+            f"the run-time sizes {sizes.describe(value.array.flat)} can shape a tensor, "
+            "but cannot be its elements"
+        )
+
+
+def locate(results: Iterable[Value], location: str) -> None:
+    """Names the ops that lead to `results` and have no name yet."""
+    pending = list(results)
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Operation) and value.location is None:
+            value.location = location
+            pending += value.operands

@@ -1,0 +1,101 @@
+"""Ops that move elements without computing. Axes count from zero and are in range."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import TypeGuard
+
+import numpy as np
+
+from pumice._errors import ModelError
+from pumice._ir import sizes, text
+from pumice._ir.sizes import Shape, Size, describe
+from pumice._ir.values import MAX_INLINE_ELEMENTS, Constant, Operation, Value, check_shape
+
+
+def reshape(x: Value, shape: Sequence[Size]) -> Value:
+    if tuple(shape) == x.shape:
+        return x
+    check_shape(tuple(shape))
+    if sizes.divide_exactly(x.shape, shape) != 1 and sizes.product(shape) != sizes.product(x.shape):
+        raise ModelError(f"cannot reshape {describe(x.shape)} to {describe(shape)}")
+    if isinstance(x, Constant) and _is_small(shape):
+        return Constant(x.array.reshape(shape), x.dtype)
+    return Operation("pumice.reshape", [x], shape, x.dtype)
+
+
+def transpose(x: Value, permutation: Sequence[int]) -> Value:
+    if sorted(permutation) != list(range(x.rank)):
+        raise ModelError(f"{describe(permutation)} is not a permutation of {x.rank} axes")
+    if list(permutation) == list(range(x.rank)):
+        return x
+    if isinstance(x, Constant):
+        return Constant(x.array.transpose(permutation), x.dtype)
+    shape = [x.shape[axis] for axis in permutation]
+    return Operation("pumice.transpose", [x], shape, x.dtype, f" {text.integers(permutation)}")
+
+
+def broadcast_shapes(shapes: Sequence[Shape]) -> Shape:
+    result: list[Size] = []
+    for column in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
+        wide = set(column) - {1}
+        if len(wide) > 1:
+            raise ModelError(f"the shapes {' and '.join(map(describe, shapes))} do not broadcast")
+        result.append(wide.pop() if wide else 1)
+    return tuple(reversed(result))
+
+
+def broadcast(x: Value, shape: Shape, *, fold: bool = True) -> Value:
+    if shape == x.shape:
+        return x
+    check_shape(shape)
+    if broadcast_shapes([x.shape, shape]) != shape:
+        raise ModelError(f"cannot broadcast {describe(x.shape)} to {describe(shape)}")
+    if fold and isinstance(x, Constant) and _is_small(shape):
+        return Constant(np.broadcast_to(x.array, shape), x.dtype)
+    return Operation("pumice.broadcast", [x], shape, x.dtype)
+
+
+def slice_axes(x: Value, ranges: dict[int, tuple[int, int, Size]]) -> Value:
+    """`ranges` gives some axes a start, a step and a count."""
+    whole = [(0, 1, size) for size in x.shape]
+    chosen = [ranges.get(axis, whole[axis]) for axis in range(x.rank)]
+    if chosen == whole:
+        return x
+    shape = [count for _, _, count in chosen]
+    starts = [0 if count == 0 else start for start, _, count in chosen]
+    steps = [1 if count in (0, 1) else step for _, step, count in chosen]
+    if isinstance(x, Constant) and _is_small(shape):
+        indices = [a + b * np.arange(n) for a, b, n in zip(starts, steps, shape, strict=True)]
+        return Constant(x.array[np.ix_(*indices)], x.dtype)
+    details = f" starts {text.integers(starts)} steps {text.integers(steps)}"
+    return Operation("pumice.slice", [x], shape, x.dtype, details)
+
+
+def pad(x: Value, low: Sequence[int], high: Sequence[int], fill: text.Array | None = None) -> Value:
+    if not any(low) and not any(high):
+        return x
+    shape = [size + a + b for size, a, b in zip(x.shape, low, high, strict=True)]
+    value = None if fill is None else text.typed_number(fill)
+    details = f" low {text.integers(low)} high {text.integers(high)}{text.attributes(value=value)}"
+    return Operation("pumice.pad", [x], shape, x.dtype, details)
+
+
+def concat(parts: Sequence[Value], axis: int) -> Value:
+    first = parts[0]
+    if len({(x.rank, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}) > 1:
+        shapes = " and ".join(describe(x.shape) for x in parts)
+        raise ModelError(f"cannot join {shapes} along axis {axis}")
+    if len(parts) == 1:
+        return first
+    shape = list(first.shape)
+    shape[axis] = sum(x.shape[axis] for x in parts)
+    arrays = [x.array for x in parts if isinstance(x, Constant)]
+    if len(arrays) == len(parts) and _is_small(shape):
+        return Constant(np.concatenate(arrays, axis), first.dtype)
+    return Operation("pumice.concat", parts, shape, first.dtype, text.attributes(axis=axis))
+
+
+def _is_small(shape: Iterable[Size]) -> TypeGuard[Sequence[int]]:
+    """Whether a constant of this shape would be static and inline."""
+    count = sizes.product(size for size in shape if size != 0)
+    return isinstance(count, int) and count <= MAX_INLINE_ELEMENTS

@@ -1,0 +1,86 @@
+"""Finds the part of an ONNX graph that the chosen outputs need."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+import onnx
+
+from pumice._errors import ArgumentError, ModelError
+
+
+def node_name(node: onnx.NodeProto) -> str:
+    """A node's name is optional, so its first output may stand in."""
+    return node.name or next((name for name in node.output if name), node.op_type)
+
+
+class Graph:
+    def __init__(self, proto: onnx.GraphProto) -> None:
+        self.initializers = {tensor.name: tensor for tensor in proto.initializer}
+        self.sparse = {tensor.values.name for tensor in proto.sparse_initializer}
+        stored = self.initializers.keys() | self.sparse
+        # Older files list their weights among the inputs too.
+        self.inputs = [info for info in proto.input if info.name not in stored]
+        self._outputs = [info.name for info in proto.output]
+        self._nodes = list(proto.node)
+        self._producers: dict[str, int | None] = dict.fromkeys(stored)
+        for info in self.inputs:
+            self._define(info.name, None)
+        for index, node in enumerate(self._nodes):
+            for name in filter(None, node.output):
+                self._define(name, index)
+
+    def _define(self, name: str, producer: int | None) -> None:
+        if name in self._producers:
+            raise ModelError(f"tensor {name!r} is defined twice")
+        self._producers[name] = producer
+
+    def choose_outputs(self, requests: Sequence[str]) -> list[str]:
+        """Each request is a tensor's name or, failing that, names between commas."""
+        names = []
+        for request in requests:
+            names += [request] if request in self._producers else request.split(",")
+        for name in names:
+            if name not in self._producers:
+                raise ArgumentError(f"--outputs: the model has no tensor {name!r}")
+        if not names and not self._outputs:
+            raise ModelError("the model has no outputs")
+        return list(dict.fromkeys(names or self._outputs))
+
+    def nodes_for(self, outputs: Iterable[str]) -> list[onnx.NodeProto]:
+        """In the file's order, as far as that has producers before their consumers."""
+        waits_for: dict[int, set[int]] = {}
+        pending = list(self._find_producers(outputs, "an output of the model"))
+        while pending:
+            if (index := pending.pop()) not in waits_for:
+                node = self._nodes[index]
+                reader = f"an input of node {node_name(node)!r}"
+                waits_for[index] = self._find_producers(filter(None, node.input), reader)
+                pending += waits_for[index]
+        return [self._nodes[index] for index in self._sort(waits_for)]
+
+    def _find_producers(self, names: Iterable[str], role: str) -> set[int]:
+        producers = set()
+        for name in names:
+            if name not in self._producers:
+                raise ModelError(f"nothing defines tensor {name!r}, {role}")
+            if (index := self._producers[name]) is not None:
+                producers.add(index)
+        return producers
+
+    def _sort(self, waits_for: dict[int, set[int]]) -> Collection[int]:
+        consumers = defaultdict(list)
+        for index, producers in waits_for.items():
+            for producer in producers:
+                consumers[producer].append(index)
+        ready = sorted(index for index, producers in waits_for.items() if not producers)
+        order = []
+        while ready:
+            order.append(index := heapq.heappop(ready))
+            for consumer in consumers[index]:
+                waits_for[consumer].remove(index)
+                if not waits_for[consumer]:
+                    heapq.heappush(ready, consumer)
+        if stuck := waits_for.keys() - set(order):
+            raise ModelError(f"node {node_name(self._nodes[min(stuck)])!r} depends on a cycle")
+        return order

@@ -1,0 +1,118 @@
+"""What a converter sees of an ONNX node."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from pumice._errors import ModelError, UnsupportedError
+from pumice._ir import sizes
+from pumice._ir.sizes import Size
+from pumice._ir.text import Array
+from pumice._ir.values import Known, Value, check_storable
+from pumice._onnx.tensors import read_tensor, type_name
+
+
+class Node:
+    """Inputs and attributes go by the names in the operator's schema."""
+
+    def __init__(
+        self,
+        proto: onnx.NodeProto,
+        schema: onnx.defs.OpSchema,
+        inputs: Sequence[Value | None],
+        folder: Path,
+    ) -> None:
+        self.version: int = schema.since_version
+        self.outputs: Sequence[str] = proto.output
+        self.inputs = [value for value in inputs if value]
+        self._schema = schema
+        self._folder = folder
+        self._attributes = {attribute.name: attribute for attribute in proto.attribute}
+        self._by_name = {formal.name: x for formal, x in zip(schema.inputs, inputs, strict=False)}
+        self._check_types(inputs)
+
+    def _check_types(self, inputs: Sequence[Value | None]) -> None:
+        bound: dict[str, str] = {}
+        formals = self._schema.inputs
+        for index, value in enumerate(inputs):
+            formal = formals[min(index, len(formals) - 1)]
+            if value is None:
+                if formal.option != onnx.defs.OpSchema.FormalParameterOption.Optional:
+                    raise ModelError(f"input {formal.name!r} is missing")
+                continue
+            found = type_name(value.dtype)
+            if found not in formal.types:
+                raise ModelError(f"input {formal.name!r} cannot be a {found}")
+            if (expected := bound.setdefault(formal.type_str, found)) != found:
+                raise ModelError(f"input {formal.name!r} is a {found}; expected a {expected}")
+
+    def optional(self, name: str) -> Value | None:
+        return self._by_name.get(name)
+
+    def attribute(self, name: str, fallback: object = None) -> Any:
+        """The node's value, or else the default of this version of the operator."""
+        proto = self._attributes.get(name)
+        if proto is None and name in self._schema.attributes:
+            proto = self._schema.attributes[name].default_value
+        if proto is None or proto.type == onnx.AttributeProto.UNDEFINED:
+            return fallback
+        value = onnx.helper.get_attribute_value(proto)
+        if isinstance(value, onnx.TensorProto):
+            return read_tensor(value, self.outputs[0], self._folder)
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+    def choice(self, name: str, choices: Sequence[object]) -> Any:
+        value = self.attribute(name, choices[0])
+        if value not in choices:
+            supported = ", ".join(map(repr, choices))
+            raise UnsupportedError(f"{name} = {value!r} is not supported, only {supported}")
+        return value
+
+    def known(self, name: str) -> Known | None:
+        """An input that is needed before the model runs."""
+        value = self.optional(name)
+        if value is None or isinstance(value, Known):
+            return value
+        raise UnsupportedError(
+            f"input {name!r} must be known at import, but is computed at run time"
+        )
+
+    def scalar(self, name: str) -> Array | None:
+        value = self.known(name)
+        if value is None:
+            return None
+        check_storable(value)
+        if value.array.size != 1:
+            raise ModelError(f"input {name!r} has the shape {sizes.describe(value.shape)}, not []")
+        return value.array.reshape(())
+
+    def sizes(self, name: str) -> list[Size] | None:
+        """A list that is an input in some opsets and an attribute in others."""
+        value = self.known(name)
+        items: list[Size] | None = value.array.ravel().tolist() if value else self.attribute(name)
+        return items
+
+    def integers(self, name: str) -> list[int] | None:
+        items = self.sizes(name)
+        return None if items is None else [static(item, name) for item in items]
+
+
+def static(size: Size, what: str) -> int:
+    if not isinstance(size, int):
+        raise UnsupportedError(f"{what} must be known at import, but is {size}")
+    return size
+
+
+def wrap_axis(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise ModelError(f"axis {axis} is out of range for {rank} axes")
+    return axis % rank
+
+
+def wrap_axes(axes: Sequence[int], rank: int) -> list[int]:
+    wrapped = [wrap_axis(axis, rank) for axis in axes]
+    if len(set(wrapped)) < len(wrapped):
+        raise ModelError(f"the axes {list(axes)} name an axis twice")
+    return wrapped

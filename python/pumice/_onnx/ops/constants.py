@@ -1,0 +1,57 @@
+"""Operators whose results are known at import, or are their inputs."""
+
+import numpy as np
+
+from pumice._errors import ModelError, UnsupportedError
+from pumice._ir import sizes, text, values, views
+from pumice._ir.values import Constant, Value
+from pumice._onnx.node import Node
+from pumice._onnx.registry import operator
+
+_LITERALS: dict[str, text.DType] = {
+    "value_float": text.F32,
+    "value_floats": text.F32,
+    "value_int": text.I64,
+    "value_ints": text.I64,
+}
+
+
+@operator("Constant", "value", *_LITERALS)
+def constant(node: Node) -> Value:
+    given: list[Value] = [tensor] if (tensor := node.attribute("value")) else []
+    for name, dtype in _LITERALS.items():
+        if (literal := node.attribute(name)) is not None:
+            given.append(values.known(node.outputs[0], np.array(literal, dtype)))
+    if len(given) != 1:
+        raise ModelError(f"expected one value attribute, found {len(given)}")
+    return given[0]
+
+
+@operator("ConstantOfShape", "value", limits="The shape is known at import.")
+def constant_of_shape(node: Node) -> Value:
+    fill = node.attribute("value", Constant(0, text.F32))
+    return views.broadcast(views.reshape(fill, ()), tuple(node.sizes("input") or ()))
+
+
+@operator("Shape", "start", "end", limits="Folded at import.")
+def shape(node: Node) -> Value:
+    chosen = node.inputs[0].shape[node.attribute("start") : node.attribute("end")]
+    return Constant(np.array(chosen, dtype=object), text.I64)
+
+
+@operator("Size", limits="Folded at import.")
+def size(node: Node) -> Value:
+    return Constant(sizes.product(node.inputs[0].shape), text.I64)
+
+
+@operator("Identity")
+def identity(node: Node) -> Value:
+    return node.inputs[0]
+
+
+@operator("Dropout", "ratio", "seed", limits="Not in training mode.")
+def dropout(node: Node) -> list[Value]:
+    if node.scalar("training_mode"):
+        raise UnsupportedError("training mode is not supported")
+    x = node.inputs[0]
+    return [x, views.broadcast(Constant(True, text.BOOL), x.shape)]

@@ -1,0 +1,42 @@
+"""Matrix products. The compiler fuses the scaling and the bias back into them."""
+
+from pumice._errors import ModelError
+from pumice._ir import elementwise as ew
+from pumice._ir import layers, views
+from pumice._ir.sizes import describe
+from pumice._ir.values import Value
+from pumice._onnx.node import Node
+from pumice._onnx.registry import operator
+
+
+@operator("MatMul", limits="Floats.")
+def matmul(node: Node) -> Value:
+    return _multiply(*node.inputs)
+
+
+@operator("Gemm", "alpha", "beta", "transA", "transB", limits="Floats.")
+def gemm(node: Node) -> Value:
+    a, b = node.inputs[:2]
+    if b.rank != 2 or (a.rank != 2 and node.version < 29):
+        raise ModelError(f"expected matrices, found {describe(a.shape)} and {describe(b.shape)}")
+    y = _multiply(a, b, transpose_a=node.attribute("transA"), transpose_b=node.attribute("transB"))
+    y = _scale(y, node.attribute("alpha"))
+    c, beta = node.optional("C"), node.attribute("beta")
+    if c is None or beta == 0:
+        return y
+    return ew.add(y, views.broadcast(_scale(c, beta), y.shape, fold=False))
+
+
+def _multiply(a: Value, b: Value, *, transpose_a: int = 0, transpose_b: int = 0) -> Value:
+    """A vector is a row on the left and a column on the right, and that axis is then dropped."""
+    left = views.reshape(a, [1, *a.shape]) if a.rank == 1 else a
+    right = views.reshape(b, [*b.shape, 1]) if b.rank == 1 else b
+    y = layers.matmul(
+        left, right, transpose_lhs=bool(transpose_a) and a.rank > 1, transpose_rhs=bool(transpose_b)
+    )
+    *batch, rows, columns = y.shape
+    return views.reshape(y, batch + [rows] * (a.rank > 1) + [columns] * (b.rank > 1))
+
+
+def _scale(x: Value, factor: float) -> Value:
+    return x if factor == 1 else ew.multiply(x, factor)

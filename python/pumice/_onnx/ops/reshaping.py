@@ -1,0 +1,76 @@
+"""Operators that keep every element and change the shape."""
+
+from pumice._errors import ModelError, UnsupportedError
+from pumice._ir import sizes, views
+from pumice._ir.sizes import Size, describe
+from pumice._ir.values import Value
+from pumice._onnx.node import Node, wrap_axes, wrap_axis
+from pumice._onnx.registry import operator
+
+
+@operator("Reshape", "allowzero", limits="The shape is known at import.")
+def reshape(node: Node) -> Value:
+    x, requested = node.inputs[0], node.sizes("shape") or []
+    failure = ModelError(f"cannot reshape {describe(x.shape)} to {describe(requested)}")
+    shape = list(requested)
+    if not node.attribute("allowzero"):
+        if 0 in shape[x.rank :]:
+            raise failure
+        shape = [x.shape[axis] if size == 0 else size for axis, size in enumerate(shape)]
+    if -1 in shape:
+        others = [size for size in shape if size != -1]
+        inferred = sizes.divide_exactly(x.shape, others)
+        if inferred is None or len(others) < len(shape) - 1:
+            raise failure
+        shape[shape.index(-1)] = inferred
+    return views.reshape(x, shape)
+
+
+@operator("Flatten", "axis")
+def flatten(node: Node) -> Value:
+    x, axis = node.inputs[0], node.attribute("axis")
+    return to_matrix(x, axis if axis == x.rank else wrap_axis(axis, x.rank))
+
+
+def to_matrix(x: Value, axis: int) -> Value:
+    return views.reshape(x, [sizes.product(x.shape[:axis]), sizes.product(x.shape[axis:])])
+
+
+@operator("Squeeze", "axes", limits="The axes are known at import.")
+def squeeze(node: Node) -> Value:
+    x = node.inputs[0]
+    if given := node.integers("axes"):
+        axes = wrap_axes(given, x.rank)
+    else:
+        axes = [axis for axis, size in enumerate(x.shape) if sizes.is_equal(size, 1)]
+    for axis in axes:
+        if x.shape[axis] != 1:
+            kind = ModelError if isinstance(x.shape[axis], int) else UnsupportedError
+            raise kind(f"cannot squeeze axis {axis} of {describe(x.shape)}")
+    return views.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in axes])
+
+
+@operator("Unsqueeze", "axes", limits="The axes are known at import.")
+def unsqueeze(node: Node) -> Value:
+    x, axes = node.inputs[0], node.integers("axes") or []
+    shape: list[Size] = list(x.shape)
+    for axis in sorted(wrap_axes(axes, x.rank + len(axes))):
+        shape.insert(axis, 1)
+    return views.reshape(x, shape)
+
+
+@operator("Transpose", "perm")
+def transpose(node: Node) -> Value:
+    x = node.inputs[0]
+    return views.transpose(x, node.attribute("perm", range(x.rank)[::-1]))
+
+
+@operator("Expand", limits="The shape is known at import.")
+def expand(node: Node) -> Value:
+    x, shape = node.inputs[0], tuple(node.sizes("shape") or ())
+    return views.broadcast(x, views.broadcast_shapes([x.shape, shape]))
+
+
+@operator("Concat", "axis")
+def concat(node: Node) -> Value:
+    return views.concat(node.inputs, wrap_axis(node.attribute("axis"), node.inputs[0].rank))
