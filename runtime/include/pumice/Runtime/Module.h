@@ -1,0 +1,55 @@
+#ifndef PUMICE_RUNTIME_MODULE_H
+#define PUMICE_RUNTIME_MODULE_H
+
+#include "pumice/Format/ModuleFile.h"
+#include "pumice/Runtime/Device.h"
+
+namespace pumice {
+
+struct ModuleOptions {
+  /// Tries only this program.
+  std::optional<size_t> program;
+  /// Init runs in batches whose temporary memory is about this much.
+  uint64_t initBatchBytes = uint64_t{256} << 20;
+  /// Fills memory with NaNs before kernels write it, and checks the bytes
+  /// around it afterwards. Slow; for finding faults in kernels and plans.
+  bool poison = false;
+  /// Spoils the results of known-answer checks, to exercise the fall-back.
+  bool failChecks = false;
+};
+
+struct PassedOver {
+  size_t program;
+  std::string reason;
+};
+
+struct LoadedProgram;
+
+/// A shared handle to one program's pipelines and weights on a device. It is
+/// immutable, so any thread may use it.
+class Module {
+public:
+  /// Takes the first program whose requirements the device meets and whose
+  /// checks pass. The file is not needed afterwards.
+  static Result<Module> load(const Device &device, const ModuleFile &file,
+                             const ModuleOptions &options = {});
+
+  const format::ModuleT &header() const;
+  size_t programIndex() const;
+  const format::ProgramT &program() const;
+  /// Why each earlier program was not taken.
+  std::span<const PassedOver> passedOver() const { return skipped; }
+  /// Device memory held for weights and constants.
+  uint64_t residentBytes() const;
+
+private:
+  friend class Session;
+  Module() = default;
+
+  std::shared_ptr<const LoadedProgram> loaded;
+  std::vector<PassedOver> skipped;
+};
+
+} // namespace pumice
+
+#endif // PUMICE_RUNTIME_MODULE_H

@@ -1,0 +1,30 @@
+#ifndef PUMICE_TOOLS_REPORT_H
+#define PUMICE_TOOLS_REPORT_H
+
+// What pumice-run says about modules and runs, for programs and for people.
+
+#include "pumice/Runtime/Session.h"
+
+namespace pumice {
+
+struct EntryReport {
+  size_t entry = 0;
+  std::optional<Benchmark> benchmark;
+  /// The seconds of each dispatch.
+  std::optional<std::vector<double>> profile;
+};
+
+/// JSON: the signature, and each program's requirements, kernels and plans.
+std::string describeModule(const format::ModuleT &module);
+
+/// JSON: the device, the program that was chosen, and what was run.
+std::string printReport(const DeviceInfo &device, const Module &module,
+                        double loadSeconds, std::span<const EntryReport> runs);
+
+/// Text: the benchmark and the profile, whichever the report has.
+std::string printTimes(const DeviceInfo &device, const Module &module,
+                       const EntryReport &run);
+
+} // namespace pumice
+
+#endif // PUMICE_TOOLS_REPORT_H

@@ -1,0 +1,27 @@
+find_package(Threads REQUIRED)
+find_package(VulkanHeaders 1.4.311 REQUIRED CONFIG)
+find_path(VOLK_DIR volk.c REQUIRED)
+
+add_library(PumiceRuntime STATIC
+  Arena.cpp
+  ArenaAllocator.cpp
+  Commands.cpp
+  Context.cpp
+  Device.cpp
+  EntryRunner.cpp
+  Instance.cpp
+  LoadedProgram.cpp
+  Module.cpp
+  PhysicalDevice.cpp
+  Pipelines.cpp
+  Poison.cpp
+  Policy.cpp
+  Session.cpp
+  Tensor.cpp
+  Timing.cpp
+  Transfer.cpp
+  ${VOLK_DIR}/volk.c)
+target_include_directories(PumiceRuntime SYSTEM PRIVATE ${VOLK_DIR})
+target_link_libraries(PumiceRuntime
+  PUBLIC PumiceFormat
+  PRIVATE Vulkan::Headers Threads::Threads ${CMAKE_DL_LIBS})

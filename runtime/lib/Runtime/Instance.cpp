@@ -1,0 +1,117 @@
+#include "Instance.h"
+
+using namespace pumice;
+
+Result<> pumice::checkResult(VkResult result, const char *call) {
+  if (result >= VK_SUCCESS)
+    return {};
+#define PUMICE_CASE(name, code, advice)                                        \
+  case name:                                                                   \
+    return fail(ErrorCode::code, call, " failed with " #name advice)
+  switch (result) {
+    PUMICE_CASE(VK_ERROR_OUT_OF_HOST_MEMORY, OutOfMemory, "");
+    PUMICE_CASE(VK_ERROR_OUT_OF_DEVICE_MEMORY, OutOfMemory,
+                "; free device memory, or compile with smaller bounds");
+    PUMICE_CASE(VK_ERROR_TOO_MANY_OBJECTS, OutOfMemory, "");
+    PUMICE_CASE(VK_ERROR_MEMORY_MAP_FAILED, OutOfMemory, "");
+    PUMICE_CASE(VK_ERROR_DEVICE_LOST, DeviceLost, "; open the device again");
+    PUMICE_CASE(VK_ERROR_INCOMPATIBLE_DRIVER, NoDevice,
+                "; install a Vulkan 1.3 driver");
+    PUMICE_CASE(VK_ERROR_LAYER_NOT_PRESENT, Validation,
+                "; install VK_LAYER_KHRONOS_validation");
+    PUMICE_CASE(VK_ERROR_EXTENSION_NOT_PRESENT, Unsupported, "");
+    PUMICE_CASE(VK_ERROR_FEATURE_NOT_PRESENT, Unsupported, "");
+    PUMICE_CASE(VK_ERROR_INITIALIZATION_FAILED, Vulkan, "");
+    PUMICE_CASE(VK_ERROR_UNKNOWN, Vulkan, "");
+  default:
+    return fail(ErrorCode::Vulkan, call, " failed with VkResult ", result);
+  }
+#undef PUMICE_CASE
+}
+
+Result<std::shared_ptr<Instance>> Instance::create(bool validate) {
+  static const VkResult loader = volkInitialize();
+  if (loader != VK_SUCCESS)
+    return fail(ErrorCode::NoDevice, "the Vulkan loader was not found; install "
+                                     "it and a Vulkan 1.3 driver");
+
+  VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                .pEngineName = "Pumice",
+                                .apiVersion = VK_API_VERSION_1_3};
+  VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                            .pApplicationInfo = &application};
+
+  const char *layer = "VK_LAYER_KHRONOS_validation";
+  const char *extensions[] = {VK_EXT_DEBUG_UTILS_EXTENSION_NAME,
+                              VK_EXT_LAYER_SETTINGS_EXTENSION_NAME};
+  const VkBool32 on = VK_TRUE, off = VK_FALSE;
+  const VkLayerSettingEXT settings[] = {
+      {layer, "validate_sync", VK_LAYER_SETTING_TYPE_BOOL32_EXT, 1, &on},
+      // The cache is one file that concurrent processes would race on.
+      {layer, "check_shaders_caching", VK_LAYER_SETTING_TYPE_BOOL32_EXT, 1,
+       &off}};
+  VkLayerSettingsCreateInfoEXT settingsInfo{
+      .sType = VK_STRUCTURE_TYPE_LAYER_SETTINGS_CREATE_INFO_EXT,
+      .settingCount = std::size(settings),
+      .pSettings = settings};
+  if (validate) {
+    chain(info, settingsInfo);
+    info.enabledLayerCount = 1;
+    info.ppEnabledLayerNames = &layer;
+    info.enabledExtensionCount = std::size(extensions);
+    info.ppEnabledExtensionNames = extensions;
+  }
+
+  VkInstance handle = VK_NULL_HANDLE;
+  PUMICE_TRY(checkResult(vkCreateInstance(&info, nullptr, &handle),
+                         "vkCreateInstance"));
+  // Core functions are the loader's trampolines, the same for every instance.
+  static std::once_flag loaded;
+  std::call_once(loaded, volkLoadInstanceOnly, handle);
+  auto instance = std::make_shared<Instance>();
+  instance->handle = handle;
+  if (validate)
+    PUMICE_TRY(instance->listenToValidation());
+  return instance;
+}
+
+Result<> Instance::listenToValidation() {
+  auto listen = [](VkDebugUtilsMessageSeverityFlagBitsEXT,
+                   VkDebugUtilsMessageTypeFlagsEXT,
+                   const VkDebugUtilsMessengerCallbackDataEXT *data,
+                   void *self) -> VkBool32 {
+    auto &instance = *static_cast<Instance *>(self);
+    std::lock_guard lock(instance.mutex);
+    if (instance.firstMessage.empty())
+      instance.firstMessage = data->pMessage;
+    return VK_FALSE;
+  };
+  VkDebugUtilsMessengerCreateInfoEXT info{
+      .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
+      .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT |
+                         VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
+      .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT |
+                     VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
+      .pfnUserCallback = listen,
+      .pUserData = this};
+  const char *call = "vkCreateDebugUtilsMessengerEXT";
+  return checkResult(find<PFN_vkCreateDebugUtilsMessengerEXT>(call)(
+                         handle, &info, nullptr, &messenger),
+                     call);
+}
+
+Result<> Instance::checkValidation() const {
+  if (!messenger)
+    return {};
+  std::lock_guard lock(mutex);
+  if (firstMessage.empty())
+    return {};
+  return fail(ErrorCode::Validation, "validation layer: ", firstMessage);
+}
+
+Instance::~Instance() {
+  if (messenger)
+    find<PFN_vkDestroyDebugUtilsMessengerEXT>(
+        "vkDestroyDebugUtilsMessengerEXT")(handle, messenger, nullptr);
+  vkDestroyInstance(handle, nullptr);
+}

@@ -1,0 +1,38 @@
+#ifndef PUMICE_RUNTIME_LOADEDPROGRAM_H
+#define PUMICE_RUNTIME_LOADEDPROGRAM_H
+
+#include "Pipelines.h"
+#include "Poison.h"
+#include "pumice/Runtime/Module.h"
+
+namespace pumice {
+
+/// One program of a module, ready to run on a device.
+struct LoadedProgram {
+  /// Builds pipelines, runs the checks, uploads weights and runs init. Fails as
+  /// Unsupported if a check gives the wrong answer.
+  static Result<std::shared_ptr<const LoadedProgram>>
+  load(std::shared_ptr<const Context> context, const ModuleFile &file,
+       size_t index, const ModuleOptions &options);
+
+  const format::ProgramT &program() const { return *header->programs[index]; }
+  /// Memory for kernels; poisoned, with room for guards, if the options say so.
+  Result<Arena> allocate(const Arena::Groups &groups) const;
+
+  std::shared_ptr<const Context> context;
+  std::shared_ptr<const format::ModuleT> header;
+  size_t index = 0;
+  ModuleOptions options;
+  Pipelines pipelines;
+  Arena memory;
+  /// Only the weights that entry plans read have a place.
+  std::vector<Region> weights, constants;
+  Guards constantGuards;
+};
+
+/// Turns the status word of a parameter block into a result.
+Result<> checkStatus(Bytes parameters);
+
+} // namespace pumice
+
+#endif // PUMICE_RUNTIME_LOADEDPROGRAM_H

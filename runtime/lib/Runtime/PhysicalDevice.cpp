@@ -1,0 +1,267 @@
+#include "PhysicalDevice.h"
+
+#include <algorithm>
+
+using namespace pumice;
+using Extensions = std::set<std::string>;
+
+FeatureChain::FeatureChain(bool withMatrices, bool withBFloat16) {
+  chain(head, v11);
+  chain(head, v12);
+  chain(head, v13);
+  if (withMatrices) {
+    chain(head, matrices);
+    extensions.push_back(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
+  }
+  if (withBFloat16) {
+    chain(head, bfloat16);
+    extensions.push_back(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
+  }
+}
+
+std::vector<FeatureChain::Flag> FeatureChain::baseline() {
+  return {{"shaderInt64", &head.features.shaderInt64},
+          {"bufferDeviceAddress", &v12.bufferDeviceAddress},
+          {"vulkanMemoryModel", &v12.vulkanMemoryModel},
+          {"subgroupSizeControl", &v13.subgroupSizeControl},
+          {"computeFullSubgroups", &v13.computeFullSubgroups},
+          {"synchronization2", &v13.synchronization2},
+          {"maintenance4", &v13.maintenance4}};
+}
+
+std::vector<std::pair<Feature, VkBool32 *>> FeatureChain::optional() {
+  return {{Feature::Storage8, &v12.storageBuffer8BitAccess},
+          {Feature::Storage16, &v11.storageBuffer16BitAccess},
+          {Feature::Float16, &v12.shaderFloat16},
+          {Feature::Float64, &head.features.shaderFloat64},
+          {Feature::BFloat16, &bfloat16.shaderBFloat16Type},
+          {Feature::BFloat16, &bfloat16.shaderBFloat16CooperativeMatrix},
+          {Feature::CooperativeMatrix, &matrices.cooperativeMatrix}};
+}
+
+/// Asks for one structure of properties.
+template <typename Properties>
+static Properties query(const PhysicalDevice &device, VkStructureType type) {
+  Properties properties{type};
+  VkPhysicalDeviceProperties2 head{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &properties};
+  vkGetPhysicalDeviceProperties2(device.handle, &head);
+  return properties;
+}
+
+static DeviceKind kindOf(VkPhysicalDeviceType type) {
+  switch (type) {
+  case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU:
+    return DeviceKind::Discrete;
+  case VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU:
+    return DeviceKind::Integrated;
+  case VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU:
+    return DeviceKind::Virtual;
+  case VK_PHYSICAL_DEVICE_TYPE_CPU:
+    return DeviceKind::Software;
+  default:
+    return DeviceKind::Other;
+  }
+}
+
+/// Empty for a type that Pumice does not use.
+static std::string_view nameOf(VkComponentTypeKHR type) {
+  switch (type) {
+  case VK_COMPONENT_TYPE_FLOAT16_KHR:
+    return "f16";
+  case VK_COMPONENT_TYPE_BFLOAT16_KHR:
+    return "bf16";
+  case VK_COMPONENT_TYPE_FLOAT32_KHR:
+    return "f32";
+  case VK_COMPONENT_TYPE_SINT8_KHR:
+    return "i8";
+  case VK_COMPONENT_TYPE_UINT8_KHR:
+    return "u8";
+  case VK_COMPONENT_TYPE_SINT32_KHR:
+    return "i32";
+  case VK_COMPONENT_TYPE_UINT32_KHR:
+    return "u32";
+  default:
+    return {};
+  }
+}
+
+static Result<Extensions> readExtensions(const PhysicalDevice &device) {
+  auto list = [&](uint32_t *count, VkExtensionProperties *items) {
+    return vkEnumerateDeviceExtensionProperties(device.handle, nullptr, count,
+                                                items);
+  };
+  PUMICE_ASSIGN(auto all, enumerate<VkExtensionProperties>(
+                              "vkEnumerateDeviceExtensionProperties", list));
+  Extensions names;
+  for (const VkExtensionProperties &extension : all)
+    names.insert(extension.extensionName);
+  return names;
+}
+
+static void readFeatures(PhysicalDevice &device, const Extensions &extensions) {
+  FeatureChain features(
+      extensions.contains(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME),
+      extensions.contains(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME));
+  vkGetPhysicalDeviceFeatures2(device.handle, &features.head);
+  for (auto [name, value] : features.baseline())
+    if (!*value && device.info.lacks.empty())
+      device.info.lacks = name;
+  // A feature counts only if all of its flags are set.
+  for (auto [feature, value] : features.optional())
+    device.info.reported.features.insert(feature);
+  for (auto [feature, value] : features.optional())
+    if (!*value)
+      device.info.reported.features.erase(feature);
+}
+
+static void readLimits(PhysicalDevice &device,
+                       const VkPhysicalDeviceLimits &limits) {
+  auto v11 = query<VkPhysicalDeviceVulkan11Properties>(
+      device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES);
+  auto v12 = query<VkPhysicalDeviceVulkan12Properties>(
+      device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES);
+  auto v13 = query<VkPhysicalDeviceVulkan13Properties>(
+      device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES);
+
+  DeviceInfo &info = device.info;
+  info.driver = concat(v12.driverName, ' ', v12.driverInfo);
+  if (v13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) {
+    info.minSubgroupSize = v13.minSubgroupSize;
+    info.maxSubgroupSize = v13.maxSubgroupSize;
+    info.maxSubgroupsPerWorkgroup = v13.maxComputeWorkgroupSubgroups;
+  }
+  device.secondsPerTick = limits.timestampPeriod * 1e-9;
+
+  Target &target = info.reported;
+  target.subgroupSize = v11.subgroupSize;
+  target.maxInvocations = std::min(limits.maxComputeWorkGroupInvocations,
+                                   limits.maxComputeWorkGroupSize[0]);
+  target.sharedMemoryBytes = limits.maxComputeSharedMemorySize;
+  target.pushConstantBytes = limits.maxPushConstantsSize;
+  target.maxWorkgroups = std::to_array(limits.maxComputeWorkGroupCount);
+  target.maxAllocationBytes =
+      std::min(v11.maxMemoryAllocationSize, v13.maxBufferSize);
+  if (v12.shaderSignedZeroInfNanPreserveFloat32)
+    target.features.insert(Feature::FloatControls);
+  if ((v11.subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
+      (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT))
+    target.features.insert(Feature::SubgroupShuffle);
+}
+
+static uint32_t countComputeUnits(const PhysicalDevice &device,
+                                  const Extensions &extensions) {
+  if (extensions.contains(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME))
+    return query<VkPhysicalDeviceShaderSMBuiltinsPropertiesNV>(
+               device,
+               VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV)
+        .shaderSMCount;
+  if (extensions.contains(VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME)) {
+    auto cores = query<VkPhysicalDeviceShaderCorePropertiesAMD>(
+        device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD);
+    return cores.shaderEngineCount * cores.shaderArraysPerEngineCount *
+           cores.computeUnitsPerShaderArray;
+  }
+  if (extensions.contains(VK_ARM_SHADER_CORE_BUILTINS_EXTENSION_NAME))
+    return query<VkPhysicalDeviceShaderCoreBuiltinsPropertiesARM>(
+               device,
+               VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_BUILTINS_PROPERTIES_ARM)
+        .shaderCoreCount;
+  return 0;
+}
+
+static Result<> readMatrices(const Instance &instance, PhysicalDevice &device) {
+  using Shape = VkCooperativeMatrixPropertiesKHR;
+  const char *call = "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR";
+  auto list = [&](uint32_t *count, Shape *items) {
+    return instance.find<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
+        call)(device.handle, count, items);
+  };
+  Shape blank{VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR};
+  PUMICE_ASSIGN(auto shapes, enumerate(call, list, blank));
+
+  Target &target = device.info.reported;
+  for (const Shape &shape : shapes) {
+    MatrixShape matrix{shape.MSize, shape.NSize, shape.KSize,
+                       std::string(nameOf(shape.AType)),
+                       std::string(nameOf(shape.CType))};
+    if (shape.scope == VK_SCOPE_SUBGROUP_KHR && !shape.saturatingAccumulation &&
+        shape.AType == shape.BType && shape.CType == shape.ResultType &&
+        !matrix.operand.empty() && !matrix.accumulator.empty() &&
+        std::ranges::count(target.matrices, matrix) == 0)
+      target.matrices.push_back(matrix);
+  }
+  return {};
+}
+
+static void readMemoryTypes(PhysicalDevice &device) {
+  VkPhysicalDeviceMemoryProperties memory;
+  vkGetPhysicalDeviceMemoryProperties(device.handle, &memory);
+  constexpr VkMemoryPropertyFlags ordinary =
+      VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT |
+      VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT |
+      VK_MEMORY_PROPERTY_HOST_COHERENT_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+  for (auto [flags, heap] :
+       std::span(memory.memoryTypes, memory.memoryTypeCount)) {
+    // Types with any other property need features that are not enabled.
+    if (flags & ~ordinary)
+      flags = 0;
+    device.memoryTypes.push_back(
+        {.deviceLocal = (flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) != 0,
+         .hostCoherent = (flags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT) != 0,
+         .hostCached = (flags & VK_MEMORY_PROPERTY_HOST_CACHED_BIT) != 0,
+         .heapBytes = memory.memoryHeaps[heap].size});
+  }
+}
+
+static void findComputeQueue(PhysicalDevice &device) {
+  uint32_t count = 0;
+  vkGetPhysicalDeviceQueueFamilyProperties(device.handle, &count, nullptr);
+  std::vector<VkQueueFamilyProperties> families(count);
+  vkGetPhysicalDeviceQueueFamilyProperties(device.handle, &count,
+                                           families.data());
+  for (uint32_t i = 0; i < count; ++i) {
+    if (families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) {
+      device.queueFamily = i;
+      device.timestampBits = families[i].timestampValidBits;
+      return;
+    }
+  }
+  device.info.lacks = "a compute queue";
+}
+
+static Result<> readDevice(const Instance &instance, PhysicalDevice &device) {
+  VkPhysicalDeviceProperties properties;
+  vkGetPhysicalDeviceProperties(device.handle, &properties);
+  device.info.name = properties.deviceName;
+  device.info.kind = kindOf(properties.deviceType);
+  device.info.vendor = properties.vendorID;
+  if (properties.apiVersion < VK_API_VERSION_1_3) {
+    device.info.lacks = "Vulkan 1.3";
+    return {};
+  }
+
+  PUMICE_ASSIGN(Extensions extensions, readExtensions(device));
+  readFeatures(device, extensions);
+  readLimits(device, properties.limits);
+  readMemoryTypes(device);
+  findComputeQueue(device);
+  device.info.reported.computeUnits = countComputeUnits(device, extensions);
+  if (device.info.reported.has(Feature::CooperativeMatrix))
+    return readMatrices(instance, device);
+  return {};
+}
+
+Result<std::vector<PhysicalDevice>>
+pumice::findPhysicalDevices(const Instance &instance) {
+  auto list = [&](uint32_t *count, VkPhysicalDevice *items) {
+    return vkEnumeratePhysicalDevices(instance.get(), count, items);
+  };
+  PUMICE_ASSIGN(auto handles, enumerate<VkPhysicalDevice>(
+                                  "vkEnumeratePhysicalDevices", list));
+  std::vector<PhysicalDevice> devices;
+  for (VkPhysicalDevice handle : handles)
+    PUMICE_TRY(
+        readDevice(instance, devices.emplace_back(PhysicalDevice{handle})));
+  return devices;
+}

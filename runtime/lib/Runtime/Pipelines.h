@@ -1,0 +1,39 @@
+#ifndef PUMICE_RUNTIME_PIPELINES_H
+#define PUMICE_RUNTIME_PIPELINES_H
+
+#include "Commands.h"
+
+namespace pumice {
+
+/// Where the buffers of one plan are.
+struct Bindings {
+  std::span<const Region> weights, constants, arena, inputs, outputs, states;
+  Region parameters;
+  /// A VkDispatchIndirectCommand for each dispatch; only dynamic ones are read.
+  Region grids;
+};
+
+bool hasStaticGrid(const format::DispatchT &dispatch);
+
+/// Owns a pipeline for each of a program's kernels.
+class Pipelines {
+public:
+  /// Builds them in parallel, since a driver takes long over each.
+  static Result<Pipelines> build(const Context &context,
+                                 const format::ProgramT &program);
+
+  /// Records a plan's dispatches and the barriers between them.
+  void encode(Encoder &encoder, const format::PlanT &plan,
+              const Bindings &bindings) const;
+  /// Records one dispatch, without its barrier.
+  void encode(Encoder &encoder, const format::PlanT &plan, size_t index,
+              const Bindings &bindings) const;
+
+private:
+  Owned<VkPipelineLayout> layout;
+  std::vector<Owned<VkPipeline>> pipelines;
+};
+
+} // namespace pumice
+
+#endif // PUMICE_RUNTIME_PIPELINES_H

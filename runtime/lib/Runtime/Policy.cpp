@@ -1,0 +1,217 @@
+#include "Policy.h"
+
+#include "pumice/Format/ElementType.h"
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <numeric>
+
+using namespace pumice;
+
+std::string_view pumice::deviceKindName(DeviceKind kind) {
+  constexpr std::string_view names[] = {"discrete", "integrated", "virtual",
+                                        "other", "software"};
+  return names[static_cast<size_t>(kind)];
+}
+
+/// "NVIDIA H100 (80GB)" becomes "nvidia-h100-80gb".
+static std::string slug(std::string_view name) {
+  std::string result;
+  for (unsigned char c : name) {
+    if (std::isalnum(c))
+      result += static_cast<char>(std::tolower(c));
+    else if (!result.empty() && result.back() != '-')
+      result += '-';
+  }
+  if (result.ends_with('-'))
+    result.pop_back();
+  return result;
+}
+
+static bool canPin(const DeviceInfo &device, uint32_t subgroupSize) {
+  return std::has_single_bit(subgroupSize) &&
+         subgroupSize >= device.minSubgroupSize &&
+         subgroupSize <= device.maxSubgroupSize;
+}
+
+static uint32_t maxInvocations(const DeviceInfo &device,
+                               uint32_t subgroupSize) {
+  if (subgroupSize == 0)
+    return device.reported.maxInvocations;
+  return std::min<uint64_t>(device.reported.maxInvocations,
+                            uint64_t{device.maxSubgroupsPerWorkgroup} *
+                                subgroupSize);
+}
+
+Target pumice::describeTarget(const DeviceInfo &device) {
+  constexpr uint32_t nvidia = 0x10de;
+  Target target = device.reported;
+  target.name = slug(device.name);
+  if (!canPin(device, target.subgroupSize)) {
+    target.subgroupSize = 0;
+    target.features.erase(Feature::SubgroupShuffle);
+    target.features.erase(Feature::CooperativeMatrix);
+    target.features.erase(Feature::BFloat16);
+    target.matrices.clear();
+  }
+  target.maxInvocations = maxInvocations(device, target.subgroupSize);
+  if (device.isSoftware()) {
+    // Small tiles, because its compile time grows quickly with unrolling.
+    target.computeUnits = 4;
+    target.maxAccumulators = 32;
+    return target;
+  }
+  if (target.computeUnits == 0)
+    target.computeUnits = Target().computeUnits;
+  target.maxAccumulators = device.vendor == nvidia ? 128 : 64;
+  return target;
+}
+
+Result<size_t> pumice::chooseDevice(std::span<const DeviceInfo> devices,
+                                    std::string_view selector) {
+  if (devices.empty())
+    return fail(ErrorCode::NoDevice,
+                "no Vulkan device was found; install a Vulkan 1.3 driver");
+  size_t index = SIZE_MAX;
+  const char *end = selector.data() + selector.size();
+  // A number past the last index may be part of a name, as in "RTX 4090".
+  bool isIndex = std::from_chars(selector.data(), end, index).ptr == end &&
+                 index < std::max<size_t>(devices.size(), 100);
+  std::string part = slug(selector);
+  auto matches = [&](size_t i) {
+    if (isIndex)
+      return i == index;
+    return selector.empty() ||
+           (!part.empty() && slug(devices[i].name).find(part) != part.npos);
+  };
+  auto rank = [&](size_t i) {
+    return std::pair(!devices[i].lacks.empty(), devices[i].kind);
+  };
+
+  std::optional<size_t> best;
+  std::string names;
+  for (size_t i = 0; i < devices.size(); ++i) {
+    names += concat("\n  ", i, ": ", devices[i].name);
+    if (matches(i) && (!best || rank(i) < rank(*best)))
+      best = i;
+  }
+  if (!best)
+    return fail(ErrorCode::NoDevice, "no device matches '", selector,
+                "'; the devices are:", names);
+  if (!devices[*best].lacks.empty())
+    return fail(ErrorCode::Unsupported, "device '", devices[*best].name,
+                "' lacks ", devices[*best].lacks, ", which Pumice needs");
+  return *best;
+}
+
+static Result<> checkLimit(const char *what, uint32_t needed, uint32_t limit) {
+  if (needed > limit)
+    return fail(ErrorCode::Unsupported, "needs ", needed, ' ', what,
+                "; the device allows ", limit);
+  return {};
+}
+
+Result<> pumice::checkRequirements(const DeviceInfo &device,
+                                   const format::RequirementsT &requirements) {
+  const Target &offered = device.reported;
+  for (const std::string &name : requirements.features)
+    if (auto feature = parseFeature(name); !feature || !offered.has(*feature))
+      return fail(ErrorCode::Unsupported, "needs the feature ", name);
+  for (const auto &matrix : requirements.matrices) {
+    MatrixShape shape{matrix->m, matrix->n, matrix->k,
+                      std::string(elementTypeName(matrix->operand)),
+                      std::string(elementTypeName(matrix->accumulator))};
+    if (std::ranges::count(offered.matrices, shape) == 0)
+      return fail(ErrorCode::Unsupported, "needs ", shape.m, 'x', shape.n, 'x',
+                  shape.k, " cooperative matrices of ", shape.operand, " into ",
+                  shape.accumulator);
+  }
+  uint32_t subgroupSize = requirements.subgroup_size;
+  if (subgroupSize && !canPin(device, subgroupSize))
+    return fail(ErrorCode::Unsupported, "needs subgroups of ", subgroupSize);
+
+  PUMICE_TRY(checkLimit("invocations in a workgroup", requirements.invocations,
+                        maxInvocations(device, subgroupSize)));
+  PUMICE_TRY(checkLimit("bytes of shared memory",
+                        requirements.shared_memory_bytes,
+                        offered.sharedMemoryBytes));
+  PUMICE_TRY(checkLimit("bytes of push constants",
+                        requirements.push_constant_bytes,
+                        offered.pushConstantBytes));
+  for (size_t axis = 0; axis < 3; ++axis)
+    PUMICE_TRY(checkLimit("workgroups on an axis",
+                          requirements.workgroups[axis],
+                          offered.maxWorkgroups[axis]));
+  return {};
+}
+
+std::optional<uint32_t>
+pumice::chooseMemoryType(std::span<const MemoryType> types, uint32_t allowed,
+                         MemoryUse use) {
+  bool staging = use == MemoryUse::Staging;
+  // The host reads uncached memory slowly, and memory that is both mappable
+  // and device-local is often a small window.
+  auto score = [&](const MemoryType &type) {
+    return staging ? std::tuple(type.hostCached, !type.deviceLocal, uint64_t{0})
+                   : std::tuple(true, !type.hostCoherent, type.heapBytes);
+  };
+  std::optional<uint32_t> best;
+  for (uint32_t i = 0; i < types.size(); ++i)
+    if ((allowed >> i & 1) &&
+        (staging ? types[i].hostCoherent : types[i].deviceLocal) &&
+        (!best || score(types[i]) > score(types[*best])))
+      best = i;
+  return best;
+}
+
+static std::set<uint32_t> weightsOf(const format::PlanT &plan) {
+  std::set<uint32_t> weights;
+  for (const auto &dispatch : plan.dispatches)
+    for (const format::Buffer &argument : dispatch->arguments)
+      if (argument.space() == format::Space::Weight)
+        weights.insert(argument.index());
+  return weights;
+}
+
+std::set<uint32_t>
+pumice::findResidentWeights(const format::ProgramT &program) {
+  std::set<uint32_t> resident;
+  for (const auto &plan : program.entry_plans)
+    resident.merge(weightsOf(*plan));
+  return resident;
+}
+
+std::vector<InitBatch> pumice::batchInitPlans(const format::ModuleT &module,
+                                              const format::ProgramT &program,
+                                              uint64_t budgetBytes) {
+  std::set<uint32_t> resident = findResidentWeights(program);
+  std::vector<InitBatch> batches;
+  uint64_t used = 0;
+  for (const auto &plan : program.init) {
+    std::set<uint32_t> weights = weightsOf(*plan);
+    std::erase_if(weights,
+                  [&](uint32_t weight) { return resident.contains(weight); });
+    auto costIn = [&](const InitBatch &batch) {
+      uint64_t bytes =
+          std::reduce(plan->arena_blocks.begin(), plan->arena_blocks.end());
+      for (uint32_t weight : weights)
+        if (!batch.weights.contains(weight))
+          bytes += module.weights[weight]->bytes;
+      return bytes;
+    };
+    if (batches.empty() || used + costIn(batches.back()) > budgetBytes) {
+      batches.emplace_back();
+      used = 0;
+    }
+    used += costIn(batches.back());
+    batches.back().plans.push_back(plan.get());
+    batches.back().weights.merge(weights);
+  }
+  return batches;
+}
+
+uint64_t pumice::elapsedTicks(uint64_t start, uint64_t end,
+                              uint32_t validBits) {
+  return (end - start) & (UINT64_MAX >> (64 - validBits));
+}

@@ -1,0 +1,175 @@
+#include "Timing.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <numeric>
+
+using namespace pumice;
+using Clock = std::chrono::steady_clock;
+
+/// Bounds the size of a command buffer, when runs are very short.
+static constexpr size_t maxDispatchesPerBatch = 16384;
+
+static double secondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+static double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+namespace {
+
+enum class Granularity : uint8_t { Batch, Dispatch };
+
+/// Back-to-back runs of a plan, with timestamps.
+class Batch {
+public:
+  Batch(const EntryRunner &runner, Granularity granularity)
+      : runner(runner), context(*runner.loaded.context),
+        granularity(granularity) {}
+
+  /// Grows the batch to its length, and runs it until the clock is up.
+  Result<> warmUp(const TimingOptions &options);
+  /// Runs the batch, giving the seconds from each timestamp to the next.
+  Result<std::vector<double>> time();
+
+  uint32_t runs = 0;
+
+private:
+  Result<> record(uint32_t runCount);
+  void encode(Encoder &encoder) const;
+
+  const EntryRunner &runner;
+  const Context &context;
+  Granularity granularity;
+  Owned<VkQueryPool> pool;
+  uint32_t timestamps = 0;
+  Recording recording;
+};
+
+} // namespace
+
+void Batch::encode(Encoder &encoder) const {
+  const Pipelines &pipelines = runner.loaded.pipelines;
+  uint32_t next = 0;
+  encoder.resetTimestamps(pool.get(), timestamps);
+  encoder.fullBarrier();
+  encoder.timestamp(pool.get(), next++);
+  for (uint32_t run = 0; run < runs; ++run) {
+    if (granularity == Granularity::Batch) {
+      pipelines.encode(encoder, runner.plan, runner.bindings);
+      encoder.computeBarrier();
+      continue;
+    }
+    for (size_t i = 0; i < runner.plan.dispatches.size(); ++i) {
+      pipelines.encode(encoder, runner.plan, i, runner.bindings);
+      encoder.computeBarrier();
+      encoder.timestamp(pool.get(), next++);
+    }
+  }
+  if (granularity == Granularity::Batch)
+    encoder.timestamp(pool.get(), next);
+  encoder.fullBarrier();
+}
+
+Result<> Batch::record(uint32_t runCount) {
+  runs = runCount;
+  timestamps = granularity == Granularity::Batch
+                   ? 2
+                   : 1 + runs * runner.plan.dispatches.size();
+  VkQueryPoolCreateInfo info{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                             .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                             .queryCount = timestamps};
+  PUMICE_ASSIGN(pool, PUMICE_VK_CREATE(context, QueryPool, info));
+  PUMICE_ASSIGN(recording, Recording::create(context));
+  return recording.record(0, [this](Encoder &encoder) { encode(encoder); });
+}
+
+Result<std::vector<double>> Batch::time() {
+  PUMICE_TRY(recording.execute());
+  std::vector<uint64_t> ticks(timestamps);
+  PUMICE_TRY(PUMICE_VK(
+      context, vkGetQueryPoolResults, context.device, pool.get(), 0, timestamps,
+      ticks.size() * sizeof(uint64_t), ticks.data(), sizeof(uint64_t),
+      VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT));
+  std::vector<double> seconds;
+  for (size_t i = 1; i < ticks.size(); ++i) {
+    uint64_t elapsed =
+        elapsedTicks(ticks[i - 1], ticks[i], context.physical.timestampBits);
+    seconds.push_back(static_cast<double>(elapsed) *
+                      context.physical.secondsPerTick);
+  }
+  return seconds;
+}
+
+Result<> Batch::warmUp(const TimingOptions &options) {
+  if (context.physical.timestampBits == 0)
+    return fail(ErrorCode::Unsupported, "the device has no timestamps");
+  if (options.batches == 0 || !std::isfinite(options.warmupSeconds))
+    return fail(ErrorCode::InvalidArgument,
+                "timing needs at least one batch and a finite warm-up");
+  uint32_t maxRuns = 1 + maxDispatchesPerBatch /
+                             std::max<size_t>(runner.plan.dispatches.size(), 1);
+
+  PUMICE_TRY(record(1));
+  Clock::time_point start = Clock::now();
+  while (true) {
+    PUMICE_ASSIGN(std::vector<double> intervals, time());
+    double seconds = std::reduce(intervals.begin(), intervals.end());
+    if (seconds < options.batchSeconds && runs < maxRuns) {
+      // Overshoot, because runs get shorter as the clock rises.
+      double enough =
+          1.5 * runs * options.batchSeconds / std::max(seconds, 1e-9);
+      PUMICE_TRY(record(std::min<double>(std::ceil(enough), maxRuns)));
+    } else if (secondsSince(start) >= options.warmupSeconds) {
+      return {};
+    }
+  }
+}
+
+Result<Benchmark> pumice::benchmarkEntry(EntryRunner &runner,
+                                         std::span<const TensorView> inputs,
+                                         const TimingOptions &options) {
+  PUMICE_TRY(runner.run(inputs));
+  Batch batch(runner, Granularity::Batch);
+  PUMICE_TRY(batch.warmUp(options));
+  std::vector<double> device, host;
+  for (uint32_t i = 0; i < options.batches; ++i) {
+    PUMICE_ASSIGN(std::vector<double> intervals, batch.time());
+    device.push_back(intervals.front() / batch.runs);
+  }
+
+  // Briefly, before single runs let the clock fall.
+  Clock::time_point begin = Clock::now();
+  while (host.size() < options.batches ||
+         secondsSince(begin) < options.batchSeconds) {
+    Clock::time_point start = Clock::now();
+    PUMICE_TRY(runner.run(inputs));
+    host.push_back(secondsSince(start));
+  }
+  return Benchmark{.deviceSeconds = median(device),
+                   .minDeviceSeconds = std::ranges::min(device),
+                   .maxDeviceSeconds = std::ranges::max(device),
+                   .hostSeconds = median(host),
+                   .runsPerBatch = batch.runs};
+}
+
+Result<std::vector<double>>
+pumice::profileEntry(EntryRunner &runner, std::span<const TensorView> inputs,
+                     const TimingOptions &options) {
+  PUMICE_TRY(runner.run(inputs));
+  Batch batch(runner, Granularity::Dispatch);
+  PUMICE_TRY(batch.warmUp(options));
+  std::vector<std::vector<double>> samples(runner.plan.dispatches.size());
+  for (uint32_t i = 0; i < options.batches; ++i) {
+    PUMICE_ASSIGN(std::vector<double> intervals, batch.time());
+    for (size_t j = 0; j < intervals.size(); ++j)
+      samples[j % samples.size()].push_back(intervals[j]);
+  }
+  std::vector<double> medians(samples.size());
+  std::ranges::transform(samples, medians.begin(), median);
+  return medians;
+}

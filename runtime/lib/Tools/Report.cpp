@@ -1,0 +1,236 @@
+#include "pumice/Tools/Report.h"
+
+#include "pumice/Format/Size.h"
+
+#include <nlohmann/json.hpp>
+
+#include <iomanip>
+#include <numeric>
+
+using namespace pumice;
+using namespace pumice::format;
+using Json = nlohmann::ordered_json;
+
+static constexpr double microseconds = 1e6;
+
+static std::string dump(const Json &json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+namespace {
+
+/// Turns the parts of a module into JSON.
+class Describer {
+public:
+  explicit Describer(const ModuleT &module) : module(module) {}
+
+  template <typename T, typename... Context>
+  Json each(const std::vector<std::unique_ptr<T>> &items,
+            const Context &...context) const {
+    Json list = Json::array();
+    for (const auto &item : items)
+      list.push_back(describe(*item, context...));
+    return list;
+  }
+
+  Json describe(const DimensionT &dimension) const {
+    return {{"name", dimension.name},
+            {"min", dimension.min},
+            {"max", dimension.max},
+            {"step", dimension.step}};
+  }
+
+  /// A number if it is static, and otherwise an expression.
+  Json describe(const SizeT &size) const {
+    if (isStatic(size))
+      return evaluateSize(size, {});
+    return printSize(size, module.dimensions);
+  }
+
+  Json describe(const TensorT &tensor) const {
+    return {{"name", tensor.name},
+            {"type", elementTypeName(tensor.element_type)},
+            {"shape", each(tensor.shape)}};
+  }
+
+  Json describe(const EntryPointT &entry) const {
+    return {{"name", entry.name},
+            {"inputs", each(entry.inputs)},
+            {"outputs", each(entry.outputs)}};
+  }
+
+  Json describe(const WeightT &weight) const {
+    return {{"name", weight.name}, {"bytes", weight.bytes}};
+  }
+
+  Json describe(const MatrixShapeT &matrix) const {
+    return {{"m", matrix.m},
+            {"n", matrix.n},
+            {"k", matrix.k},
+            {"operand", elementTypeName(matrix.operand)},
+            {"accumulator", elementTypeName(matrix.accumulator)}};
+  }
+
+  Json describe(const RequirementsT &needs) const {
+    return {{"features", needs.features},
+            {"matrices", each(needs.matrices)},
+            {"subgroup_size", needs.subgroup_size},
+            {"invocations", needs.invocations},
+            {"shared_memory_bytes", needs.shared_memory_bytes},
+            {"push_constant_bytes", needs.push_constant_bytes},
+            {"workgroups", needs.workgroups}};
+  }
+
+  Json describe(const KernelT &kernel) const {
+    return {{"name", kernel.name},
+            {"schedule", kernel.schedule},
+            {"argument_count", kernel.argument_count},
+            {"subgroup_size", kernel.subgroup_size},
+            {"spirv_bytes", kernel.spirv.size() * sizeof(uint32_t)}};
+  }
+
+  Json describe(const Buffer &buffer) const {
+    std::string space = EnumNameSpace(buffer.space());
+    space[0] = static_cast<char>(std::tolower(space[0]));
+    return {{"space", space},
+            {"index", buffer.index()},
+            {"offset", buffer.offset()},
+            {"bytes", buffer.bytes()},
+            {"written", buffer.written()}};
+  }
+
+  Json describe(const DispatchT &dispatch, const ProgramT &program) const {
+    const KernelT &kernel = *program.kernels[dispatch.kernel];
+    Json arguments = Json::array();
+    for (const Buffer &argument : dispatch.arguments)
+      arguments.push_back(describe(argument));
+    return {{"kernel", kernel.name},       {"schedule", kernel.schedule},
+            {"nodes", dispatch.nodes},     {"barrier", dispatch.barrier},
+            {"grid", each(dispatch.grid)}, {"flops", dispatch.flops},
+            {"arguments", arguments}};
+  }
+
+  Json describe(const PlanT &plan, const ProgramT &program) const {
+    const std::vector<uint64_t> &blocks = plan.arena_blocks;
+    return {{"arena_bytes", std::reduce(blocks.begin(), blocks.end())},
+            {"arena_blocks", blocks},
+            {"peak_live_bytes", plan.peak_live_bytes},
+            {"dispatches", each(plan.dispatches, program)}};
+  }
+
+  Json describe(const KnownAnswerCheckT &check) const { return check.name; }
+
+  Json describeEntryPlan(const ProgramT &program, size_t entry) const {
+    Json json = {{"entry", module.entry_points[entry]->name}};
+    json.update(describe(*program.entry_plans[entry], program));
+    return json;
+  }
+
+  Json describe(const ProgramT &program) const {
+    Json plans = Json::array();
+    for (size_t i = 0; i < program.entry_plans.size(); ++i)
+      plans.push_back(describeEntryPlan(program, i));
+    return {{"name", program.name},
+            {"requirements", describe(*program.requirements)},
+            {"kernels", each(program.kernels)},
+            {"checks", each(program.checks)},
+            {"constants", program.constants},
+            {"init", each(program.init, program)},
+            {"entry_plans", plans}};
+  }
+
+private:
+  const ModuleT &module;
+};
+
+} // namespace
+
+std::string pumice::describeModule(const ModuleT &module) {
+  Describer describer(module);
+  Json metadata = Json::object();
+  for (const auto &property : module.metadata)
+    metadata[property->key] = property->value;
+  return dump({{"compiler_version", module.compiler_version},
+               {"compiler_flags", module.compiler_flags},
+               {"metadata", metadata},
+               {"dimensions", describer.each(module.dimensions)},
+               {"entry_points", describer.each(module.entry_points)},
+               {"states", describer.each(module.states)},
+               {"weights", describer.each(module.weights)},
+               {"programs", describer.each(module.programs)}});
+}
+
+static Json describeRun(const pumice::Module &module, const EntryReport &run) {
+  Json json =
+      Describer(module.header()).describeEntryPlan(module.program(), run.entry);
+  if (run.profile)
+    for (size_t i = 0; i < run.profile->size(); ++i)
+      json["dispatches"][i]["time_us"] = (*run.profile)[i] * microseconds;
+  if (const auto &times = run.benchmark)
+    json["benchmark"] = {
+        {"device_us", times->deviceSeconds * microseconds},
+        {"device_min_us", times->minDeviceSeconds * microseconds},
+        {"device_max_us", times->maxDeviceSeconds * microseconds},
+        {"host_us", times->hostSeconds * microseconds},
+        {"runs_per_batch", times->runsPerBatch}};
+  return json;
+}
+
+std::string pumice::printReport(const DeviceInfo &device, const Module &module,
+                                double loadSeconds,
+                                std::span<const EntryReport> runs) {
+  Json passedOver = Json::array(), entries = Json::array();
+  for (const auto &[index, reason] : module.passedOver())
+    passedOver.push_back({{"index", index},
+                          {"name", module.header().programs[index]->name},
+                          {"reason", reason}});
+  for (const EntryReport &run : runs)
+    entries.push_back(describeRun(module, run));
+  return dump(
+      {{"device",
+        {{"name", device.name},
+         {"driver", device.driver},
+         {"software", device.isSoftware()}}},
+       {"program",
+        {{"index", module.programIndex()}, {"name", module.program().name}}},
+       {"passed_over", passedOver},
+       {"load_ms", loadSeconds * 1e3},
+       {"resident_bytes", module.residentBytes()},
+       {"runs", entries}});
+}
+
+static void printProfile(std::ostream &out, const ProgramT &program,
+                         const PlanT &plan, std::span<const double> seconds) {
+  double total = std::reduce(seconds.begin(), seconds.end());
+  out << "     #     time (us)   share  kernel (nodes)\n";
+  for (size_t i = 0; i < seconds.size(); ++i) {
+    const DispatchT &dispatch = *plan.dispatches[i];
+    out << std::setw(6) << i << std::setw(14) << seconds[i] * microseconds
+        << std::setw(7) << (total > 0 ? 100 * seconds[i] / total : 0) << "%  "
+        << program.kernels[dispatch.kernel]->name;
+    for (size_t j = 0; j < dispatch.nodes.size(); ++j)
+      out << (j ? ", " : " (") << dispatch.nodes[j];
+    out << (dispatch.nodes.empty() ? "\n" : ")\n");
+  }
+  out << " total" << std::setw(14) << total * microseconds << '\n';
+}
+
+std::string pumice::printTimes(const DeviceInfo &device, const Module &module,
+                               const EntryReport &run) {
+  if (!run.benchmark && !run.profile)
+    return {};
+  std::ostringstream out;
+  out << std::fixed << std::setprecision(2)
+      << module.header().entry_points[run.entry]->name << " on " << device.name
+      << (device.isSoftware() ? ", a software device" : "") << '\n';
+  if (const auto &times = run.benchmark)
+    out << "  device time:  " << times->deviceSeconds * microseconds << " us ("
+        << times->minDeviceSeconds * microseconds << " to "
+        << times->maxDeviceSeconds * microseconds << ", in batches of "
+        << times->runsPerBatch << ")\n"
+        << "  host to host: " << times->hostSeconds * microseconds << " us\n";
+  if (run.profile)
+    printProfile(out, module.program(),
+                 *module.program().entry_plans[run.entry], *run.profile);
+  return out.str();
+}

@@ -1,0 +1,242 @@
+#include "pumice/Tools/Run.h"
+
+#include "pumice/Tools/Arguments.h"
+#include "pumice/Tools/Literal.h"
+#include "pumice/Tools/Npy.h"
+#include "pumice/Tools/Report.h"
+
+#include <chrono>
+
+using namespace pumice;
+namespace fs = std::filesystem;
+
+namespace {
+
+struct Call {
+  size_t entry;
+  std::vector<HostTensor> inputs;
+};
+
+/// What to do with one output of the last call.
+struct Destination {
+  std::string name;
+  std::optional<fs::path> path;
+  std::optional<HostTensor> expected;
+};
+
+} // namespace
+
+static Result<std::vector<Call>> readCalls(const format::ModuleT &module,
+                                           const RunOptions &options) {
+  std::vector<std::string> names = options.entries;
+  if (names.empty())
+    names.emplace_back();
+  std::vector<Call> calls;
+  for (const std::string &name : names) {
+    PUMICE_ASSIGN(size_t entry, findEntryPoint(module, name));
+    PUMICE_ASSIGN(auto inputs,
+                  readInputs(module, *module.entry_points[entry],
+                             options.inputs, options.randomInputs));
+    calls.push_back({entry, std::move(inputs)});
+  }
+  return calls;
+}
+
+static Result<std::vector<Destination>>
+readDestinations(DeclaredTensors outputs, const RunOptions &options) {
+  PUMICE_ASSIGN(auto paths, matchArguments(outputs, options.outputs, "output"));
+  PUMICE_ASSIGN(auto expected,
+                matchArguments(outputs, options.expectations, "output"));
+  std::vector<Destination> destinations;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string &name = outputs[i]->name;
+    Destination &destination = destinations.emplace_back(Destination{name});
+    if (const auto &path = paths[i]) {
+      if (path->size() < 2 || !path->starts_with('@'))
+        return fail(ErrorCode::InvalidArgument, "output '", name,
+                    "': expected @file.npy, found '", *path, "'");
+      destination.path = path->substr(1);
+    }
+    if (const auto &value = expected[i]) {
+      PUMICE_ASSIGN(destination.expected,
+                    within(readValue(*value), "expected output '", name, "'"));
+    }
+  }
+  return destinations;
+}
+
+/// Refuses, before a long run, files that could not be written after it.
+static Result<> checkWritable(std::span<const Destination> destinations,
+                              const RunOptions &options) {
+  std::vector<fs::path> paths;
+  for (const Destination &destination : destinations)
+    if (destination.path)
+      paths.push_back(*destination.path);
+  if (options.reportPath)
+    paths.emplace_back(*options.reportPath);
+
+  std::error_code ignored;
+  auto resolve = [&](const fs::path &path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  std::set<fs::path> taken = {resolve(options.modulePath)};
+  for (const fs::path &path : paths) {
+    // Opening a pipe twice would end its reader's input.
+    if (fs::is_other(path, ignored))
+      continue;
+    PUMICE_TRY(OutputFile::create(path));
+    if (!taken.insert(resolve(path)).second)
+      return fail(ErrorCode::InvalidArgument, "'", path.string(),
+                  "' is already the module or another output");
+  }
+  return {};
+}
+
+static Result<Device> openDevice(const DeviceOptions &options,
+                                 std::ostream &log) {
+  PUMICE_ASSIGN(Device device, Device::open(options));
+  if (device.info().isSoftware())
+    log << "note: " << device.info().name
+        << " is a software device, not a GPU\n";
+  return device;
+}
+
+static void explainChoice(const Device &device, const Module &module,
+                          const RunOptions &options, std::ostream &log) {
+  log << "device: " << device.info().name << " (" << device.info().driver
+      << ")\n";
+  for (const auto &[index, reason] : module.passedOver())
+    log << "passed over program " << index << " '"
+        << module.header().programs[index]->name << "': " << reason << '\n';
+  log << "chose program " << module.programIndex() << " '"
+      << module.program().name << "': "
+      << (options.module.program ? "it was asked for"
+                                 : "the first that the device can run")
+      << '\n';
+}
+
+static Result<> checkExpectations(std::span<const HostTensor> results,
+                                  std::span<const Destination> destinations,
+                                  const RunOptions &options,
+                                  std::ostream &log) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    const auto &[name, path, expected] = destinations[i];
+    if (!expected)
+      continue;
+    double tolerance = options.tolerance.value_or(
+        elementBytes(results[i].type) == 2 ? 1e-2 : 1e-4);
+    PUMICE_ASSIGN(
+        double error,
+        within(compareTensors(results[i].view(), expected->view(), tolerance),
+               "output '", name, "'"));
+    log << "output '" << name << "' matches, with relative error " << error
+        << '\n';
+  }
+  return {};
+}
+
+static Result<EntryReport> measure(Session &session, const Call &call,
+                                   const RunOptions &options) {
+  EntryReport report{call.entry};
+  std::vector<TensorView> inputs = viewsOf(call.inputs);
+  if (options.benchmark) {
+    PUMICE_ASSIGN(report.benchmark,
+                  session.benchmark(call.entry, inputs, options.timing));
+  }
+  if (options.profile) {
+    PUMICE_ASSIGN(report.profile,
+                  session.profile(call.entry, inputs, options.timing));
+  }
+  return report;
+}
+
+/// Fills every file before it puts any in place.
+static Result<> writeFiles(std::span<const HostTensor> results,
+                           std::span<const Destination> destinations,
+                           const std::optional<std::string> &reportPath,
+                           const std::string &report) {
+  std::vector<OutputFile> files;
+  auto fill = [&](const fs::path &path, const std::string &text,
+                  Bytes data) -> Result<> {
+    PUMICE_ASSIGN(OutputFile file, OutputFile::create(path));
+    PUMICE_TRY(file.write(std::as_bytes(std::span(text))));
+    PUMICE_TRY(file.write(data));
+    files.push_back(std::move(file));
+    return {};
+  };
+  for (size_t i = 0; i < results.size(); ++i)
+    if (const auto &path = destinations[i].path)
+      PUMICE_TRY(fill(*path, npyHeader(results[i].view()), results[i].data));
+  if (reportPath)
+    PUMICE_TRY(fill(*reportPath, report, {}));
+  for (OutputFile &file : files)
+    PUMICE_TRY(file.commit());
+  return {};
+}
+
+Result<> pumice::runModule(const RunOptions &options, std::ostream &out,
+                           std::ostream &log) {
+  // Everything that the user gave is checked before the device is opened.
+  PUMICE_ASSIGN(ModuleFile file, ModuleFile::open(options.modulePath));
+  PUMICE_ASSIGN(std::vector<Call> calls, readCalls(file.header(), options));
+  const auto &last = *file.header().entry_points[calls.back().entry];
+  PUMICE_ASSIGN(auto destinations, readDestinations(last.outputs, options));
+  PUMICE_TRY(checkWritable(destinations, options));
+
+  PUMICE_ASSIGN(Device device, openDevice(options.device, log));
+  auto start = std::chrono::steady_clock::now();
+  PUMICE_ASSIGN(
+      Module module,
+      within(Module::load(device, file, options.module), options.modulePath));
+  std::chrono::duration<double> loadTime =
+      std::chrono::steady_clock::now() - start;
+  if (options.verbose)
+    explainChoice(device, module, options, log);
+
+  PUMICE_ASSIGN(Session session, Session::create(module));
+  std::span<const TensorView> views;
+  for (const Call &call : calls) {
+    PUMICE_ASSIGN(views, session.run(call.entry, viewsOf(call.inputs)));
+  }
+  std::vector<HostTensor> results;
+  for (size_t i = 0; i < views.size(); ++i) {
+    results.push_back(HostTensor::copyOf(views[i]));
+    if (options.outputs.empty())
+      out << destinations[i].name << '=' << printLiteral(views[i]) << '\n';
+  }
+  PUMICE_TRY(checkExpectations(results, destinations, options, log));
+
+  std::vector<EntryReport> runs;
+  for (const Call &call : calls) {
+    PUMICE_ASSIGN(runs.emplace_back(), measure(session, call, options));
+    out << printTimes(device.info(), module, runs.back());
+  }
+  return writeFiles(results, destinations, options.reportPath,
+                    printReport(device.info(), module, loadTime.count(), runs));
+}
+
+Result<> pumice::printModule(const fs::path &path, std::ostream &out) {
+  PUMICE_ASSIGN(ModuleFile file, ModuleFile::open(path));
+  out << describeModule(file.header());
+  return {};
+}
+
+Result<> pumice::printDevices(std::ostream &out) {
+  PUMICE_ASSIGN(std::vector<DeviceInfo> devices, listDevices());
+  for (size_t i = 0; i < devices.size(); ++i) {
+    const DeviceInfo &device = devices[i];
+    out << i << ": " << device.name << " [" << deviceKindName(device.kind)
+        << "] "
+        << (device.lacks.empty() ? device.driver
+                                 : "unusable: lacks " + device.lacks)
+        << '\n';
+  }
+  return {};
+}
+
+Result<> pumice::printDeviceTarget(const DeviceOptions &options,
+                                   std::ostream &out, std::ostream &log) {
+  PUMICE_ASSIGN(Device device, openDevice(options, log));
+  out << printTarget(describeTarget(device.info()));
+  return {};
+}

@@ -1,0 +1,4 @@
+find_package(CLI11 2.4 REQUIRED)
+
+add_executable(pumice-run pumice-run.cpp)
+target_link_libraries(pumice-run PRIVATE PumiceTools CLI11::CLI11)
