@@ -1,0 +1,16 @@
+find_package(GTest REQUIRED)
+find_path(SHADERC_INCLUDE_DIR shaderc/shaderc.hpp REQUIRED)
+find_library(SHADERC_LIBRARY NAMES shaderc_shared shaderc REQUIRED)
+
+add_executable(pumice-runtime-tests
+  Main.cpp
+  ModuleBuilder.cpp
+  ModuleTest.cpp
+  SessionTest.cpp)
+target_include_directories(pumice-runtime-tests
+  PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+target_include_directories(pumice-runtime-tests SYSTEM
+  PRIVATE ${SHADERC_INCLUDE_DIR})
+target_link_libraries(pumice-runtime-tests PRIVATE
+  PumiceTools GTest::gtest nlohmann_json::nlohmann_json ${SHADERC_LIBRARY})
+target_precompile_headers(pumice-runtime-tests PRIVATE ModuleBuilder.h)
