@@ -87,7 +87,7 @@ static Result<> read(const Json &json, std::set<Feature> &features) {
     PUMICE_TRY(read(item, name));
     std::optional<Feature> feature = parseFeature(name);
     if (!feature)
-      return expected(concat("one of ", Json(featureNames)), item);
+      return expected(concat("one of ", Json(featureNames).dump()), item);
     features.insert(*feature);
   }
   return {};

@@ -6,6 +6,7 @@
 #include <bit>
 #include <charconv>
 #include <numeric>
+#include <utility>
 
 using namespace pumice;
 
@@ -73,15 +74,15 @@ Result<size_t> pumice::chooseDevice(std::span<const DeviceInfo> devices,
   if (devices.empty())
     return fail(ErrorCode::NoDevice,
                 "no Vulkan device was found; install a Vulkan 1.3 driver");
-  size_t index = SIZE_MAX;
+  int64_t index = INT64_MAX;
   const char *end = selector.data() + selector.size();
-  // A number past the last index may be part of a name, as in "RTX 4090".
-  bool isIndex = std::from_chars(selector.data(), end, index).ptr == end &&
-                 index < std::max<size_t>(devices.size(), 100);
+  // A large number is part of a name, as in "RTX 4090".
+  bool isIndex =
+      std::from_chars(selector.data(), end, index).ptr == end && index < 100;
   std::string part = slug(selector);
   auto matches = [&](size_t i) {
     if (isIndex)
-      return i == index;
+      return std::cmp_equal(i, index);
     return selector.empty() ||
            (!part.empty() && slug(devices[i].name).find(part) != part.npos);
   };

@@ -3,14 +3,23 @@ find_path(SHADERC_INCLUDE_DIR shaderc/shaderc.hpp REQUIRED)
 find_library(SHADERC_LIBRARY NAMES shaderc_shared shaderc REQUIRED)
 
 add_executable(pumice-runtime-tests
+  ArenaAllocatorTest.cpp
   Main.cpp
   ModuleBuilder.cpp
+  ModuleFileTest.cpp
   ModuleTest.cpp
-  SessionTest.cpp)
+  PolicyTest.cpp
+  RunTest.cpp
+  SessionTest.cpp
+  SizeTest.cpp
+  TargetTest.cpp
+  TensorTextTest.cpp)
 target_include_directories(pumice-runtime-tests
   PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_include_directories(pumice-runtime-tests SYSTEM
-  PRIVATE ${SHADERC_INCLUDE_DIR})
+  PRIVATE ${SHADERC_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(pumice-runtime-tests PRIVATE
   PumiceTools GTest::gtest nlohmann_json::nlohmann_json ${SHADERC_LIBRARY})
 target_precompile_headers(pumice-runtime-tests PRIVATE ModuleBuilder.h)
+# Optimising the tests would take longer than running them.
+target_compile_options(pumice-runtime-tests PRIVATE -O0)

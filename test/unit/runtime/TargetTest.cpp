@@ -1,0 +1,62 @@
+#include "pumice/Format/Target.h"
+#include "TestSupport.h"
+
+using namespace pumice;
+using namespace pumice::test;
+
+TEST(Target, OmittedKeysArePortable) {
+  EXPECT_EQ(must(parseTarget("{}")), Target());
+  EXPECT_EQ(
+      must(parseTarget("\xEF\xBB\xBF{\"version\": 1, \"compute_units\": 7}")),
+      Target{.computeUnits = 7});
+}
+
+TEST(Target, EveryFieldSurvivesPrinting) {
+  Target target{"odd \"name\"",
+                {},
+                {{16, 8, 32, "i8", "i32"}},
+                32,
+                1024,
+                49152,
+                256,
+                {2147483647, 65535, 65534},
+                uint64_t{1} << 40,
+                132,
+                128};
+  for (const char *name :
+       {"storage8", "storage16", "float16", "float64", "bfloat16",
+        "float_controls", "subgroup_shuffle", "cooperative_matrix"})
+    if (std::optional<Feature> feature = parseFeature(name))
+      target.features.insert(*feature);
+  EXPECT_EQ(target.features.size(), 8U);
+  EXPECT_EQ(must(parseTarget(printTarget(target))), target);
+}
+
+TEST(Target, ErrorsNameTheKey) {
+  const std::pair<std::string, const char *> cases[] = {
+      {"{\n  \"name\": }", "line 2, column 11"},
+      {"[]", "expected an object"},
+      {R"({"version": 2})", "version: expected 1, found 2"},
+      {R"({"computeUnits": 4})", "computeUnits: unknown key"},
+      {R"({"name": 4})", "name: expected a string"},
+      {R"({"compute_units": 0})", "compute_units: expected an integer from 1"},
+      {R"({"max_invocations": -1})", "found -1"},
+      {R"({"max_invocations": 128.5})", "found 128.5"},
+      {R"({"max_invocations": 4294967296})", "to 4294967295"},
+      {R"({"max_invocations": 1e999})", "overflow"},
+      {R"({"max_workgroups": [1, 2]})", "expected three integers"},
+      {R"({"subgroup_size": 24})", "power of two"},
+      {R"({"features": ["fp16"]})", "found \"fp16\""},
+      {R"({"features": ["cooperative_matrix"]})", "needs a subgroup_size"},
+      {R"({"matrices": [{"m": 16}]})", "matrices: expected the keys"},
+      {R"({"matrices": [{"m": 8, "n": 8, "k": 8, "operand": "half",
+                         "accumulator": "f32"}]})",
+       "found \"half\""},
+      {R"({"matrices": [{"m": 8, "n": 8, "k": 8, "operand": "f16",
+                         "accumulator": "f32"}]})",
+       "need the feature"},
+      {std::string(30000, '[') + std::string(30000, ']'), "expected an object"},
+      {std::string(70000, ' '), "at most 65536 bytes"}};
+  for (const auto &[json, message] : cases)
+    EXPECT_TRUE(failsWith(parseTarget(json), message)) << message;
+}
