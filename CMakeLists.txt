@@ -11,3 +11,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-unused-parameter)
 
 add_subdirectory(runtime)
+
+if(PUMICE_BUILD_COMPILER)
+  include(cmake/PumiceMLIR.cmake)
+  add_subdirectory(include)
+  add_subdirectory(lib)
+  add_subdirectory(tools)
+endif()

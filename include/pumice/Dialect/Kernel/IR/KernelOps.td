@@ -4,6 +4,7 @@
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def Kernel_Dialect : Dialect {
@@ -20,7 +21,7 @@ def Kernel_Dialect : Dialect {
   let useDefaultAttributePrinterParser = 1;
 }
 
-class Kernel_Enum<string name, string summary, list<EnumCase> cases>
+class Kernel_Enum<string name, string summary, list<I32EnumAttrCase> cases>
     : I32EnumAttr<name, summary, cases> {
   let cppNamespace = "::mlir::pumice::kernel";
 }
@@ -63,6 +64,13 @@ def Kernel_LaunchAttr : AttrDef<Kernel_Dialect, "Launch"> {
   let extraClassDeclaration = [{
     static constexpr llvm::StringLiteral kName = "kernel.launch";
   }];
+}
+
+def Kernel_Sizes
+    : Attr<CPred<"::llvm::isa<::mlir::pumice::SizesAttr>($_self)">, "sizes"> {
+  let storageType = "::mlir::pumice::SizesAttr";
+  let returnType = storageType;
+  let convertFromStorage = "$_self";
 }
 
 class Kernel_Type<string name, string typeMnemonic>
@@ -127,13 +135,13 @@ def Kernel_DispatchOp : Kernel_Op<"dispatch", [Pure]> {
   }];
   let arguments = (ins
       FlatSymbolRefAttr:$kernel, Variadic<AnyRankedTensor>:$inputs,
-      Attr<CPred<"::llvm::isa<::mlir::pumice::SizesAttr>($_self)">, "sizes">:$grid,
+      Kernel_Sizes:$grid,
       UnitAttr:$parameters, OptionalAttr<AnyAttr>:$schedule,
       DefaultValuedAttr<I64Attr, "0">:$flops,
       OptionalAttr<DenseI64ArrayAttr>:$placement, UnitAttr:$barrier);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = [{
-    $kernel `(` $inputs `)` `grid` $grid attr-dict `:`
+    $kernel `grid` qualified($grid) `(` $inputs `)` attr-dict `:`
     functional-type(operands, results)
   }];
   let hasVerifier = 1;
@@ -208,7 +216,7 @@ def Kernel_PackOp : Kernel_Op<"pack", [Pure]> {
 def Kernel_UnpackOp : Kernel_Op<"unpack", [Pure]> {
   let summary = "The reverse of `kernel.pack`";
   let description = [{
-    Floats widen to f32. i8 and i16 extend their sign to i32; i4 is unsigned.
+    Floats widen to f32. i8 and i16 extend their sign to i32.
   }];
   let arguments = (ins Kernel_Bits:$words, TypeAttr:$element);
   let results = (outs Variadic<Kernel_Scalar>:$values);

@@ -48,7 +48,7 @@ def Pumice_DenseOp : Pumice_TensorOp<"dense"> {
                        Optional<Pumice_FloatTensor>:$bias,
                        OptionalAttr<Pumice_Activation>:$activation,
                        UnitAttr:$accumulate_f16);
-  let assemblyFormat = "($activation^)? operands" # Pumice_TypeFormat;
+  let assemblyFormat = !strconcat("($activation^)? operands", Pumice_TypeFormat);
 }
 
 // The attributes of ops that slide a window over one to three spatial axes.
@@ -120,9 +120,9 @@ def Pumice_QuantizedLinearOp
                        Pumice_QuantizedArguments,
                        (ins Optional<Pumice_FloatTensor>:$bias),
                        Pumice_QuantizedAttributes);
-  let assemblyFormat = [{
+  let assemblyFormat = !strconcat([{
     $input `,` $weights `,` $scales (`zero_points` $zero_points^)? (`bias` $bias^)?
-  }] # Pumice_TypeFormat;
+  }], Pumice_TypeFormat);
 }
 
 def Pumice_DequantizeOp : Pumice_TensorOp<"dequantize", [Indexable]> {

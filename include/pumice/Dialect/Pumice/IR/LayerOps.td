@@ -57,7 +57,7 @@ def Pumice_PoolOp : Pumice_TensorOp<"pool"> {
       (ins Pumice_Pooling:$kind, Pumice_FloatTensor:$input,
            DenseI64ArrayAttr:$window),
       Pumice_SlidingArguments, (ins UnitAttr:$count_padding));
-  let assemblyFormat = "$kind operands" # Pumice_TypeFormat;
+  let assemblyFormat = !strconcat("$kind operands", Pumice_TypeFormat);
   let extraClassDeclaration = "SlidingWindow getSlidingWindow();";
 }
 
@@ -74,7 +74,7 @@ def Pumice_ReduceOp : Pumice_TensorOp<"reduce",
   }];
   let arguments = (ins Pumice_Reduction:$kind, Pumice_Tensor:$input,
                        DenseI64ArrayAttr:$axes);
-  let assemblyFormat = "$kind $input $axes" # Pumice_TypeFormat;
+  let assemblyFormat = !strconcat("$kind $input $axes", Pumice_TypeFormat);
   let builders = [OpBuilder<(ins "Reduction":$kind, "Value":$input,
                                  "ArrayRef<int64_t>":$axes)>];
 }

@@ -10,7 +10,7 @@ class Pumice_Attr<string name, string attrMnemonic, list<Trait> traits = []>
   let mnemonic = attrMnemonic;
 }
 
-class Pumice_Enum<string name, string summary, list<EnumCase> cases>
+class Pumice_Enum<string name, string summary, list<I32EnumAttrCase> cases>
     : I32EnumAttr<name, summary, cases> {
   let cppNamespace = "::mlir::pumice";
 }
@@ -87,7 +87,10 @@ class Pumice_Schedule<string name, string attrMnemonic>
 def Pumice_MNK : AttrParameter<"::mlir::pumice::MNK", "sizes written MxNxK">;
 
 def Pumice_AnySchedule : Attr<CPred<"::mlir::pumice::isSchedule($_self)">,
-                              "a schedule">;
+                              "a schedule"> {
+  let returnType = "::mlir::Attribute";
+  let convertFromStorage = "$_self";
+}
 
 def Pumice_MapScheduleAttr : Pumice_Schedule<"Map", "map"> {
   let summary = "Each invocation computes its own elements of the result";

@@ -1,6 +1,8 @@
 #ifndef PUMICE_OPS_TD
 #define PUMICE_OPS_TD
 
+include "mlir/IR/BuiltinAttributeInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 include "pumice/Dialect/Pumice/IR/PumiceAttrs.td"
 include "pumice/Dialect/Pumice/IR/PumiceInterfaces.td"
@@ -11,7 +13,7 @@ defvar Pumice_TypeFormat = " attr-dict `:` functional-type(operands, results)";
 class Pumice_TensorOp<string mnemonic, list<Trait> traits = []>
     : Pumice_Op<mnemonic, traits # [Pure]> {
   let results = (outs Pumice_Tensor:$result);
-  let assemblyFormat = "operands" # Pumice_TypeFormat;
+  let assemblyFormat = !strconcat("operands", Pumice_TypeFormat);
   let hasVerifier = 1;
 }
 

@@ -20,7 +20,6 @@ Shape getShape(ArrayRef<int64_t> sizes, MLIRContext *context);
 RankedTensorType getTensorType(ArrayRef<AffineExpr> shape, Type element);
 std::optional<int64_t> getStaticSize(AffineExpr size);
 
-/// In a form that does not depend on the order or grouping of the factors.
 AffineExpr getProduct(ArrayRef<AffineExpr> sizes, MLIRContext *context);
 bool areEqual(AffineExpr lhs, AffineExpr rhs);
 bool areEqual(ArrayRef<AffineExpr> lhs, ArrayRef<AffineExpr> rhs);

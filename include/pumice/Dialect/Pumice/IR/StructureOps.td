@@ -54,7 +54,7 @@ def Pumice_KernelOp : Pumice_RegionOp<"kernel"> {
                        OptionalAttr<Pumice_AnySchedule>:$schedule);
   let results = (outs Variadic<Pumice_Tensor>:$results);
   let assemblyFormat = [{
-    `(` $inputs `)` (`schedule` $schedule^)? attr-dict `:`
+    (`schedule` $schedule^)? `(` $inputs `)` attr-dict `:`
     functional-type(operands, results) $region
   }];
   let extraClassDeclaration = [{
@@ -95,7 +95,7 @@ def Pumice_UnpackOp : Pumice_TensorOp<"unpack", [AttrSizedOperandSegments]> {
                        Optional<RankedTensorOf<[F16]>>:$scales,
                        Optional<RankedTensorOf<[F16]>>:$zero_points,
                        I64Attr:$bits, OptionalAttr<I64Attr>:$group_size);
-  let assemblyFormat = [{
+  let assemblyFormat = !strconcat([{
     $words (`scales` $scales^)? (`zero_points` $zero_points^)?
-  }] # Pumice_TypeFormat;
+  }], Pumice_TypeFormat);
 }

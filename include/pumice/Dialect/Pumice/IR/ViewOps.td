@@ -27,7 +27,7 @@ def Pumice_TransposeOp : Pumice_ViewOp<"transpose", [Invertible]> {
     ```
   }];
   let arguments = (ins Pumice_Tensor:$input, DenseI64ArrayAttr:$permutation);
-  let assemblyFormat = "$input $permutation" # Pumice_TypeFormat;
+  let assemblyFormat = !strconcat("$input $permutation", Pumice_TypeFormat);
   let builders = [OpBuilder<(ins "Value":$input, "ArrayRef<int64_t>":$permutation)>];
 }
 
@@ -51,7 +51,7 @@ def Pumice_SliceOp : Pumice_ViewOp<"slice"> {
   }];
   let arguments = (ins Pumice_Tensor:$input, DenseI64ArrayAttr:$starts,
                        DenseI64ArrayAttr:$steps);
-  let assemblyFormat = "$input `starts` $starts `steps` $steps" # Pumice_TypeFormat;
+  let assemblyFormat = !strconcat("$input `starts` $starts `steps` $steps", Pumice_TypeFormat);
 }
 
 def Pumice_WindowsOp : Pumice_ViewOp<"windows"> {
@@ -78,7 +78,7 @@ def Pumice_PadOp : Pumice_TensorOp<"pad",
   let arguments = (ins Pumice_Tensor:$input, DenseI64ArrayAttr:$low,
                        DenseI64ArrayAttr:$high,
                        OptionalAttr<TypedAttrInterface>:$value);
-  let assemblyFormat = "$input `low` $low `high` $high" # Pumice_TypeFormat;
+  let assemblyFormat = !strconcat("$input `low` $low `high` $high", Pumice_TypeFormat);
   let builders = [OpBuilder<(ins "Value":$input, "ArrayRef<int64_t>":$low,
                                  "ArrayRef<int64_t>":$high,
                                  CArg<"TypedAttr", "{}">:$value)>];

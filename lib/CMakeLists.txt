@@ -1,0 +1,6 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(PumiceCompiler STATIC ${sources})
+add_dependencies(PumiceCompiler PumiceGenerated)
+target_include_directories(PumiceCompiler PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(PumiceCompiler PUBLIC PumiceFormat PumiceMLIR)
+target_precompile_headers(PumiceCompiler PRIVATE Precompiled.h)

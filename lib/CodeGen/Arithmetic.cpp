@@ -1,0 +1,73 @@
+// Narrow integers are held in i32 with their sign extended, and narrow floats
+// in f32. This file keeps upstream's ops true to their meaning under that.
+
+#include "Arithmetic.h"
+
+#include "pumice/CodeGen/ElementEmitter.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace mlir::pumice {
+
+bool isSupportedArithmetic(Operation *op) {
+  using namespace arith;
+  return isa<AddFOp, SubFOp, MulFOp, DivFOp, RemFOp, NegFOp, MaximumFOp,
+             MinimumFOp, MaxNumFOp, MinNumFOp, CmpFOp, SelectOp, AddIOp, SubIOp,
+             MulIOp, DivSIOp, DivUIOp, RemSIOp, RemUIOp, MaxSIOp, MaxUIOp,
+             MinSIOp, MinUIOp, AndIOp, OrIOp, XOrIOp, ShLIOp, ShRSIOp, ShRUIOp,
+             CmpIOp, ExtFOp, TruncFOp, ExtSIOp, ExtUIOp, TruncIOp, SIToFPOp,
+             UIToFPOp, FPToSIOp, FPToUIOp, BitcastOp, math::AbsFOp,
+             math::AbsIOp, math::CeilOp, math::FloorOp, math::RoundEvenOp,
+             math::SqrtOp, math::RsqrtOp, math::FmaOp, math::ExpOp, math::LogOp,
+             math::TanhOp, math::ErfOp, math::PowFOp, math::SinOp, math::CosOp>(
+      op);
+}
+
+Lanes emitScalar(KernelBuilder &builder, TypedAttr value) {
+  Type type = kernel::getComputeType(value.getType());
+  if (auto number = dyn_cast<FloatAttr>(value))
+    return getConstant(builder, type, number.getValueAsDouble());
+  APInt bits =
+      cast<IntegerAttr>(value).getValue().sext(type.getIntOrFloatBitWidth());
+  return {builder,
+          arith::ConstantOp::create(builder, IntegerAttr::get(type, bits))
+              .getResult()};
+}
+
+/// Comparisons are absent: extending the sign keeps the unsigned order.
+static bool readsUnsigned(Operation *op) {
+  return isa<arith::DivUIOp, arith::RemUIOp, arith::ShRUIOp, arith::ExtUIOp,
+             arith::UIToFPOp>(op);
+}
+
+Lanes emitArithmetic(KernelBuilder &builder, Operation *op,
+                     SmallVector<Lanes> operands) {
+  Type from = getElementTypeOrSelf(op->getOperand(0));
+  Type to = getElementTypeOrSelf(op->getResult(0));
+  Type type = kernel::getComputeType(to);
+  if (isa<arith::BitcastOp>(op))
+    return Lanes::zip(operands, [&](ValueRange scalar) {
+      return builder.unpack(builder.pack(scalar, from), to, 1)[0];
+    });
+
+  if (readsUnsigned(op) && from != operands.front().getType()) {
+    auto mask =
+        static_cast<double>(llvm::maxUIntN(from.getIntOrFloatBitWidth()));
+    for (Lanes &operand : operands)
+      operand = apply<arith::AndIOp>(operand, operand.constant(mask));
+  }
+  bool isCast = isa<CastOpInterface>(op);
+  Lanes result = operands.front();
+  if (!isCast || result.getType() != type)
+    result = Lanes::zip(operands, [&](ValueRange scalars) {
+      return builder
+          .OpBuilder::create(OperationState(builder.getLoc(), op->getName(),
+                                            scalars, type,
+                                            op->getAttrDictionary().getValue()))
+          ->getResult(0);
+    });
+  return isCast || to.isInteger() ? builder.narrow(result, to) : result;
+}
+
+} // namespace mlir::pumice

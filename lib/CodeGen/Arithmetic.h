@@ -1,0 +1,16 @@
+#ifndef PUMICE_LIB_CODEGEN_ARITHMETIC_H
+#define PUMICE_LIB_CODEGEN_ARITHMETIC_H
+
+#include "pumice/CodeGen/KernelBuilder.h"
+
+namespace mlir::pumice {
+
+/// Applies an `arith` or `math` op on tensors to lanes of its operands.
+Lanes emitArithmetic(KernelBuilder &builder, Operation *op,
+                     SmallVector<Lanes> operands);
+/// A float or integer attribute, in its compute type.
+Lanes emitScalar(KernelBuilder &builder, TypedAttr value);
+
+} // namespace mlir::pumice
+
+#endif // PUMICE_LIB_CODEGEN_ARITHMETIC_H

@@ -1,0 +1,105 @@
+#include "pumice/CodeGen/ElementEmitter.h"
+
+#include "Arithmetic.h"
+
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace mlir::pumice {
+
+bool isPointwise(OpOperand &use) {
+  Operation *op = use.getOwner();
+  return op->hasTrait<OpTrait::Elementwise>() ||
+         (isa<PolyvalOp>(op) && use.getOperandNumber() == 0);
+}
+
+ElementEmitter::ElementEmitter(KernelOp kernel, Block *body)
+    : builder(kernel.getLoc(), body, Dims(kernel)), kernel(kernel), body(body) {
+  for (Value tensor :
+       llvm::concat<Value>(kernel.getInputs(), kernel.getResults()))
+    body->addArgument(kernel::BufferType::get(kernel.getContext(),
+                                              getElementTypeOrSelf(tensor)),
+                      kernel.getLoc());
+}
+
+Value ElementEmitter::getBuffer(Value argument) {
+  return body->getArgument(cast<BlockArgument>(argument).getArgNumber());
+}
+
+Lanes ElementEmitter::valueAt(Value tensor, ArrayRef<Index> index) {
+  std::pair key(tensor.getAsOpaquePointer(), Indices(index));
+  auto isVisible = [&](Value scalar) { return builder.isVisible(scalar); };
+  if (auto earlier = known.find(key);
+      earlier != known.end() &&
+      llvm::all_of(earlier->second.getScalars(), isVisible))
+    return earlier->second;
+  Lanes lanes = compute(tensor, index);
+  return known[key] = lanes;
+}
+
+Lanes ElementEmitter::compute(Value tensor, ArrayRef<Index> index) {
+  Operation *op = tensor.getDefiningOp();
+  if (!op)
+    return builder.load(getBuffer(tensor),
+                        builder.space.linearize(index, getShape(tensor)));
+  if (auto view = dyn_cast<ViewOpInterface>(op))
+    return valueAt(op->getOperand(0),
+                   view.getSourceIndex(builder.space, index));
+  if (auto indexable = dyn_cast<IndexableOpInterface>(op))
+    return indexable.emitAt(*this, index);
+  if (SplatElementsAttr splat; matchPattern(op, m_Constant(&splat)))
+    return emitScalar(builder,
+                      cast<TypedAttr>(splat.getSplatValue<Attribute>()));
+  SmallVector<Lanes> operands;
+  for (Value operand : op->getOperands())
+    operands.push_back(valueAt(operand, index));
+  return emitArithmetic(builder, op, operands);
+}
+
+void ElementEmitter::storeResult(unsigned number, ArrayRef<Index> index,
+                                 const Lanes &lanes) {
+  builder.store(
+      lanes, body->getArgument(kernel.getInputs().size() + number),
+      builder.space.linearize(index, getShape(kernel.getResult(number))));
+}
+
+void ElementEmitter::finish(Value anchor, ArrayRef<Index> index,
+                            const Lanes &lanes) {
+  // Where in each tensor of the epilogue these lanes land.
+  DenseMap<Value, Indices> places;
+  auto define = [&](Value tensor, const Indices &place, const Lanes &values) {
+    known[{tensor.getAsOpaquePointer(), place}] = values;
+    places[tensor] = place;
+  };
+  define(anchor, Indices(index), lanes);
+  for (Operation &op : kernel.getBody()->without_terminator()) {
+    auto operand = llvm::find_if(
+        op.getOperands(), [&](Value value) { return places.contains(value); });
+    if (operand == op.operand_end())
+      continue;
+    Indices place = places[*operand];
+    if (auto view = dyn_cast<InvertibleViewOpInterface>(op))
+      define(op.getResult(0), view.getResultIndex(builder.space, place),
+             valueAt(*operand, place));
+    else
+      define(op.getResult(0), place, compute(op.getResult(0), place));
+  }
+  for (auto [number, result] : llvm::enumerate(kernel.getYielded()))
+    storeResult(number, places[result], valueAt(result, places[result]));
+}
+
+Indices interleaveAxes(ArrayRef<Index> rest, ArrayRef<Index> row,
+                       ArrayRef<int64_t> axes) {
+  Indices index(rest);
+  for (auto [axis, i] : llvm::zip_equal(axes, row))
+    index.insert(index.begin() + axis, i);
+  return index;
+}
+
+Shape getSizes(Value tensor, ArrayRef<int64_t> axes) {
+  Shape shape = getShape(tensor);
+  return llvm::map_to_vector<6>(axes,
+                                [&](int64_t axis) { return shape[axis]; });
+}
+
+} // namespace mlir::pumice

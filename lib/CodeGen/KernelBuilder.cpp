@@ -1,0 +1,264 @@
+// Index arithmetic and control flow. Memory access is in KernelMemory.cpp.
+
+#include "pumice/CodeGen/KernelBuilder.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::pumice {
+
+KernelBuilder::KernelBuilder(Location location, Block *body, Dims dims)
+    : ImplicitLocOpBuilder(location, body, body->end()), space(std::move(dims)),
+      entry(body) {}
+
+Index KernelBuilder::getId(kernel::Id kind, int64_t count) {
+  if (count <= 1)
+    return 0;
+  return space.getVariable(kernel::IdOp::create(*this, kind), count);
+}
+
+Index KernelBuilder::assumeBelow(const Index &index, int64_t count) {
+  if (index.getBounds().max < count)
+    return index;
+  return space.getVariable(emit(index), count);
+}
+
+static int getDepth(Block *block, Block *entry) {
+  int depth = 0;
+  for (; block != entry; block = block->getParentOp()->getBlock())
+    ++depth;
+  return depth;
+}
+
+bool KernelBuilder::isVisible(Value value) {
+  Block *block = getInsertionBlock();
+  while (block != value.getParentBlock() && block != entry)
+    block = block->getParentOp()->getBlock();
+  return block == value.getParentBlock();
+}
+
+void KernelBuilder::moveOutTo(Block *block) {
+  while (getInsertionBlock() != block)
+    setInsertionPoint(getInsertionBlock()->getParentOp());
+}
+
+Value KernelBuilder::emitConstant(int64_t value) {
+  Value &constant = constants[value];
+  if (!constant) {
+    InsertionGuard guard(*this);
+    setInsertionPointToStart(entry);
+    constant =
+        arith::ConstantIntOp::create(*this, static_cast<int32_t>(value), 32);
+  }
+  return constant;
+}
+
+template <typename OpT, typename... Attributes>
+Value KernelBuilder::emitHoisted(Value lhs, Value rhs,
+                                 Attributes... attributes) {
+  Value &result = arithmetic[{TypeID::get<OpT>(), lhs, rhs}];
+  if (!result) {
+    InsertionGuard guard(*this);
+    Block *a = lhs.getParentBlock(), *b = rhs.getParentBlock();
+    moveOutTo(getDepth(a, entry) > getDepth(b, entry) ? a : b);
+    result = OpT::create(*this, attributes..., lhs, rhs);
+  }
+  return result;
+}
+
+Value KernelBuilder::emitAtom(const Atom *atom) {
+  if (Value known = atom->variable ? atom->variable : atoms.lookup(atom))
+    return known;
+  assert(atom->lanes == 1 && "an index must be emitted one lane at a time");
+  Value lhs;
+  if (atom->kind == Atom::Kind::Dimension) {
+    InsertionGuard guard(*this);
+    moveOutTo(entry);
+    if (!parameters)
+      parameters = entry->addArgument(getType<kernel::BufferType>(getI32Type()),
+                                      getLoc());
+    lhs = loadWords(parameters, 1 + atom->lhs, 4);
+    if (atom->rhs == 1)
+      return atoms[atom] = lhs;
+  } else {
+    lhs = emit(atom->lhs);
+  }
+
+  Value rhs = emit(atom->rhs);
+  if (atom->kind == Atom::Kind::Product)
+    return atoms[atom] = emitHoisted<arith::MulIOp>(lhs, rhs);
+  if (atom->kind == Atom::Kind::Minimum)
+    return atoms[atom] = emitHoisted<arith::MinSIOp>(lhs, rhs);
+  // A hoisted division runs even when its tensor is empty.
+  if (atom->rhs.getBounds().min < 1)
+    rhs = emitHoisted<arith::MaxSIOp>(rhs, emitConstant(1));
+  return atoms[atom] = atom->kind == Atom::Kind::Remainder
+                           ? emitHoisted<arith::RemUIOp>(lhs, rhs)
+                           : emitHoisted<arith::DivUIOp>(lhs, rhs);
+}
+
+Value KernelBuilder::emit(const Index &index) {
+  // Outer terms first, so that their sum leaves the loop.
+  std::multimap<int, Value> byDepth;
+  for (auto [atom, factor] : index.getTerms()) {
+    Value value = emitAtom(atom);
+    if (factor != 1)
+      value = emitHoisted<arith::MulIOp>(value, emitConstant(factor));
+    byDepth.emplace(getDepth(value.getParentBlock(), entry), value);
+  }
+  Values parts = llvm::to_vector(llvm::make_second_range(byDepth));
+  if (index.getOffset() != 0 || parts.empty())
+    parts.push_back(emitConstant(index.getOffset()));
+  Value sum = parts.front();
+  for (Value part : llvm::drop_begin(parts))
+    sum = emitHoisted<arith::AddIOp>(sum, part);
+  return sum;
+}
+
+static bool alwaysHolds(const Below &condition) {
+  return condition.index.getBounds().min >= 0 &&
+         (condition.limit - condition.index).getBounds().min > 0;
+}
+
+static bool neverHolds(const Below &condition) {
+  return condition.index.getBounds().max < 0 || condition.limit == 0 ||
+         (condition.limit - condition.index).getBounds().max <= 0;
+}
+
+Value KernelBuilder::emitCondition(ArrayRef<Below> conditions) {
+  Value all;
+  for (const Below &condition : conditions) {
+    if (alwaysHolds(condition))
+      continue;
+    // A negative index is a large unsigned one.
+    Value holds =
+        emitHoisted<arith::CmpIOp>(emit(condition.index), emit(condition.limit),
+                                   arith::CmpIPredicate::ult);
+    all = all ? emitHoisted<arith::AndIOp>(all, holds) : holds;
+  }
+  return all;
+}
+
+void KernelBuilder::when(ArrayRef<Below> conditions,
+                         function_ref<void()> body) {
+  if (llvm::any_of(conditions, neverHolds))
+    return;
+  InsertionGuard guard(*this);
+  if (Value condition = emitCondition(conditions))
+    setInsertionPoint(scf::IfOp::create(*this, condition).thenYield());
+  body();
+}
+
+/// The same condition for all lanes, if one can be found.
+static std::optional<Below> dropLane(const Below &condition) {
+  if (condition.index.getLanes() == 1 || alwaysHolds(condition))
+    return Below{condition.index.atLane(0), condition.limit};
+  int64_t divisor = condition.limit.getDivisor();
+  if (divisor == 0 || (condition.index / divisor).getLanes() == 1)
+    return Below{condition.index.atLane(0), condition.limit};
+  return std::nullopt;
+}
+
+/// Whether `lanes` are exactly what one unpack gave.
+static bool isUnpacked(const Lanes &lanes, Type element) {
+  auto unpack = lanes[0].getDefiningOp<kernel::UnpackOp>();
+  return unpack && unpack.getElement() == element &&
+         llvm::equal(unpack.getValues(), lanes.getScalars());
+}
+
+Lanes KernelBuilder::branch(Value condition, Type element, unsigned width,
+                            function_ref<Lanes()> body,
+                            function_ref<Lanes()> otherwise) {
+  // The result types are known only once the body is there.
+  auto draft = scf::IfOp::create(*this, TypeRange(), condition,
+                                 /*addThenBlock=*/true, /*addElseBlock=*/true);
+  setInsertionPointToEnd(draft.thenBlock());
+  Lanes taken = body();
+  // Loaded words cross the branch as they are, so nothing waits for the load.
+  bool raw = taken.size() == width && isUnpacked(taken, element);
+  setInsertionPointToEnd(draft.elseBlock());
+  Lanes other = otherwise();
+  raw &=
+      isUnpacked(other, element) || other[0].getDefiningOp<arith::ConstantOp>();
+
+  auto yield = [&](Block *block, const Lanes &lanes) {
+    setInsertionPointToEnd(block);
+    Values values = lanes.expand(width);
+    return scf::YieldOp::create(*this,
+                                raw ? Values{pack(values, element)} : values);
+  };
+  yield(draft.elseBlock(), other);
+  TypeRange types = yield(draft.thenBlock(), taken).getOperandTypes();
+  setInsertionPointAfter(draft);
+  auto result = scf::IfOp::create(*this, types, condition, false, false);
+  result.getThenRegion().takeBody(draft.getThenRegion());
+  result.getElseRegion().takeBody(draft.getElseRegion());
+  draft.erase();
+  return raw ? unpack(result.getResult(0), element, width)
+             : Lanes(*this, result.getResults());
+}
+
+Lanes KernelBuilder::guard(ArrayRef<Below> conditions, ArrayRef<Index> index,
+                           Type element,
+                           function_ref<Lanes(ArrayRef<Index>)> body,
+                           function_ref<Lanes(ArrayRef<Index>)> otherwise) {
+  if (llvm::any_of(conditions, neverHolds))
+    return otherwise(index);
+  unsigned width = getLanes(index);
+  SmallVector<Below> uniform;
+  for (const Below &condition : conditions) {
+    width = std::max(width, condition.index.getLanes());
+    if (std::optional<Below> shared = dropLane(condition))
+      uniform.push_back(*shared);
+  }
+  if (uniform.size() == conditions.size()) {
+    Value condition = emitCondition(uniform);
+    if (!condition)
+      return body(index);
+    return branch(
+        condition, element, width, [&] { return body(index); },
+        [&] { return otherwise(index); });
+  }
+  Values scalars;
+  for (unsigned lane = 0; lane < width; ++lane) {
+    auto own = llvm::map_to_vector(conditions, [&](const Below &condition) {
+      return Below{condition.index.atLane(lane), condition.limit};
+    });
+    scalars.push_back(
+        guard(own, atLane(index, lane), element, body, otherwise)[0]);
+  }
+  return {*this, scalars};
+}
+
+Lanes KernelBuilder::guardWithZero(ArrayRef<Below> conditions,
+                                   ArrayRef<Index> index, Type element,
+                                   function_ref<Lanes(ArrayRef<Index>)> body) {
+  return guard(conditions, index, element, body, [&](ArrayRef<Index>) {
+    return getConstant(*this, kernel::getComputeType(element), 0);
+  });
+}
+
+KernelBuilder::Values
+KernelBuilder::loop(const Index &count, ValueRange initial,
+                    function_ref<Values(const Index &, ValueRange)> body,
+                    int64_t unrollLimit) {
+  if (std::optional<int64_t> trips = count.getConstant();
+      trips && *trips <= unrollLimit) {
+    Values carried = initial;
+    for (int64_t i = 0; i < *trips; ++i)
+      carried = body(i, carried);
+    return carried;
+  }
+  Value end = emit(count);
+  auto op =
+      scf::ForOp::create(*this, emitConstant(0), end, emitConstant(1), initial,
+                         [](OpBuilder &, Location, Value, ValueRange) {});
+  InsertionGuard guard(*this);
+  setInsertionPointToEnd(op.getBody());
+  Values carried =
+      body(space.getVariable(op.getInductionVar(), count.getBounds().max),
+           op.getRegionIterArgs());
+  scf::YieldOp::create(*this, carried);
+  return op.getResults();
+}
+
+} // namespace mlir::pumice

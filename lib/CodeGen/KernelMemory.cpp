@@ -1,0 +1,132 @@
+// KernelBuilder's access to device and workgroup memory.
+
+#include "pumice/CodeGen/KernelBuilder.h"
+
+namespace mlir::pumice {
+
+constexpr int64_t kMaxAccessBytes = 16;
+
+static Type getElement(Value buffer) {
+  return cast<kernel::BufferType>(buffer.getType()).getElementType();
+}
+
+/// How many of `positions`, from the first, one aligned access can cover.
+static int64_t getRunLength(ArrayRef<Index> positions, Type element) {
+  int64_t limit = std::min(std::ssize(positions),
+                           kMaxAccessBytes / getElementBytes(element));
+  int64_t run = 1;
+  while (run < limit && positions[run] == positions[0] + run)
+    ++run;
+  run = static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(run)));
+  while (positions[0].getDivisor() % run != 0)
+    run /= 2;
+  return run;
+}
+
+static Indices getPositions(const Index &position, unsigned width) {
+  return llvm::map_to_vector<4>(llvm::seq(width), [&](unsigned lane) {
+    return position.atLane(lane).recombine();
+  });
+}
+
+std::pair<Value, int64_t> KernelBuilder::emitAddress(const Index &position) {
+  Index variable = position - position.getOffset();
+  Interval bounds = variable.getBounds();
+  if (llvm::isInt<32>(bounds.min) && llvm::isInt<32>(bounds.max))
+    return {emit(variable), position.getOffset()};
+  return {emit(position), 0};
+}
+
+Value KernelBuilder::loadWords(Value buffer, const Index &position,
+                               int64_t bytes) {
+  auto [index, offset] = emitAddress(position);
+  return kernel::LoadOp::create(*this, kernel::getWordsType(bytes, context),
+                                buffer, index, offset, bytes);
+}
+
+void KernelBuilder::storeWords(Value words, Value buffer, const Index &position,
+                               int64_t bytes) {
+  auto [index, offset] = emitAddress(position);
+  kernel::StoreOp::create(*this, words, buffer, index, offset, bytes);
+}
+
+Lanes KernelBuilder::load(Value buffer, const Index &position) {
+  Type element = getElement(buffer);
+  Indices positions = getPositions(position, position.getLanes());
+  Indices distinct = positions;
+  distinct.erase(llvm::unique(distinct), distinct.end());
+
+  Values loaded;
+  for (ArrayRef<Index> rest = distinct; !rest.empty();) {
+    int64_t run = getRunLength(rest, element);
+    Value words =
+        loadWords(buffer, rest.front(), run * getElementBytes(element));
+    llvm::append_range(loaded, unpack(words, element, run).getScalars());
+    rest = rest.drop_front(run);
+  }
+  Values scalars = llvm::map_to_vector(positions, [&](const Index &at) {
+    return loaded[llvm::find(distinct, at) - distinct.begin()];
+  });
+  return {*this, scalars};
+}
+
+void KernelBuilder::store(const Lanes &lanes, Value buffer,
+                          const Index &position) {
+  Type element = getElement(buffer);
+  unsigned width = position.getLanes();
+  Indices positions = getPositions(position, width);
+  Values scalars = lanes.expand(width);
+  for (int64_t first = 0, run = 0; first < width; first += run) {
+    run = getRunLength(ArrayRef(positions).drop_front(first), element);
+    storeWords(pack(ArrayRef(scalars).slice(first, run), element), buffer,
+               positions[first], run * getElementBytes(element));
+  }
+}
+
+Value KernelBuilder::pack(ValueRange scalars, Type element) {
+  int64_t bytes = std::ssize(scalars) * getElementBytes(element);
+  return createOrFold<kernel::PackOp>(kernel::getWordsType(bytes, context),
+                                      scalars, element);
+}
+
+Lanes KernelBuilder::unpack(Value words, Type element, int64_t count) {
+  SmallVector<Type> types(count, kernel::getComputeType(element));
+  return {*this,
+          kernel::UnpackOp::create(*this, types, words, element).getValues()};
+}
+
+Lanes KernelBuilder::narrow(const Lanes &lanes, Type element) {
+  if (lanes.getType() == element)
+    return lanes;
+  int64_t run = std::min<int64_t>(lanes.size(),
+                                  kMaxAccessBytes / getElementBytes(element));
+  Values scalars;
+  for (ArrayRef<Value> rest = lanes.getScalars(); !rest.empty();
+       rest = rest.drop_front(run))
+    llvm::append_range(
+        scalars,
+        unpack(pack(rest.take_front(run), element), element, run).getScalars());
+  return {*this, scalars};
+}
+
+Value KernelBuilder::allocate(int64_t size, Type element) {
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(entry);
+  return kernel::AllocOp::create(*this,
+                                 getType<kernel::SharedType>(size, element));
+}
+
+Value KernelBuilder::read(Value shared, const Index &index) {
+  Type element = cast<kernel::SharedType>(shared.getType()).getElementType();
+  return kernel::ReadOp::create(*this, element, shared, emit(index), Value());
+}
+
+void KernelBuilder::write(Value value, Value shared, const Index &index) {
+  kernel::WriteOp::create(*this, value, shared, emit(index), Value());
+}
+
+void KernelBuilder::barrier(kernel::Scope scope) {
+  kernel::BarrierOp::create(*this, scope);
+}
+
+} // namespace mlir::pumice

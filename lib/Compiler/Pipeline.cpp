@@ -1,0 +1,44 @@
+#include "pumice/Compiler/Pipeline.h"
+
+#include "pumice/Dialect/Kernel/IR/KernelOps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
+#include "mlir/Transforms/Passes.h"
+
+namespace mlir::pumice {
+
+static void addSimplify(OpPassManager &pm, const PipelineOptions &options) {
+  pm.addPass(createCanonicalizerPass());
+}
+
+static void addPlan(OpPassManager &pm, const PipelineOptions &options) {}
+
+ArrayRef<Stage> getStages() {
+  static const Stage stages[] = {
+      {"simplify", "Rewrite the graph into the form that runs best",
+       addSimplify},
+      {"plan", "Place tensors in the arena and barriers between dispatches",
+       addPlan}};
+  return stages;
+}
+
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<arith::ArithDialect, func::FuncDialect, kernel::KernelDialect,
+                  math::MathDialect, PumiceDialect, scf::SCFDialect,
+                  spirv::SPIRVDialect>();
+}
+
+void registerPasses() {
+  registerCanonicalizerPass();
+  registerCSEPass();
+  for (const Stage &stage : getStages())
+    PassPipelineRegistration<>(
+        ("pumice-" + stage.name + "-stage").str(), stage.summary,
+        [&stage](OpPassManager &pm) { stage.addPasses(pm, {}); });
+}
+
+} // namespace mlir::pumice

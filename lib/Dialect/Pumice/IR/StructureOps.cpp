@@ -1,0 +1,57 @@
+#include "Verification.h"
+
+namespace mlir::pumice {
+
+static LogicalResult verifyBody(Operation *op, Block &body) {
+  if (body.getArgumentTypes() != op->getOperandTypes())
+    return op->emitOpError() << "expected a block argument like each operand";
+  auto yield = body.empty() ? nullptr : dyn_cast<YieldOp>(body.back());
+  if (!yield || yield.getOperandTypes() != op->getResultTypes())
+    return op->emitOpError() << "expected a pumice.yield of its result types";
+  return success();
+}
+
+LogicalResult InitOp::verifyRegions() { return verifyBody(*this, *getBody()); }
+
+static bool isAnchor(Operation &op) {
+  return isa<MatmulOp, RowOpInterface, PackOp>(op);
+}
+
+Operation *KernelOp::getAnchor() {
+  auto anchor = llvm::find_if(*getBody(), isAnchor);
+  return anchor == getBody()->end() ? nullptr : &*anchor;
+}
+
+LogicalResult KernelOp::verifyRegions() {
+  if (getNumResults() == 0)
+    return emitOpError() << "expected a result";
+  if (llvm::count_if(*getBody(), isAnchor) > 1)
+    return emitOpError() << "expected at most one anchor";
+  return verifyBody(*this, *getBody());
+}
+
+static LogicalResult verifyPacked(Operation *op, Value words, Value matrix,
+                                  uint64_t bits) {
+  if (bits != 4 && bits != 8 && bits != 16)
+    return op->emitOpError() << "expected 4, 8 or 16 bits, found " << bits;
+  size_t rank = getShape(matrix).size() + 2;
+  return failure(failed(verifyRank(op, "a matrix", matrix, 2)) ||
+                 failed(verifyRank(op, "words", words, rank, rank)));
+}
+
+LogicalResult PackOp::verify() {
+  return failure(
+      failed(verifyList(*this, "fragment", getFragment(), 2, 8)) ||
+      failed(verifyPacked(*this, getResult(), getInput(), getBits())));
+}
+
+LogicalResult UnpackOp::verify() {
+  bool quantized = getBits() != 16;
+  if (quantized != (getScales() != nullptr) ||
+      quantized != (getGroupSize().value_or(0) > 0))
+    return emitOpError() << "expected scales and a group size with codes, and "
+                            "only with them";
+  return verifyPacked(*this, getWords(), getResult(), getBits());
+}
+
+} // namespace mlir::pumice

@@ -1,0 +1,1 @@
+pumice_add_tool(pumice-opt pumice-opt/pumice-opt.cpp)
