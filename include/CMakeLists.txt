@@ -22,3 +22,8 @@ pumice_tablegen(pumice/Dialect/Kernel/IR/KernelOps.td DIALECT kernel
   KernelOps.h.inc -gen-op-decls
   KernelTypes.cpp.inc -gen-typedef-defs
   KernelTypes.h.inc -gen-typedef-decls)
+pumice_tablegen(pumice/Dialect/Kernel/Transforms/Passes.td
+  Passes.h.inc "-gen-pass-decls -name Kernel")
+
+pumice_tablegen(pumice/Target/Passes.td
+  Passes.h.inc "-gen-pass-decls -name Target")

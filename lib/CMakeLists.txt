@@ -4,3 +4,17 @@ add_dependencies(PumiceCompiler PumiceGenerated)
 target_include_directories(PumiceCompiler PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(PumiceCompiler PUBLIC PumiceFormat PumiceMLIR)
 target_precompile_headers(PumiceCompiler PRIVATE Precompiled.h)
+
+# What the compiler carries with it: its version, and the bundled targets.
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+target_include_directories(PumiceCompiler PRIVATE ${embedded})
+file(CONFIGURE OUTPUT ${embedded}/Version.inc
+  CONTENT "#define PUMICE_VERSION \"@PROJECT_VERSION@\"\n")
+file(GLOB descriptions CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/targets/*.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${descriptions})
+foreach(description IN LISTS descriptions)
+  cmake_path(GET description STEM name)
+  file(READ ${description} json)
+  string(APPEND bundled "{\"${name}\", R\"json(${json})json\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT ${embedded}/BundledTargets.inc CONTENT "@bundled@")

@@ -1,6 +1,8 @@
 #include "pumice/Compiler/Pipeline.h"
 
 #include "pumice/Dialect/Kernel/IR/KernelOps.h"
+#include "pumice/Dialect/Kernel/Transforms/Passes.h"
+#include "pumice/Target/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -15,7 +17,12 @@ static void addSimplify(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(createCanonicalizerPass());
 }
 
-static void addPlan(OpPassManager &pm, const PipelineOptions &options) {}
+static void addPlan(OpPassManager &pm, const PipelineOptions &options) {
+  pm.addPass(kernel::createDeduplicateKernelsPass());
+  pm.addPass(kernel::createPlanArenaPass({.reuse = options.reuseArena}));
+  pm.addPass(kernel::createPlaceBarriersPass());
+  pm.addPass(kernel::createVerifyPlanPass());
+}
 
 ArrayRef<Stage> getStages() {
   static const Stage stages[] = {
@@ -35,6 +42,8 @@ void registerDialects(DialectRegistry &registry) {
 void registerPasses() {
   registerCanonicalizerPass();
   registerCSEPass();
+  kernel::registerKernelPasses();
+  registerTargetPasses();
   for (const Stage &stage : getStages())
     PassPipelineRegistration<>(
         ("pumice-" + stage.name + "-stage").str(), stage.summary,

@@ -84,7 +84,7 @@ void setTarget(ModuleOp module, const Target &target) {
 //===----------------------------------------------------------------------===//
 
 /// The files of targets/, as names and their text.
-static constexpr std::pair<StringLiteral, StringLiteral> kBundled[] = {
+static constexpr std::pair<std::string_view, std::string_view> kBundled[] = {
 #include "BundledTargets.inc"
 };
 
@@ -94,7 +94,7 @@ static constexpr StringLiteral kDesktop[] = {
 
 static Result<Target> loadTarget(StringRef nameOrFile) {
   for (auto [name, text] : kBundled)
-    if (name == nameOrFile)
+    if (StringRef(name) == nameOrFile)
       return ::pumice::parseTarget(text);
 
   auto file = llvm::MemoryBuffer::getFile(nameOrFile);

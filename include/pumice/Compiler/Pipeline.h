@@ -15,6 +15,8 @@ struct PipelineOptions {
   std::string schedule;
   /// Whether products may take their right operand in fragment order.
   bool packed = true;
+  /// Whether tensors whose lifetimes do not meet may share memory.
+  bool reuseArena = true;
 };
 
 /// One step on the way from a model to a program. The module's target is set

@@ -1,5 +1,7 @@
 #include "pumice/Dialect/Pumice/IR/PumiceOps.h"
 
+#include "pumice/Target/Targets.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -66,7 +68,12 @@ PumiceDialect::verifyOperationAttribute(Operation *op,
     return expect(entries && llvm::all_of(entries, isText), op, attribute,
                   "a dictionary of strings");
   }
-  if (name == kTargetAttr || name == kCheckAttr)
+  if (name == kTargetAttr) {
+    if (auto target = readTarget(value); !target)
+      return op->emitError() << name << ": " << target.error().message;
+    return success();
+  }
+  if (name == kCheckAttr)
     return expect(entries != nullptr, op, attribute, "a dictionary");
   if (name == kScheduleAttr)
     return expect(isSchedule(value), op, attribute, "a schedule");

@@ -1,0 +1,72 @@
+#include "pumice/Dialect/Kernel/Transforms/Passes.h"
+#include "pumice/Dialect/Kernel/Transforms/Plan.h"
+#include "pumice/Format/Size.h"
+#include "pumice/Target/Targets.h"
+
+namespace mlir::pumice::kernel {
+
+#define GEN_PASS_DEF_PLANARENAPASS
+#include "pumice/Dialect/Kernel/Transforms/Passes.h.inc"
+
+namespace {
+
+struct PlanArenaPass : impl::PlanArenaPassBase<PlanArenaPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    Dims dims(getOperation());
+    auto blockBytes = static_cast<int64_t>(
+        std::min(getTarget(getOperation()).maxAllocationBytes,
+                 ::pumice::maxBufferBytes));
+    if (failed(forEachPlan(getOperation(), [&](Block &plan) {
+          return planArena(plan, dims, blockBytes);
+        })))
+      signalPassFailure();
+  }
+
+  LogicalResult planArena(Block &plan, const Dims &dims, int64_t blockBytes);
+};
+
+} // namespace
+
+static void setPlacements(Block &plan, ArrayRef<Placement> placements) {
+  DenseSet<Value> returned(llvm::from_range, plan.back().getOperands());
+  for (auto dispatch : plan.getOps<DispatchOp>()) {
+    SmallVector<int64_t> numbers;
+    for (Value result : dispatch.getResults()) {
+      Placement packed = placements.consume_front();
+      auto [block, offset] = returned.contains(result) ? kReturned : packed;
+      numbers.append({block, offset});
+    }
+    dispatch.setPlacement(numbers);
+  }
+}
+
+LogicalResult PlanArenaPass::planArena(Block &plan, const Dims &dims,
+                                       int64_t blockBytes) {
+  auto dispatches = llvm::to_vector(plan.getOps<DispatchOp>());
+  std::vector<Use> tensors = getUses(plan, dims);
+  for (const Use &tensor : tensors)
+    if (tensor.bytes > blockBytes)
+      return dispatches[tensor.writer].emitError("a result of ")
+             << tensor.bytes
+             << " bytes exceeds the target's max_allocation_bytes of "
+             << blockBytes;
+
+  std::vector<size_t> waves = assignWaves(tensors, dispatches.size());
+  std::vector<Lifetime> lifetimes = getLifetimes(tensors, waves);
+  if (!reuse)
+    for (Lifetime &lifetime : lifetimes)
+      lifetime.first = lifetime.last = 0;
+  setPlacements(plan, packLifetimes(lifetimes, blockBytes));
+
+  auto order = llvm::to_vector(llvm::seq(dispatches.size()));
+  llvm::sort(order, [&](size_t a, size_t b) {
+    return std::pair(waves[a], a) < std::pair(waves[b], b);
+  });
+  for (size_t step : order)
+    dispatches[step]->moveBefore(&plan.back());
+  return success();
+}
+
+} // namespace mlir::pumice::kernel

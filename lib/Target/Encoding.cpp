@@ -1,0 +1,77 @@
+#include "Encoding.h"
+
+#include "mlir/IR/BuiltinTypes.h"
+
+namespace mlir::pumice {
+
+std::optional<format::ElementType> encodeElementType(Type type,
+                                                     bool isUnsigned) {
+  if (type.isInteger(1))
+    return format::ElementType::Bool;
+  // The format spells types as MLIR does, with "u8" for an unsigned i8.
+  std::string name;
+  llvm::raw_string_ostream(name) << type;
+  if (isUnsigned && type.isSignlessInteger())
+    name.front() = 'u';
+  return ::pumice::parseElementType(name);
+}
+
+static format::Term encodeTerm(AffineExpr expr) {
+  using format::Operation;
+  switch (expr.getKind()) {
+  case AffineExprKind::Constant:
+    return {Operation::Constant, cast<AffineConstantExpr>(expr).getValue()};
+  case AffineExprKind::SymbolId:
+    return {Operation::Dimension, cast<AffineSymbolExpr>(expr).getPosition()};
+  case AffineExprKind::Add:
+    return {Operation::Add, 0};
+  case AffineExprKind::Mul:
+    return {Operation::Multiply, 0};
+  case AffineExprKind::FloorDiv:
+    return {Operation::FloorDivide, 0};
+  case AffineExprKind::CeilDiv:
+    return {Operation::CeilDivide, 0};
+  case AffineExprKind::Mod:
+    return {Operation::Modulo, 0};
+  case AffineExprKind::DimId:
+    break;
+  }
+  llvm_unreachable("sizes are expressions of symbols");
+}
+
+std::unique_ptr<format::SizeT> encodeSize(AffineExpr size) {
+  auto encoded = std::make_unique<format::SizeT>();
+  // The walk is in postorder, which is postfix notation.
+  size.walk(
+      [&](AffineExpr expr) { encoded->terms.push_back(encodeTerm(expr)); });
+  return encoded;
+}
+
+::pumice::Result<> encodeElements(DenseElementsAttr elements,
+                                  const ::pumice::WeightSink &sink) {
+  if (elements.empty())
+    return {};
+  SmallVector<char> booleans;
+  ArrayRef<char> data = elements.getRawData();
+  if (elements.getElementType().isInteger(1)) {
+    // MLIR packs them into bits.
+    auto values = elements.getValues<bool>();
+    booleans.assign(values.begin(),
+                    elements.isSplat() ? values.begin() + 1 : values.end());
+    data = booleans;
+  }
+  if (!elements.isSplat())
+    return sink(std::as_bytes(std::span(data)));
+
+  constexpr int64_t pieceElements = 1 << 16;
+  SmallVector<char> piece;
+  for (int64_t i = 0; i < std::min(elements.size(), pieceElements); ++i)
+    llvm::append_range(piece, data);
+  for (int64_t left = elements.size(); left > 0; left -= pieceElements) {
+    size_t bytes = std::min(left, pieceElements) * data.size();
+    PUMICE_TRY(sink(std::as_bytes(std::span(piece).first(bytes))));
+  }
+  return {};
+}
+
+} // namespace mlir::pumice
