@@ -38,6 +38,53 @@ static Result<Preamble> readPreamble(Bytes file) {
   return preamble;
 }
 
+namespace {
+
+/// FlatBuffers' verifier checks that a vector's length is aligned, but not its
+/// elements. This visits every vector of 8-byte values.
+struct AlignmentCheck {
+  template <typename T>
+  bool operator()(const flatbuffers::Vector<T> *values) const {
+    return values->empty() ||
+           reinterpret_cast<uintptr_t>(values->Data()) % alignof(uint64_t) == 0;
+  }
+  template <typename T>
+  bool
+  operator()(const flatbuffers::Vector<flatbuffers::Offset<T>> *tables) const {
+    return std::all_of(tables->begin(), tables->end(), *this);
+  }
+  template <typename... Fields>
+  bool all(const Fields *...fields) const {
+    return ((*this)(fields) && ...);
+  }
+
+  bool operator()(const format::Size *size) const { return all(size->terms()); }
+  bool operator()(const format::Tensor *tensor) const {
+    return all(tensor->shape());
+  }
+  bool operator()(const format::EntryPoint *entry) const {
+    return all(entry->inputs(), entry->outputs());
+  }
+  bool operator()(const format::Dispatch *dispatch) const {
+    return all(dispatch->arguments(), dispatch->grid());
+  }
+  bool operator()(const format::Plan *plan) const {
+    return all(plan->dispatches(), plan->arena_blocks());
+  }
+  bool operator()(const format::KnownAnswerCheck *check) const {
+    return all(check->plan());
+  }
+  bool operator()(const format::Program *program) const {
+    return all(program->checks(), program->constants(), program->init(),
+               program->entry_plans());
+  }
+  bool operator()(const format::Module *module) const {
+    return all(module->entry_points(), module->states(), module->programs());
+  }
+};
+
+} // namespace
+
 Result<ModuleFile> ModuleFile::view(Bytes bytes) {
   if (reinterpret_cast<uintptr_t>(bytes.data()) % alignof(uint64_t) != 0)
     return fail(ErrorCode::InvalidArgument,
@@ -53,7 +100,8 @@ Result<ModuleFile> ModuleFile::view(Bytes bytes) {
   options.max_tables = header.size() / sizeof(flatbuffers::soffset_t);
   flatbuffers::Verifier verifier(
       reinterpret_cast<const uint8_t *>(header.data()), header.size(), options);
-  if (!format::VerifyModuleBuffer(verifier))
+  if (!format::VerifyModuleBuffer(verifier) ||
+      !AlignmentCheck()(format::GetModule(header.data())))
     return fail(ErrorCode::InvalidModule,
                 "the module is corrupt: its header is malformed");
 
