@@ -186,6 +186,10 @@ def _floor_of(size: Size, divisor: int) -> Size:
         inner, by = atoms[0].quotient_of
         size, divisor = inner + (size - varying) * by, divisor * by
         varying = _sum(term for term in _terms(size) if term[0])
+    constant = bounds(size - varying)[0]
+    common = math.gcd(divisor, *(c for _, c in _terms(varying)))
+    varying, divisor = _sum((a, c // common) for a, c in _terms(varying)), divisor // common
+    size = varying + constant // common
     low, high = bounds(size)
     multiple = _multiple_of(varying)
     atom = _Atom(

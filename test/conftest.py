@@ -1,0 +1,52 @@
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.tools import Target, Tools  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-validation",
+        action="store_true",
+        help="for a machine with neither Vulkan's validation layer nor spirv-val",
+    )
+    parser.addoption(
+        "--large",
+        action="store_true",
+        help="wider sweeps, and shapes that reach production tiles; needs a GPU",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "matrix: fails on a device without cooperative matrices")
+
+
+@pytest.fixture
+def tools(tmp_path, pytestconfig):
+    return Tools(tmp_path, validate=not pytestconfig.getoption("--no-validation"))
+
+
+@pytest.fixture
+def large(pytestconfig):
+    return pytestconfig.getoption("--large")
+
+
+@pytest.fixture(scope="session")
+def device(tmp_path_factory):
+    return Target.of_device(tmp_path_factory.mktemp("device"))
+
+
+@pytest.fixture(params=["device", "portable"])
+def target(request):
+    if request.param == "device":
+        return request.getfixturevalue("device")
+    return Target.bundled(request.param)
+
+
+@pytest.fixture(autouse=True)
+def require_matrices(request):
+    """A skip would let a run pass without the matrix path."""
+    if request.node.get_closest_marker("matrix"):
+        has_matrices = request.getfixturevalue("device").has_matrices("f16")
+        assert has_matrices, "the device has no f16 cooperative matrices"

@@ -1,0 +1,57 @@
+"""Symbolic sizes agree with plain integers."""
+
+import itertools
+import random
+
+import pytest
+
+from pumice._ir import sizes
+from pumice._ir.sizes import Dim
+
+DIMS = [Dim("a", 0, 9), Dim("b", 8, 40, 8)]
+A, B = (dim.as_size(index) for index, dim in enumerate(DIMS))
+POINTS = list(itertools.product(*(range(dim.min, dim.max + 1, dim.step) for dim in DIMS)))
+
+
+def evaluate(size):
+    """At every point, from the text that the compiler reads."""
+    code = compile(sizes.to_mlir(size).replace("floordiv", "//"), "size", "eval")
+    return [eval(code, {"s0": a, "s1": b}) for a, b in POINTS]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_expressions(seed):
+    rng = random.Random(seed)
+    for _ in range(50):
+        pool = [(size, evaluate(size)) for size in (A, B, 3, -5)]
+        for _ in range(6):
+            (x, xs), (y, ys), n = pool[-1], rng.choice(pool[:5]), rng.choice([1, 2, 3, 4, 8])
+            step = rng.choice(
+                [lambda x, y: x + y, lambda x, y: y - x, lambda x, y: x * y]
+                + [lambda x, _, n=n: (x + 1) // n] * 3
+            )
+            size, values = step(x, y), list(map(step, xs, ys))
+            assert evaluate(size) == values
+            low, high = sizes.bounds(size)
+            assert low <= min(values) and max(values) <= high
+            if (left_over := sizes.remainder(size, n)) is not None:
+                assert {value % n for value in values} == {left_over}
+            pool.append((size, values))
+
+
+def test_equal_expressions_are_equal():
+    assert (A + 1) * (B - 2) == B * A + B - A * 2 - 2
+    assert (A - 1) // 2 + 1 == (A + 1) // 2
+    assert (A * 6 + 3) // 3 == A * 2 + 1
+    assert (A * 2 + 1) // 4 == A // 2
+    assert ((A + 1) // 2 + 1) // 2 == (A + 3) // 4
+    assert A - A == 0
+
+
+def test_exact_division():
+    assert sizes.divide_exactly([A, 6, B + 1], [B + 1, 2]) == A * 3
+    assert sizes.divide_exactly([(A + 1) * (B + 2)], [B + 2]) == A + 1
+    assert sizes.divide_exactly([B], [4]) == B // 4
+    assert sizes.divide_exactly([A], [4]) is None
+    assert sizes.divide_exactly([A * B + 1], [B]) is None
+    assert sizes.divide_exactly([A], [0]) is None

@@ -1,0 +1,1 @@
+"""Helpers that the Python and numerics tests share."""
