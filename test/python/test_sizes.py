@@ -43,8 +43,6 @@ def test_equal_expressions_are_equal():
     assert (A + 1) * (B - 2) == B * A + B - A * 2 - 2
     assert (A - 1) // 2 + 1 == (A + 1) // 2
     assert (A * 6 + 3) // 3 == A * 2 + 1
-    assert (A * 2 + 1) // 4 == A // 2
-    assert ((A + 1) // 2 + 1) // 2 == (A + 3) // 4
     assert A - A == 0
 
 

@@ -1,5 +1,6 @@
 """Writes a model as MLIR text, with its weights in a safetensors file."""
 
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -44,7 +45,10 @@ class Module:
             draft.write_text("\n".join(lines), encoding="ascii")
             if weights_path:
                 _check_is_ours(weights_path)
-                weights.save(drafts.enter_context(replacing(weights_path)))
+                weights_draft = drafts.enter_context(replacing(weights_path))
+                weights.save(weights_draft)
+                # safetensors makes files that only their owner can read.
+                shutil.copymode(draft, weights_draft)
 
     def _attributes(self, weights: Path | None) -> str:
         dims = ", ".join(

@@ -1,7 +1,8 @@
 """Sizes that depend on dimensions known only at run time.
 
 A size is an int or a polynomial with integer coefficients. Polynomials are kept in one
-canonical form, so `==` tells whether two sizes are the same expression.
+canonical form, so `==` tells whether two sizes are the same expression. The form simplifies no
+further than the dialect's verifier does, which must find them equal to its own.
 """
 
 from __future__ import annotations
@@ -44,7 +45,6 @@ class _Atom:
     label: str = field(compare=False)
     bounds: tuple[int, int] = field(compare=False)
     multiple_of: int = field(compare=False)
-    quotient_of: tuple[Size, int] | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -179,25 +179,13 @@ def _floor_of(size: Size, divisor: int) -> Size:
     """`size // divisor`, where the constant term is in [0, divisor)."""
     if isinstance(size, int):
         return 0
-    varying = _sum(term for term in size.terms if term[0])
-    [(atoms, coefficient), *others] = _terms(varying)
-    if not others and coefficient == 1 and len(atoms) == 1 and atoms[0].quotient_of:
-        # (x // a + c) // b is (x + c * a) // (a * b), which keeps chains of strides flat.
-        inner, by = atoms[0].quotient_of
-        size, divisor = inner + (size - varying) * by, divisor * by
-        varying = _sum(term for term in _terms(size) if term[0])
-    constant = bounds(size - varying)[0]
-    common = math.gcd(divisor, *(c for _, c in _terms(varying)))
-    varying, divisor = _sum((a, c // common) for a, c in _terms(varying)), divisor // common
-    size = varying + constant // common
     low, high = bounds(size)
-    multiple = _multiple_of(varying)
+    multiple = _multiple_of(_sum(term for term in size.terms if term[0]))
     atom = _Atom(
         f"(({to_mlir(size)}) floordiv {divisor})",
         f"(({size}) // {divisor})",
         (low // divisor, high // divisor),
         1 if multiple % divisor else multiple // divisor,
-        (size, divisor),
     )
     return _sum([((atom,), 1)])
 
