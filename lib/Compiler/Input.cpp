@@ -132,7 +132,7 @@ OwningOpRef<ModuleOp> readModel(StringRef path, MLIRContext *context) {
       {});
   if (std::optional<StringRef> token = NestingScanner(text).scan()) {
     auto [line, column] =
-        sources.getLineAndColumn(SMLoc::getFromPointer(token->data()));
+        sources.getLineAndColumn(SMLoc::getFromPointer(token->begin()));
     emitError(FileLineColLoc::get(context, (*file)->getBufferIdentifier(), line,
                                   column),
               "nested too deeply: the limit is ")

@@ -28,6 +28,8 @@
 // CHECK-NEXT: barrier kernel0(Output0+0:1024, write Output1+0:22) {{.*}}
 // CHECK-NEXT: run arena [] peak 0
 // CHECK-NEXT: kernel1(Constant0+0:16, Constant1+0:16, write Output0+0:16, write Parameters0+0:8) {{.*}}
+// The check is part of the input, so no program without it can follow.
+// CHECK-NOT:  program {{.*}}
 
 #one = #pumice.sizes<1, 1, 1>
 #vce = #spirv.vce<v1.6, [Shader], []>

@@ -21,9 +21,9 @@
 // RUN: %{refuse} --target %t.json < %s | FileCheck %s --check-prefix=PLAIN
 // PLAIN: error: node 'fc': needs the feature storage16, which the target lacks
 
-// RUN: sed 's/invocations = 64/invocations = 1025/' %s \
+// RUN: sed 's/invocations = 64/invocations = 257/' %s \
 // RUN:   | %{refuse} --target lavapipe | FileCheck %s --check-prefix=INVOCATIONS
-// INVOCATIONS: error: node 'fc': exceeds the target's max_invocations: needs 1025, but the limit is 1024
+// INVOCATIONS: error: node 'fc': exceeds the target's max_invocations: needs 257, but the limit is 256
 
 // RUN: sed 's/shared_bytes = 512/shared_bytes = 32772/' %s \
 // RUN:   | %{refuse} --target lavapipe | FileCheck %s --check-prefix=SHARED

@@ -47,9 +47,13 @@ def show_program(program):
     for key, value in program["requirements"].items():
         print("requires", key, value)
     for kernel in program["kernels"]:
-        print("kernel {name}/{argument_count} subgroups {subgroup_size} {schedule}".format(**kernel))
+        print(
+            "kernel {name}/{argument_count} subgroups {subgroup_size} {schedule}".format(**kernel)
+        )
     for check in program["checks"]:
-        inputs, outputs = ([bytes(x["data"]).hex() for x in check[k]] for k in ("inputs", "outputs"))
+        inputs, outputs = (
+            [bytes(x["data"]).hex() for x in check[k]] for k in ("inputs", "outputs")
+        )
         show_plan(f"check {check['name']} {inputs} -> {outputs}", check["plan"])
     for plan in program["init"]:
         show_plan("init", plan)

@@ -129,9 +129,9 @@ TEST(Packing, NeverOverlapsLiveTensors) {
 
 TEST(Packing, StaysValidWhenTooFragmentedToSearch) {
   // Every other slot is free at time 1, but none is large enough.
-  std::vector<Lifetime> lifetimes;
-  for (size_t i = 0; i < 1000; ++i)
-    lifetimes.push_back({1024, 0, i % 2});
+  std::vector<Lifetime> lifetimes(1000);
+  for (size_t i = 0; i < lifetimes.size(); ++i)
+    lifetimes[i] = {1024, 0, i % 2};
   lifetimes.insert(lifetimes.end(), 600, {768, 1, 1});
   expectValidPacking(lifetimes, kUnlimited);
 }
