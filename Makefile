@@ -1,8 +1,33 @@
-.PHONY: build setup
+.PHONY: build demo docs format lint setup test
+
+run := scripts/in-env
+folders := include lib runtime test tools
+cxx_files = $(shell find $(folders) -name '*.cpp' -o -name '*.h')
+
+build: setup
+	@test -f build/build.ninja || $(run) cmake --preset development
+	@$(run) cmake --build build
 
 setup:
 	@scripts/setup
 
-build: setup
-	@test -f build/build.ninja || scripts/in-env cmake --preset development
-	@scripts/in-env cmake --build build
+demo: build
+	@$(run) python examples/demo.py
+
+test: build
+	@$(run) python scripts/run_tests.py
+
+# clang-tidy reads the build's generated and precompiled headers.
+lint: build
+	@$(run) clang-format --dry-run -Werror $(cxx_files)
+	$(run) ruff format --check
+	$(run) ruff check
+	$(run) mypy
+	@$(run) run-clang-tidy -p build -quiet -hide-progress $(filter %.cpp,$(cxx_files))
+
+format: setup
+	@$(run) clang-format -i $(cxx_files)
+	@$(run) ruff format
+
+docs: setup
+	@$(run) scripts/generate-reference docs/reference

@@ -1,4 +1,5 @@
-# ruff: noqa: F821 (lit supplies `config` and `lit_config`)
+# lit supplies `config` and `lit_config`.
+# ruff: noqa: F821
 """Run with `scripts/in-env lit -s test`; `-D build=DIR` tests another build's tools."""
 
 import os
