@@ -110,4 +110,6 @@ def test_branches_that_share_the_arena(tools, target):
         live.append((y, np.tanh(a_data @ w_data + b_data)))
     for pair in live[-3:]:
         model.expect("branch", *pair)
-    model.check(tools, target)
+    shared, apart = model.check(tools, target), model.check(tools, target, "--no-arena-reuse")
+    assert shared.plan["arena_bytes"] < apart.plan["arena_bytes"]
+    np.testing.assert_array_equal(shared.outputs, apart.outputs)

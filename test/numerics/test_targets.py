@@ -1,5 +1,7 @@
 """Binaries stay within their targets' features and limits, and the right program is chosen."""
 
+import collections
+
 import numpy as np
 import pytest
 
@@ -69,18 +71,16 @@ def test_h100_has_a_packed_program_and_then_a_staged_one(tools):
     assert matrix(16, 16, 16) in packed["requirements"]["matrices"]
 
 
-def test_desktop_is_its_targets_in_order(tools):
+def test_each_desktop_program_keeps_to_its_own_target(tools):
     source = save_every_family(tools.folder)
-    names = [f"desktop-{name}" for name in ("matrix32", "matrix64", "matrix16", "subgroups")]
-    programs = []
-    for name in [*names, "portable"]:
-        programs += tools.describe(tools.compile(source, Target.bundled(name)))["programs"]
-    module, _ = tools.compile_unchecked(source, "--target=desktop")
-
-    def summarize(programs):
-        return [(program["requirements"], program["kernels"]) for program in programs]
-
-    assert summarize(tools.describe(module)["programs"]) == summarize(programs)
+    _, binaries = tools.compile_unchecked(source, "--target=desktop")
+    by_target = collections.defaultdict(list)
+    for binary in binaries:
+        by_target[binary.parent.name.removesuffix("-staged")].append(binary)
+    kinds = ("matrix16", "matrix32", "matrix64", "subgroups")
+    assert by_target.keys() == {"portable", *(f"desktop-{kind}" for kind in kinds)}
+    for name, own in by_target.items():
+        Target.bundled(name).check_binaries(own, spirv.needed_by_types(source, []))
 
 
 def test_portable_f32_needs_no_feature(tools):

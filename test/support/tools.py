@@ -57,6 +57,11 @@ class Target:
         (folder / "target.json").write_text(json.dumps(description))
         return Target(str(folder / "target.json"), description)
 
+    def check_binaries(self, binaries, extra_features):
+        allowed = self.description | {"features": self.description["features"] + extra_features}
+        for binary in binaries:
+            assert spirv.find_violations(binary.read_bytes(), allowed) == [], binary
+
     def has_matrices(self, operand):
         return any(shape["operand"] == operand for shape in self.description["matrices"])
 
@@ -100,10 +105,7 @@ class Tools:
     def compile(self, source, target, *flags):
         """Also holds every binary to its target."""
         module, binaries = self.compile_unchecked(source, f"--target={target.flag}", *flags)
-        description = dict(target.description)
-        description["features"] = description["features"] + spirv.needed_by_types(source, flags)
-        for binary in binaries:
-            assert spirv.find_violations(binary.read_bytes(), description) == [], binary
+        target.check_binaries(binaries, spirv.needed_by_types(source, flags))
         return module
 
     def compile_unchecked(self, source, *flags):
