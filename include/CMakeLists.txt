@@ -27,3 +27,8 @@ pumice_tablegen(pumice/Dialect/Kernel/Transforms/Passes.td
 
 pumice_tablegen(pumice/Target/Passes.td
   Passes.h.inc "-gen-pass-decls -name Target")
+
+pumice_tablegen(pumice/Dialect/Pumice/Transforms/Passes.td
+  Passes.h.inc "-gen-pass-decls -name Graph")
+pumice_tablegen(pumice/Conversion/Passes.td
+  Passes.h.inc "-gen-pass-decls -name Lowering")

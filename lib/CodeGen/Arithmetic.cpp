@@ -24,17 +24,6 @@ bool isSupportedArithmetic(Operation *op) {
       op);
 }
 
-Lanes emitScalar(KernelBuilder &builder, TypedAttr value) {
-  Type type = kernel::getComputeType(value.getType());
-  if (auto number = dyn_cast<FloatAttr>(value))
-    return getConstant(builder, type, number.getValueAsDouble());
-  APInt bits =
-      cast<IntegerAttr>(value).getValue().sext(type.getIntOrFloatBitWidth());
-  return {builder,
-          arith::ConstantOp::create(builder, IntegerAttr::get(type, bits))
-              .getResult()};
-}
-
 /// Comparisons are absent: extending the sign keeps the unsigned order.
 static bool readsUnsigned(Operation *op) {
   return isa<arith::DivUIOp, arith::RemUIOp, arith::ShRUIOp, arith::ExtUIOp,

@@ -8,8 +8,6 @@ namespace mlir::pumice {
 /// Applies an `arith` or `math` op on tensors to lanes of its operands.
 Lanes emitArithmetic(KernelBuilder &builder, Operation *op,
                      SmallVector<Lanes> operands);
-/// A float or integer attribute, in its compute type.
-Lanes emitScalar(KernelBuilder &builder, TypedAttr value);
 
 } // namespace mlir::pumice
 

@@ -48,23 +48,25 @@ Lanes ElementEmitter::compute(Value tensor, ArrayRef<Index> index) {
   if (auto indexable = dyn_cast<IndexableOpInterface>(op))
     return indexable.emitAt(*this, index);
   if (SplatElementsAttr splat; matchPattern(op, m_Constant(&splat)))
-    return emitScalar(builder,
-                      cast<TypedAttr>(splat.getSplatValue<Attribute>()));
+    return getConstant(builder,
+                       cast<TypedAttr>(splat.getSplatValue<Attribute>()));
   SmallVector<Lanes> operands;
   for (Value operand : op->getOperands())
     operands.push_back(valueAt(operand, index));
   return emitArithmetic(builder, op, operands);
 }
 
-void ElementEmitter::storeResult(unsigned number, ArrayRef<Index> index,
-                                 const Lanes &lanes) {
-  builder.store(
-      lanes, body->getArgument(kernel.getInputs().size() + number),
-      builder.space.linearize(index, getShape(kernel.getResult(number))));
+void ElementEmitter::store(ArrayRef<Output> outputs,
+                           ArrayRef<Below> conditions) {
+  builder.when(conditions, [&] {
+    for (const Output &output : outputs)
+      builder.store(output.lanes, output.buffer, output.position);
+  });
 }
 
-void ElementEmitter::finish(Value anchor, ArrayRef<Index> index,
-                            const Lanes &lanes) {
+ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor,
+                                                    ArrayRef<Index> index,
+                                                    const Lanes &lanes) {
   // Where in each tensor of the epilogue these lanes land.
   DenseMap<Value, Indices> places;
   auto define = [&](Value tensor, const Indices &place, const Lanes &values) {
@@ -84,8 +86,13 @@ void ElementEmitter::finish(Value anchor, ArrayRef<Index> index,
     else
       define(op.getResult(0), place, compute(op.getResult(0), place));
   }
+  Outputs outputs;
   for (auto [number, result] : llvm::enumerate(kernel.getYielded()))
-    storeResult(number, places[result], valueAt(result, places[result]));
+    outputs.push_back(
+        {body->getArgument(kernel.getInputs().size() + number),
+         builder.space.linearize(places[result], getShape(result)),
+         valueAt(result, places[result])});
+  return outputs;
 }
 
 Indices interleaveAxes(ArrayRef<Index> rest, ArrayRef<Index> row,

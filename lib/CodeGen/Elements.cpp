@@ -1,7 +1,5 @@
 // What each op computes, at one index or along one row.
 
-#include "Arithmetic.h"
-
 #include "pumice/CodeGen/ElementEmitter.h"
 #include "pumice/CodeGen/Functions.h"
 
@@ -58,8 +56,8 @@ Lanes PadOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
       inside, source, element,
       [&](ArrayRef<Index> at) { return emitter.valueAt(getInput(), at); },
       [&](ArrayRef<Index>) {
-        return emitScalar(builder,
-                          getValue().value_or(builder.getZeroAttr(element)));
+        return getConstant(builder,
+                           getValue().value_or(builder.getZeroAttr(element)));
       });
 }
 
@@ -142,7 +140,8 @@ Lanes MatmulOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   KernelBuilder &builder = emitter.builder;
   return accumulate(
       builder, index, builder.space.getSize(getShape(getLhs())[getLhsKAxis()]),
-      getIdentity(builder, Reduction::Sum, getType().getElementType()),
+      getConstant(builder,
+                  getIdentity(Reduction::Sum, getType().getElementType())),
       [&](const Index &k, const Lanes &sum) {
         Lanes lhs = emitter.valueAt(getLhs(), getLhsIndex(index, k));
         Lanes rhs = emitter.valueAt(getRhs(), getRhsIndex(index, k));
@@ -167,7 +166,7 @@ Lanes ReduceOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   Shape row = getSizes(getInput(), getAxes());
   Lanes total = accumulate(
       builder, index, builder.space.getSize(getProduct(row, getContext())),
-      getIdentity(builder, getKind(), getType().getElementType()),
+      getConstant(builder, getIdentity(getKind(), getType().getElementType())),
       [&](const Index &i, const Lanes &sum) {
         Indices at =
             interleaveAxes(index, builder.space.delinearize(i, row), getAxes());

@@ -7,8 +7,10 @@
 namespace mlir::pumice {
 
 KernelBuilder::KernelBuilder(Location location, Block *body, Dims dims)
-    : ImplicitLocOpBuilder(location, body, body->end()), space(std::move(dims)),
-      entry(body) {}
+    : ImplicitLocOpBuilder(location, location.getContext()),
+      space(std::move(dims)), entry(body) {
+  setInsertionPointToEnd(body);
+}
 
 Index KernelBuilder::getId(kernel::Id kind, int64_t count) {
   if (count <= 1)

@@ -38,6 +38,17 @@ Lanes getConstant(ImplicitLocOpBuilder &builder, Type type, double value) {
   return {builder, arith::ConstantOp::create(builder, attribute).getResult()};
 }
 
+Lanes getConstant(ImplicitLocOpBuilder &builder, TypedAttr value) {
+  Type type = kernel::getComputeType(value.getType());
+  if (auto number = dyn_cast<FloatAttr>(value))
+    return getConstant(builder, type, number.getValueAsDouble());
+  APInt bits =
+      cast<IntegerAttr>(value).getValue().sext(type.getIntOrFloatBitWidth());
+  return {builder,
+          arith::ConstantOp::create(builder, IntegerAttr::get(type, bits))
+              .getResult()};
+}
+
 Lanes compare(arith::CmpFPredicate predicate, const Lanes &a, const Lanes &b) {
   return Lanes::zip({a, b}, [&](ValueRange scalars) -> Value {
     return arith::CmpFOp::create(a.getBuilder(), predicate, scalars[0],
@@ -49,18 +60,18 @@ Lanes multiplyAdd(const Lanes &a, const Lanes &b, const Lanes &c) {
   return apply<math::FmaOp>(a, b, c);
 }
 
-Lanes getIdentity(ImplicitLocOpBuilder &builder, Reduction kind, Type element) {
-  Type type = kernel::getComputeType(element);
-  if (kind != Reduction::Max && kind != Reduction::Min)
-    return getConstant(builder, type, kind == Reduction::Product ? 1 : 0);
-  if (type.isFloat())
-    return getConstant(builder, type,
-                       kind == Reduction::Max ? -HUGE_VAL : HUGE_VAL);
+TypedAttr getIdentity(Reduction kind, Type element) {
+  bool isMax = kind == Reduction::Max,
+       isExtreme = isMax || kind == Reduction::Min;
+  int neutral = kind == Reduction::Product ? 1 : 0;
+  if (element.isFloat())
+    return FloatAttr::get(element, !isExtreme ? neutral
+                                   : isMax    ? -HUGE_VAL
+                                              : HUGE_VAL);
   unsigned bits = element.getIntOrFloatBitWidth();
-  int64_t extreme =
-      kind == Reduction::Max ? llvm::minIntN(bits) : llvm::maxIntN(bits);
-  return {builder,
-          arith::ConstantIntOp::create(builder, type, extreme).getResult()};
+  return IntegerAttr::get(element, !isExtreme ? neutral
+                                   : isMax    ? llvm::minIntN(bits)
+                                              : llvm::maxIntN(bits));
 }
 
 Lanes combine(Reduction kind, const Lanes &a, const Lanes &b) {

@@ -1,7 +1,9 @@
 #include "pumice/Compiler/Pipeline.h"
 
+#include "pumice/Conversion/Passes.h"
 #include "pumice/Dialect/Kernel/IR/KernelOps.h"
 #include "pumice/Dialect/Kernel/Transforms/Passes.h"
+#include "pumice/Dialect/Pumice/Transforms/Passes.h"
 #include "pumice/Target/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -14,11 +16,41 @@
 namespace mlir::pumice {
 
 static void addSimplify(OpPassManager &pm, const PipelineOptions &options) {
-  pm.addPass(createCanonicalizerPass());
+  pm.addPass(createVerifyModelPass());
+  pm.addPass(createFoldBatchNormPass());
+  pm.addPass(createChannelsLastPass());
+  pm.addPass(createDecomposePass());
+  pm.addPass(createSetPrecisionPass(
+      {options.precision, llvm::to_vector(options.keepF32)}));
+  pm.addPass(createRegularizePass());
+  pm.addPass(createCSEPass());
+  pm.addPass(createHoistWeightsPass());
+}
+
+static void addFuse(OpPassManager &pm, const PipelineOptions &) {
+  pm.addPass(createFusePass());
+  pm.addPass(createNarrowActivationsPass());
+}
+
+static void addSchedule(OpPassManager &pm, const PipelineOptions &options) {
+  ChooseSchedulesPassOptions choice{options.schedule, options.packed};
+  pm.addPass(createChooseSchedulesPass(choice));
+  pm.addPass(createExpandSchedulesPass());
+  // For the kernels that expansion added.
+  pm.addPass(createChooseSchedulesPass(choice));
+}
+
+static void addTile(OpPassManager &pm, const PipelineOptions &) {
+  pm.addPass(createTilePass());
+}
+
+static void addLower(OpPassManager &pm, const PipelineOptions &) {
+  pm.addPass(kernel::createDeduplicateKernelsPass());
+  pm.addPass(createExpandMathPass());
+  pm.addPass(createConvertToSPIRVPass());
 }
 
 static void addPlan(OpPassManager &pm, const PipelineOptions &options) {
-  pm.addPass(kernel::createDeduplicateKernelsPass());
   pm.addPass(kernel::createPlanArenaPass({.reuse = options.reuseArena}));
   pm.addPass(kernel::createPlaceBarriersPass());
   pm.addPass(kernel::createVerifyPlanPass());
@@ -28,6 +60,10 @@ ArrayRef<Stage> getStages() {
   static const Stage stages[] = {
       {"simplify", "Rewrite the graph into the form that runs best",
        addSimplify},
+      {"fuse", "Group ops into kernels", addFuse},
+      {"schedule", "Choose how each kernel divides its work", addSchedule},
+      {"tile", "Generate each kernel's code", addTile},
+      {"lower", "Convert each distinct kernel to SPIR-V", addLower},
       {"plan", "Place tensors in the arena and barriers between dispatches",
        addPlan}};
   return stages;
@@ -43,6 +79,8 @@ void registerPasses() {
   registerCanonicalizerPass();
   registerCSEPass();
   kernel::registerKernelPasses();
+  registerGraphPasses();
+  registerLoweringPasses();
   registerTargetPasses();
   for (const Stage &stage : getStages())
     PassPipelineRegistration<>(

@@ -26,10 +26,19 @@ public:
   /// The buffer that holds a kernel's operand.
   Value getBuffer(Value argument);
 
-  /// Given the anchor's result at `index`, runs the epilogue and stores every
-  /// result that it leads to.
-  void finish(Value anchor, ArrayRef<Index> index, const Lanes &lanes);
-  void storeResult(unsigned number, ArrayRef<Index> index, const Lanes &lanes);
+  /// A part of one of the kernel's results, computed but not yet stored.
+  struct Output {
+    Value buffer;
+    Index position;
+    Lanes lanes;
+  };
+  using Outputs = SmallVector<Output, 1>;
+
+  /// Every result that follows from the anchor's being `lanes` at `index`.
+  Outputs runEpilogue(Value anchor, ArrayRef<Index> index, const Lanes &lanes);
+  /// Stores only where the conditions hold. Computing at a clamped index and
+  /// guarding only this keeps loads out of branches, so that they overlap.
+  void store(ArrayRef<Output> outputs, ArrayRef<Below> conditions);
 
 private:
   Lanes compute(Value tensor, ArrayRef<Index> index);

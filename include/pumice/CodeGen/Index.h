@@ -62,6 +62,11 @@ private:
 using Indices = SmallVector<Index, 4>;
 
 Index minimum(const Index &lhs, const Index &rhs);
+/// Pulls `start`, a multiple of `width`, back so that `width` elements from it
+/// stay below `limit`, another multiple.
+inline Index clamp(const Index &start, const Index &limit, int64_t width = 1) {
+  return minimum(start / width, limit / width - 1) * width;
+}
 inline Index ceilDiv(const Index &lhs, const Index &rhs) {
   return (lhs + rhs - 1) / rhs;
 }

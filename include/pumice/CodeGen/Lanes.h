@@ -40,6 +40,8 @@ private:
 };
 
 Lanes getConstant(ImplicitLocOpBuilder &builder, Type type, double value);
+/// A float or an integer, in the type that kernels compute it in.
+Lanes getConstant(ImplicitLocOpBuilder &builder, TypedAttr value);
 
 /// An op whose result type follows from its operands.
 template <typename OpT, typename... Rest>
@@ -91,7 +93,7 @@ inline Lanes select(const Lanes &condition, double a, const Lanes &b) {
 Lanes multiplyAdd(const Lanes &a, const Lanes &b, const Lanes &c);
 
 /// The value that changes nothing in a reduction of `element`s.
-Lanes getIdentity(ImplicitLocOpBuilder &builder, Reduction kind, Type element);
+TypedAttr getIdentity(Reduction kind, Type element);
 Lanes combine(Reduction kind, const Lanes &a, const Lanes &b);
 
 } // namespace mlir::pumice

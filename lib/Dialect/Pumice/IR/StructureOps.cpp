@@ -2,6 +2,11 @@
 
 namespace mlir::pumice {
 
+bool isAtRest(Value value) {
+  return isa_and_present<WeightOp, arith::ConstantOp, InitOp>(
+      value.getDefiningOp());
+}
+
 static LogicalResult verifyBody(Operation *op, Block &body) {
   if (body.getArgumentTypes() != op->getOperandTypes())
     return op->emitOpError() << "expected a block argument like each operand";

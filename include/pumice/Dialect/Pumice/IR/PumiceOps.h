@@ -30,6 +30,9 @@ inline RankedTensorType withElement(Type tensor, Type element) {
   return cast<RankedTensorType>(tensor).clone(element);
 }
 
+/// Whether `value` is a weight, a constant or computed at load time.
+bool isAtRest(Value value);
+
 inline bool isNarrowFloat(Type type) { return type.isF16() || type.isBF16(); }
 
 } // namespace mlir::pumice

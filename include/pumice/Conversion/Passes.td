@@ -1,0 +1,36 @@
+#ifndef PUMICE_CONVERSION_PASSES_TD
+#define PUMICE_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def TilePass : Pass<"pumice-tile", "::mlir::ModuleOp"> {
+  let summary = "Apply each kernel's schedule";
+  let description = [{
+    Turns each `pumice.kernel` into a `kernel.func`, which says what one
+    invocation does, and a `kernel.dispatch` of it. Kernels that differ only in
+    their operands share a function.
+  }];
+  let dependentDialects = [
+    "::mlir::pumice::kernel::KernelDialect", "::mlir::scf::SCFDialect"
+  ];
+}
+
+def ExpandMathPass : Pass<"pumice-expand-math", "::mlir::ModuleOp"> {
+  let summary = "Spell out the functions that SPIR-V lacks or leaves undefined";
+  let description = [{
+    SPIR-V has no erf, a driver's tanh may overflow to NaN, and its pow is
+    undefined for bases that are not positive.
+  }];
+  let dependentDialects = ["::mlir::pumice::PumiceDialect"];
+}
+
+def ConvertToSPIRVPass : Pass<"pumice-convert-to-spirv", "::mlir::ModuleOp"> {
+  let summary = "Turn each `kernel.func` into a `spirv.module`";
+  let description = [{
+    Buffers become device addresses in push constants. The module uses the Vulkan
+    memory model, and declares only the capabilities that its code needs.
+  }];
+  let dependentDialects = ["::mlir::spirv::SPIRVDialect"];
+}
+
+#endif // PUMICE_CONVERSION_PASSES_TD

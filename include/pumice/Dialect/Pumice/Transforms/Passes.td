@@ -1,0 +1,124 @@
+#ifndef PUMICE_TRANSFORMS_PASSES_TD
+#define PUMICE_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Pumice_Pass<string name> : Pass<"pumice-" # name, "::mlir::ModuleOp"> {
+  let dependentDialects = ["::mlir::pumice::PumiceDialect"];
+}
+
+// These try out a kernel's loads, to see which way its operands are contiguous.
+class Pumice_SchedulePass<string name> : Pumice_Pass<name> {
+  let dependentDialects = [
+    "::mlir::func::FuncDialect", "::mlir::pumice::kernel::KernelDialect",
+    "::mlir::scf::SCFDialect"
+  ];
+}
+
+def VerifyModelPass : Pumice_Pass<"verify-model"> {
+  let summary = "Refuse what the compiler cannot take";
+  let description = [{
+    Checks what no single op can: that every op and type is supported, that
+    sizes are within bounds and limits, and that the target has the features
+    that the model's types need.
+  }];
+}
+
+def FoldBatchNormPass : Pumice_Pass<"fold-batch-norm"> {
+  let summary = "Fold batch normalization into the weights before it";
+  let description = [{
+    After a convolution, or a dense layer without activation, it scales the
+    weights and shifts the bias. Elsewhere it becomes a multiply and an add.
+  }];
+}
+
+def ChannelsLastPass : Pumice_Pass<"channels-last"> {
+  let summary = "Give convolutions, and what lies between them, channels last";
+  let description = [{
+    Transposes remain only where the layout really changes. An input with 3, 5,
+    6 or 7 channels is padded to 4 or 8, so that a pixel is one aligned load.
+  }];
+}
+
+def DecomposePass : Pumice_Pass<"decompose"> {
+  let summary = "Rewrite layers as a product or a reduction over views";
+  let description = [{
+    Dense, convolution and quantized linear become `pumice.matmul` with
+    elementwise ops after it and, before it, a `pumice.windows` or a
+    `pumice.dequantize`, which fusion turns into loads. Pooling and depthwise
+    convolution become `pumice.reduce` over windows.
+  }];
+}
+
+def SetPrecisionPass : Pumice_Pass<"set-precision"> {
+  let summary = "Store weights, and multiply matrices, in f16 or bf16";
+  let description = [{
+    Narrows the operands of f32 products, and f32 weights of two or more axes.
+    Everything else still computes in f32; `pumice-narrow-activations` narrows
+    what fusion leaves in memory.
+  }];
+  let options = [
+    Option<"precision", "precision", "std::string", "", "f32, f16 or bf16">,
+    ListOption<"keepF32", "keep-f32", "std::string", "Globs of exempt nodes">
+  ];
+}
+
+def RegularizePass : Pumice_Pass<"regularize"> {
+  let summary = "Reshape work that no schedule does well as it stands";
+  let description = [{
+    Merges a product's batch into its rows when the right operand is shared.
+    Copies an operand with unaligned rows to an aligned one when it is read many
+    times. Splits a reduction of a few very long rows in two.
+  }];
+}
+
+def HoistWeightsPass : Pumice_Pass<"hoist-weights"> {
+  let summary = "Move work on weights alone into `pumice.init`";
+  let description = [{
+    Broadcasts, widening and dequantizing stay where they are used, since their
+    results are larger than the weights.
+  }];
+}
+
+def FusePass : Pumice_Pass<"fuse"> {
+  let summary = "Group ops into kernels";
+  let description = [{
+    Each anchor takes the elementwise ops, reshapes and transposes after it as
+    its epilogue. Each kernel then takes the ops before it into its loads, unless
+    that would compute them more than once; views and casts are always taken. A
+    kernel has at most 1024 ops, and as many buffers as push constants can address.
+  }];
+}
+
+def NarrowActivationsPass : Pumice_Pass<"narrow-activations"> {
+  let summary = "Store tensors between kernels at the module's precision";
+  let description = [{
+    Results of the model, statistics of whole rows and the tensors around exempt
+    nodes stay in f32.
+  }];
+}
+
+def ChooseSchedulesPass : Pumice_SchedulePass<"choose-schedules"> {
+  let summary = "Give each kernel a schedule";
+  let description = [{
+    Takes the candidate with the least estimated time on the target. A schedule
+    that is already there is checked against the kernel and the target, and kept.
+  }];
+  let options = [
+    Option<"prefer", "prefer", "std::string", "",
+           "A kind of schedule to use wherever it applies">,
+    Option<"packed", "packed", "bool", "true",
+           "Whether operands may be in fragment order">
+  ];
+}
+
+def ExpandSchedulesPass : Pumice_SchedulePass<"expand-schedules"> {
+  let summary = "Add the kernels that schedules imply";
+  let description = [{
+    Split-K gains a kernel that adds the partial sums. A packed product gains one
+    that packs its right operand, at load time if that is a weight, and the
+    module gains a known-answer check of the device's fragment order.
+  }];
+}
+
+#endif // PUMICE_TRANSFORMS_PASSES_TD

@@ -1,0 +1,127 @@
+// What choosing, checking and applying a schedule need to know of a kernel.
+
+#ifndef PUMICE_SCHEDULE_PROBLEM_H
+#define PUMICE_SCHEDULE_PROBLEM_H
+
+#include "pumice/Dialect/Pumice/IR/PumiceOps.h"
+#include "pumice/Target/Targets.h"
+
+namespace mlir::pumice {
+
+/// The widest access to memory.
+constexpr int64_t kChunkBytes = 16;
+
+/// The largest power of two, up to `limit`, that divides `divisor`.
+int64_t getVectorWidth(int64_t divisor, int64_t limit);
+/// How many of the kernel's narrowest results fill a chunk.
+int64_t getResultsPerChunk(KernelOp kernel);
+/// How many loads `width` neighbouring elements along `axis` take, found by
+/// emitting them.
+int64_t countLoads(KernelOp kernel, Value tensor, size_t axis, int64_t width);
+/// Whether a matrix takes fewer loads along `kAxis` than along its other axis.
+bool isBestAlongK(KernelOp kernel, Value operand, size_t kAxis);
+/// The tensor whose elements a map schedule enumerates.
+Value getMapped(KernelOp kernel);
+
+/// A kernel around a `pumice.matmul`.
+struct Product {
+  explicit Product(KernelOp kernel);
+
+  MatmulOp op;
+  Type element;
+  Shape batch;
+  AffineExpr m, n, k;
+  /// Upper bounds.
+  MNK sizes;
+  int64_t batches;
+  /// Numbers that divide each size.
+  MNK divisors;
+  /// Whether an operand is best read along K, rather than M or N.
+  bool lhsAlongK, rhsAlongK;
+  /// What an element of the right operand takes in memory.
+  int64_t rhsBits;
+  /// The scales' group, if the right operand is quantized; otherwise 0.
+  int64_t groupSize = 0;
+  bool hasZeroPoints = false;
+  /// Whether the right operand is known at load time.
+  bool rhsAtRest = true;
+};
+
+/// A kernel around a RowOpInterface.
+struct Rows {
+  explicit Rows(KernelOp kernel);
+
+  RowOpInterface op;
+  Value input;
+  SmallVector<int64_t> axes;
+  /// The input's shape along the axes, and along the others.
+  Shape row, rest;
+  AffineExpr length, count;
+};
+
+/// How the lanes of a subgroup hold a packed operand: as one stream of bits for
+/// each lane, running along K, cut into chunks.
+struct Packing {
+  Packing(int64_t fragmentK, int64_t fragmentN, int64_t subgroupSize,
+          int64_t bits)
+      : bits(bits), pairs(fragmentK * fragmentN / subgroupSize / 2),
+        runFragments(std::max<int64_t>(1, 64 / (pairs * bits))),
+        runChunks(runFragments * pairs * bits / 64) {}
+
+  /// Where a run's `pair`th pair of elements lies: its word, and the first
+  /// element's lowest bit. The second lies 16 bits higher.
+  std::pair<int64_t, int64_t> locate(int64_t pair) const {
+    return {pair / (16 / bits), pair % (16 / bits) * bits};
+  }
+
+  int64_t bits;
+  /// Pairs of elements that a lane holds of one fragment.
+  int64_t pairs;
+  /// A run is the fewest fragments that fill whole chunks.
+  int64_t runFragments, runChunks;
+};
+
+/// A tile of one operand in workgroup memory: lines of chunks, each line padded
+/// by a chunk so that a column spreads over the banks.
+struct TileLayout {
+  TileLayout(int64_t rows, int64_t maxRows, int64_t depth, int64_t perChunk,
+             bool alongK);
+
+  int64_t lines, lineChunks;
+  /// From line to line; 0 when there is one row, which then stands for all.
+  int64_t stride;
+  int64_t chunks;
+};
+
+/// The fields of a matrix or register-tile schedule, cheap to enumerate.
+struct Tiling {
+  /// 1x1x1 for a register tile.
+  MNK fragment;
+  MNK tile;
+  /// Subgroups, or a register tile's invocations.
+  MNK workers;
+  bool packed = false;
+  int64_t splitK = 1;
+
+  static Tiling get(MatrixScheduleAttr schedule);
+  static Tiling get(RegisterTileScheduleAttr schedule);
+  static std::optional<Tiling> get(KernelOp kernel);
+  Attribute getAttr(MLIRContext *context) const;
+
+  bool usesMatrices() const { return fragment.m > 1; }
+  /// What one worker multiplies in a step, in fragments.
+  MNK getShare() const { return tile / (fragment * workers); }
+  int64_t getInvocations(const Target &target) const;
+  TileLayout getLhsLayout(const Product &product) const;
+  TileLayout getRhsLayout(const Product &product) const;
+  /// One step's staged operands.
+  int64_t getStageChunks(const Product &product) const;
+  /// Two where they fit, which saves a barrier in each step.
+  int64_t getStageCount(const Product &product, const Target &target) const;
+  /// What the epilogue needs to pass `columns` fragments through each subgroup.
+  int64_t getSlabChunks(int64_t columns) const;
+};
+
+} // namespace mlir::pumice
+
+#endif // PUMICE_SCHEDULE_PROBLEM_H

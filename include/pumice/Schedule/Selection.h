@@ -1,0 +1,33 @@
+#ifndef PUMICE_SCHEDULE_SELECTION_H
+#define PUMICE_SCHEDULE_SELECTION_H
+
+#include "pumice/Schedule/Problem.h"
+
+namespace mlir::pumice {
+
+struct SelectionOptions {
+  /// A kind of schedule to use if the kernel can take it, or empty.
+  StringRef prefer;
+  bool packed = true;
+};
+
+/// The names that `SelectionOptions::prefer` takes.
+ArrayRef<StringLiteral> getScheduleKinds();
+
+struct Candidate {
+  Attribute schedule;
+  /// Estimated clock cycles.
+  double cycles;
+};
+
+/// The `limit` most promising schedules for `kernel`, best first. Never empty.
+SmallVector<Candidate> rankSchedules(KernelOp kernel, const Target &target,
+                                     const SelectionOptions &options,
+                                     size_t limit);
+
+/// Checks the kernel's schedule against the kernel and the target.
+LogicalResult verifySchedule(KernelOp kernel, const Target &target);
+
+} // namespace mlir::pumice
+
+#endif // PUMICE_SCHEDULE_SELECTION_H

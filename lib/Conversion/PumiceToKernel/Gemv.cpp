@@ -1,0 +1,87 @@
+#include "ProductTile.h"
+#include "Team.h"
+
+namespace mlir::pumice {
+
+namespace {
+
+class GemvEmitter {
+public:
+  GemvEmitter(ProductTile &tile, GemvScheduleAttr schedule)
+      : tile(tile), tiler(tile.tiler), b(tiler.b), schedule(schedule),
+        rows(schedule.getRows()), columns(schedule.getColumns()),
+        vector(schedule.getVector()),
+        team(tiler, schedule.getKInvocations(), schedule.getAlongN()) {}
+
+  void emit() {
+    Type type = kernel::getComputeType(tile.product.element);
+    int64_t stride = schedule.getKInvocations() * vector;
+    auto step = [&](const Index &trip, ValueRange carried) {
+      return multiply(trip * stride + team.member * vector, carried);
+    };
+    Lanes partial(b, b.loop(ceilDiv(tile.k, stride),
+                            getConstant(b, type, 0).expand(rows * columns),
+                            step, tiler.target.maxAccumulators / 32));
+    Lanes sums = team.reduce(Reduction::Sum, partial);
+    b.when(Below{team.member, 1}, [&] {
+      for (int64_t row = 0; row < rows; ++row)
+        tile.finish(row, team.number * columns,
+                    Lanes(b, sums.getScalars().slice(row * columns, columns)));
+      tile.stores.flush();
+    });
+  }
+
+private:
+  /// Adds the products at `vector` values of k from `start` on.
+  KernelBuilder::Values multiply(const Index &start, ValueRange carried) {
+    auto guarded = [&](ArrayRef<Index> index, bool isLhs) {
+      return b.guardWithZero(Below{start, tile.k}, index, tile.product.element,
+                             [&](ArrayRef<Index> at) {
+                               return isLhs ? tile.readLhs(at[0], at[1])
+                                            : tile.readRhs(at[0], at[1]);
+                             });
+    };
+    Index k = tiler.span(start, vector),
+          first = tile.firstColumn + team.number * columns;
+    bool alongN = schedule.getAlongN();
+    SmallVector<Lanes> rhs;
+    for (int64_t i = 0; i < (alongN ? vector : columns); ++i)
+      rhs.push_back(
+          alongN ? guarded({tiler.span(clamp(first, tile.n, columns), columns),
+                            start + i},
+                           false)
+                 : guarded({clamp(first + i, tile.n), k}, false));
+
+    KernelBuilder::Values sums = carried;
+    for (int64_t row = 0; row < rows; ++row) {
+      Lanes lhs = guarded({clamp(tile.firstRow + row, tile.m), k}, true);
+      for (int64_t i = 0; i < vector; ++i) {
+        for (int64_t j = 0; j < columns; ++j) {
+          Value &sum = sums[row * columns + j];
+          sum = multiplyAdd(lhs.at(i), alongN ? rhs[i].at(j) : rhs[j].at(i),
+                            Lanes(b, sum))[0];
+        }
+      }
+    }
+    return sums;
+  }
+
+  ProductTile &tile;
+  Tiler &tiler;
+  KernelBuilder &b;
+  GemvScheduleAttr schedule;
+  int64_t rows, columns, vector;
+  Team team;
+};
+
+} // namespace
+
+void emitGemv(Tiler &tiler, GemvScheduleAttr schedule) {
+  int64_t teams = schedule.getInvocations() / schedule.getKInvocations();
+  ProductTile::launch(
+      tiler, Product(tiler.kernel), schedule.getRows(),
+      teams * schedule.getColumns(), schedule.getInvocations(),
+      [&](ProductTile &tile) { GemvEmitter(tile, schedule).emit(); });
+}
+
+} // namespace mlir::pumice

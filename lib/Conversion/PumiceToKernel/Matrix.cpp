@@ -1,0 +1,207 @@
+// Cooperative matrices. With subgroups = 1x2x2, one step of a tile divides so:
+//
+//                     +----+----+
+//                     | s0 | s1 |  the right operand
+//                     +----+----+
+//                     | s2 | s3 |
+//   +-------+-------+ +----+----+
+//   | s0 s1 | s2 s3 | | s0 | s1 |  sums; s2 and s3 hold the other halves, and
+//   +-------+-------+ +----+----+  the epilogue adds them
+//    the left operand
+
+#include "PackedOperand.h"
+#include "Stager.h"
+
+namespace mlir::pumice {
+
+/// The epilogue takes this many columns of a subgroup's sums at a time, at
+/// most.
+constexpr int64_t kMaxSlabColumns = 64;
+
+namespace {
+
+class MatrixEmitter {
+public:
+  using Values = KernelBuilder::Values;
+
+  MatrixEmitter(ProductTile &tile, const Tiling &tiling)
+      : tile(tile), tiler(tile.tiler), b(tiler.b), tiling(tiling),
+        fragment(tiling.fragment), workers(tiling.workers),
+        share(tiling.getShare()), subgroup(tiler.getSubgroup()),
+        lane(tiler.getLane()),
+        row(subgroup / workers.n % workers.m * share.m * fragment.m),
+        column(subgroup % workers.n * share.n * fragment.n),
+        part(subgroup / (workers.m * workers.n)), slabWidth(getSlabWidth()),
+        loop(tile, tiling, subgroup * tiler.subgroupSize + lane,
+             workers.volume() * tiling.getSlabChunks(slabWidth)) {}
+
+  void emit() {
+    Value zero = kernel::MatrixSplatOp::create(
+        b,
+        getType(fragment.m, fragment.n, getSumType(),
+                kernel::Role::Accumulator),
+        APFloat(0.));
+    Values initial(share.m * share.n, zero);
+    if (tiling.packed) {
+      packed.emplace(tile, tiling, getRhsType(), column,
+                     part * share.k * fragment.k, lane);
+      initial.append(packed->fetch(0));
+    }
+    Values sums = loop.run(initial, [&](const Index &lhs, const Index &rhs,
+                                        const std::optional<Index> &next,
+                                        ValueRange carried) {
+      return multiply(lhs, rhs, next, carried);
+    });
+    b.barrier();
+    for (int64_t i = 0; i < share.m; ++i)
+      for (int64_t j = 0; j < share.n; j += slabWidth)
+        finishSlab(ArrayRef(sums).slice(i * share.n + j, slabWidth), i, j);
+  }
+
+private:
+  kernel::MatrixType getType(int64_t rows, int64_t columns, Type element,
+                             kernel::Role role) {
+    return b.getType<kernel::MatrixType>(rows, columns, element, role);
+  }
+
+  kernel::MatrixType getRhsType() {
+    return getType(fragment.k, fragment.n, tile.product.element,
+                   kernel::Role::Rhs);
+  }
+
+  Type getSumType() {
+    MatrixShape narrow{static_cast<uint32_t>(fragment.m),
+                       static_cast<uint32_t>(fragment.n),
+                       static_cast<uint32_t>(fragment.k), "f16", "f16"};
+    bool inF16 = MatmulOp(tile.product.op).getAccumulateF16() &&
+                 tile.product.element.isF16() &&
+                 llvm::is_contained(tiler.target.matrices, narrow);
+    return inF16 ? b.getF16Type() : b.getF32Type();
+  }
+
+  /// In fragments.
+  int64_t getSlabWidth() const {
+    int64_t width =
+        std::clamp<int64_t>(kMaxSlabColumns / fragment.n, 1, share.n);
+    while (share.n % width != 0 ||
+           workers.volume() * tiling.getSlabChunks(width) * kChunkBytes >
+               tiler.target.sharedMemoryBytes)
+      --width;
+    return width;
+  }
+
+  /// `carried` is the sums, then what was prefetched of a packed operand.
+  Values multiply(const Index &lhsBase, const Index &rhsBase,
+                  const std::optional<Index> &next, Values carried) {
+    auto lhsType = getType(fragment.m, fragment.k, tile.product.element,
+                           kernel::Role::Lhs);
+    MutableArrayRef<Value> prefetched =
+        MutableArrayRef(carried).drop_front(share.m * share.n);
+    for (int64_t position = 0; position < share.k; ++position) {
+      Index k = (part * share.k + position) * fragment.k;
+      Values rhs = packed ? packed->take(prefetched, position) : Values();
+      for (int64_t j = 0; !packed && j < share.n; ++j)
+        rhs.push_back(loop.stagers[1].loadFragment(getRhsType(), rhsBase,
+                                                   column + j * fragment.n, k));
+      for (int64_t i = 0; i < share.m; ++i) {
+        Value lhs = loop.stagers[0].loadFragment(lhsType, lhsBase,
+                                                 row + i * fragment.m, k);
+        for (int64_t j = 0; j < share.n; ++j) {
+          Value &sum = carried[i * share.n + j];
+          sum = kernel::MultiplyAddOp::create(b, lhs, rhs[j], sum);
+        }
+      }
+      if (packed && next)
+        packed->refill(prefetched, position, *next);
+    }
+    return carried;
+  }
+
+  /// No lane knows which sums it holds, so they pass through workgroup memory,
+  /// from which each invocation takes runs of a row: an epilogue then knows its
+  /// position, and stores whole chunks.
+  void finishSlab(ArrayRef<Value> sums, int64_t i, int64_t j) {
+    auto scope =
+        workers.k > 1 ? kernel::Scope::Workgroup : kernel::Scope::Subgroup;
+    int64_t perChunk = kChunkBytes / getElementBytes(getSumType());
+    int64_t columns = slabWidth * fragment.n, stride = columns / perChunk + 1;
+    int64_t slabChunks = tiling.getSlabChunks(slabWidth),
+            team = workers.m * workers.n;
+    if (i != 0 || j != 0)
+      b.barrier(scope);
+    for (auto [number, sum] : llvm::enumerate(sums))
+      kernel::MatrixStoreOp::create(
+          b, sum, loop.shared,
+          b.emit(subgroup * slabChunks + number * fragment.n / perChunk),
+          stride);
+    b.barrier(scope);
+
+    int64_t width = getVectorWidth(tile.product.divisors.n,
+                                   getResultsPerChunk(tiler.kernel));
+    width = std::max(width, perChunk / 4);
+    int64_t runs = std::min(fragment.m, tile.product.sizes.m) * columns / width;
+    int64_t readers = workers.k * tiler.subgroupSize,
+            passes = llvm::divideCeilSigned(runs, readers);
+    int64_t together =
+        getVectorWidth(passes, tiler.target.maxAccumulators / 32);
+    b.loop(passes / together, {}, [&](const Index &trip, ValueRange) {
+      for (int64_t pass = 0; pass < together; ++pass) {
+        Index run = (trip * together + pass) * readers +
+                    part * tiler.subgroupSize + lane;
+        Index own = clamp(run, runs) * width, down = own / columns,
+              across = own % columns;
+        Lanes total;
+        for (int64_t other = 0; other < workers.k; ++other) {
+          Index line =
+              (other * team + subgroup % team) * slabChunks + down * stride;
+          Lanes partial = readSums(line, across, width, perChunk);
+          total = other == 0 ? partial : total + partial;
+        }
+        tile.finish(row + i * fragment.m + down,
+                    column + j * fragment.n + across, total, Below{run, runs});
+      }
+      tile.stores.flush();
+      return Values();
+    });
+  }
+
+  Lanes readSums(const Index &line, const Index &first, int64_t width,
+                 int64_t perChunk) {
+    int64_t step = width >= perChunk ? perChunk : perChunk / 4;
+    Values scalars;
+    for (int64_t i = 0; i < width; i += step) {
+      Index chunk = line + (first + i) / perChunk;
+      Value words = step == perChunk
+                        ? b.read(loop.shared, chunk)
+                        : kernel::ReadOp::create(
+                              b, b.getI32Type(), loop.shared, b.emit(chunk),
+                              b.emit((first + i) % perChunk / step));
+      llvm::append_range(scalars,
+                         b.unpack(words, getSumType(), step).getScalars());
+    }
+    return {b, scalars};
+  }
+
+  ProductTile &tile;
+  Tiler &tiler;
+  KernelBuilder &b;
+  const Tiling &tiling;
+  MNK fragment, workers, share;
+  Index subgroup, lane;
+  /// The subgroup's corner within the tile, and which part of K it takes.
+  Index row, column, part;
+  int64_t slabWidth;
+  StepLoop loop;
+  std::optional<PackedOperand> packed;
+};
+
+} // namespace
+
+void emitMatrix(Tiler &tiler, const Tiling &tiling) {
+  ProductTile::launch(
+      tiler, Product(tiler.kernel), tiling.tile.m, tiling.tile.n,
+      tiling.getInvocations(tiler.target),
+      [&](ProductTile &tile) { MatrixEmitter(tile, tiling).emit(); });
+}
+
+} // namespace mlir::pumice

@@ -1,0 +1,109 @@
+// Writes a matrix in fragment order without knowing that order: it loads each
+// fragment as a cooperative matrix, and each lane stores what it was given.
+
+#include "Stager.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+namespace mlir::pumice {
+
+/// Enough along K to read whole cache lines.
+constexpr int64_t kPreferredDepth = 64;
+
+/// The words of one run, from the lane's pairs of 16-bit elements.
+static SmallVector<Value> encode(KernelBuilder &b, const Packing &packing,
+                                 ArrayRef<Value> pairs) {
+  if (packing.bits == 16)
+    return llvm::to_vector(pairs);
+  SmallVector<Value> words =
+      getConstant(b, b.getI32Type(), 0).expand(packing.runChunks * 4);
+  for (auto [number, pair] : llvm::enumerate(pairs)) {
+    auto [word, shift] = packing.locate(static_cast<int64_t>(number));
+    Lanes codes = convert<arith::FPToUIOp>(b.unpack(pair, b.getF16Type(), 2),
+                                           b.getI32Type());
+    Lanes placed = apply<arith::ShLIOp>(
+        codes, Lanes(b, {b.emit(shift), b.emit(shift + 16)}));
+    Lanes both = apply<arith::OrIOp>(placed.at(0), placed.at(1));
+    words[word] = apply<arith::OrIOp>(Lanes(b, words[word]), both)[0];
+  }
+  return words;
+}
+
+void emitPack(Tiler &tiler, PackScheduleAttr schedule) {
+  KernelBuilder &b = tiler.b;
+  auto op = cast<PackOp>(tiler.kernel.getAnchor());
+  Value input = op.getInput();
+  Type element = getElementTypeOrSelf(input);
+  int64_t fragmentK = op.getFragment()[0], fragmentN = op.getFragment()[1];
+  int64_t subgroups = schedule.getSubgroups(),
+          subgroupSize = tiler.target.subgroupSize;
+  Packing packing(fragmentK, fragmentN, subgroupSize,
+                  op.getBitsAttr().getInt());
+
+  Shape matrix = getShape(input), order = getShape(op.getResult());
+  size_t kAxis = matrix.size() - 2;
+  int64_t allRuns = op.getType().getDimSize(kAxis + 1) / packing.runChunks;
+  int64_t runDepth = packing.runFragments * fragmentK;
+  int64_t runs = getVectorWidth(
+      allRuns,
+      std::min<int64_t>(kPreferredDepth, tiler.target.maxAccumulators / 2) /
+          runDepth);
+  Index columns = tiler.size(order[kAxis]);
+  order.resize(kAxis + 1);
+  order.back() = order.back().ceilDiv(subgroups);
+  order.push_back(b.getAffineConstantExpr(allRuns / runs));
+
+  tiler.launch(
+      getProduct(order, b.getContext()), subgroups * subgroupSize,
+      [&](const Index &workgroup) {
+        Indices batch = b.space.delinearize(workgroup, order);
+        Index firstRun = batch.pop_back_val() * runs,
+              firstColumn = batch.pop_back_val() * subgroups;
+        auto read = [&](const Index &n, const Index &k) {
+          Indices index = batch;
+          index.append({k, n});
+          return tiler.emitter.valueAt(input, index);
+        };
+        Operand operand{read,
+                        element,
+                        firstColumn * fragmentN,
+                        tiler.size(matrix.back()),
+                        tiler.size(matrix[kAxis]),
+                        isBestAlongK(tiler.kernel, input, kAxis)};
+        int64_t rows = subgroups * fragmentN, depth = runs * runDepth;
+        TileLayout layout(rows, rows, depth, 8, operand.alongK);
+        Index subgroup = tiler.getSubgroup(), lane = tiler.getLane();
+        Stager stager(tiler, operand, rows, depth, element, layout,
+                      tiler.allocateChunks(layout.chunks),
+                      subgroup * subgroupSize + lane);
+        stager.stage(stager.fetch(firstRun * runDepth), 0);
+        b.barrier();
+
+        auto type = b.getType<kernel::MatrixType>(fragmentK, fragmentN, element,
+                                                  kernel::Role::Rhs);
+        for (int64_t run = 0; run < runs; ++run) {
+          SmallVector<Value> pairs;
+          for (int64_t k = run * runDepth; k < (run + 1) * runDepth;
+               k += fragmentK)
+            llvm::append_range(
+                pairs,
+                kernel::MatrixToWordsOp::create(
+                    b, SmallVector<Type>(packing.pairs, b.getI32Type()),
+                    stager.loadFragment(type, 0, subgroup * fragmentN, k))
+                    .getWords());
+          SmallVector<Value> words = encode(b, packing, pairs);
+          for (int64_t chunk = 0; chunk < packing.runChunks; ++chunk) {
+            Indices index = batch;
+            index.append({firstColumn + subgroup,
+                          (firstRun + run) * packing.runChunks + chunk, lane,
+                          tiler.span(0, 4)});
+            tiler.emitter.store(
+                tiler.emitter.runEpilogue(
+                    op, index, Lanes(b, ArrayRef(words).slice(chunk * 4, 4))),
+                Below{firstColumn + subgroup, columns});
+          }
+        }
+      });
+}
+
+} // namespace mlir::pumice

@@ -1,0 +1,52 @@
+#ifndef PUMICE_LIB_CONVERSION_PUMICETOKERNEL_PACKEDOPERAND_H
+#define PUMICE_LIB_CONVERSION_PUMICETOKERNEL_PACKEDOPERAND_H
+
+#include "ProductTile.h"
+
+namespace mlir::pumice {
+
+/// A subgroup's part of a right operand in fragment order. It goes from memory
+/// straight to the registers that the multiply-add reads.
+class PackedOperand {
+public:
+  using Values = KernelBuilder::Values;
+
+  /// The subgroup starts at `column` and `k` within each step's tile.
+  PackedOperand(ProductTile &tile, const Tiling &tiling,
+                kernel::MatrixType type, const Index &column, const Index &k,
+                Index lane);
+
+  /// What a step needs, to be carried into it.
+  Values fetch(const Index &step);
+  /// The fragments at the subgroup's `k`th position.
+  Values take(ArrayRef<Value> carried, int64_t k);
+  /// Refetches, for the `next` step, what no position after `k` needs.
+  void refill(MutableArrayRef<Value> carried, int64_t k, const Index &next);
+
+private:
+  /// What is fetched at once for one column of fragments.
+  struct Slot {
+    enum Kind : uint8_t { Words, Scales, ZeroPoints } kind;
+    int64_t column;
+    /// The positions along K that use it, in fragments.
+    int64_t first, count;
+    /// Which chunk of its run.
+    int64_t chunk;
+  };
+
+  Value fetch(const Slot &slot, const Index &step);
+  Value decode(ArrayRef<Value> chunks, int64_t fragment);
+
+  ProductTile &tile;
+  KernelBuilder &b;
+  Tiling tiling;
+  kernel::MatrixType type;
+  UnpackOp source;
+  Packing packing;
+  Index firstColumn, firstK, lane;
+  SmallVector<Slot> slots;
+};
+
+} // namespace mlir::pumice
+
+#endif // PUMICE_LIB_CONVERSION_PUMICETOKERNEL_PACKEDOPERAND_H

@@ -1,0 +1,77 @@
+#include "ProductTile.h"
+
+namespace mlir::pumice {
+
+/// Workgroups that run together walk down a band of this many tiles at most,
+/// then across, so that they share both operands in the cache.
+constexpr int64_t kMaxBand = 16;
+
+static AffineExpr getBand(AffineExpr tiles, const Dims &dims) {
+  if (dims.getMax(tiles) <= kMaxBand)
+    return tiles;
+  int64_t band = kMaxBand / 2;
+  while (dims.getDivisor(tiles) % band != 0)
+    --band;
+  return getAffineConstantExpr(band, tiles.getContext());
+}
+
+void ProductTile::launch(Tiler &tiler, const Product &product, int64_t rows,
+                         int64_t columns, int64_t invocations,
+                         function_ref<void(ProductTile &)> body) {
+  KernelBuilder &b = tiler.b;
+  AffineExpr down = product.m.ceilDiv(rows),
+             across = product.n.ceilDiv(columns);
+  AffineExpr band = getBand(down, b.space.getDims());
+  Shape order = product.batch;
+  order.append({band == down ? b.getAffineConstantExpr(1) : down.floorDiv(band),
+                across, band});
+  tiler.launch(getProduct(order, b.getContext()), invocations,
+               [&](const Index &workgroup) {
+                 Indices place = b.space.delinearize(workgroup, order);
+                 Index inBand = place.pop_back_val(),
+                       column = place.pop_back_val();
+                 Index row = place.pop_back_val() * tiler.size(band) + inBand;
+                 ProductTile tile{tiler,
+                                  product,
+                                  place,
+                                  row * rows,
+                                  column * columns,
+                                  tiler.size(product.m),
+                                  tiler.size(product.n),
+                                  tiler.size(product.k),
+                                  PendingStores(tiler.emitter)};
+                 body(tile);
+                 tile.stores.flush();
+               });
+}
+
+Indices ProductTile::at(const Index &row, const Index &column) const {
+  Indices index = batch;
+  index.append({row, column});
+  return index;
+}
+
+Lanes ProductTile::readLhs(const Index &row, const Index &k) {
+  MatmulOp op = product.op;
+  return tiler.emitter.valueAt(op.getLhs(), op.getLhsIndex(at(row, 0), k));
+}
+
+Lanes ProductTile::readRhs(const Index &column, const Index &k) {
+  MatmulOp op = product.op;
+  return tiler.emitter.valueAt(op.getRhs(), op.getRhsIndex(at(0, column), k));
+}
+
+void ProductTile::finish(const Index &row, const Index &column,
+                         const Lanes &sums, ArrayRef<Below> conditions) {
+  int64_t width = getVectorWidth(product.divisors.n, sums.size());
+  for (int64_t first = 0; first < sums.size(); first += width) {
+    Index i = firstRow + row, j = firstColumn + column + first;
+    SmallVector<Below> inside = {{i, m}, {j, n}};
+    llvm::append_range(inside, conditions);
+    stores.add(product.op->getResult(0),
+               at(clamp(i, m), tiler.span(clamp(j, n, width), width)),
+               Lanes(tiler.b, sums.getScalars().slice(first, width)), inside);
+  }
+}
+
+} // namespace mlir::pumice

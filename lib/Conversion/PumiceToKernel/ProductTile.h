@@ -1,0 +1,39 @@
+#ifndef PUMICE_LIB_CONVERSION_PUMICETOKERNEL_PRODUCTTILE_H
+#define PUMICE_LIB_CONVERSION_PUMICETOKERNEL_PRODUCTTILE_H
+
+#include "Tiler.h"
+
+namespace mlir::pumice {
+
+/// Reads an operand at a row (of M for the left, of N for the right) and a k.
+using Reader = std::function<Lanes(const Index &row, const Index &k)>;
+
+/// One workgroup's part of a product's result.
+class ProductTile {
+public:
+  /// Runs `body` for each tile of `rows` by `columns`.
+  static void launch(Tiler &tiler, const Product &product, int64_t rows,
+                     int64_t columns, int64_t invocations,
+                     function_ref<void(ProductTile &)> body);
+
+  Lanes readLhs(const Index &row, const Index &k);
+  Lanes readRhs(const Index &column, const Index &k);
+  /// Hands `sums`, for neighbouring columns from a multiple of their number, to
+  /// the epilogue. Rows and columns count from the tile's corner.
+  void finish(const Index &row, const Index &column, const Lanes &sums,
+              ArrayRef<Below> conditions = {});
+
+  Tiler &tiler;
+  const Product &product;
+  Indices batch;
+  Index firstRow, firstColumn;
+  Index m, n, k;
+  PendingStores stores;
+
+private:
+  Indices at(const Index &row, const Index &column) const;
+};
+
+} // namespace mlir::pumice
+
+#endif // PUMICE_LIB_CONVERSION_PUMICETOKERNEL_PRODUCTTILE_H

@@ -1,0 +1,108 @@
+#include "Team.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+namespace mlir::pumice {
+
+namespace {
+
+class RowWalker : public RowEmitter {
+public:
+  RowWalker(Tiler &tiler, const Rows &rows, RowReduceScheduleAttr schedule,
+            const Index &workgroup)
+      : tiler(tiler), b(tiler.b), rows(rows),
+        teamSize(schedule.getRowInvocations()),
+        rowWidth(schedule.getAcrossRows() ? schedule.getVector() : 1),
+        width(schedule.getVector() / rowWidth),
+        team(tiler, teamSize, schedule.getAcrossRows()) {
+    Index first =
+        (workgroup * (tiler.invocations / teamSize) + team.number) * rowWidth;
+    isRow = {first, tiler.size(rows.count)};
+    rest = b.space.delinearize(
+        tiler.span(clamp(first, isRow.limit, rowWidth), rowWidth), rows.rest);
+  }
+
+  KernelBuilder &getBuilder() override { return b; }
+
+  Lanes reduce(Reduction kind, Function term) override {
+    Type element = getElementTypeOrSelf(rows.input);
+    TypedAttr identity = getIdentity(kind, element);
+    Lanes partial(
+        b,
+        walk(getConstant(b, identity).expand(rowWidth * width),
+             [&](const Indices &index, const Below &inside, ValueRange sums) {
+               Lanes x = tiler.emitter.valueAt(rows.input, index);
+               Lanes value = b.guard(
+                   inside, index, kernel::getComputeType(element),
+                   [&](ArrayRef<Index>) { return term(x); },
+                   [&](ArrayRef<Index>) { return getConstant(b, identity); });
+               return combine(kind, Lanes(b, sums), value).expand(sums.size());
+             }));
+    for (int64_t half = width / 2; half > 0; half /= 2)
+      partial = combine(kind, Lanes(b, partial.getScalars().take_front(half)),
+                        Lanes(b, partial.getScalars().drop_front(half)));
+    return team.reduce(kind, partial);
+  }
+
+  void yield(const Lanes &result) override {
+    b.when({isRow, {team.member, 1}}, [&] {
+      tiler.emitter.store(
+          tiler.emitter.runEpilogue(rows.op->getResult(0), rest, result), {});
+    });
+  }
+
+  void yieldEach(Function result) override {
+    walk({}, [&](const Indices &index, const Below &inside, ValueRange) {
+      Lanes lanes = result(tiler.emitter.valueAt(rows.input, index));
+      tiler.emitter.store(
+          tiler.emitter.runEpilogue(rows.op->getResult(0), index, lanes),
+          {isRow, inside});
+      return KernelBuilder::Values();
+    });
+  }
+
+private:
+  using Step = function_ref<KernelBuilder::Values(const Indices &,
+                                                  const Below &, ValueRange)>;
+
+  /// Visits this invocation's share of the row. When that is unrolled, the
+  /// emitter finds the elements still in registers on the next walk.
+  KernelBuilder::Values walk(ValueRange initial, Step step) {
+    Index length = tiler.size(rows.length);
+    auto body = [&](const Index &trip, ValueRange carried) {
+      Index start = (trip * teamSize + team.member) * width;
+      Indices row = b.space.delinearize(
+          tiler.span(clamp(start, length, width), width), rows.row);
+      return step(interleaveAxes(rest, row, rows.axes), {start, length},
+                  carried);
+    };
+    return b.loop(ceilDiv(length, teamSize * width), initial, body,
+                  tiler.target.maxAccumulators / 2 / (rowWidth * width));
+  }
+
+  Tiler &tiler;
+  KernelBuilder &b;
+  const Rows &rows;
+  int64_t teamSize;
+  /// Lanes across rows, and along the row; one of them is 1.
+  int64_t rowWidth, width;
+  Team team;
+  Below isRow;
+  Indices rest;
+};
+
+} // namespace
+
+void emitRowReduce(Tiler &tiler, RowReduceScheduleAttr schedule) {
+  Rows rows(tiler.kernel);
+  int64_t perWorkgroup = schedule.getInvocations() /
+                         schedule.getRowInvocations() *
+                         (schedule.getAcrossRows() ? schedule.getVector() : 1);
+  tiler.launch(rows.count.ceilDiv(perWorkgroup), schedule.getInvocations(),
+               [&](const Index &workgroup) {
+                 RowWalker walker(tiler, rows, schedule, workgroup);
+                 rows.op.emitRow(walker);
+               });
+}
+
+} // namespace mlir::pumice

@@ -1,0 +1,153 @@
+#include "Stager.h"
+
+namespace mlir::pumice {
+
+Operand getLhs(ProductTile &tile) {
+  return {[&tile](const Index &row, const Index &k) {
+            return tile.readLhs(row, k);
+          },
+          tile.product.element,
+          tile.firstRow,
+          tile.m,
+          tile.k,
+          tile.product.lhsAlongK};
+}
+
+Operand getRhs(ProductTile &tile) {
+  return {[&tile](const Index &column, const Index &k) {
+            return tile.readRhs(column, k);
+          },
+          tile.product.element,
+          tile.firstColumn,
+          tile.n,
+          tile.k,
+          tile.product.rhsAlongK};
+}
+
+Stager::Stager(Tiler &tiler, Operand source, int64_t rows, int64_t depth,
+               Type stored, TileLayout layout, Value shared, Index invocation)
+    : tiler(tiler), b(tiler.b), operand(std::move(source)), stored(stored),
+      layout(layout), shared(shared), invocation(std::move(invocation)),
+      perChunk(kChunkBytes / getElementBytes(stored)),
+      lineChunks((operand.alongK ? depth : rows) / perChunk),
+      totalChunks(lineChunks *
+                  (operand.alongK ? std::min(rows, operand.rows.getBounds().max)
+                                  : depth)) {}
+
+Stager::Place Stager::locate(int64_t pass) const {
+  Index chunk = pass * tiler.invocations + invocation;
+  Index own = clamp(chunk, totalChunks);
+  Index line = own / lineChunks, offset = own % lineChunks * perChunk;
+  return {operand.alongK ? line : offset,
+          operand.alongK ? offset : line,
+          {chunk, totalChunks}};
+}
+
+SmallVector<Lanes> Stager::fetch(const Index &firstK) {
+  // A chunk that may cross the operand's edge is read in parts that cannot.
+  int64_t width = getVectorWidth(
+      (operand.alongK ? operand.k : operand.rows).getDivisor(), perChunk);
+  SmallVector<Lanes> chunks;
+  for (int64_t pass = 0; pass * tiler.invocations < totalChunks; ++pass) {
+    Place place = locate(pass);
+    KernelBuilder::Values scalars;
+    for (int64_t part = 0; part < perChunk; part += width) {
+      Index row = operand.firstRow + place.row, k = firstK + place.k;
+      Indices index =
+          operand.alongK
+              ? Indices{clamp(row, operand.rows), tiler.span(k + part, width)}
+              : Indices{
+                    tiler.span(clamp(row + part, operand.rows, width), width),
+                    k};
+      Lanes lanes = b.guardWithZero(
+          Below{index[1].atLane(0), operand.k}, index, operand.element,
+          [&](ArrayRef<Index> at) { return operand.read(at[0], at[1]); });
+      scalars.append(lanes.expand(width));
+    }
+    chunks.emplace_back(b, scalars);
+  }
+  return chunks;
+}
+
+void Stager::stage(ArrayRef<Lanes> chunks, const Index &base) {
+  for (auto [pass, chunk] : llvm::enumerate(chunks)) {
+    Place place = locate(static_cast<int64_t>(pass));
+    b.when(place.exists, [&] {
+      if (!operand.alongK || !stored.isF32()) {
+        auto [line, offset] = operand.alongK ? std::pair(place.row, place.k)
+                                             : std::pair(place.k, place.row);
+        return b.write(b.pack(chunk.getScalars(), stored), shared,
+                       base + line * layout.stride + offset / perChunk);
+      }
+      // Scalar code reads rows side by side: transpose.
+      for (int64_t i = 0; i < perChunk; ++i)
+        kernel::WriteOp::create(
+            b, b.pack(chunk[i], stored), shared,
+            b.emit(base + (place.k + i) * layout.stride + place.row / perChunk),
+            b.emit(place.row % perChunk));
+    });
+  }
+}
+
+Value Stager::loadFragment(kernel::MatrixType type, const Index &base,
+                           const Index &row, const Index &k) {
+  Index start = operand.alongK ? row * layout.stride + k / perChunk
+                               : k * layout.stride + row / perChunk;
+  bool columnMajor = operand.alongK == (type.getRole() == kernel::Role::Rhs);
+  return kernel::MatrixLoadOp::create(b, type, shared, b.emit(base + start),
+                                      layout.stride, columnMajor);
+}
+
+Lanes Stager::readRows(const Index &base, const Index &row, const Index &k) {
+  return b.unpack(b.read(shared, base + k * layout.stride + row / perChunk),
+                  stored, perChunk);
+}
+
+StepLoop::StepLoop(ProductTile &tile, const Tiling &tiling,
+                   const Index &invocation, int64_t minChunks)
+    : tile(tile), depth(tiling.tile.k),
+      stages(tiling.getStageCount(tile.product, tile.tiler.target)),
+      stageChunks(tiling.getStageChunks(tile.product)),
+      rhsOffset(tiling.getLhsLayout(tile.product).chunks) {
+  Tiler &tiler = tile.tiler;
+  shared = tiler.allocateChunks(std::max(stages * stageChunks, minChunks));
+  Type stored =
+      tiling.usesMatrices() ? tile.product.element : tiler.b.getF32Type();
+  stagers.emplace_back(tiler, getLhs(tile), tiling.tile.m, depth, stored,
+                       tiling.getLhsLayout(tile.product), shared, invocation);
+  if (!tiling.packed)
+    stagers.emplace_back(tiler, getRhs(tile), tiling.tile.n, depth, stored,
+                         tiling.getRhsLayout(tile.product), shared, invocation);
+}
+
+StepLoop::Values StepLoop::run(ValueRange initial, Multiply multiply) {
+  KernelBuilder &b = tile.tiler.b;
+  auto fetch = [&](const Index &step) {
+    return llvm::map_to_vector<2>(
+        stagers, [&](Stager &stager) { return stager.fetch(step * depth); });
+  };
+  auto stage = [&](ArrayRef<SmallVector<Lanes>> fetched, const Index &step) {
+    for (auto [i, stager] : llvm::enumerate(stagers))
+      stager.stage(fetched[i], step % stages * stageChunks + i * rhsOffset);
+  };
+
+  Index steps = ceilDiv(tile.k, depth);
+  stage(fetch(0), 0);
+  return b.loop(steps, initial, [&](const Index &step, ValueRange carried) {
+    // The last step fetches itself again, which is cheaper than a branch.
+    std::optional<Index> next;
+    if (steps != 1)
+      next = clamp(step + 1, steps);
+    auto fetched = next ? fetch(*next) : SmallVector<SmallVector<Lanes>, 2>();
+    b.barrier();
+    Index base = step % stages * stageChunks;
+    Values results = multiply(base, base + rhsOffset, next, carried);
+    if (next && stages == 1)
+      b.barrier();
+    if (next)
+      stage(fetched, step + 1);
+    return results;
+  });
+}
+
+} // namespace mlir::pumice

@@ -1,0 +1,86 @@
+#ifndef PUMICE_LIB_CONVERSION_PUMICETOKERNEL_STAGER_H
+#define PUMICE_LIB_CONVERSION_PUMICETOKERNEL_STAGER_H
+
+#include "ProductTile.h"
+
+namespace mlir::pumice {
+
+/// An operand as rows, of M or of N, by K.
+struct Operand {
+  Reader read;
+  Type element;
+  Index firstRow, rows, k;
+  bool alongK;
+};
+
+Operand getLhs(ProductTile &tile);
+Operand getRhs(ProductTile &tile);
+
+/// Carries tiles of an operand into workgroup memory, by way of registers so
+/// that the loads can be issued a step ahead. Past the end of K it stages
+/// zeros; past the last row, whatever is cheapest, since those results are
+/// dropped.
+class Stager {
+public:
+  /// The tile is `rows` by `depth`, held in `shared` as `stored` elements.
+  Stager(Tiler &tiler, Operand operand, int64_t rows, int64_t depth,
+         Type stored, TileLayout layout, Value shared, Index invocation);
+
+  /// This invocation's chunks of the tile that starts at `firstK`.
+  SmallVector<Lanes> fetch(const Index &firstK);
+  void stage(ArrayRef<Lanes> chunks, const Index &base);
+
+  /// The fragment at `row` and `k` of the tile at `base`.
+  Value loadFragment(kernel::MatrixType type, const Index &base,
+                     const Index &row, const Index &k);
+  /// Rows `row` to `row + 3` at `k` of an f32 tile.
+  Lanes readRows(const Index &base, const Index &row, const Index &k);
+
+private:
+  struct Place {
+    Index row, k;
+    Below exists;
+  };
+  Place locate(int64_t pass) const;
+
+  Tiler &tiler;
+  KernelBuilder &b;
+  Operand operand;
+  Type stored;
+  TileLayout layout;
+  Value shared;
+  Index invocation;
+  int64_t perChunk;
+  /// The tile as it is fetched: lines of chunks along the operand's best axis.
+  int64_t lineChunks, totalChunks;
+};
+
+/// The main loop of a tiled product: while one step is multiplied, the next is
+/// on its way from memory.
+class StepLoop {
+public:
+  using Values = KernelBuilder::Values;
+  /// Multiplies the step staged at `lhs` and `rhs`. `next` is the step to
+  /// prefetch for, if another may follow.
+  using Multiply =
+      function_ref<Values(const Index &lhs, const Index &rhs,
+                          const std::optional<Index> &next, ValueRange)>;
+
+  /// Allocates at least `minChunks` of workgroup memory.
+  StepLoop(ProductTile &tile, const Tiling &tiling, const Index &invocation,
+           int64_t minChunks = 0);
+
+  Values run(ValueRange initial, Multiply multiply);
+
+  Value shared;
+  /// The left, and the right unless it is packed.
+  SmallVector<Stager, 2> stagers;
+
+private:
+  ProductTile &tile;
+  int64_t depth, stages, stageChunks, rhsOffset;
+};
+
+} // namespace mlir::pumice
+
+#endif // PUMICE_LIB_CONVERSION_PUMICETOKERNEL_STAGER_H

@@ -1,0 +1,33 @@
+#ifndef PUMICE_LIB_CONVERSION_PUMICETOKERNEL_TEAM_H
+#define PUMICE_LIB_CONVERSION_PUMICETOKERNEL_TEAM_H
+
+#include "Tiler.h"
+
+namespace mlir::pumice {
+
+/// Splits a workgroup into equal teams, each of which reduces something.
+class Team {
+public:
+  /// Members are neighbouring invocations; if `interleaved`, teams are.
+  Team(Tiler &tiler, int64_t size, bool interleaved);
+
+  /// Which team this is, and which member of it.
+  Index number, member;
+
+  /// Combines each lane over the team. Every member gets the result.
+  Lanes reduce(Reduction kind, Lanes lanes);
+
+private:
+  Lanes reduceInMemory(Reduction kind, const Lanes &lanes, int64_t step,
+                       int64_t count);
+
+  Tiler &tiler;
+  int64_t size, stride;
+  bool shuffles;
+  Index invocation;
+  Value scratch;
+};
+
+} // namespace mlir::pumice
+
+#endif // PUMICE_LIB_CONVERSION_PUMICETOKERNEL_TEAM_H

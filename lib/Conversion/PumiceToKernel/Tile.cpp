@@ -1,0 +1,130 @@
+#include "Tiler.h"
+
+#include "pumice/Conversion/Passes.h"
+#include "pumice/Schedule/Selection.h"
+#include "pumice/Schedule/Signature.h"
+
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Transforms/CSE.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::pumice {
+
+#define GEN_PASS_DEF_TILEPASS
+#include "pumice/Conversion/Passes.h.inc"
+
+static void emitBody(Tiler &tiler) {
+  TypeSwitch<Attribute>(tiler.kernel.getScheduleAttr())
+      .Case([&](MapScheduleAttr map) {
+        emitMap(tiler, map.getInvocations(), map.getVector(), map.getUnroll());
+      })
+      .Case([&](SmallBatchScheduleAttr small) {
+        emitMap(tiler, small.getInvocations(), small.getVector(), /*unroll=*/1);
+      })
+      .Case([&](RowReduceScheduleAttr rows) { emitRowReduce(tiler, rows); })
+      .Case([&](GemvScheduleAttr gemv) { emitGemv(tiler, gemv); })
+      .Case([&](RegisterTileScheduleAttr tile) {
+        emitRegisterTile(tiler, Tiling::get(tile));
+      })
+      .Case([&](MatrixScheduleAttr matrix) {
+        emitMatrix(tiler, Tiling::get(matrix));
+      })
+      .Case([&](PackScheduleAttr pack) { emitPack(tiler, pack); });
+}
+
+static int64_t countSharedBytes(Block *body) {
+  int64_t bytes = 0;
+  for (auto array : body->getOps<kernel::AllocOp>()) {
+    Type element = array.getType().getElementType();
+    bytes +=
+        array.getType().getSize() *
+        (isa<VectorType>(element) ? kChunkBytes : getElementBytes(element));
+  }
+  return bytes;
+}
+
+static int64_t countFlops(KernelOp kernel) {
+  auto matmul = dyn_cast_if_present<MatmulOp>(kernel.getAnchor());
+  if (!matmul)
+    return 0;
+  Dims dims(kernel);
+  return 2 * dims.getMaxElements(matmul.getType()) *
+         dims.getMax(getShape(matmul.getLhs())[matmul.getLhsKAxis()]);
+}
+
+static LogicalResult verifyExpanded(KernelOp kernel) {
+  std::optional<Tiling> tiling = Tiling::get(kernel);
+  if (tiling &&
+      (tiling->splitK > 1 ||
+       (tiling->packed &&
+        !kernel.getAnchor()->getOperand(1).getDefiningOp<UnpackOp>())))
+    return kernel.emitOpError() << "needs pumice-expand-schedules to have run";
+  return success();
+}
+
+namespace {
+
+/// What dispatches of one kernel have in common.
+struct Generated {
+  StringAttr name;
+  SizesAttr grid;
+  bool usesParameters;
+};
+
+struct TilePass : impl::TilePassBase<TilePass> {
+  Generated generate(KernelOp kernel, const Target &target,
+                     SymbolTable &symbols, size_t number) {
+    OpBuilder builder(&getContext());
+    Operation *anchor = kernel.getAnchor();
+    StringRef family = anchor ? anchor->getName().stripDialect() : "map";
+    auto function = kernel::FuncOp::create(
+        builder, kernel.getLoc(), (family + "_" + Twine(number)).str(),
+        builder.getAttr<kernel::LaunchAttr>(1, 0, 0));
+    Block *body = builder.createBlock(&function.getRegion());
+    Tiler tiler(kernel, body, target);
+    emitBody(tiler);
+    function.setLaunchAttr(builder.getAttr<kernel::LaunchAttr>(
+        tiler.invocations, tiler.subgroupSize, countSharedBytes(body)));
+    IRRewriter rewriter(builder);
+    DominanceInfo dominance;
+    eliminateCommonSubExpressions(rewriter, dominance, function);
+    function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+      if (isOpTriviallyDead(op))
+        op->erase();
+    });
+    return {symbols.insert(function), builder.getAttr<SizesAttr>(tiler.grid),
+            tiler.b.usesParameters()};
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    Target target = getTarget(module);
+    SymbolTable symbols(module);
+    SmallVector<KernelOp> kernels;
+    module.walk([&](KernelOp kernel) { kernels.push_back(kernel); });
+
+    llvm::StringMap<DenseMap<Attribute, Generated>> known;
+    size_t count = 0;
+    for (KernelOp kernel : kernels) {
+      auto [entry, isNew] =
+          known[getSignature(kernel)].try_emplace(kernel.getScheduleAttr());
+      if (isNew && (failed(verifySchedule(kernel, target)) ||
+                    failed(verifyExpanded(kernel))))
+        return signalPassFailure();
+      if (isNew)
+        entry->second = generate(kernel, target, symbols, count++);
+      auto [name, grid, usesParameters] = entry->second;
+      OpBuilder builder(kernel);
+      kernel->replaceAllUsesWith(kernel::DispatchOp::create(
+          builder, kernel.getLoc(), kernel.getResultTypes(), name,
+          kernel.getInputs(), grid, usesParameters, kernel.getScheduleAttr(),
+          countFlops(kernel), /*placement=*/nullptr));
+      kernel.erase();
+    }
+  }
+};
+
+} // namespace
+} // namespace mlir::pumice

@@ -1,0 +1,68 @@
+#include "GraphBuilder.h"
+
+#include "pumice/CodeGen/ElementEmitter.h"
+#include "pumice/Dialect/Pumice/Transforms/Passes.h"
+#include "pumice/Schedule/Selection.h"
+#include "pumice/Schedule/Signature.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace mlir::pumice {
+
+#define GEN_PASS_DEF_CHOOSESCHEDULESPASS
+#include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
+
+static LogicalResult verifyOps(KernelOp kernel) {
+  for (Operation &op : kernel.getBody()->without_terminator())
+    if (!isa<IndexableOpInterface, ViewOpInterface, RowOpInterface, PackOp,
+             UnpackOp, arith::ConstantOp>(op) &&
+        !isSupportedArithmetic(&op))
+      return op.emitOpError() << "has no code of its own; run pumice-decompose";
+  return success();
+}
+
+namespace {
+struct ChooseSchedulesPass
+    : impl::ChooseSchedulesPassBase<ChooseSchedulesPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (!prefer.empty() && !llvm::is_contained(getScheduleKinds(), prefer)) {
+      module.emitError() << "unknown schedule '" << prefer
+                         << "'; expected one of "
+                         << llvm::join(getScheduleKinds(), ", ");
+      return signalPassFailure();
+    }
+    Target target = getTarget(module);
+    llvm::StringMap<Attribute> chosen;
+    for (KernelOp kernel : collect<KernelOp>(module)) {
+      if (failed(verifyOps(kernel)))
+        return signalPassFailure();
+      // The fall-back program must not depend on fragment order, whoever asked.
+      if (auto matrix =
+              dyn_cast_if_present<MatrixScheduleAttr>(kernel.getScheduleAttr());
+          matrix && matrix.getPacked() && !packed)
+        kernel.removeScheduleAttr();
+      if (!kernel.getScheduleAttr()) {
+        // Packing at load time would need another init within this one.
+        bool mayPack = packed && !kernel->getParentOfType<InitOp>();
+        StringRef kind = prefer == "packed_matrix" && !mayPack
+                             ? StringRef("staged_matrix")
+                             : prefer;
+        Attribute &schedule =
+            chosen[getSignature(kernel) + (mayPack ? "" : "-")];
+        if (!schedule)
+          schedule = rankSchedules(kernel, target, {kind, mayPack}, 1)
+                         .front()
+                         .schedule;
+        kernel.setScheduleAttr(schedule);
+      }
+      if (failed(verifySchedule(kernel, target)))
+        return signalPassFailure();
+    }
+  }
+};
+} // namespace
+
+} // namespace mlir::pumice

@@ -1,0 +1,175 @@
+#include "FragmentCheck.h"
+#include "GraphBuilder.h"
+
+#include "pumice/Dialect/Pumice/Transforms/Passes.h"
+#include "pumice/Schedule/Selection.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace mlir::pumice {
+
+#define GEN_PASS_DEF_EXPANDSCHEDULESPASS
+#include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
+
+/// Erases what no result needs, operands included.
+static void prune(KernelOp kernel) {
+  Block *body = kernel.getBody();
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*body)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+  BitVector unused;
+  for (BlockArgument argument : body->getArguments())
+    unused.push_back(argument.use_empty());
+  body->eraseArguments(unused);
+  kernel->eraseOperands(unused);
+}
+
+/// Has another kernel compute `tensor`, at load time if it can, and `kernel`
+/// read it from memory. Returns the value that replaces `tensor`.
+static Value splitOff(KernelOp kernel, Value tensor, Attribute schedule = {}) {
+  if (isa<BlockArgument>(tensor))
+    return tensor;
+  OpBuilder builder(kernel);
+  auto first = KernelOp::create(builder, kernel.getLoc(), tensor.getType(),
+                                kernel.getInputs(), schedule);
+  IRMapping clones;
+  kernel.getRegion().cloneInto(&first.getRegion(), clones);
+  first.getBody()->back().setOperands(clones.lookup(tensor));
+  prune(first);
+
+  Value stored = first.getResult(0);
+  if (llvm::all_of(first.getInputs(), isAtRest) &&
+      !kernel->getParentOfType<InitOp>() &&
+      cast<ShapedType>(stored.getType()).hasStaticShape()) {
+    stored = cloneIntoInit(builder, stored);
+    first.erase();
+  }
+  kernel.getInputsMutable().append(stored);
+  Value argument =
+      kernel.getBody()->addArgument(tensor.getType(), tensor.getLoc());
+  tensor.replaceAllUsesWith(argument);
+  return argument;
+}
+
+/// Makes the parts of K a batch axis, and the kernel their sum and its
+/// epilogue.
+static void splitK(KernelOp kernel, Tiling tiling) {
+  auto op = cast<MatmulOp>(kernel.getAnchor());
+  GraphBuilder b(op);
+  size_t rank = op.getType().getRank();
+  auto split = [&](Value operand, size_t kAxis) {
+    Shape shape = getShape(operand);
+    size_t missing = rank - shape.size();
+    shape.insert(shape.begin(), missing, b.size(1));
+    Value parts =
+        b.splitAxis(b.reshape(operand, shape), kAxis + missing, tiling.splitK);
+    return b.moveAxis(parts, static_cast<int64_t>(kAxis + missing), 0);
+  };
+  Value lhs = split(op.getLhs(), op.getLhsKAxis()),
+        rhs = split(op.getRhs(), op.getRhsKAxis());
+  Value partial = b.matmul(op, lhs, rhs, b.getF32Type());
+  Value total =
+      ReduceOp::create(b, Reduction::Sum, partial, ArrayRef<int64_t>{0});
+  replaceWith(op, b.cast(total, op.getType().getElementType()));
+  tiling.splitK = 1;
+  splitOff(kernel, partial, tiling.getAttr(kernel.getContext()));
+  kernel.removeScheduleAttr();
+  prune(kernel);
+}
+
+/// Scales or zero points as matrices can load them: f16, padded to the tiles.
+static Value prepareGroups(GraphBuilder &b, KernelOp kernel, Value groups,
+                           const Product &product, const Tiling &tiling) {
+  if (!groups)
+    return {};
+  Type half = b.getF16Type();
+  Value numbers = getElementTypeOrSelf(groups).isInteger()
+                      ? arith::UIToFPOp::create(
+                            b, withElement(groups.getType(), half), groups)
+                      : b.cast(groups, half);
+  int64_t paddedK =
+      llvm::divideCeilSigned(product.sizes.k, tiling.tile.k) * tiling.tile.k;
+  numbers = b.padToMultiple(numbers, 0,
+                            llvm::divideCeilSigned(paddedK, product.groupSize));
+  return splitOff(kernel, b.padToMultiple(numbers, 1, tiling.fragment.n));
+}
+
+static void packRhs(KernelOp kernel, const Tiling &tiling,
+                    const Target &target) {
+  Product product(kernel);
+  MatmulOp op = product.op;
+  GraphBuilder b(op);
+  Value rhs = op.getRhs(), scales, zeroPoints;
+  if (product.groupSize != 0) {
+    auto weights = rhs.getDefiningOp<DequantizeOp>();
+    scales = prepareGroups(b, kernel, weights.getScales(), product, tiling);
+    zeroPoints =
+        prepareGroups(b, kernel, weights.getZeroPoints(), product, tiling);
+    // With scales of 1 and zero points of 0, the weights are the codes.
+    Type groups = weights.getScales().getType();
+    rhs = DequantizeOp::create(
+        b, weights.getType(), weights.getWeights(), b.splat(1, groups),
+        b.splat(0, groups), weights.getGroupSizeAttr(), weights.getBitsAttr());
+  }
+  int64_t rank = std::ssize(getShape(rhs));
+  if (op.getTransposeRhs())
+    rhs = b.moveAxis(rhs, rank - 1, rank - 2);
+
+  MNK fragment = tiling.fragment;
+  Packing packing(fragment.k, fragment.n, target.subgroupSize, product.rhsBits);
+  int64_t runs = llvm::divideCeilSigned(product.sizes.k, tiling.tile.k) *
+                 tiling.tile.k / (packing.runFragments * fragment.k);
+  Shape shape = getShape(rhs);
+  shape.pop_back_n(2);
+  shape.append({product.n.ceilDiv(fragment.n), b.size(runs * packing.runChunks),
+                b.size(target.subgroupSize), b.size(4)});
+  Value words =
+      PackOp::create(b, getTensorType(shape, b.getI32Type()), rhs,
+                     ArrayRef{fragment.k, fragment.n}, product.rhsBits);
+  op.getRhsMutable().assign(UnpackOp::create(
+      b, rhs.getType(), words, scales, zeroPoints, product.rhsBits,
+      scales ? b.getI64IntegerAttr(product.groupSize) : nullptr));
+  op.setTransposeRhs(false);
+  splitOff(kernel, words);
+  prune(kernel);
+}
+
+namespace {
+struct ExpandSchedulesPass
+    : impl::ExpandSchedulesPassBase<ExpandSchedulesPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    Target target = getTarget(module);
+    for (KernelOp kernel : collect<KernelOp>(module)) {
+      std::optional<Tiling> tiling = Tiling::get(kernel);
+      if (tiling && failed(verifySchedule(kernel, target)))
+        return signalPassFailure();
+      if (tiling && tiling->splitK > 1)
+        splitK(kernel, *tiling);
+    }
+
+    SmallVector<std::pair<MNK, Type>> checked;
+    for (KernelOp kernel : collect<KernelOp>(module)) {
+      std::optional<Tiling> tiling = Tiling::get(kernel);
+      if (!tiling || !tiling->packed)
+        continue;
+      auto op = cast<MatmulOp>(kernel.getAnchor());
+      if (op.getRhs().getDefiningOp<UnpackOp>())
+        continue;
+      std::pair matrix(tiling->fragment, getElementTypeOrSelf(op.getRhs()));
+      packRhs(kernel, *tiling, target);
+      if (llvm::is_contained(checked, matrix))
+        continue;
+      checked.push_back(matrix);
+      KernelOp check =
+          addFragmentCheck(module, matrix.first, matrix.second, target);
+      packRhs(check,
+              Tiling::get(cast<MatrixScheduleAttr>(check.getScheduleAttr())),
+              target);
+    }
+    foldAndSweep(module);
+  }
+};
+} // namespace
+
+} // namespace mlir::pumice

@@ -1,0 +1,118 @@
+#include "Fusion.h"
+#include "GraphBuilder.h"
+
+#include "pumice/Dialect/Pumice/Transforms/Passes.h"
+#include "pumice/Target/Targets.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace mlir::pumice {
+
+#define GEN_PASS_DEF_FUSEPASS
+#include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
+
+/// A concatenation is the one op whose operands can outnumber a kernel's
+/// buffers.
+static void splitWideConcat(ConcatOp op, size_t maxInputs) {
+  SmallVector<Value> inputs = op.getInputs();
+  if (inputs.size() <= maxInputs)
+    return;
+  GraphBuilder b(op);
+  while (inputs.size() > maxInputs) {
+    SmallVector<Value> joined;
+    for (ArrayRef<Value> rest = inputs; !rest.empty();) {
+      ArrayRef<Value> part = rest.take_front(maxInputs);
+      rest = rest.drop_front(part.size());
+      Shape shape = getShape(part.front());
+      for (Value input : part.drop_front())
+        shape[op.getAxis()] =
+            shape[op.getAxis()] + getShape(input)[op.getAxis()];
+      joined.push_back(ConcatOp::create(
+          b, getTensorType(shape, op.getType().getElementType()), part,
+          op.getAxis()));
+    }
+    inputs = joined;
+  }
+  op.getInputsMutable().assign(inputs);
+}
+
+/// Every result needs a buffer of its own, written by a kernel.
+static void copyUncomputedResults(Operation *terminator) {
+  GraphBuilder b(terminator);
+  DenseSet<Value> seen;
+  for (OpOperand &result : terminator->getOpOperands()) {
+    Value value = result.get();
+    if (!value.getDefiningOp() || isAtRest(value) || !seen.insert(value).second)
+      result.set(MaterializeOp::create(b, value));
+  }
+}
+
+static void buildKernel(OpBuilder &builder, const FusionGroup &group,
+                        IRMapping &stored) {
+  SetVector<Location> locations;
+  for (Operation *op : group.ops)
+    if (!isa<arith::ConstantOp>(op))
+      locations.insert(op->getLoc());
+  Location location = builder.getFusedLoc(locations.getArrayRef());
+  SmallVector<Value> inputs = llvm::map_to_vector(
+      group.inputs, [&](Value input) { return stored.lookupOrDefault(input); });
+  auto kernel =
+      KernelOp::create(builder, location, ValueRange(group.results).getTypes(),
+                       inputs, /*schedule=*/nullptr);
+  stored.map(group.results, kernel.getResults());
+
+  OpBuilder::InsertionGuard guard(builder);
+  Block *body = builder.createBlock(&kernel.getRegion());
+  IRMapping inside;
+  for (Value input : group.inputs)
+    inside.map(input, body->addArgument(input.getType(), location));
+  for (Operation *op : group.ops) {
+    if (auto copy = dyn_cast<MaterializeOp>(op)) {
+      inside.map(copy.getResult(), inside.lookup(copy.getInput()));
+      continue;
+    }
+    if (Attribute schedule = builder.clone(*op, inside)
+                                 ->removeAttr(PumiceDialect::kScheduleAttr))
+      kernel.setScheduleAttr(schedule);
+  }
+  YieldOp::create(builder, location,
+                  llvm::map_to_vector(group.results, [&](Value result) {
+                    return inside.lookup(result);
+                  }));
+}
+
+static void fuse(Block &body, size_t maxBuffers) {
+  if (!body.getOps<KernelOp>().empty())
+    return;
+  for (ConcatOp concat : llvm::to_vector(body.getOps<ConcatOp>()))
+    splitWideConcat(concat, maxBuffers - 1);
+  Operation *terminator = &body.back();
+  copyUncomputedResults(terminator);
+
+  OpBuilder builder(terminator);
+  IRMapping stored;
+  for (const FusionGroup &group : findFusionGroups(body, maxBuffers))
+    buildKernel(builder, group, stored);
+  for (OpOperand &result : terminator->getOpOperands())
+    result.set(stored.lookup(result.get()));
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
+namespace {
+struct FusePass : impl::FusePassBase<FusePass> {
+  void runOnOperation() override {
+    // An address is eight bytes, and one may go to the parameter block.
+    size_t maxBuffers = getTarget(getOperation()).pushConstantBytes / 8 - 1;
+    foldAndSweep(getOperation());
+    for (InitOp init : collect<InitOp>(getOperation()))
+      fuse(*init.getBody(), maxBuffers);
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      for (Block &body : function)
+        fuse(body, maxBuffers);
+  }
+};
+} // namespace
+
+} // namespace mlir::pumice

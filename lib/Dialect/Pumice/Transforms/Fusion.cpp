@@ -1,0 +1,287 @@
+// Decides which ops share a kernel, in two steps: anchors grow epilogues, going
+// forward; then each kernel takes in producers, going backward.
+
+#include "Fusion.h"
+
+#include "GraphBuilder.h"
+
+#include "pumice/CodeGen/ElementEmitter.h"
+
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::pumice {
+
+/// Bounds the depth of ElementEmitter's recursion.
+constexpr size_t kMaxOps = 1024;
+
+static bool isSplat(Value value) {
+  SplatElementsAttr splat;
+  return matchPattern(value, m_Constant(&splat));
+}
+
+/// Whether repeating `op` in every kernel that needs it costs next to nothing.
+static bool isFree(Operation *op) {
+  return isa<ViewOpInterface, PadOp, DequantizeOp, arith::ExtFOp,
+             arith::TruncFOp>(op);
+}
+
+namespace {
+
+/// How a kernel reaches a value.
+struct Access {
+  /// The use past which the index last changed; null for the kernel's own.
+  /// Values reached in one frame are computed once.
+  const void *frame = nullptr;
+  /// Each element is read many times.
+  bool repeated = false;
+  /// Computing the value here would compute it twice.
+  bool shared = false;
+  size_t uses = 0;
+};
+
+class Fuser {
+public:
+  Fuser(Block &body, size_t maxBuffers) : body(body), maxBuffers(maxBuffers) {
+    for (auto [position, op] : llvm::enumerate(body))
+      positions[&op] = position;
+  }
+
+  std::vector<FusionGroup> run() {
+    for (Operation &op : body.without_terminator())
+      growEpilogues(&op);
+    for (FusionGroup &group : groups)
+      findResults(group);
+    for (size_t anchored = groups.size(), i = 0; i < anchored; ++i)
+      for (Value result : groups[i].results)
+        producers[result] = i;
+    llvm::for_each(body.back().getOperands(),
+                   [&](Value value) { store(value); });
+    for (size_t i = 0; i < groups.size(); ++i)
+      takeProducers(i);
+    return sortGroups();
+  }
+
+private:
+  /// A value in the epilogue of a group.
+  struct Member {
+    size_t group;
+    Operation *frame;
+  };
+
+  void growEpilogues(Operation *op) {
+    if (isa<MatmulOp, RowOpInterface, DenseOp, ConvOp, QuantizedLinearOp,
+            PoolOp>(op)) {
+      join(op, {groups.size(), op});
+      lastAnchors[op] = groups.size();
+      return;
+    }
+    size_t last = 0;
+    for (Value operand : op->getOperands())
+      last = std::max(last, lastAnchors.lookup(operand.getDefiningOp()));
+    lastAnchors[op] = last;
+    // Joining only the last anchor that the op depends on rules out cycles.
+    if (last > 0)
+      if (std::optional<Member> member = fitIntoEpilogue(op, last - 1))
+        join(op, *member);
+  }
+
+  std::optional<Member> fitIntoEpilogue(Operation *op, size_t group) {
+    bool moves = isa<InvertibleViewOpInterface>(op);
+    Operation *frame = nullptr;
+    for (OpOperand &use : op->getOpOperands()) {
+      Operation *producer = use.get().getDefiningOp();
+      if (lastAnchors.lookup(producer) <= group)
+        continue;
+      auto member = members.find(producer);
+      if (member == members.end() || isa<MaterializeOp>(producer) ||
+          !(moves || isPointwise(use) || isa<MaterializeOp>(op)) ||
+          (frame && frame != member->second.frame))
+        return std::nullopt;
+      frame = member->second.frame;
+    }
+    if (groups[group].ops.size() >= kMaxOps / 2 ||
+        countBuffers(groups[group], op) > maxBuffers)
+      return std::nullopt;
+    return Member{group, moves ? op : frame};
+  }
+
+  /// The inputs and results that `group` would have if it ended with `last`.
+  size_t countBuffers(const FusionGroup &group, Operation *last) {
+    llvm::SmallPtrSet<Operation *, 16> ops(llvm::from_range, group.ops);
+    ops.insert(last);
+    llvm::SmallPtrSet<Value, 16> buffers;
+    for (Operation *op : ops) {
+      for (Value operand : op->getOperands())
+        if (!ops.contains(operand.getDefiningOp()) &&
+            !isSplat(skipBroadcast(operand)))
+          buffers.insert(operand);
+      if (!llvm::all_of(op->getUsers(),
+                        [&](Operation *user) { return ops.contains(user); }))
+        buffers.insert(op->getResult(0));
+    }
+    return buffers.size() + kReservedBuffers;
+  }
+
+  static Value skipBroadcast(Value value) {
+    auto broadcast = value.getDefiningOp<BroadcastOp>();
+    return broadcast ? broadcast.getInput() : value;
+  }
+
+  void join(Operation *op, Member member) {
+    groups.resize(std::max(groups.size(), member.group + 1));
+    groups[member.group].ops.push_back(op);
+    members[op] = member;
+  }
+
+  void findResults(FusionGroup &group) {
+    auto isInside = [&](Operation *op) {
+      return llvm::is_contained(group.ops, op);
+    };
+    // A trailing view, or a second form of a stored value, is better left to
+    // the kernels that read it.
+    SmallVector<Operation *> epilogue(llvm::drop_begin(group.ops));
+    for (Operation *op : llvm::reverse(epilogue)) {
+      bool isLast = llvm::none_of(op->getUsers(), [&](Operation *user) {
+        return isInside(user) || user == &body.back();
+      });
+      if (isLast && isFree(op) &&
+          (isa<ViewOpInterface>(op) || !op->getOperand(0).hasOneUse())) {
+        llvm::erase(group.ops, op);
+        members.erase(op);
+      }
+    }
+    for (Operation *op : group.ops)
+      if (op->use_empty() || !llvm::all_of(op->getUsers(), isInside))
+        group.results.push_back(op->getResult(0));
+  }
+
+  /// Makes `value` the result of a kernel, unless it is in memory already.
+  void store(Value value) {
+    if (!value.getDefiningOp() || isAtRest(value) ||
+        !producers.try_emplace(value, groups.size()).second)
+      return;
+    groups.push_back({{value.getDefiningOp()}, {}, {value}});
+  }
+
+  bool mayTake(Value value, const Access &access) {
+    Operation *op = value.getDefiningOp();
+    if (!op || isAtRest(value) || members.contains(op) ||
+        isa<MaterializeOp>(op))
+      return false;
+    return isFree(op) ||
+           (!access.repeated && !access.shared && !producers.contains(value) &&
+            value.hasNUses(access.uses));
+  }
+
+  void takeProducers(size_t number) {
+    // Latest first, so that all of a value's users are decided before it is.
+    auto isLater = [&](Value a, Value b) { return getRank(a) > getRank(b); };
+    std::map<Value, Access, decltype(isLater)> frontier(isLater);
+    SmallVector<Operation *> ops = groups[number].ops;
+    llvm::SmallPtrSet<Operation *, 16> own(llvm::from_range, ops);
+    auto reachOperands = [&](Operation *op, Access from) {
+      for (OpOperand &use : op->getOpOperands()) {
+        if (own.contains(use.get().getDefiningOp()))
+          continue;
+        if (isSplat(use.get())) {
+          ops.push_back(use.get().getDefiningOp());
+          continue;
+        }
+        const void *frame = isPointwise(use) ? from.frame : &use;
+        Access &access =
+            frontier.try_emplace(use.get(), Access{frame}).first->second;
+        access.shared |= from.shared || access.frame != frame;
+        access.repeated |=
+            from.repeated ||
+            isa<MatmulOp, WindowsOp, DenseOp, ConvOp, QuantizedLinearOp>(op);
+        ++access.uses;
+      }
+    };
+    for (Operation *op : llvm::to_vector(ops))
+      reachOperands(op, {members.contains(op) ? members[op].frame : nullptr});
+
+    SetVector<Value> inputs;
+    while (!frontier.empty()) {
+      auto [value, access] = *frontier.begin();
+      frontier.erase(frontier.begin());
+      Operation *op = value.getDefiningOp();
+      auto isNew = [&](Value operand) {
+        return !frontier.contains(operand) && !isSplat(operand);
+      };
+      size_t added = op ? llvm::count_if(op->getOperands(), isNew) : 0;
+      size_t buffers = groups[number].results.size() + inputs.size() +
+                       frontier.size() + added;
+      if (!mayTake(value, access) || ops.size() >= kMaxOps ||
+          (added > 1 && buffers > maxBuffers)) {
+        inputs.insert(value);
+        store(value);
+        continue;
+      }
+      ops.push_back(op);
+      access.shared |=
+          !value.hasNUses(access.uses) || producers.contains(value);
+      reachOperands(op, access);
+    }
+
+    llvm::sort(ops, [&](Operation *a, Operation *b) {
+      return positions[a] < positions[b];
+    });
+    ops.erase(llvm::unique(ops), ops.end());
+    groups[number].ops = ops;
+    groups[number].inputs.insert(inputs.rbegin(), inputs.rend());
+  }
+
+  /// A value's place in the block, arguments first.
+  size_t getRank(Value value) {
+    if (auto argument = dyn_cast<BlockArgument>(value))
+      return argument.getArgNumber();
+    return body.getNumArguments() + positions[value.getDefiningOp()];
+  }
+
+  /// Keeps the model's order where dependences allow.
+  std::vector<FusionGroup> sortGroups() {
+    auto stack = llvm::to_vector(llvm::seq(groups.size()));
+    llvm::sort(stack, [&](size_t a, size_t b) {
+      return getRank(groups[a].results.front()) >
+             getRank(groups[b].results.front());
+    });
+    std::vector<FusionGroup> sorted;
+    std::vector<bool> done(groups.size());
+    while (!stack.empty()) {
+      size_t next = stack.back(), depth = stack.size();
+      if (!done[next])
+        for (Value input : groups[next].inputs)
+          if (auto producer = producers.find(input);
+              producer != producers.end() && !done[producer->second])
+            stack.push_back(producer->second);
+      if (stack.size() > depth)
+        continue;
+      stack.pop_back();
+      if (!done[next])
+        sorted.push_back(groups[next]);
+      done[next] = true;
+    }
+    return sorted;
+  }
+
+  /// Room for the scales and zero points behind a dequantized operand.
+  static constexpr size_t kReservedBuffers = 2;
+
+  Block &body;
+  size_t maxBuffers;
+  std::vector<FusionGroup> groups;
+  DenseMap<Operation *, size_t> positions;
+  /// One more than the last anchored group that an op depends on; 0 if none.
+  DenseMap<Operation *, size_t> lastAnchors;
+  DenseMap<Operation *, Member> members;
+  /// The group that stores a value.
+  DenseMap<Value, size_t> producers;
+};
+
+} // namespace
+
+std::vector<FusionGroup> findFusionGroups(Block &body, size_t maxBuffers) {
+  return Fuser(body, maxBuffers).run();
+}
+
+} // namespace mlir::pumice

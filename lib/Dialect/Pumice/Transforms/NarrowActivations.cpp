@@ -1,0 +1,66 @@
+#include "GraphBuilder.h"
+
+#include "pumice/Dialect/Pumice/Transforms/Passes.h"
+
+namespace mlir::pumice {
+
+#define GEN_PASS_DEF_NARROWACTIVATIONSPASS
+#include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
+
+static bool isKept(Operation *op) {
+  return op && op->hasAttr(PumiceDialect::kKeepF32Attr);
+}
+
+/// The argument through which a kernel reads `use`.
+static BlockArgument getArgument(OpOperand &use) {
+  return cast<KernelOp>(use.getOwner())
+      .getBody()
+      ->getArgument(use.getOperandNumber());
+}
+
+static bool mayNarrow(KernelOp kernel, OpResult result) {
+  // A variance overflows f16 long before the data do.
+  bool isStatistic = isa_and_present<ReduceOp>(kernel.getAnchor()) &&
+                     kernel.getBody()->getOps<WindowsOp>().empty();
+  if (!getElementTypeOrSelf(result).isF32() || isStatistic ||
+      isKept(kernel.getYielded()[result.getResultNumber()].getDefiningOp()))
+    return false;
+  return llvm::all_of(result.getUses(), [](OpOperand &use) {
+    return isa<KernelOp>(use.getOwner()) &&
+           llvm::none_of(getArgument(use).getUsers(), isKept);
+  });
+}
+
+static void narrow(KernelOp kernel, OpResult result, Type element) {
+  Type wide = result.getType();
+  result.setType(withElement(wide, element));
+  OpOperand &yielded =
+      kernel.getBody()->back().getOpOperand(result.getResultNumber());
+  yielded.set(GraphBuilder(yielded.getOwner()).cast(yielded.get(), element));
+  for (OpOperand &use : result.getUses()) {
+    BlockArgument argument = getArgument(use);
+    argument.setType(result.getType());
+    GraphBuilder b(&argument.getOwner()->front());
+    auto widened = arith::ExtFOp::create(b, wide, argument);
+    argument.replaceAllUsesExcept(widened, widened);
+  }
+}
+
+namespace {
+struct NarrowActivationsPass
+    : impl::NarrowActivationsPassBase<NarrowActivationsPass> {
+  void runOnOperation() override {
+    auto precision =
+        getOperation()->getAttrOfType<TypeAttr>(PumiceDialect::kPrecisionAttr);
+    if (!precision)
+      return;
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      for (auto kernel : function.getOps<KernelOp>())
+        for (OpResult result : kernel.getResults())
+          if (mayNarrow(kernel, result))
+            narrow(kernel, result, precision.getValue());
+  }
+};
+} // namespace
+
+} // namespace mlir::pumice

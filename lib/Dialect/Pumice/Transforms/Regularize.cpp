@@ -1,0 +1,107 @@
+#include "GraphBuilder.h"
+
+#include "pumice/CodeGen/ElementEmitter.h"
+#include "pumice/Dialect/Pumice/Transforms/Passes.h"
+
+namespace mlir::pumice {
+
+#define GEN_PASS_DEF_REGULARIZEPASS
+#include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
+
+static MatmulOp mergeBatchIntoRows(MatmulOp op) {
+  Shape lhs = getShape(op.getLhs());
+  if (op.getTransposeLhs() || lhs.size() == 2 ||
+      op.getRhs().getType().getRank() != 2)
+    return op;
+  GraphBuilder b(op);
+  Value rows = b.reshape(op.getLhs(),
+                         {b.product(ArrayRef(lhs).drop_back()), lhs.back()});
+  Value merged = b.matmul(op, rows, op.getRhs(), op.getType().getElementType());
+  replaceWith(op, merged);
+  return merged.getDefiningOp<MatmulOp>();
+}
+
+/// Rows of an odd length can only be read an element at a time. Past this many
+/// reads of each element, an aligned copy is quicker.
+constexpr int64_t kReuseWorthACopy = 512;
+/// Below this many multiply-adds, the copy's dispatch costs more than it saves.
+constexpr int64_t kWorkWorthACopy = int64_t{1} << 28;
+
+static void alignRows(MatmulOp op, const Dims &dims) {
+  Shape result = getShape(op.getResult());
+  int64_t k = dims.getMax(getShape(op.getLhs())[op.getLhsKAxis()]);
+  if (dims.getMaxElements(result) * k < kWorkWorthACopy)
+    return;
+  GraphBuilder b(op);
+  for (OpOperand &operand : op->getOpOperands()) {
+    Value tensor = operand.get();
+    Operation *producer = tensor.getDefiningOp();
+    auto type = cast<RankedTensorType>(tensor.getType());
+    int64_t vector = 16 / getElementBytes(type.getElementType());
+    int64_t reuse = dims.getMax(result.end()[-1 - operand.getOperandNumber()]);
+    int64_t length = type.getShape().back();
+    if (ShapedType::isDynamic(length) || length % (vector / 2) == 0 ||
+        reuse < kReuseWorthACopy || isa_and_present<DequantizeOp>(producer))
+      continue;
+    Value copy = MaterializeOp::create(
+        b, b.padToMultiple(tensor, type.getRank() - 1, vector));
+    operand.set(SliceOp::create(b, type, copy,
+                                SmallVector<int64_t>(type.getRank(), 0),
+                                SmallVector<int64_t>(type.getRank(), 1)));
+  }
+}
+
+/// A workgroup reduces this many elements in about the time of a dispatch.
+constexpr int64_t kElementsPerWorkgroup = 16384;
+/// Rows enough to occupy any device.
+constexpr int64_t kManyRows = 256;
+
+static void splitLongRows(ReduceOp op, const Dims &dims) {
+  GraphBuilder b(op);
+  Shape kept = getShape(op.getResult());
+  std::optional<int64_t> length =
+      getStaticSize(b.product(getSizes(op.getInput(), op.getAxes())));
+  Type element = op.getType().getElementType();
+  if (!length || *length < 4 * kElementsPerWorkgroup || !element.isFloat() ||
+      dims.getMaxElements(kept) >= kManyRows ||
+      op->hasAttr(PumiceDialect::kScheduleAttr))
+    return;
+
+  SmallVector<int64_t> order;
+  for (int64_t axis : llvm::seq(op.getInput().getType().getRank()))
+    if (!llvm::is_contained(op.getAxes(), axis))
+      order.push_back(axis);
+  llvm::append_range(order, op.getAxes());
+  int64_t axis = std::ssize(kept);
+  kept.push_back(b.size(*length));
+  Type wide = element.isF64() ? element : b.getF32Type();
+  Value rows = b.cast(b.reshape(b.transpose(op.getInput(), order), kept), wide);
+
+  Reduction kind =
+      op.getKind() == Reduction::Mean ? Reduction::Sum : op.getKind();
+  rows = b.padToMultiple(rows, axis, kElementsPerWorkgroup,
+                         getIdentity(kind, wide));
+  rows = b.splitAxis(rows, axis,
+                     llvm::divideCeilSigned(*length, kElementsPerWorkgroup));
+  Value total = ReduceOp::create(
+      b, kind, ReduceOp::create(b, kind, rows, axis + 1), axis);
+  if (op.getKind() == Reduction::Mean)
+    total = arith::DivFOp::create(
+        b, total, b.splat(static_cast<double>(*length), total.getType()));
+  replaceWith(op, b.cast(total, element));
+}
+
+namespace {
+struct RegularizePass : impl::RegularizePassBase<RegularizePass> {
+  void runOnOperation() override {
+    Dims dims(getOperation());
+    for (MatmulOp op : collect<MatmulOp>(getOperation()))
+      alignRows(mergeBatchIntoRows(op), dims);
+    for (ReduceOp op : collect<ReduceOp>(getOperation()))
+      splitLongRows(op, dims);
+    foldAndSweep(getOperation());
+  }
+};
+} // namespace
+
+} // namespace mlir::pumice

@@ -1,0 +1,91 @@
+#include "GraphBuilder.h"
+
+#include "pumice/Dialect/Pumice/Transforms/Passes.h"
+
+#include "llvm/Support/GlobPattern.h"
+
+namespace mlir::pumice {
+
+#define GEN_PASS_DEF_SETPRECISIONPASS
+#include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
+
+static bool isKept(Operation *op) {
+  return op->hasAttr(PumiceDialect::kKeepF32Attr);
+}
+
+static void narrowWeight(WeightOp weight, Type narrow) {
+  RankedTensorType type = weight.getType();
+  if (!type.getElementType().isF32() || type.getRank() < 2 || isKept(weight) ||
+      llvm::any_of(weight->getUsers(), isKept))
+    return;
+  GraphBuilder b(weight);
+  Value stored = WeightOp::create(b, type.clone(narrow), weight.getName());
+  replaceWith(weight, b.cast(stored, type.getElementType()));
+}
+
+static void narrowOperands(MatmulOp matmul, Type narrow) {
+  if (!getElementTypeOrSelf(matmul.getLhs()).isF32() || isKept(matmul))
+    return;
+  GraphBuilder b(matmul);
+  for (OpOperand &operand : matmul->getOpOperands()) {
+    Value value = operand.get();
+    if (value.getDefiningOp<DequantizeOp>() && value.hasOneUse())
+      value.setType(withElement(value.getType(), narrow));
+    else
+      operand.set(b.cast(value, narrow));
+  }
+}
+
+namespace {
+struct SetPrecisionPass : impl::SetPrecisionPassBase<SetPrecisionPass> {
+  using Base::Base;
+
+  LogicalResult markKept(StringRef glob) {
+    ModuleOp module = getOperation();
+    llvm::Expected<llvm::GlobPattern> pattern = llvm::GlobPattern::create(glob);
+    if (!pattern)
+      return module.emitError() << "keep-f32 '" << glob
+                                << "': " << llvm::toString(pattern.takeError());
+    bool matched = false;
+    module.walk([&](Operation *op) {
+      op->getLoc()->walk([&](Location location) {
+        if (auto name = dyn_cast<NameLoc>(location);
+            name && pattern->match(name.getName())) {
+          op->setAttr(PumiceDialect::kKeepF32Attr,
+                      UnitAttr::get(&getContext()));
+          matched = true;
+        }
+        return WalkResult::advance();
+      });
+    });
+    if (!matched)
+      return module.emitError() << "keep-f32 '" << glob << "' matches no node";
+    return success();
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (precision.empty() || precision == "f32")
+      return;
+    if (precision != "f16" && precision != "bf16") {
+      module.emitError() << "expected a precision of f32, f16 or bf16, found '"
+                         << precision << "'";
+      return signalPassFailure();
+    }
+    for (const std::string &glob : keepF32)
+      if (failed(markKept(glob)))
+        return signalPassFailure();
+
+    Builder builder(module);
+    Type narrow =
+        precision == "f16" ? builder.getF16Type() : builder.getBF16Type();
+    module->setAttr(PumiceDialect::kPrecisionAttr, TypeAttr::get(narrow));
+    for (WeightOp weight : collect<WeightOp>(module))
+      narrowWeight(weight, narrow);
+    module.walk([&](MatmulOp matmul) { narrowOperands(matmul, narrow); });
+    foldAndSweep(module);
+  }
+};
+} // namespace
+
+} // namespace mlir::pumice

@@ -1,0 +1,175 @@
+#include "GraphBuilder.h"
+
+#include "pumice/Dialect/Pumice/Transforms/Passes.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "pumice/CodeGen/ElementEmitter.h"
+#include "pumice/Target/Targets.h"
+
+namespace mlir::pumice {
+
+#define GEN_PASS_DEF_VERIFYMODELPASS
+#include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
+
+constexpr int64_t kMaxRank = 16;
+
+static LogicalResult verifySize(Location location, AffineExpr size,
+                                const Dims &dims) {
+  bool valid = true;
+  size.walk([&](AffineExpr part) {
+    if (auto symbol = dyn_cast<AffineSymbolExpr>(part))
+      valid &= symbol.getPosition() < dims.getAll().size();
+  });
+  if (!valid)
+    return emitError(location)
+           << "size " << toString(size)
+           << " uses a dimension that pumice.dims does not declare";
+  if (Interval bounds = dims.getBounds(size);
+      bounds.min < 0 || bounds.max > INT32_MAX)
+    return emitError(location)
+           << "size " << toString(size) << " ranges from " << bounds.min
+           << " to " << bounds.max << "; the limits are 0 and 2^31 - 1";
+  return success();
+}
+
+static LogicalResult verifyTarget(Location location, Type element,
+                                  const Target &target) {
+  int64_t bytes = getElementBytes(element);
+  std::optional<Feature> needed =
+      element.isF64() ? std::optional(Feature::Float64)
+      : bytes == 2    ? std::optional(Feature::Storage16)
+      : bytes == 1    ? std::optional(Feature::Storage8)
+                      : std::nullopt;
+  // Booleans seldom reach memory; the binary's check catches those that do.
+  if (!needed || element.isInteger(1) || allows(target, *needed))
+    return success();
+  return emitError(location)
+         << element << " needs the feature "
+         << StringRef(::pumice::featureName(*needed)) << ", which the target "
+         << target.name << " lacks";
+}
+
+static LogicalResult verifyTensor(Value value, const Dims &dims,
+                                  const Target &target) {
+  Location location = value.getLoc();
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  if (!type || type.getRank() > kMaxRank)
+    return emitError(location) << "expected a tensor of at most " << kMaxRank
+                               << " axes, found " << value.getType();
+  Type element = type.getElementType();
+  bool isInteger = element.isSignlessInteger() &&
+                   llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+                                      element.getIntOrFloatBitWidth());
+  if (!isInteger && !isNarrowFloat(element) && !element.isF32() &&
+      !element.isF64())
+    return emitError(location)
+           << "elements of " << element << " are not supported";
+  if (type.hasStaticShape() ? type.getEncoding() != nullptr
+                            : !isa_and_present<SizesAttr>(type.getEncoding()))
+    return emitError(location)
+           << "expected #pumice.sizes on a dynamic tensor and no "
+              "other encoding, found "
+           << type;
+  for (AffineExpr size : getShape(type))
+    if (failed(verifySize(location, size, dims)))
+      return failure();
+  if (int64_t elements = dims.getMaxElements(type); elements > INT32_MAX)
+    return emitError(location)
+           << type << " has up to " << elements
+           << " elements; the limit of 32-bit indices is 2^31 - 1";
+  return verifyTarget(location, element, target);
+}
+
+/// A lower bound of `size - index`.
+static int64_t getLeastGap(AffineExpr size, AffineExpr index,
+                           const Dims &dims) {
+  IndexSpace space(dims);
+  Index gap = space.getSize(size) - space.getSize(index);
+  // A strided slice's count is a quotient: `-c * (x / c)` is `x % c - x`.
+  for (auto [atom, factor] : llvm::to_vector(gap.getTerms()))
+    if (atom->kind == Atom::Kind::Quotient && atom->rhs == -factor)
+      gap = gap - Index(atom) * factor + atom->lhs % atom->rhs - atom->lhs;
+  return gap.getBounds().min;
+}
+
+static LogicalResult verifySlice(SliceOp op, const Dims &dims) {
+  Shape input = getShape(op.getInput()), result = getShape(op.getResult());
+  for (auto [axis, size] : llvm::enumerate(input)) {
+    AffineExpr first =
+        getAffineConstantExpr(op.getStarts()[axis], op.getContext());
+    AffineExpr last = first + (result[axis] - 1) * op.getSteps()[axis];
+    AffineExpr furthest = op.getSteps()[axis] > 0 ? last : first;
+    bool inside = getLeastGap(size, furthest, dims) > 0;
+    if (dims.getMax(result[axis]) > 0 &&
+        (!inside || (op.getSteps()[axis] < 0 && dims.getBounds(last).min < 0)))
+      return op.emitOpError() << "may read outside axis " << axis
+                              << ", of size " << toString(size);
+  }
+  return success();
+}
+
+static LogicalResult verifyOp(Operation *op, const Dims &dims) {
+  if (isa<PackOp, UnpackOp, KernelOp, InitOp>(op))
+    return op->emitOpError()
+           << "is made by the compiler, and cannot stand in a model";
+  if (!isa_and_present<PumiceDialect>(op->getDialect()) &&
+      !isSupportedArithmetic(op) && !isa<arith::ConstantOp, func::ReturnOp>(op))
+    return op->emitOpError() << "is not supported";
+  if (auto constant = dyn_cast<arith::ConstantOp>(op);
+      constant && !isa<DenseIntOrFPElementsAttr>(constant.getValue()))
+    return op->emitOpError() << "expected dense elements";
+  if (auto slice = dyn_cast<SliceOp>(op))
+    return verifySlice(slice, dims);
+
+  std::optional<Activation> activation;
+  if (auto dense = dyn_cast<DenseOp>(op))
+    activation = dense.getActivation();
+  if (auto named = dyn_cast<ActivationOp>(op))
+    activation = named.getKind();
+  using enum Activation;
+  bool transcendental =
+      isa<math::ExpOp, math::LogOp, math::TanhOp, math::ErfOp, math::PowFOp,
+          math::SinOp, math::CosOp>(op) ||
+      (activation &&
+       !llvm::is_contained({Relu, Sqrt, Rsqrt, Neg, Abs}, *activation));
+  if (transcendental && getElementTypeOrSelf(op->getResult(0)).isF64())
+    return op->emitOpError() << "has no f64 form on Vulkan; use f32";
+  return success();
+}
+
+static LogicalResult verifyFunction(func::FuncOp function, const Dims &dims,
+                                    const Target &target) {
+  if (!function.isPublic() || !function.getBody().hasOneBlock())
+    return function.emitOpError()
+           << "expected to be public, with a body of one block";
+  for (Value argument : function.getArguments())
+    if (failed(verifyTensor(argument, dims, target)))
+      return failure();
+  for (Operation &op : function.front()) {
+    for (Value result : op.getResults())
+      if (failed(verifyTensor(result, dims, target)))
+        return failure();
+    if (failed(verifyOp(&op, dims)))
+      return failure();
+  }
+  return success();
+}
+
+namespace {
+struct VerifyModelPass : impl::VerifyModelPassBase<VerifyModelPass> {
+  void runOnOperation() override {
+    Dims dims(getOperation());
+    Target target = getTarget(getOperation());
+    for (Operation &op : getOperation()) {
+      auto function = dyn_cast<func::FuncOp>(op);
+      if (!function)
+        op.emitOpError() << "cannot stand outside a function";
+      if (!function || failed(verifyFunction(function, dims, target)))
+        return signalPassFailure();
+    }
+    markAllAnalysesPreserved();
+  }
+};
+} // namespace
+
+} // namespace mlir::pumice

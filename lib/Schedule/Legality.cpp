@@ -1,0 +1,165 @@
+#include "Legality.h"
+
+#include "pumice/CodeGen/ElementEmitter.h"
+#include "pumice/Schedule/Selection.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+namespace mlir::pumice {
+
+static const char *const kTooManyInvocations =
+    "it has more invocations than the target allows";
+static const char *const kTooMuchSharedMemory =
+    "it needs more workgroup memory than the target has";
+static const char *const kRaggedVector =
+    "its vector width does not divide the axis that it runs along";
+
+SmallVector<MNK> getFragments(const Product &product, const Target &target) {
+  SmallVector<MNK> fragments;
+  Type element = product.element;
+  if (!target.has(Feature::CooperativeMatrix) || target.subgroupSize == 0 ||
+      !isNarrowFloat(element) ||
+      !target.has(element.isF16() ? Feature::Float16 : Feature::BFloat16))
+    return fragments;
+  for (const MatrixShape &shape : target.matrices)
+    if (shape.operand == (element.isF16() ? "f16" : "bf16") &&
+        shape.accumulator == "f32" && shape.m % 8 == 0 && shape.n % 8 == 0 &&
+        shape.k % 8 == 0)
+      fragments.push_back({shape.m, shape.n, shape.k});
+  return fragments;
+}
+
+static const char *findPackingFault(const Tiling &tiling,
+                                    const Product &product,
+                                    const Target &target) {
+  MNK fragment = tiling.fragment;
+  if (!getStaticSize(product.n) || !getStaticSize(product.k))
+    return "a packed operand needs a static N and K";
+  int64_t elements = fragment.k * fragment.n / target.subgroupSize;
+  if (elements < 2 || !llvm::isPowerOf2_64(elements))
+    return "the lanes of a subgroup do not share its fragment evenly";
+  Packing packing(fragment.k, fragment.n, target.subgroupSize, product.rhsBits);
+  if (tiling.getShare().k % packing.runFragments != 0)
+    return "a subgroup's step along K is not a whole run of packed fragments";
+  if (product.groupSize == 0)
+    return nullptr;
+  if (!product.element.isF16() || product.groupSize % fragment.k != 0)
+    return "packed codes need f16 and groups of whole fragments";
+  return nullptr;
+}
+
+const char *findFault(const Tiling &tiling, const Product &product,
+                      const Target &target) {
+  if (product.element.isF64())
+    return "tiles do not hold f64";
+  if (product.sizes.volume() == 0 || product.batches == 0)
+    return "the product is empty";
+  if (tiling.getInvocations(target) > target.maxInvocations)
+    return kTooManyInvocations;
+  int64_t slabs = tiling.usesMatrices()
+                      ? tiling.workers.volume() * tiling.getSlabChunks(1)
+                      : 0;
+  if (std::max(tiling.getStageChunks(product), slabs) * kChunkBytes >
+      target.sharedMemoryBytes)
+    return kTooMuchSharedMemory;
+  if (tiling.splitK > 1) {
+    if (!getStaticSize(product.k) || product.sizes.k % tiling.splitK != 0 ||
+        product.groupSize != 0)
+      return "split_k must divide a static K, of an operand that is not "
+             "quantized";
+    if (product.batches * product.sizes.m * product.sizes.n * tiling.splitK >
+        INT32_MAX)
+      return "its partial sums have more than 2^31 - 1 elements";
+  }
+  return tiling.packed ? findPackingFault(tiling, product, target) : nullptr;
+}
+
+const char *findFault(GemvScheduleAttr schedule, const Product &product,
+                      const Target &target) {
+  if (product.divisors.k % schedule.getVector() != 0 ||
+      (schedule.getAlongN() && product.divisors.n % schedule.getColumns() != 0))
+    return kRaggedVector;
+  int64_t sums =
+      schedule.getInvocations() * schedule.getRows() * schedule.getColumns();
+  if (sums * (product.element.isF64() ? 8 : 4) > target.sharedMemoryBytes)
+    return kTooMuchSharedMemory;
+  return schedule.getInvocations() > target.maxInvocations ? kTooManyInvocations
+                                                           : nullptr;
+}
+
+static const char *findMapFault(KernelOp kernel, int64_t invocations,
+                                int64_t vector, const Target &target) {
+  AffineExpr elements =
+      getProduct(getShape(getMapped(kernel)), kernel.getContext());
+  if (Dims(kernel).getDivisor(elements) % vector != 0)
+    return kRaggedVector;
+  return invocations > target.maxInvocations ? kTooManyInvocations : nullptr;
+}
+
+static const char *findFault(RowReduceScheduleAttr schedule, KernelOp kernel,
+                             const Target &target) {
+  Rows rows(kernel);
+  bool across = schedule.getAcrossRows();
+  if (Dims(kernel).getDivisor(across ? rows.count : rows.length) %
+          schedule.getVector() !=
+      0)
+    return kRaggedVector;
+  int64_t bytes =
+      std::max<int64_t>(4, getElementBytes(getElementTypeOrSelf(rows.input)));
+  if (schedule.getInvocations() * (across ? schedule.getVector() : 1) * bytes >
+      target.sharedMemoryBytes)
+    return kTooMuchSharedMemory;
+  return schedule.getInvocations() > target.maxInvocations ? kTooManyInvocations
+                                                           : nullptr;
+}
+
+static const char *findProductFault(KernelOp kernel, Attribute schedule,
+                                    const Target &target) {
+  Product product(kernel);
+  auto matrix = dyn_cast<MatrixScheduleAttr>(schedule);
+  if (product.op.getRhs().getDefiningOp<UnpackOp>() &&
+      !(matrix && matrix.getPacked()))
+    return "its right operand is packed";
+  if (matrix &&
+      !llvm::is_contained(getFragments(product, target), matrix.getFragment()))
+    return "the target has no such cooperative matrix for the operands' type";
+  if (matrix)
+    return findFault(Tiling::get(matrix), product, target);
+  if (auto tile = dyn_cast<RegisterTileScheduleAttr>(schedule))
+    return findFault(Tiling::get(tile), product, target);
+  if (auto gemv = dyn_cast<GemvScheduleAttr>(schedule))
+    return findFault(gemv, product, target);
+  if (auto small = dyn_cast<SmallBatchScheduleAttr>(schedule))
+    return findMapFault(kernel, small.getInvocations(), small.getVector(),
+                        target);
+  return "it is not a schedule for a product";
+}
+
+static const char *findFault(KernelOp kernel, const Target &target) {
+  Attribute schedule = kernel.getScheduleAttr();
+  Operation *anchor = kernel.getAnchor();
+  if (isa_and_present<MatmulOp>(anchor))
+    return findProductFault(kernel, schedule, target);
+  if (auto map = dyn_cast<MapScheduleAttr>(schedule);
+      map && (!anchor || isa<IndexableOpInterface>(anchor)))
+    return findMapFault(kernel, map.getInvocations(), map.getVector(), target);
+  if (auto rows = dyn_cast<RowReduceScheduleAttr>(schedule);
+      rows && isa_and_present<RowOpInterface>(anchor))
+    return findFault(rows, kernel, target);
+  if (isa<PackScheduleAttr>(schedule) && isa_and_present<PackOp>(anchor) &&
+      target.subgroupSize != 0)
+    return nullptr;
+  return "it is for another kind of kernel";
+}
+
+LogicalResult verifySchedule(KernelOp kernel, const Target &target) {
+  if (!kernel.getScheduleAttr())
+    return kernel.emitOpError() << "needs pumice-choose-schedules to have run";
+  if (const char *fault = findFault(kernel, target))
+    return kernel.emitError()
+           << "cannot apply " << kernel.getScheduleAttr() << " on the target "
+           << target.name << ": " << fault;
+  return success();
+}
+
+} // namespace mlir::pumice

@@ -1,0 +1,20 @@
+// Why a schedule cannot be applied; null if it can.
+
+#ifndef PUMICE_LIB_SCHEDULE_LEGALITY_H
+#define PUMICE_LIB_SCHEDULE_LEGALITY_H
+
+#include "pumice/Schedule/Problem.h"
+
+namespace mlir::pumice {
+
+const char *findFault(const Tiling &tiling, const Product &product,
+                      const Target &target);
+const char *findFault(GemvScheduleAttr schedule, const Product &product,
+                      const Target &target);
+
+/// The shapes in which the target can multiply the product's operands.
+SmallVector<MNK> getFragments(const Product &product, const Target &target);
+
+} // namespace mlir::pumice
+
+#endif // PUMICE_LIB_SCHEDULE_LEGALITY_H

@@ -1,0 +1,184 @@
+#include "pumice/Schedule/Problem.h"
+
+#include "pumice/CodeGen/ElementEmitter.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+#include <numeric>
+
+namespace mlir::pumice {
+
+int64_t getVectorWidth(int64_t divisor, int64_t limit) {
+  return std::gcd(divisor, static_cast<int64_t>(llvm::bit_floor<uint64_t>(
+                               std::max<int64_t>(limit, 1))));
+}
+
+int64_t getResultsPerChunk(KernelOp kernel) {
+  int64_t bytes = 8;
+  for (Type type : kernel.getResultTypes())
+    bytes = std::min(bytes, getElementBytes(getElementTypeOrSelf(type)));
+  return kChunkBytes / std::max<int64_t>(bytes, 2);
+}
+
+int64_t countLoads(KernelOp kernel, Value tensor, size_t axis, int64_t width) {
+  Block scratch;
+  ElementEmitter emitter(kernel, &scratch);
+  KernelBuilder &builder = emitter.builder;
+  Indices index;
+  for (auto [i, size] : llvm::enumerate(getShape(tensor))) {
+    int64_t step = i == axis ? width : 1;
+    Index start = builder.getId(kernel::Id::Invocation,
+                                builder.space.getDims().getMax(size) / step);
+    index.push_back(start * step + builder.space.getLane(step));
+  }
+  emitter.valueAt(tensor, index);
+  int64_t loads = 0;
+  scratch.walk([&](kernel::LoadOp) { ++loads; });
+  return loads;
+}
+
+Value getMapped(KernelOp kernel) {
+  Operation *anchor = kernel.getAnchor();
+  return anchor ? anchor->getResult(0) : kernel.getYielded().front();
+}
+
+bool isBestAlongK(KernelOp kernel, Value operand, size_t kAxis) {
+  Dims dims(kernel);
+  Shape shape = getShape(operand);
+  size_t otherAxis = 2 * shape.size() - 3 - kAxis;
+  auto elementsPerLoad = [&](size_t axis) {
+    int64_t width = getVectorWidth(dims.getDivisor(shape[axis]), 8);
+    return static_cast<double>(width) /
+           static_cast<double>(
+               std::max<int64_t>(1, countLoads(kernel, operand, axis, width)));
+  };
+  if (shape[otherAxis] == 1 || dims.getMaxElements(shape) == 0)
+    return true;
+  double alongK = elementsPerLoad(kAxis), across = elementsPerLoad(otherAxis);
+  return alongK == across ? kAxis > otherAxis : alongK > across;
+}
+
+/// Whether every operand of `kernel` that `tensor` reads is known at load time.
+static bool isKnownAtLoad(KernelOp kernel, Value tensor) {
+  SetVector<Value> reached(llvm::from_range, ArrayRef(tensor));
+  for (size_t next = 0; next < reached.size(); ++next) {
+    if (Operation *op = reached[next].getDefiningOp())
+      reached.insert_range(op->getOperands());
+    else if (!isAtRest(kernel.getOperand(
+                 cast<BlockArgument>(reached[next]).getArgNumber())))
+      return false;
+  }
+  return !kernel->getParentOfType<InitOp>();
+}
+
+Product::Product(KernelOp kernel)
+    : op(cast<MatmulOp>(kernel.getAnchor())),
+      element(getElementTypeOrSelf(op.getLhs())),
+      batch(getShape(op.getResult())),
+      rhsBits(element.getIntOrFloatBitWidth()) {
+  n = batch.pop_back_val();
+  m = batch.pop_back_val();
+  k = getShape(op.getLhs())[op.getLhsKAxis()];
+  Dims dims(kernel);
+  sizes = {dims.getMax(m), dims.getMax(n), dims.getMax(k)};
+  batches = dims.getMaxElements(batch);
+  divisors = {dims.getDivisor(m), dims.getDivisor(n), dims.getDivisor(k)};
+  lhsAlongK = isBestAlongK(kernel, op.getLhs(), op.getLhsKAxis());
+  rhsAtRest = isKnownAtLoad(kernel, op.getRhs());
+
+  auto readQuantization = [&](auto source) {
+    rhsBits = source.getBitsAttr().getInt();
+    groupSize = source.getScales() ? source.getGroupSizeAttr().getInt() : 0;
+    hasZeroPoints = source.getZeroPoints() != nullptr;
+    rhsAlongK = true;
+  };
+  if (auto unpack = op.getRhs().getDefiningOp<UnpackOp>())
+    readQuantization(unpack);
+  else if (auto codes = op.getRhs().getDefiningOp<DequantizeOp>();
+           codes && op.getTransposeRhs())
+    readQuantization(codes);
+  else
+    rhsAlongK = isBestAlongK(kernel, op.getRhs(), op.getRhsKAxis());
+}
+
+Rows::Rows(KernelOp kernel)
+    : op(cast<RowOpInterface>(kernel.getAnchor())), input(op->getOperand(0)),
+      axes(op.getRowAxes()) {
+  for (auto [axis, size] : llvm::enumerate(getShape(input)))
+    (llvm::is_contained(axes, static_cast<int64_t>(axis)) ? row : rest)
+        .push_back(size);
+  length = getProduct(row, kernel.getContext());
+  count = getProduct(rest, kernel.getContext());
+}
+
+TileLayout::TileLayout(int64_t rows, int64_t maxRows, int64_t depth,
+                       int64_t perChunk, bool alongK)
+    : lines(alongK ? std::min(rows, maxRows) : depth),
+      lineChunks((alongK ? depth : rows) / perChunk),
+      stride(alongK && lines == 1 ? 0 : lineChunks + 1),
+      chunks(stride == 0 ? lineChunks : (alongK ? rows : depth) * stride) {}
+
+Tiling Tiling::get(MatrixScheduleAttr schedule) {
+  return {schedule.getFragment(), schedule.getTile(), schedule.getSubgroups(),
+          schedule.getPacked(), schedule.getSplitK()};
+}
+
+Tiling Tiling::get(RegisterTileScheduleAttr schedule) {
+  return {{},
+          schedule.getTile(),
+          schedule.getInvocations(),
+          false,
+          schedule.getSplitK()};
+}
+
+std::optional<Tiling> Tiling::get(KernelOp kernel) {
+  if (auto matrix =
+          dyn_cast_if_present<MatrixScheduleAttr>(kernel.getScheduleAttr()))
+    return Tiling::get(matrix);
+  if (auto tile = dyn_cast_if_present<RegisterTileScheduleAttr>(
+          kernel.getScheduleAttr()))
+    return Tiling::get(tile);
+  return std::nullopt;
+}
+
+Attribute Tiling::getAttr(MLIRContext *context) const {
+  if (usesMatrices())
+    return MatrixScheduleAttr::get(context, fragment, tile, workers, packed,
+                                   splitK);
+  return RegisterTileScheduleAttr::get(context, tile, workers, splitK);
+}
+
+int64_t Tiling::getInvocations(const Target &target) const {
+  return workers.volume() * (usesMatrices() ? target.subgroupSize : 1);
+}
+
+// Matrices load 16-bit elements in either order. Scalar code wants f32, with
+// the elements of one k side by side.
+
+TileLayout Tiling::getLhsLayout(const Product &product) const {
+  return {tile.m, product.sizes.m, tile.k, usesMatrices() ? 8 : 4,
+          usesMatrices() && product.lhsAlongK};
+}
+
+TileLayout Tiling::getRhsLayout(const Product &product) const {
+  return {tile.n, product.sizes.n, tile.k, usesMatrices() ? 8 : 4,
+          usesMatrices() && product.rhsAlongK};
+}
+
+int64_t Tiling::getStageChunks(const Product &product) const {
+  return getLhsLayout(product).chunks +
+         (packed ? 0 : getRhsLayout(product).chunks);
+}
+
+int64_t Tiling::getStageCount(const Product &product,
+                              const Target &target) const {
+  bool fitsTwice =
+      2 * getStageChunks(product) * kChunkBytes <= target.sharedMemoryBytes;
+  return fitsTwice && product.sizes.k > tile.k * splitK ? 2 : 1;
+}
+
+int64_t Tiling::getSlabChunks(int64_t columns) const {
+  return fragment.m * (columns * fragment.n / 4 + 1);
+}
+
+} // namespace mlir::pumice

@@ -1,0 +1,265 @@
+#include "pumice/Schedule/Selection.h"
+
+#include "CostModel.h"
+#include "Legality.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+
+namespace mlir::pumice {
+
+constexpr StringLiteral kMap = "map", kRowReduce = "row_reduce",
+                        kSmallBatch = "small_batch", kGemv = "gemv",
+                        kRegisterTile = "register_tile",
+                        kStagedMatrix = "staged_matrix",
+                        kPackedMatrix = "packed_matrix";
+
+ArrayRef<StringLiteral> getScheduleKinds() {
+  static constexpr StringLiteral kinds[] = {
+      kMap,          kRowReduce,    kSmallBatch,  kGemv,
+      kRegisterTile, kStagedMatrix, kPackedMatrix};
+  return kinds;
+}
+
+static int64_t floorPowerOfTwo(int64_t value) {
+  return static_cast<int64_t>(
+      llvm::bit_floor<uint64_t>(std::max<int64_t>(value, 1)));
+}
+
+namespace {
+
+/// Enumerates one kernel's schedules and keeps the best.
+class Selector {
+public:
+  Selector(KernelOp kernel, const Target &target,
+           const SelectionOptions &options, size_t limit)
+      : kernel(kernel), context(kernel.getContext()), dims(kernel),
+        target(target), options(options), limit(limit),
+        invocations(floorPowerOfTwo(std::min(256U, target.maxInvocations))) {}
+
+  SmallVector<Candidate> run() {
+    Operation *anchor = kernel.getAnchor();
+    if (isa_and_present<MatmulOp>(anchor)) {
+      Product product(kernel);
+      offerSmallBatch(product);
+      if (product.sizes.volume() > 0 && product.batches > 0) {
+        offerGemv(product);
+        offerRegisterTiles(product);
+        offerMatrices(product);
+      }
+    } else if (isa_and_present<RowOpInterface>(anchor)) {
+      offerRows(Rows(kernel));
+    } else if (isa_and_present<PackOp>(anchor)) {
+      offer(kPackedMatrix, 0,
+            PackScheduleAttr::get(
+                context, std::min<int64_t>(4, target.maxInvocations /
+                                                  target.subgroupSize)));
+    } else {
+      offerMap(0);
+    }
+    SmallVector<Candidate> ranked;
+    for (auto [cycles, schedule] : best)
+      ranked.push_back({schedule, cycles});
+    return ranked;
+  }
+
+private:
+  /// Whether a schedule would be kept. The preferred kind displaces all others.
+  bool wants(StringRef kind, double cycles) {
+    if (std::isinf(cycles))
+      return false;
+    if (kind == options.prefer && !std::exchange(foundPreferred, true))
+      best.clear();
+    return (!foundPreferred || kind == options.prefer) &&
+           (best.size() < limit || cycles < best.rbegin()->first);
+  }
+
+  void offer(StringRef kind, double cycles, Attribute schedule) {
+    if (!wants(kind, cycles))
+      return;
+    best.emplace(cycles, schedule);
+    if (best.size() > limit)
+      best.erase(std::prev(best.end()));
+  }
+
+  void offer(StringRef kind, const Tiling &tiling, const Product &product) {
+    if (findFault(tiling, product, target))
+      return;
+    // Attributes live as long as the context: make only those that are kept.
+    if (double cycles = estimateCycles(tiling, product, target);
+        wants(kind, cycles))
+      offer(kind, cycles, tiling.getAttr(context));
+  }
+
+  int64_t getMapVector() {
+    AffineExpr elements = getProduct(getShape(getMapped(kernel)), context);
+    return getVectorWidth(dims.getDivisor(elements),
+                          getResultsPerChunk(kernel));
+  }
+
+  void offerMap(double cycles) {
+    int64_t elements = dims.getMaxElements(getMapped(kernel).getType());
+    int64_t vector = getMapVector();
+    // A small reduction gains more from invocations than from wide loads.
+    while (kernel.getAnchor() && vector > 2 &&
+           elements / vector < target.computeUnits * invocations)
+      vector /= 2;
+    bool fillsDevice =
+        elements / vector >= target.computeUnits * invocations * 32;
+    int64_t unroll = fillsDevice && !kernel.getAnchor()
+                         ? getResultsPerChunk(kernel) / vector
+                         : 1;
+    offer(kMap, cycles,
+          MapScheduleAttr::get(context, invocations, vector, unroll));
+  }
+
+  void offerRows(const Rows &rows) {
+    int64_t length = dims.getMax(rows.length), count = dims.getMax(rows.count);
+    int64_t perChunk = getElementTypeOrSelf(rows.input).isF64() ? 2 : 8;
+    Shape shape = getShape(rows.input);
+    auto countLoadsAlongLast = [&](bool inRow) -> int64_t {
+      for (int64_t axis : llvm::reverse(llvm::seq(std::ssize(shape))))
+        if (shape[axis] != 1 && llvm::is_contained(rows.axes, axis) == inRow)
+          return countLoads(kernel, rows.input, axis, perChunk) * 2 -
+                 (axis + 1 == std::ssize(shape));
+      return INT64_MAX;
+    };
+    bool across = length * count > 0 &&
+                  countLoadsAlongLast(false) < countLoadsAlongLast(true);
+
+    int64_t vector =
+        getVectorWidth(dims.getDivisor(across ? rows.count : rows.length),
+                       across ? perChunk / 2 : perChunk);
+    int64_t items = across ? length : length / vector,
+            slots = across ? count / vector : count;
+    // Grow the team until rows fit in registers and the device is full.
+    int64_t team = 1, maxTeam = across ? std::max<int64_t>(invocations / 8, 1)
+                                       : invocations;
+    while (team < maxTeam && 2 * team <= items &&
+           ((!across && (team < 8 || items > 4 * team)) ||
+            slots * team < target.computeUnits * invocations * 2))
+      team *= 2;
+    bool isShort =
+        length <= 9 || (across && team == 1) || (length <= 32 && across);
+    if (isa<IndexableOpInterface>(*rows.op))
+      offerMap(isShort ? 0 : 2);
+    offer(
+        kRowReduce, 1,
+        RowReduceScheduleAttr::get(context, invocations, team, vector, across));
+  }
+
+  void offerSmallBatch(const Product &product) {
+    auto schedule = SmallBatchScheduleAttr::get(
+        context, invocations, getVectorWidth(product.divisors.n, 4));
+    offer(kSmallBatch, estimateCycles(schedule, product, target), schedule);
+  }
+
+  void offerGemv(const Product &product) {
+    bool alongN = !product.rhsAlongK;
+    int64_t perChunk =
+        std::min<int64_t>(128 / product.rhsBits, target.maxAccumulators / 4);
+    int64_t vector = getVectorWidth(product.divisors.k, alongN ? 4 : perChunk);
+    int64_t rows =
+        std::min<int64_t>(product.sizes.m, target.maxAccumulators / 16 + 1);
+    rows = llvm::divideCeilSigned(
+        product.sizes.m, llvm::divideCeilSigned(product.sizes.m, rows));
+    int64_t widest = alongN ? getVectorWidth(product.divisors.n, perChunk)
+                            : target.maxAccumulators / 32;
+    for (int64_t size : {invocations / 2, invocations})
+      for (int64_t columns = alongN ? std::max<int64_t>(widest / 2, 1) : 1;
+           columns <= std::max<int64_t>(widest, 1); columns *= 2)
+        for (int64_t team = 1; team <= size; team *= 2)
+          if (auto schedule = GemvScheduleAttr::get(context, size, team, rows,
+                                                    columns, vector, alongN);
+              !findFault(schedule, product, target))
+            offer(kGemv, estimateCycles(schedule, product, target), schedule);
+  }
+
+  void offerSplits(StringRef kind, Tiling tiling, const Product &product) {
+    MNK sizes = product.sizes, tile = tiling.tile;
+    int64_t tiles = product.batches * llvm::divideCeilSigned(sizes.m, tile.m) *
+                    llvm::divideCeilSigned(sizes.n, tile.n);
+    offer(kind, tiling, product);
+    for (int64_t split : {2, 3, 4, 6, 8, 12, 16, 32}) {
+      tiling.splitK = split;
+      if (tiles < target.computeUnits && sizes.k % (split * 8) == 0 &&
+          sizes.k / split >= 2 * tile.k)
+        offer(kind, tiling, product);
+    }
+  }
+
+  void offerRegisterTiles(const Product &product) {
+    for (MNK workers :
+         {MNK{16, 16}, MNK{8, 16}, MNK{16, 8}, MNK{8, 8}, MNK{4, 8}})
+      for (MNK share : {MNK{8, 8}, MNK{4, 8}, MNK{8, 4}, MNK{4, 4}})
+        for (int64_t depth : {4, 8, 16, 32})
+          offerSplits(kRegisterTile,
+                      {{}, workers * share * MNK{1, 1, depth}, workers},
+                      product);
+  }
+
+  void offerMatrices(const Product &product) {
+    SmallVector<MNK> fragments = getFragments(product, target);
+    if (fragments.empty())
+      return;
+    MNK fragment = *llvm::max_element(
+        fragments, [](MNK a, MNK b) { return a.volume() < b.volume(); });
+    auto combine = [](ArrayRef<int64_t> ms, ArrayRef<int64_t> ns,
+                      ArrayRef<int64_t> ks) {
+      SmallVector<MNK> all;
+      for (int64_t m : ms)
+        for (int64_t n : ns)
+          for (int64_t k : ks)
+            all.push_back({m, n, k});
+      return all;
+    };
+    SmallVector<MNK> shares =
+        combine({1, 2, 3, 4, 5, 6, 7, 8}, {1, 2, 3, 4}, {1, 2, 3, 4, 6, 8, 16});
+    for (MNK workers : combine({1, 2, 4}, {1, 2, 4, 8}, {1, 2, 4, 8, 16})) {
+      if (workers.volume() > 16)
+        continue;
+      for (MNK share : shares) {
+        MNK tile = fragment * workers * share, least = fragment * workers;
+        MNK excess = {tile.m - product.sizes.m, tile.n - product.sizes.n,
+                      tile.k - product.sizes.k};
+        // A tile that a smaller one covers as well is of no use.
+        bool oversized =
+            excess.m >= (share.m > 1
+                             ? least.m
+                             : tile.m / 2 + fragment.m * (workers.m == 1)) ||
+            excess.n >= (share.n > 1
+                             ? least.n
+                             : tile.n / 2 + fragment.n * (workers.n == 1)) ||
+            (workers.k > 1 && excess.k >= tile.k / 2);
+        if (oversized)
+          continue;
+        offerSplits(kStagedMatrix, {fragment, tile, workers}, product);
+        if (options.packed)
+          offerSplits(kPackedMatrix, {fragment, tile, workers, /*packed=*/true},
+                      product);
+      }
+    }
+  }
+
+  KernelOp kernel;
+  MLIRContext *context;
+  Dims dims;
+  const Target &target;
+  const SelectionOptions &options;
+  size_t limit;
+  /// For schedules that have no reason to want another size.
+  int64_t invocations;
+  std::multimap<double, Attribute> best;
+  bool foundPreferred = false;
+};
+
+} // namespace
+
+SmallVector<Candidate> rankSchedules(KernelOp kernel, const Target &target,
+                                     const SelectionOptions &options,
+                                     size_t limit) {
+  return Selector(kernel, target, options, limit).run();
+}
+
+} // namespace mlir::pumice

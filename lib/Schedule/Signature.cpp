@@ -1,0 +1,36 @@
+#include "pumice/Schedule/Signature.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/BLAKE3.h"
+
+namespace mlir::pumice {
+
+std::string getSignature(KernelOp kernel) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  DenseMap<Value, unsigned> numbers;
+  Dims dims(kernel);
+  auto define = [&](Value value) {
+    numbers.try_emplace(value, numbers.size());
+    os << value.getType();
+    for (AffineExpr size : getShape(value))
+      if (!getStaticSize(size))
+        os << dims.getBounds(size).min << ':' << dims.getMax(size) << ':'
+           << dims.getDivisor(size) << ' ';
+  };
+  for (auto [argument, operand] :
+       llvm::zip(kernel.getBody()->getArguments(), kernel.getInputs())) {
+    define(argument);
+    os << isAtRest(operand);
+  }
+  for (Operation &op : *kernel.getBody()) {
+    os << op.getName() << op.getPropertiesAsAttribute();
+    for (Value operand : op.getOperands())
+      os << ' ' << numbers.lookup(operand);
+    llvm::for_each(op.getResults(), define);
+  }
+  return llvm::toHex(llvm::BLAKE3::hash<16>(llvm::arrayRefFromStringRef(text)),
+                     /*LowerCase=*/true);
+}
+
+} // namespace mlir::pumice
