@@ -1,5 +1,6 @@
 #include "pumice/Compiler/Driver.h"
 
+#include "Candidates.h"
 #include "Output.h"
 #include "Version.inc"
 #include "pumice/Compiler/Diagnostics.h"
@@ -73,7 +74,8 @@ LogicalResult Driver::readOptions() {
                        << precision << "'";
   FailureOr<size_t> first = findStage("--start-from", options.startFrom, 0);
   FailureOr<size_t> last =
-      findStage("--stop-after", options.stopAfter, getStages().size() - 1);
+      findStage("--stop-after", options.candidates ? "fuse" : options.stopAfter,
+                getStages().size() - 1);
   if (failed(first) || failed(last))
     return failure();
   if (*last < *first)
@@ -198,6 +200,7 @@ std::vector<std::string> Driver::describeFlags() const {
   for (const std::string &glob : options.pipeline.keepF32)
     add("--keep-f32", glob);
   add("--schedule", options.pipeline.schedule);
+  add("--tuning", fs::path(options.pipeline.tuning).filename().string());
   add("--start-from", options.startFrom);
   if (!options.pipeline.reuseArena)
     flags.emplace_back("--no-arena-reuse");
@@ -214,11 +217,17 @@ LogicalResult Driver::run() {
   if (failed(checkOutput()))
     return failure();
 
-  if (!options.stopAfter.empty()) {
+  if (!options.stopAfter.empty() || options.candidates) {
     const Target &target = targets.front();
     OwningOpRef<ModuleOp> partial =
         lower(target, target.name, options.pipeline.packed);
-    return partial ? writeIR(*partial, options.output) : failure();
+    if (!partial)
+      return failure();
+    if (!options.candidates)
+      return writeIR(*partial, options.output);
+    return writeText(describeCandidates(*partial, options.pipeline.schedule,
+                                        options.candidates),
+                     options.output, context);
   }
 
   ModuleBuilder builder(context, weightsPath);

@@ -49,14 +49,16 @@ static std::string print(ModuleOp model) {
   return text;
 }
 
-LogicalResult writeIR(ModuleOp model, StringRef path) {
-  std::string text = print(model);
+LogicalResult writeText(StringRef text, StringRef path, MLIRContext *context) {
   if (path == "-") {
     llvm::outs() << text;
     return success();
   }
-  return report(writeFile(path.str(), std::as_bytes(std::span(text))),
-                model.getContext());
+  return report(writeFile(path.str(), std::as_bytes(std::span(text))), context);
+}
+
+LogicalResult writeIR(ModuleOp model, StringRef path) {
+  return writeText(print(model), path, model.getContext());
 }
 
 LogicalResult dumpIR(ModuleOp model, StringRef folder, StringRef program,

@@ -9,7 +9,10 @@
 
 namespace mlir::pumice {
 
-/// With locations, which hold the nodes' names. `-` is standard output.
+/// `-` is standard output.
+LogicalResult writeText(StringRef text, StringRef path, MLIRContext *context);
+
+/// With locations, which hold the nodes' names.
 LogicalResult writeIR(ModuleOp model, StringRef path);
 
 /// Writes FOLDER/PROGRAM/NAME.mlir.

@@ -33,6 +33,8 @@ static void addFuse(OpPassManager &pm, const PipelineOptions &) {
 }
 
 static void addSchedule(OpPassManager &pm, const PipelineOptions &options) {
+  if (!options.tuning.empty())
+    pm.addPass(createApplyTuningPass({options.tuning}));
   ChooseSchedulesPassOptions choice{options.schedule, options.packed};
   pm.addPass(createChooseSchedulesPass(choice));
   pm.addPass(createExpandSchedulesPass());

@@ -22,6 +22,10 @@ ArrayRef<StringLiteral> getScheduleKinds() {
   return kinds;
 }
 
+/// Maps and row reductions follow rules rather than estimates. Their other
+/// schedules rank this much later, for a tuner to try.
+constexpr double kSecondChoice = 10;
+
 static int64_t floorPowerOfTwo(int64_t value) {
   return static_cast<int64_t>(
       llvm::bit_floor<uint64_t>(std::max<int64_t>(value, 1)));
@@ -76,7 +80,8 @@ private:
   }
 
   void offer(StringRef kind, double cycles, Attribute schedule) {
-    if (!wants(kind, cycles))
+    if (!wants(kind, cycles) ||
+        llvm::is_contained(llvm::make_second_range(best), schedule))
       return;
     best.emplace(cycles, schedule);
     if (best.size() > limit)
@@ -112,6 +117,13 @@ private:
                          : 1;
     offer(kMap, cycles,
           MapScheduleAttr::get(context, invocations, vector, unroll));
+    for (int64_t size : {invocations, invocations / 2, invocations / 4})
+      for (int64_t width = getMapVector(); width > 0 && width * 4 >= vector;
+           width /= 2)
+        for (int64_t passes : {1, 2, 4})
+          offer(kMap, cycles + kSecondChoice,
+                MapScheduleAttr::get(context, std::max<int64_t>(size, 1), width,
+                                     passes));
   }
 
   void offerRows(const Rows &rows) {
@@ -147,6 +159,10 @@ private:
     offer(
         kRowReduce, 1,
         RowReduceScheduleAttr::get(context, invocations, team, vector, across));
+    for (int64_t other = 1; other <= std::min(invocations, items); other *= 2)
+      offer(kRowReduce, 1 + kSecondChoice,
+            RowReduceScheduleAttr::get(context, invocations, other, vector,
+                                       across));
   }
 
   void offerSmallBatch(const Product &product) {

@@ -1,5 +1,6 @@
 #include "pumice/Target/Safetensors.h"
 
+#include "pumice/Target/JsonDepth.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -14,7 +15,6 @@ using ::pumice::Result;
 static constexpr uint64_t kLengthBytes = sizeof(uint64_t);
 /// The format's own limit.
 static constexpr uint64_t kMaxHeaderBytes = 100'000'000;
-static constexpr int kMaxHeaderDepth = 16;
 static constexpr uint64_t kPieceBytes = 4 << 20;
 
 template <typename... Parts>
@@ -32,26 +32,9 @@ readSlice(StringRef path, uint64_t offset, uint64_t bytes) {
   return std::move(*buffer);
 }
 
-/// The JSON parser recurses without a limit of its own.
-static bool isShallow(StringRef text) {
-  int depth = 0;
-  bool inString = false;
-  for (size_t i = 0; i < text.size() && depth <= kMaxHeaderDepth; ++i) {
-    if (text[i] == '"')
-      inString = !inString;
-    else if (inString)
-      i += text[i] == '\\';
-    else if (text[i] == '[' || text[i] == '{')
-      ++depth;
-    else if (text[i] == ']' || text[i] == '}')
-      --depth;
-  }
-  return depth <= kMaxHeaderDepth;
-}
-
 static Result<json::Object> parseHeader(StringRef text) {
-  if (!isShallow(text))
-    return invalid("its header is nested more than ", kMaxHeaderDepth, " deep");
+  if (!isShallowJson(text))
+    return invalid("its header is nested more than ", kMaxJsonDepth, " deep");
   llvm::Expected<json::Value> header = json::parse(text);
   if (!header)
     return invalid("its header is not JSON: ",

@@ -33,6 +33,12 @@ int main(int argc, char **argv) {
                 cl::desc("Names of nodes that --precision leaves alone"));
   Text schedule("schedule", cl::value_desc("kind"), cl::cat(category),
                 cl::desc("Use this kind of schedule wherever it applies"));
+  Text tuning("tuning", cl::value_desc("file"), cl::cat(category),
+              cl::desc("Use the schedules that `pumice tune` found"));
+  cl::opt<unsigned> candidates(
+      "candidates", cl::value_desc("count"), cl::cat(category),
+      cl::desc("Write schedules to try for each kernel, as JSON, instead of a "
+               "module"));
   cl::opt<bool> noArenaReuse("no-arena-reuse", cl::cat(category),
                              cl::desc("Give every tensor its own memory"));
   Text startFrom("start-from", cl::value_desc("stage"), cl::cat(category),
@@ -60,10 +66,12 @@ int main(int argc, char **argv) {
                             .pipeline = {.precision = precision,
                                          .keepF32 = keepF32,
                                          .schedule = schedule,
+                                         .tuning = tuning,
                                          .reuseArena = !noArenaReuse},
                             .startFrom = startFrom,
                             .stopAfter = stopAfter,
                             .dumpIR = dumpIR,
-                            .dumpSPIRV = dumpSPIRV};
+                            .dumpSPIRV = dumpSPIRV,
+                            .candidates = candidates};
   return mlir::failed(compile(options, llvm::errs()));
 }

@@ -15,6 +15,8 @@ struct CompileOptions {
   std::string startFrom, stopAfter;
   /// Folders, which get a folder for each program.
   std::string dumpIR, dumpSPIRV;
+  /// If not 0, the output is this many schedules to try for each kernel.
+  unsigned candidates = 0;
 };
 
 StringRef getVersion();

@@ -13,6 +13,8 @@ struct PipelineOptions {
   std::vector<std::string> keepF32;
   /// A kind of schedule to use wherever it applies, or empty.
   std::string schedule;
+  /// A tuning file, or empty.
+  std::string tuning;
   /// Whether products may take their right operand in fragment order.
   bool packed = true;
   /// Whether tensors whose lifetimes do not meet may share memory.

@@ -98,6 +98,15 @@ def NarrowActivationsPass : Pumice_Pass<"narrow-activations"> {
   }];
 }
 
+def ApplyTuningPass : Pumice_Pass<"apply-tuning"> {
+  let summary = "Give kernels the schedules that a tuning file has for them";
+  let description = [{
+    Kernels are matched by a hash of what they compute. A file that was made for
+    a target of another name changes nothing.
+  }];
+  let options = [Option<"file", "file", "std::string", "", "The tuning file">];
+}
+
 def ChooseSchedulesPass : Pumice_SchedulePass<"choose-schedules"> {
   let summary = "Give each kernel a schedule";
   let description = [{
