@@ -1,0 +1,140 @@
+"""Takes a suite through its steps: everything that needs no device in parallel, then the timing."""
+
+import datetime
+import os
+import platform
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from commands import Failure
+from device import Clock
+from peers.base import Bench, Peer, PreparedPeer, Timing
+from results import Record
+from suites import Case
+from tensors import Array, Store
+
+# Relative L2 error, by the operands' type. 16 bits leave room for PyTorch's bf16.
+TOLERANCES = {"f16": 1e-2, "f32": 1e-4, "f64": 1e-12}
+SAMPLED_ROWS, SAMPLED_COLUMNS = 64, 256
+
+
+def log(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def pair(peers: list[Peer], cases: list[Case]) -> list[tuple[Peer, Case]]:
+    return [(peer, case) for peer in peers for case in cases if peer.supports(case)]
+
+
+def prepare(peers: list[Peer], cases: list[Case], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        builds = {
+            f"{peer.name} {case.name}": pool.submit(peer.prepare, case, folder)
+            for peer, case in pair(peers, cases)
+            if isinstance(peer, PreparedPeer)
+        }
+        for name, build in builds.items():
+            if failure := build.result():
+                log(f"{name}: not built: {failure.error.splitlines()[0]}")
+
+
+def sample(size: int, count: int) -> Array:
+    """Random indices, and both ends, where partial tiles are."""
+    chosen = np.random.default_rng(size).choice(size, min(size, count), replace=False)
+    return np.union1d(chosen, [0, size - 1])
+
+
+def find_error(case: Case, timing: Timing, store: Store) -> float:
+    """The largest relative error of any copy: infinite if a sampled result is not finite."""
+    operation, errors = case.operation, []
+    rows = sample(operation.result.count // operation.width, SAMPLED_ROWS)
+    columns = sample(operation.width, SAMPLED_COLUMNS)
+    for copy, (layer, output) in enumerate(zip(case.layers, timing.outputs, strict=True)):
+        operands = [store.array(tensor) for tensor in layer]
+        if timing.chained and copy:
+            operands[0] = timing.outputs[copy - 1][:, : layer[0].shape[1]]
+        got = output.reshape(-1, operation.width)[np.ix_(rows, columns)]
+        with np.errstate(all="ignore"):
+            want = operation.compute(operands, rows, columns)
+            errors.append(np.linalg.norm(got - want) / np.linalg.norm(want))
+    return float(max(errors)) if np.isfinite(errors).all() else np.inf
+
+
+def describe_failure(failure: Failure) -> Record:
+    status = "absent" if failure.absent else "failed"
+    return {"status": status, "command": failure.command, "message": failure.error}
+
+
+def measure(peer: Peer, case: Case, bench: Bench, clock: Clock) -> Record:
+    with clock.watch() as megahertz:
+        timing = peer.time(case, bench)
+    error = find_error(case, timing, bench.store)
+    return {
+        "status": "ok" if error <= TOLERANCES[case.operation.operands[0].type] else "wrong",
+        "microseconds": timing.microseconds,
+        "relative_error": error if np.isfinite(error) else None,
+        "clock_mhz": statistics.median(megahertz) if megahertz else None,
+    } | timing.details
+
+
+def describe_case(case: Case) -> Record:
+    operation = case.operation
+    return {
+        "operation": repr(operation),
+        "flops": operation.flops,
+        "bytes": operation.bytes,
+        "copies": case.copies,
+        "target": case.target and asdict(case.target),
+        "series": case.series,
+        "point": case.point,
+        "peers": {},
+    }
+
+
+def find_version(peer: Peer, bench: Bench) -> str:
+    try:
+        return peer.find_version(bench)
+    except Failure:
+        return "absent"
+
+
+def run(peers: list[Peer], cases: list[Case], bench: Bench, small: bool) -> Iterator[Record]:
+    """Gives the results so far after each measurement, so that a run cut short loses nothing."""
+    start, work = time.perf_counter(), pair(peers, cases)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        tensors = dict.fromkeys(tensor for case in cases for tensor in case.tensors)
+        files = pool.map(bench.store.path, tensors)
+        stages = [pool.submit(peer.stage, case, bench) for peer, case in work]
+        # Loads PyTorch in the meantime.
+        versions = {peer.name: find_version(peer, bench) for peer in peers}
+        list(files)
+    results: Record = {
+        "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        "device": asdict(bench.device) | {"software": bench.device.software},
+        "small": small,
+        "warmup_seconds": bench.warmup,
+        "versions": versions | {"python": platform.python_version(), "numpy": np.__version__},
+        "cases": {case.name: describe_case(case) for case in cases},
+    }
+    yield results
+    clock = Clock(bench.device)
+    log(f"{time.perf_counter() - start:6.1f} s  data and modules are ready")
+    for (peer, case), stage in zip(work, stages, strict=True):
+        try:
+            stage.result()
+            record = measure(peer, case, bench, clock)
+            outcome = f"{record['microseconds']:.1f} us"
+        except Failure as failure:
+            record, outcome = describe_failure(failure), failure.error.splitlines()[0][:200]
+        results["cases"][case.name]["peers"][peer.name] = record
+        elapsed = time.perf_counter() - start
+        log(f"{elapsed:6.1f} s  {peer.name:8} {case.name:12} {record['status']}: {outcome}")
+        yield results

@@ -1,0 +1,1 @@
+"""The implementations that are timed, Pumice among them."""

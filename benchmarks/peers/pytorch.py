@@ -1,0 +1,133 @@
+"""PyTorch on CUDA, which calls cuBLAS, cuDNN and its own int4 kernel, timed as graph replays."""
+
+import functools
+import math
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+from commands import KEPT_CHARACTERS, Failure
+from operations import Convolution, Copy, MultiplyAdd, Operation, Polynomial, Product, Quantized
+from peers.base import Bench, Peer, Timing
+from suites import Case
+
+type Call = Callable[[], Any]
+
+# As in pumice-run.
+BATCHES, BATCH_MICROSECONDS = 7, 4000
+MAX_ROUNDS = 500
+
+
+@functools.cache
+def load_torch() -> Any:
+    """Imported late, because it is slow to load and may not be installed."""
+    try:
+        import torch
+    except ImportError as error:
+        raise Failure("import torch", str(error), absent=True) from error
+    if not torch.cuda.is_available():
+        raise Failure("torch.cuda.is_available()", "PyTorch has no CUDA device", absent=True)
+    torch.backends.cudnn.benchmark = True
+    # Like Pumice: f32 operands keep all their bits, and f16 products are summed in f32.
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+    return torch
+
+
+def bind_quantized(torch: Any, group: int, x: Any, codes: Any, scales: Any) -> Call:
+    """The int4 kernel takes only bf16, and the even code in a byte's high nibble."""
+    codes = codes.view(torch.uint8)
+    packed = torch._convert_weight_to_int4pack(codes << 4 | codes >> 4, 8)
+    scales_and_zeros = torch.stack([scales, torch.zeros_like(scales)], -1).bfloat16()
+    x = x.bfloat16()
+    return lambda: torch._weight_int4pack_mm(x, packed, group, scales_and_zeros)
+
+
+def bind(torch: Any, operation: Operation, operands: list[Any]) -> Call:
+    """Lays out constant weights as PyTorch prefers them, outside the call that is timed."""
+    functional, (x, *rest) = torch.nn.functional, operands
+    match operation:
+        case Product(constant=False):
+            return lambda: x @ rest[0]
+        case Product():
+            linear = functools.partial(functional.linear, x, rest[0].T.contiguous(), *rest[1:])
+            return (lambda: functional.gelu(linear())) if operation.bias_gelu else linear
+        case Quantized():
+            return bind_quantized(torch, operation.group, *operands)
+        case Convolution(stride=stride, padding=padding):
+            image = x.permute(0, 3, 1, 2)
+            w = rest[0].permute(3, 0, 1, 2).contiguous().permute(0, 3, 1, 2)
+            return lambda: functional.conv2d(image, w, None, stride, padding).permute(0, 2, 3, 1)
+        case Polynomial():
+            # PyTorch has no polyval, so this is one kernel for each step of Horner's rule.
+            return lambda: functools.reduce(lambda y, c: torch.addcmul(c, y, x), rest[0].unbind())
+        case Copy():
+            return functools.partial(torch.empty_like(x).copy_, x)
+    raise TypeError(operation)
+
+
+def capture(torch: Any, calls: list[Call], rounds: int) -> tuple[Any, list[Any]]:
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(rounds - 1):
+            for call in calls:
+                call()
+        outputs = [call() for call in calls]
+    return graph, outputs
+
+
+def replay(torch: Any, graph: Any) -> float:
+    """Microseconds on the device. An untimed replay goes first, to hide the host's launch."""
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    graph.replay()
+    start.record()
+    graph.replay()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end)) * 1000
+
+
+def time_calls(torch: Any, calls: list[Call], warmup: float) -> Timing:
+    # cuDNN searches, and cuBLAS allocates, on first use; neither can be captured.
+    for call in calls:
+        call()
+    torch.cuda.synchronize()
+    trial, _ = capture(torch, calls, 2)
+    rounds = min(math.ceil(2 * BATCH_MICROSECONDS / replay(torch, trial)), MAX_ROUNDS)
+    graph, outputs = capture(torch, calls, rounds)
+    deadline = time.perf_counter() + warmup
+    while time.perf_counter() < deadline:
+        replay(torch, graph)
+    times = [replay(torch, graph) / (rounds * len(calls)) for _ in range(BATCHES)]
+    arrays = [(y.float() if y.dtype == torch.bfloat16 else y).cpu().numpy() for y in outputs]
+    details = {"min_us": min(times), "max_us": max(times), "rounds": rounds}
+    return Timing(statistics.median(times), arrays, details=details)
+
+
+class PyTorch(Peer):
+    name = "pytorch"
+
+    def supports(self, case: Case) -> bool:
+        return not isinstance(case.operation, MultiplyAdd)
+
+    def stage(self, case: Case, bench: Bench) -> None:
+        if bench.device.software:
+            raise Failure("torch.cuda", "CUDA cannot run on a software device", absent=True)
+
+    def time(self, case: Case, bench: Bench) -> Timing:
+        torch = load_torch()
+        try:
+            loaded = {t: torch.from_numpy(bench.store.array(t)).cuda() for t in case.tensors}
+            calls = [bind(torch, case.operation, [loaded[t] for t in each]) for each in case.layers]
+            return time_calls(torch, calls, bench.warmup)
+        except RuntimeError as error:
+            raise Failure(f"PyTorch on {case.operation}", str(error)[:KEPT_CHARACTERS]) from error
+
+    def find_version(self, bench: Bench) -> str:
+        if bench.device.software:
+            return "absent"
+        torch = load_torch()
+        libraries = f"CUDA {torch.version.cuda}, cuDNN {torch.backends.cudnn.version()}"
+        return f"{torch.__version__}, {libraries}, on {torch.cuda.get_device_name()}"
