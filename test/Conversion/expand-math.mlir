@@ -1,0 +1,39 @@
+// RUN: pumice-opt %s --pumice-expand-math | FileCheck %s \
+// RUN:   --implicit-check-not=math.tanh --implicit-check-not=math.erf --implicit-check-not=math.powf
+
+// The exponent is never positive, so nothing overflows; near 0 a series takes over.
+// CHECK-LABEL: func @tanh
+// CHECK-DAG: arith.constant -2.0
+// CHECK-DAG: math.absf %arg0
+// CHECK: math.exp
+// CHECK: math.fma
+// CHECK: arith.select
+func.func @tanh(%x: f32) -> f32 {
+  %0 = math.tanh %x : f32
+  return %0 : f32
+}
+
+// CHECK-LABEL: func @erf
+// CHECK: math.fma
+// CHECK: math.exp
+func.func @erf(%x: f32) -> f32 {
+  %0 = math.erf %x : f32
+  return %0 : f32
+}
+
+// The logarithm is of the magnitude, and the exponent's parity gives the sign.
+// CHECK-LABEL: func @pow
+// CHECK: %[[MAGNITUDE:.*]] = math.absf %arg0
+// CHECK: math.log %[[MAGNITUDE]]
+// CHECK: math.floor
+func.func @pow(%x: f32, %y: f32) -> f32 {
+  %0 = math.powf %x, %y : f32
+  return %0 : f32
+}
+
+// CHECK-LABEL: func @native
+// CHECK-NEXT: math.sin
+func.func @native(%x: f32) -> f32 {
+  %0 = math.sin %x : f32
+  return %0 : f32
+}

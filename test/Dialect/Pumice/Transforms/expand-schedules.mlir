@@ -1,0 +1,66 @@
+// RUN: pumice-opt %s --pumice-set-target=target=desktop-matrix32 --pumice-fuse \
+// RUN:   --pumice-expand-schedules | FileCheck %s
+
+// With 64 lanes, each would hold one element of an 8x8 fragment: half a word.
+// RUN: echo '{"features": ["storage16", "float16", "cooperative_matrix"], "subgroup_size": 64, \
+// RUN:   "matrices": [{"m": 8, "n": 8, "k": 8, "operand": "f16", "accumulator": "f32"}]}' > %t.json
+// RUN: sed s/16x16x16/8x8x8/ %s | not pumice-opt --pumice-set-target=target=%t.json --pumice-fuse \
+// RUN:   --pumice-expand-schedules 2>&1 | FileCheck %s --check-prefix=UNEVEN
+// UNEVEN: error: cannot apply {{.*}}: the lanes of a subgroup do not share its fragment evenly
+
+#split = #pumice.register_tile<tile = 32x32x8, invocations = 8x8x1, split_k = 4>
+#packed = #pumice.matrix<fragment = 16x16x16, tile = 32x32x64, subgroups = 1x1x1, packed = true>
+!t = tensor<64x64xf16>
+
+// The partial sums are f32, and the epilogue waits for their total.
+// CHECK-LABEL: func @split_k
+// CHECK: %[[PARTS:.*]] = pumice.kernel schedule #pumice.register_tile<tile = 32x32x8, invocations = 8x8x1>
+// CHECK: pumice.matmul {{.*}} -> tensor<4x64x64xf32>
+// CHECK-NEXT: pumice.yield
+// CHECK: pumice.kernel(%[[PARTS]])
+// CHECK: pumice.reduce sum %{{.*}} [0]
+// CHECK: pumice.activation relu
+func.func @split_k(%x: !t, %w: !t) -> !t {
+  %0 = pumice.matmul %x, %w {pumice.schedule = #split} : (!t, !t) -> !t
+  %1 = pumice.activation relu %0 : !t
+  return %1 : !t
+}
+
+// CHECK-LABEL: func @weight_is_packed_at_load
+// CHECK: %[[WORDS:.*]] = pumice.init
+// CHECK: pumice.pack {{.*}}bits = 16
+// CHECK: pumice.kernel schedule #pumice.matrix<{{.*}}(%arg0, %[[WORDS]])
+// CHECK: %[[W:.*]] = pumice.unpack
+// CHECK: pumice.matmul %{{.*}}, %[[W]]
+func.func @weight_is_packed_at_load(%x: !t) -> !t {
+  %w = pumice.weight "w" : !t
+  %0 = pumice.matmul %x, %w {pumice.schedule = #packed} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// CHECK-LABEL: func @input_is_packed_in_each_run
+// CHECK-NEXT: pumice.kernel(%arg1)
+// CHECK: pumice.pack
+// CHECK: pumice.unpack
+func.func @input_is_packed_in_each_run(%x: !t, %w: !t) -> !t {
+  %0 = pumice.matmul %x, %w {pumice.schedule = #packed} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// CHECK-LABEL: func @codes_stay_four_bits
+// CHECK: pumice.pack {{.*}}bits = 4
+// CHECK: pumice.unpack %{{.*}} scales %{{.*}} {bits = 4 : i64, group_size = 32 : i64}
+func.func @codes_stay_four_bits(%x: !t) -> !t {
+  %codes = pumice.weight "codes" : tensor<64x32xi8>
+  %scales = pumice.weight "scales" : tensor<2x64xf16>
+  %w = pumice.dequantize %codes, %scales {group_size = 32} : (tensor<64x32xi8>, tensor<2x64xf16>) -> !t
+  %0 = pumice.matmul %x, %w {transpose_rhs, pumice.schedule = #packed} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// One check serves all products of one fragment shape and type.
+// CHECK-LABEL: func private @fragment_order
+// CHECK-SAME: pumice.check = {inputs =
+// CHECK: pumice.pack
+// CHECK: pumice.unpack
+// CHECK-NOT: pumice.check

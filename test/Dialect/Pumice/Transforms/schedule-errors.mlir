@@ -1,0 +1,210 @@
+// Schedules that are valid attributes, but do not suit their kernel or the target.
+// RUN: pumice-opt %s --pumice-set-target=target=desktop-matrix32 --pumice-fuse \
+// RUN:   --pumice-choose-schedules --split-input-file --verify-diagnostics
+
+!t = tensor<8x8xf32>
+func.func @not_decomposed(%x: !t) -> !t {
+  // expected-error @+1 {{has no code of its own; run pumice-decompose}}
+  %0 = pumice.dense %x, %x : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.map<invocations = 1024, vector = 1>
+!t = tensor<8xf32>
+func.func @map_invocations(%x: !t) -> !t {
+  // expected-error @+1 {{cannot apply #pumice.map<invocations = 1024, vector = 1> on the target desktop-matrix32: it has more invocations than the target allows}}
+  %0 = math.exp %x {pumice.schedule = #s} : !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.map<invocations = 64, vector = 4>
+!t = tensor<6xf32>
+func.func @map_vector(%x: !t) -> !t {
+  // expected-error @+1 {{its vector width does not divide the axis that it runs along}}
+  %0 = math.exp %x {pumice.schedule = #s} : !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.map<invocations = 64, vector = 1>
+!t = tensor<8x8xf32>
+func.func @map_for_softmax(%x: !t) -> !t {
+  // expected-error @+1 {{it is for another kind of kernel}}
+  %0 = pumice.softmax %x {axis = 1, pumice.schedule = #s} : !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.map<invocations = 64, vector = 1>
+!t = tensor<8x8xf32>
+func.func @map_for_product(%x: !t) -> !t {
+  // expected-error @+1 {{it is not a schedule for a product}}
+  %0 = pumice.matmul %x, %x {pumice.schedule = #s} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.row_reduce<invocations = 64, row_invocations = 8, vector = 4>
+!t = tensor<8x6xf32>
+func.func @row_vector(%x: !t) -> !t {
+  // expected-error @+1 {{its vector width does not divide the axis that it runs along}}
+  %0 = pumice.softmax %x {axis = 1, pumice.schedule = #s} : !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.row_reduce<invocations = 512, row_invocations = 8, vector = 32, across_rows = true>
+!t = tensor<32x8xf32>
+func.func @row_memory(%x: !t) -> !t {
+  // expected-error @+1 {{it needs more workgroup memory than the target has}}
+  %0 = pumice.softmax %x {axis = 1, pumice.schedule = #s} : !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.gemv<invocations = 64, k_invocations = 8, rows = 1, columns = 1, vector = 4>
+!t = tensor<6x6xf32>
+func.func @gemv_vector(%x: !t) -> !t {
+  // expected-error @+1 {{its vector width does not divide the axis that it runs along}}
+  %0 = pumice.matmul %x, %x {pumice.schedule = #s} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.gemv<invocations = 512, k_invocations = 8, rows = 8, columns = 8, vector = 1>
+!t = tensor<8x8xf32>
+func.func @gemv_memory(%x: !t) -> !t {
+  // expected-error @+1 {{it needs more workgroup memory than the target has}}
+  %0 = pumice.matmul %x, %x {pumice.schedule = #s} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.register_tile<tile = 32x32x8, invocations = 8x8x1>
+!t = tensor<8x8xf64>
+func.func @tile_of_f64(%x: !t) -> !t {
+  // expected-error @+1 {{tiles do not hold f64}}
+  %0 = pumice.matmul %x, %x {pumice.schedule = #s} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.register_tile<tile = 32x32x8, invocations = 8x8x1>
+!t = tensor<0x0xf32>
+func.func @empty_tile(%x: !t) -> !t {
+  // expected-error @+1 {{the product is empty}}
+  %0 = pumice.matmul %x, %x {pumice.schedule = #s} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.register_tile<tile = 128x128x8, invocations = 32x32x1>
+!t = tensor<8x8xf32>
+func.func @tile_invocations(%x: !t) -> !t {
+  // expected-error @+1 {{it has more invocations than the target allows}}
+  %0 = pumice.matmul %x, %x {pumice.schedule = #s} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.register_tile<tile = 128x128x128, invocations = 16x16x1>
+!t = tensor<256x256xf32>
+func.func @tile_memory(%x: !t) -> !t {
+  // expected-error @+1 {{it needs more workgroup memory than the target has}}
+  %0 = pumice.matmul %x, %x {pumice.schedule = #s} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.register_tile<tile = 32x32x8, invocations = 8x8x1, split_k = 3>
+!t = tensor<64x64xf32>
+func.func @ragged_split(%x: !t) -> !t {
+  // expected-error @+1 {{split_k must divide a static K, of an operand that is not quantized}}
+  %0 = pumice.matmul %x, %x {pumice.schedule = #s} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.register_tile<tile = 32x32x8, invocations = 8x8x1, split_k = 32>
+!t = tensor<8192x8192xf32>
+func.func @huge_split(%x: !t) -> !t {
+  // expected-error @+1 {{its partial sums have more than 2^31 - 1 elements}}
+  %0 = pumice.matmul %x, %x {pumice.schedule = #s} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.matrix<fragment = 16x16x16, tile = 16x16x16, subgroups = 1x1x1>
+!t = tensor<16x16xf32>
+func.func @matrix_of_f32(%x: !t) -> !t {
+  // expected-error @+1 {{the target has no such cooperative matrix for the operands' type}}
+  %0 = pumice.matmul %x, %x {pumice.schedule = #s} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.matrix<fragment = 16x16x16, tile = 16x16x16, subgroups = 1x1x1, packed = true>
+!t = tensor<?x?xf16, #pumice.sizes<s0, s0>>
+module attributes {pumice.dims = [#pumice.dim<"n", 1, 64>]} {
+  func.func @packed_dynamic(%x: !t) -> !t {
+    // expected-error @+1 {{a packed operand needs a static N and K}}
+    %0 = pumice.matmul %x, %x {pumice.schedule = #s} : (!t, !t) -> !t
+    return %0 : !t
+  }
+}
+
+// -----
+
+#s = #pumice.matrix<fragment = 16x16x16, tile = 16x16x16, subgroups = 1x1x1, packed = true>
+!t = tensor<64x64xf16>
+func.func @part_of_a_run(%x: !t, %codes: tensor<64x32xi8>, %scales: tensor<2x64xf16>) -> !t {
+  // expected-error @+1 {{a subgroup's step along K is not a whole run of packed fragments}}
+  %w = pumice.dequantize %codes, %scales {group_size = 32} : (tensor<64x32xi8>, tensor<2x64xf16>) -> !t
+  %0 = pumice.matmul %x, %w {transpose_rhs, pumice.schedule = #s} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.matrix<fragment = 16x16x16, tile = 16x16x64, subgroups = 1x1x1, packed = true>
+!t = tensor<64x64xf16>
+func.func @small_groups(%x: !t, %codes: tensor<64x32xi8>, %scales: tensor<8x64xf16>) -> !t {
+  // expected-error @+1 {{packed codes need f16 and groups of whole fragments}}
+  %w = pumice.dequantize %codes, %scales {group_size = 8} : (tensor<64x32xi8>, tensor<8x64xf16>) -> !t
+  %0 = pumice.matmul %x, %w {transpose_rhs, pumice.schedule = #s} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.small_batch<invocations = 64, vector = 1>
+!t = tensor<16x16xf16>
+!words = tensor<1x1x32x4xi32>
+func.func @already_packed(%x: !t, %words: !words) -> !t {
+  // expected-error @+1 {{its right operand is packed}}
+  %0 = pumice.kernel schedule #s (%x, %words) : (!t, !words) -> !t {
+  ^bb0(%a: !t, %packed: !words):
+    %b = pumice.unpack %packed {bits = 16} : (!words) -> !t
+    %c = pumice.matmul %a, %b : (!t, !t) -> !t
+    pumice.yield %c : !t
+  }
+  return %0 : !t
+}

@@ -1,0 +1,139 @@
+// RUN: pumice-opt %s --pumice-verify-model --split-input-file --verify-diagnostics | FileCheck %s
+
+// CHECK-LABEL: func @largest
+func.func @largest(%x: tensor<2147483647xf32>) -> tensor<2147483647xf32> {
+  return %x : tensor<2147483647xf32>
+}
+
+// -----
+
+!sum = tensor<65536x65537xf32>
+func.func @indices_would_wrap(%x: tensor<65536x1xf32>, %y: tensor<1x65537xf32>) -> !sum {
+  // expected-error @+1 {{has up to 4295032832 elements; the limit of 32-bit indices is 2^31 - 1}}
+  %0 = pumice.broadcast %x : (tensor<65536x1xf32>) -> !sum
+  %1 = pumice.broadcast %y : (tensor<1x65537xf32>) -> !sum
+  %2 = arith.addf %0, %1 : !sum
+  return %2 : !sum
+}
+
+// -----
+
+// expected-error @+1 {{size [s0] uses a dimension that pumice.dims does not declare}}
+func.func @undeclared(%x: tensor<?xf32, #pumice.sizes<s0>>) { return }
+
+// -----
+
+module attributes {pumice.dims = [#pumice.dim<"n", 1, 8>]} {
+  // expected-error @+1 {{size [s0 - 2] ranges from -1 to 6; the limits are 0 and 2^31 - 1}}
+  func.func @negative(%x: tensor<?xf32, #pumice.sizes<s0 - 2>>) { return }
+}
+
+// -----
+
+// expected-error @+1 {{expected #pumice.sizes on a dynamic tensor and no other encoding}}
+func.func @unbounded(%x: tensor<?xf32>) { return }
+
+// -----
+
+// expected-error @+1 {{expected a tensor of at most 16 axes, found 'f32'}}
+func.func @scalar(%x: f32) { return }
+
+// -----
+
+// expected-error @+1 {{expected a tensor of at most 16 axes}}
+func.func @deep(%x: tensor<1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1xf32>) { return }
+
+// -----
+
+// expected-error @+1 {{elements of 'i4' are not supported}}
+func.func @nibbles(%x: tensor<2xi4>) { return }
+
+// -----
+
+module attributes {pumice.target = {name = "plain"}} {
+  // expected-error @+1 {{'f64' needs the feature float64, which the target plain lacks}}
+  func.func @doubles(%x: tensor<2xf64>) { return }
+}
+
+// -----
+
+module attributes {pumice.target = {name = "plain"}} {
+  // expected-error @+1 {{'bf16' needs the feature storage16}}
+  func.func @halves(%x: tensor<2xbf16>) { return }
+}
+
+// -----
+
+module attributes {pumice.target = {name = "plain"}} {
+  // expected-error @+1 {{'i8' needs the feature storage8}}
+  func.func @bytes(%x: tensor<2xi8>) { return }
+}
+
+// -----
+
+!x = tensor<?xf32, #pumice.sizes<s0>>
+!even = tensor<?xf32, #pumice.sizes<(s0 + 1) floordiv 2>>
+module attributes {pumice.dims = [#pumice.dim<"n", 1, 8>]} {
+  // CHECK-LABEL: func @every_other
+  func.func @every_other(%x: !x) -> !even {
+    %0 = pumice.slice %x starts [0] steps [2] : (!x) -> !even
+    return %0 : !even
+  }
+}
+
+// -----
+
+!x = tensor<?xf32, #pumice.sizes<s0>>
+module attributes {pumice.dims = [#pumice.dim<"n", 1, 8>]} {
+  func.func @slice_past_the_least_size(%x: !x) {
+    // expected-error @+1 {{may read outside axis 0, of size [s0]}}
+    %0 = pumice.slice %x starts [0] steps [1] : (!x) -> tensor<2xf32>
+    return
+  }
+}
+
+// -----
+
+func.func @init() {
+  // expected-error @+1 {{is made by the compiler, and cannot stand in a model}}
+  %0 = pumice.init -> tensor<2xf32> {
+    %w = pumice.weight "w" : tensor<2xf32>
+    pumice.yield %w : tensor<2xf32>
+  }
+  return
+}
+
+// -----
+
+func.func @unsupported(%x: tensor<2xf32>) {
+  // expected-error @+1 {{'math.atan' op is not supported}}
+  %0 = math.atan %x : tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @sparse() {
+  // expected-error @+1 {{expected dense elements}}
+  %0 = arith.constant sparse<[[1]], [2.0]> : tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @transcendental(%x: tensor<2xf64>) {
+  %0 = pumice.activation sqrt %x : tensor<2xf64>
+  // expected-error @+1 {{has no f64 form on Vulkan; use f32}}
+  %1 = pumice.activation gelu %x : tensor<2xf64>
+  return
+}
+
+// -----
+
+// expected-error @+1 {{expected to be public, with a body of one block}}
+func.func private @helper() { return }
+
+// -----
+
+// expected-error @+1 {{cannot stand outside a function}}
+%0 = pumice.weight "w" : tensor<2xf32>
