@@ -56,6 +56,14 @@ static void addRunOptions(CLI::App &app, RunOptions &options) {
                  "How long to run before timing (default: 0.5)")
       ->check(between(0, 600))
       ->option_text("SECONDS");
+  app.add_option("--time-limit", options.timing.limitSeconds,
+                 "About how long to time each entry point, on the device only")
+      ->check(between(1e-4, 600))
+      ->option_text("SECONDS");
+  app.add_flag("--serial", options.module.serial,
+               "Put a barrier before every dispatch");
+  app.add_flag("--statistics", options.module.statistics,
+               "Add the driver's figures for each kernel to the report");
   app.add_option("--report", options.reportPath,
                  "Write the device, program, dispatches and times as JSON")
       ->option_text("FILE");
@@ -67,6 +75,8 @@ static void addRunOptions(CLI::App &app, RunOptions &options) {
                "Run the Khronos validation layer; any message is an error");
   app.add_flag("--poison", options.module.poison,
                "Fill memory with NaNs first, and check for stray writes");
+  app.add_flag("--cross-check", options.crossCheck,
+               "Give all entries the same inputs, and compare their outputs");
   app.add_flag("--fail-checks", options.module.failChecks,
                "Make known-answer checks fail, to test the fall-back");
 }

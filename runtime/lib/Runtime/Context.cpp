@@ -9,7 +9,8 @@ Context::create(std::shared_ptr<Instance> instance,
                 const PhysicalDevice &physical,
                 const std::set<Feature> &features) {
   FeatureChain enabled(features.contains(Feature::CooperativeMatrix),
-                       features.contains(Feature::BFloat16));
+                       features.contains(Feature::BFloat16),
+                       physical.hasStatistics);
   for (auto [name, value] : enabled.baseline())
     *value = VK_TRUE;
   for (auto [feature, value] : enabled.optional())

@@ -29,11 +29,40 @@ EntryRunner::EntryRunner(const LoadedProgram &loaded,
   results.resize(outputShapes.size());
 }
 
+/// Entry points never run at once, so those of the same sizes share buffers.
+static Result<const Ports *> findPorts(const LoadedProgram &loaded,
+                                       SessionMemory &shared,
+                                       const format::EntryPointT &signature) {
+  std::array<std::vector<uint64_t>, 2> sizes;
+  auto &[inputBytes, outputBytes] = sizes;
+  for (auto [tensors, bytes] : {std::pair(&signature.inputs, &inputBytes),
+                                std::pair(&signature.outputs, &outputBytes)}) {
+    for (const auto &tensor : *tensors) {
+      PUMICE_ASSIGN(bytes->emplace_back(),
+                    boundBytes(*tensor, loaded.header->dimensions));
+    }
+  }
+  if (auto found = shared.ports.find(sizes); found != shared.ports.end())
+    return &found->second;
+
+  Ports ports;
+  ports.inputs.host = ports.inputs.device = regionsOf(inputBytes);
+  ports.outputs.host = ports.outputs.device = regionsOf(outputBytes);
+  PUMICE_ASSIGN(ports.deviceMemory,
+                loaded.allocate({ports.inputs.device, ports.outputs.device}));
+  PUMICE_ASSIGN(ports.hostMemory,
+                Arena::allocate(*loaded.context, MemoryUse::Staging,
+                                {ports.inputs.host, ports.outputs.host}));
+  return &shared.ports.emplace(sizes, std::move(ports)).first->second;
+}
+
 Result<std::unique_ptr<EntryRunner>>
-EntryRunner::create(const LoadedProgram &loaded, const SessionMemory &shared,
+EntryRunner::create(const LoadedProgram &loaded, SessionMemory &shared,
                     size_t entry) {
   auto runner = std::make_unique<EntryRunner>(loaded, shared, entry);
-  PUMICE_TRY(runner->allocate());
+  PUMICE_ASSIGN(const Ports *ports,
+                findPorts(loaded, shared, runner->signature));
+  PUMICE_TRY(runner->allocate(*ports));
   PUMICE_ASSIGN(runner->recording,
                 Recording::create(*loaded.context, PartCount));
   PUMICE_TRY(runner->recording.record(Compute, [&](Encoder &encoder) {
@@ -44,16 +73,11 @@ EntryRunner::create(const LoadedProgram &loaded, const SessionMemory &shared,
   return runner;
 }
 
-Result<> EntryRunner::allocate() {
+Result<> EntryRunner::allocate(const Ports &room) {
   const format::ModuleT &module = *loaded.header;
-  for (auto [tensors, mirrored] : {std::pair(&signature.inputs, &inputs),
-                                   std::pair(&signature.outputs, &outputs)}) {
-    for (const auto &tensor : *tensors) {
-      PUMICE_ASSIGN(mirrored->device.emplace_back().bytes,
-                    boundBytes(*tensor, module.dimensions));
-    }
-    mirrored->host = mirrored->device;
-  }
+  ports = &room;
+  inputs = room.inputs;
+  outputs = room.outputs;
   bool allStatic = std::ranges::all_of(
       plan.dispatches, [](const auto &each) { return hasStaticGrid(*each); });
   uint64_t gridBytes =
@@ -62,14 +86,10 @@ Result<> EntryRunner::allocate() {
   receipt.bytes = parameterBytes(module) + sizeof(runNumber);
   control.bytes = hostControl.bytes = receipt.bytes + gridBytes;
 
-  PUMICE_ASSIGN(
-      deviceMemory,
-      loaded.allocate({inputs.device, outputs.device, {&control, 1}}));
-  PUMICE_ASSIGN(
-      hostMemory,
-      Arena::allocate(
-          *loaded.context, MemoryUse::Staging,
-          {inputs.host, outputs.host, {&hostControl, 1}, {&receipt, 1}}));
+  PUMICE_ASSIGN(deviceMemory, loaded.allocate({{&control, 1}}));
+  PUMICE_ASSIGN(hostMemory,
+                Arena::allocate(*loaded.context, MemoryUse::Staging,
+                                {{&hostControl, 1}, {&receipt, 1}}));
   std::ranges::fill(hostControl.host(), std::byte{0});
   std::ranges::fill(receipt.host(), std::byte{0});
   bindings = {.weights = loaded.weights,
@@ -129,6 +149,12 @@ Result<> EntryRunner::resize() {
   write(hostControl, sizeof(uint32_t), std::as_bytes(std::span(dimensions)));
 
   PUMICE_TRY(recording.record(Upload, [this](Encoder &encoder) {
+    // Full poisoning has done this already, and then written its guards.
+    if (loaded.options.poisonOutputs && !loaded.options.poison) {
+      encoder.fill(ports->deviceMemory, 0xff);
+      encoder.fill(shared.scratch, 0xff);
+      encoder.fullBarrier();
+    }
     encoder.copy(hostControl, control);
     for (size_t i = 0; i < inputs.host.size(); ++i)
       encoder.copy(inputs.host[i], inputs.device[i]);
@@ -167,7 +193,7 @@ Result<> EntryRunner::executeGuarded() {
                     concat("arena block ", i));
   guards.surround(shared.states, "state");
 
-  PUMICE_TRY(poison(context, deviceMemory));
+  PUMICE_TRY(poison(context, ports->deviceMemory));
   PUMICE_TRY(poison(context, shared.scratch));
   PUMICE_TRY(guards.write(context));
   Result<> result = execute();

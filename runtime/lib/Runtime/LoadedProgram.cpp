@@ -144,7 +144,7 @@ LoadedProgram::load(std::shared_ptr<const Context> sharedContext,
   auto loaded = std::make_shared<LoadedProgram>(LoadedProgram{
       std::move(sharedContext), file.shareHeader(), index, options});
   const format::ProgramT &program = loaded->program();
-  PUMICE_ASSIGN(loaded->pipelines, Pipelines::build(context, program));
+  PUMICE_ASSIGN(loaded->pipelines, Pipelines::build(context, program, options));
   for (const auto &check : program.checks)
     PUMICE_TRY(within(runCheck(*loaded, *check), "check '", check->name, "'"));
 

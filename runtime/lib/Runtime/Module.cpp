@@ -55,3 +55,7 @@ const format::ModuleT &Module::header() const { return *loaded->header; }
 size_t Module::programIndex() const { return loaded->index; }
 const format::ProgramT &Module::program() const { return loaded->program(); }
 uint64_t Module::residentBytes() const { return loaded->memory.bytes(); }
+
+const KernelStatistics &Module::statistics(size_t kernel) const {
+  return loaded->pipelines.statistics[kernel];
+}

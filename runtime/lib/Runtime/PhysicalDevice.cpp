@@ -5,7 +5,8 @@
 using namespace pumice;
 using Extensions = std::set<std::string>;
 
-FeatureChain::FeatureChain(bool withMatrices, bool withBFloat16) {
+FeatureChain::FeatureChain(bool withMatrices, bool withBFloat16,
+                           bool withStatistics) {
   chain(head, v11);
   chain(head, v12);
   chain(head, v13);
@@ -16,6 +17,10 @@ FeatureChain::FeatureChain(bool withMatrices, bool withBFloat16) {
   if (withBFloat16) {
     chain(head, bfloat16);
     extensions.push_back(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
+  }
+  if (withStatistics) {
+    chain(head, statistics);
+    extensions.push_back(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
   }
 }
 
@@ -102,7 +107,8 @@ static Result<Extensions> readExtensions(const PhysicalDevice &device) {
 static void readFeatures(PhysicalDevice &device, const Extensions &extensions) {
   FeatureChain features(
       extensions.contains(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME),
-      extensions.contains(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME));
+      extensions.contains(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME),
+      /*withStatistics=*/false);
   vkGetPhysicalDeviceFeatures2(device.handle, &features.head);
   for (auto [name, value] : features.baseline())
     if (!*value && device.info.lacks.empty())
@@ -243,6 +249,9 @@ static Result<> readDevice(const Instance &instance, PhysicalDevice &device) {
 
   PUMICE_ASSIGN(Extensions extensions, readExtensions(device));
   readFeatures(device, extensions);
+  // A device with this extension must have its one feature.
+  device.hasStatistics =
+      extensions.contains(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
   readLimits(device, properties.limits);
   readMemoryTypes(device);
   findComputeQueue(device);

@@ -15,6 +15,7 @@ struct PhysicalDevice {
   /// 0 if the queue has no timestamps.
   uint32_t timestampBits = 0;
   double secondsPerTick = 0;
+  bool hasStatistics = false;
 };
 
 Result<std::vector<PhysicalDevice>>
@@ -23,7 +24,7 @@ findPhysicalDevices(const Instance &instance);
 /// Vulkan's feature structures, chained, for both asking and enabling.
 class FeatureChain {
 public:
-  FeatureChain(bool withMatrices, bool withBFloat16);
+  FeatureChain(bool withMatrices, bool withBFloat16, bool withStatistics);
   FeatureChain(const FeatureChain &) = delete;
   FeatureChain &operator=(const FeatureChain &) = delete;
 
@@ -50,6 +51,10 @@ private:
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
   VkPhysicalDeviceShaderBfloat16FeaturesKHR bfloat16{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_BFLOAT16_FEATURES_KHR};
+  VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics{
+      .sType =
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR,
+      .pipelineExecutableInfo = VK_TRUE};
 };
 
 } // namespace pumice

@@ -1,17 +1,17 @@
 #include "Pipelines.h"
 
 #include "pumice/Format/Size.h"
+#include "pumice/Runtime/Parallel.h"
 
 #include <algorithm>
-#include <atomic>
-#include <thread>
 
 using namespace pumice;
 using format::Space;
 
 static Result<Owned<VkPipeline>> buildPipeline(const Context &context,
                                                const format::KernelT &kernel,
-                                               VkPipelineLayout layout) {
+                                               VkPipelineLayout layout,
+                                               VkPipelineCreateFlags flags) {
   VkShaderModuleCreateInfo code{
       .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
       .codeSize = kernel.spirv.size() * sizeof(uint32_t),
@@ -20,6 +20,7 @@ static Result<Owned<VkPipeline>> buildPipeline(const Context &context,
 
   VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .flags = flags,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = shader.get(),
@@ -40,21 +41,31 @@ static Result<Owned<VkPipeline>> buildPipeline(const Context &context,
                      context.vk.vkDestroyPipeline, cache, 1U, &info);
 }
 
-static void parallelFor(size_t count, const std::function<void(size_t)> &body) {
-  std::atomic<size_t> next = 0;
-  auto work = [&] {
-    for (size_t i = next++; i < count; i = next++)
-      body(i);
+static Result<KernelStatistics> readStatistics(const Context &context,
+                                               VkPipeline pipeline) {
+  using Statistic = VkPipelineExecutableStatisticKHR;
+  VkPipelineExecutableInfoKHR info{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR,
+      .pipeline = pipeline};
+  auto list = [&](uint32_t *count, Statistic *items) {
+    return context.vk.vkGetPipelineExecutableStatisticsKHR(context.device,
+                                                           &info, count, items);
   };
-  size_t threads = std::min<size_t>(std::thread::hardware_concurrency(), count);
-  std::vector<std::jthread> helpers;
-  for (size_t i = 1; i < threads; ++i)
-    helpers.emplace_back(work);
-  work();
+  Statistic blank{VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_STATISTIC_KHR};
+  PUMICE_ASSIGN(auto all,
+                enumerate("vkGetPipelineExecutableStatisticsKHR", list, blank));
+  KernelStatistics counts;
+  for (const Statistic &each : all)
+    if (each.format == VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_UINT64_KHR)
+      counts.emplace_back(each.name, each.value.u64);
+    else if (each.format == VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_INT64_KHR)
+      counts.emplace_back(each.name, each.value.i64);
+  return counts;
 }
 
 Result<Pipelines> Pipelines::build(const Context &context,
-                                   const format::ProgramT &program) {
+                                   const format::ProgramT &program,
+                                   const ModuleOptions &options) {
   VkPushConstantRange arguments{
       .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
       .size = context.physical.info.reported.pushConstantBytes};
@@ -63,16 +74,26 @@ Result<Pipelines> Pipelines::build(const Context &context,
       .pushConstantRangeCount = 1,
       .pPushConstantRanges = &arguments};
   Pipelines result;
+  result.serial = options.serial;
   PUMICE_ASSIGN(result.layout, PUMICE_VK_CREATE(context, PipelineLayout, info));
 
+  bool capture = options.statistics && context.physical.hasStatistics;
+  VkPipelineCreateFlags flags =
+      capture ? VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR : 0;
   std::vector<Result<Owned<VkPipeline>>> built(program.kernels.size());
   parallelFor(built.size(), [&](size_t i) {
     const format::KernelT &kernel = *program.kernels[i];
-    built[i] = within(buildPipeline(context, kernel, result.layout.get()),
-                      "kernel '", kernel.name, "'");
+    built[i] =
+        within(buildPipeline(context, kernel, result.layout.get(), flags),
+               "kernel '", kernel.name, "'");
   });
   for (auto &pipeline : built) {
     PUMICE_ASSIGN(result.pipelines.emplace_back(), std::move(pipeline));
+    KernelStatistics &counts = result.statistics.emplace_back();
+    // A driver that declines to give figures can still run the kernel.
+    if (capture)
+      counts = readStatistics(context, result.pipelines.back().get())
+                   .value_or(KernelStatistics());
   }
   return result;
 }
@@ -126,7 +147,7 @@ void Pipelines::encode(Encoder &encoder, const format::PlanT &plan,
 void Pipelines::encode(Encoder &encoder, const format::PlanT &plan,
                        const Bindings &bindings) const {
   for (size_t i = 0; i < plan.dispatches.size(); ++i) {
-    if (i > 0 && plan.dispatches[i]->barrier)
+    if (i > 0 && (serial || plan.dispatches[i]->barrier))
       encoder.computeBarrier();
     encode(encoder, plan, i, bindings);
   }

@@ -2,6 +2,7 @@
 #define PUMICE_RUNTIME_PIPELINES_H
 
 #include "Commands.h"
+#include "pumice/Runtime/Module.h"
 
 namespace pumice {
 
@@ -20,7 +21,8 @@ class Pipelines {
 public:
   /// Builds them in parallel, since a driver takes long over each.
   static Result<Pipelines> build(const Context &context,
-                                 const format::ProgramT &program);
+                                 const format::ProgramT &program,
+                                 const ModuleOptions &options);
 
   /// Records a plan's dispatches and the barriers between them.
   void encode(Encoder &encoder, const format::PlanT &plan,
@@ -29,7 +31,11 @@ public:
   void encode(Encoder &encoder, const format::PlanT &plan, size_t index,
               const Bindings &bindings) const;
 
+  /// For each kernel.
+  std::vector<KernelStatistics> statistics;
+
 private:
+  bool serial = false;
   Owned<VkPipelineLayout> layout;
   std::vector<Owned<VkPipeline>> pipelines;
 };

@@ -35,6 +35,8 @@ public:
   Result<> warmUp(const TimingOptions &options);
   /// Runs the batch, giving the seconds from each timestamp to the next.
   Result<std::vector<double>> time();
+  /// Whether to time another batch, after `done` since the warm-up.
+  bool wantsMore(uint32_t done, const TimingOptions &options) const;
 
   uint32_t runs = 0;
 
@@ -48,6 +50,7 @@ private:
   Owned<VkQueryPool> pool;
   uint32_t timestamps = 0;
   Recording recording;
+  Clock::time_point warmSince;
 };
 
 } // namespace
@@ -114,33 +117,61 @@ Result<> Batch::warmUp(const TimingOptions &options) {
   uint32_t maxRuns = 1 + maxDispatchesPerBatch /
                              std::max<size_t>(runner.plan.dispatches.size(), 1);
 
+  // Overshoot, because runs get shorter as the clock rises.
+  constexpr double overshoot = 1.5;
+  double batchSeconds = options.batchSeconds;
+  if (options.limitSeconds)
+    batchSeconds =
+        std::min(batchSeconds,
+                 *options.limitSeconds / (overshoot * (options.batches + 1)));
+
   PUMICE_TRY(record(1));
   Clock::time_point start = Clock::now();
   while (true) {
     PUMICE_ASSIGN(std::vector<double> intervals, time());
     double seconds = std::reduce(intervals.begin(), intervals.end());
-    if (seconds < options.batchSeconds && runs < maxRuns) {
-      // Overshoot, because runs get shorter as the clock rises.
-      double enough =
-          1.5 * runs * options.batchSeconds / std::max(seconds, 1e-9);
+    if (seconds < batchSeconds && runs < maxRuns) {
+      double enough = overshoot * runs * batchSeconds / std::max(seconds, 1e-9);
       PUMICE_TRY(record(std::min<double>(std::ceil(enough), maxRuns)));
     } else if (secondsSince(start) >= options.warmupSeconds) {
+      warmSince = Clock::now();
       return {};
     }
   }
 }
 
+bool Batch::wantsMore(uint32_t done, const TimingOptions &options) const {
+  if (done > 0 && options.limitSeconds &&
+      secondsSince(warmSince) >= *options.limitSeconds)
+    return false;
+  return done < options.batches;
+}
+
+static Result<> placeInputs(EntryRunner &runner,
+                            std::span<const TensorView> inputs,
+                            const TimingOptions &options) {
+  if (!options.reuseInputs || !runner.hasRun())
+    PUMICE_TRY(runner.run(inputs));
+  return {};
+}
+
 Result<Benchmark> pumice::benchmarkEntry(EntryRunner &runner,
                                          std::span<const TensorView> inputs,
                                          const TimingOptions &options) {
-  PUMICE_TRY(runner.run(inputs));
+  PUMICE_TRY(placeInputs(runner, inputs, options));
   Batch batch(runner, Granularity::Batch);
   PUMICE_TRY(batch.warmUp(options));
   std::vector<double> device, host;
-  for (uint32_t i = 0; i < options.batches; ++i) {
+  for (uint32_t i = 0; batch.wantsMore(i, options); ++i) {
     PUMICE_ASSIGN(std::vector<double> intervals, batch.time());
     device.push_back(intervals.front() / batch.runs);
   }
+  Benchmark result{.deviceSeconds = median(device),
+                   .minDeviceSeconds = std::ranges::min(device),
+                   .maxDeviceSeconds = std::ranges::max(device),
+                   .runsPerBatch = batch.runs};
+  if (options.limitSeconds)
+    return result;
 
   // Briefly, before single runs let the clock fall.
   Clock::time_point begin = Clock::now();
@@ -150,21 +181,18 @@ Result<Benchmark> pumice::benchmarkEntry(EntryRunner &runner,
     PUMICE_TRY(runner.run(inputs));
     host.push_back(secondsSince(start));
   }
-  return Benchmark{.deviceSeconds = median(device),
-                   .minDeviceSeconds = std::ranges::min(device),
-                   .maxDeviceSeconds = std::ranges::max(device),
-                   .hostSeconds = median(host),
-                   .runsPerBatch = batch.runs};
+  result.hostSeconds = median(host);
+  return result;
 }
 
 Result<std::vector<double>>
 pumice::profileEntry(EntryRunner &runner, std::span<const TensorView> inputs,
                      const TimingOptions &options) {
-  PUMICE_TRY(runner.run(inputs));
+  PUMICE_TRY(placeInputs(runner, inputs, options));
   Batch batch(runner, Granularity::Dispatch);
   PUMICE_TRY(batch.warmUp(options));
   std::vector<std::vector<double>> samples(runner.plan.dispatches.size());
-  for (uint32_t i = 0; i < options.batches; ++i) {
+  for (uint32_t i = 0; batch.wantsMore(i, options); ++i) {
     PUMICE_ASSIGN(std::vector<double> intervals, batch.time());
     for (size_t j = 0; j < intervals.size(); ++j)
       samples[j % samples.size()].push_back(intervals[j]);

@@ -166,13 +166,23 @@ static Json describeRun(const pumice::Module &module, const EntryReport &run) {
   if (run.profile)
     for (size_t i = 0; i < run.profile->size(); ++i)
       json["dispatches"][i]["time_us"] = (*run.profile)[i] * microseconds;
-  if (const auto &times = run.benchmark)
+  const PlanT &plan = *module.program().entry_plans[run.entry];
+  for (size_t i = 0; i < plan.dispatches.size(); ++i)
+    for (const auto &[name, value] :
+         module.statistics(plan.dispatches[i]->kernel))
+      json["dispatches"][i]["statistics"][name] = value;
+  if (const auto &times = run.benchmark) {
     json["benchmark"] = {
         {"device_us", times->deviceSeconds * microseconds},
         {"device_min_us", times->minDeviceSeconds * microseconds},
         {"device_max_us", times->maxDeviceSeconds * microseconds},
-        {"host_us", times->hostSeconds * microseconds},
         {"runs_per_batch", times->runsPerBatch}};
+    if (const auto &seconds = times->hostSeconds)
+      json["benchmark"]["host_us"] = *seconds * microseconds;
+  }
+  // An infinity is written as null.
+  if (run.difference)
+    json["difference"] = *run.difference;
   return json;
 }
 
@@ -217,18 +227,22 @@ static void printProfile(std::ostream &out, const ProgramT &program,
 
 std::string pumice::printTimes(const DeviceInfo &device, const Module &module,
                                const EntryReport &run) {
-  if (!run.benchmark && !run.profile)
+  if (!run.benchmark && !run.profile && !run.difference)
     return {};
   std::ostringstream out;
   out << std::fixed << std::setprecision(2)
       << module.header().entry_points[run.entry]->name << " on " << device.name
       << (device.isSoftware() ? ", a software device" : "") << '\n';
-  if (const auto &times = run.benchmark)
+  if (run.difference)
+    out << concat("  difference:   ", *run.difference, '\n');
+  if (const auto &times = run.benchmark) {
     out << "  device time:  " << times->deviceSeconds * microseconds << " us ("
         << times->minDeviceSeconds * microseconds << " to "
         << times->maxDeviceSeconds * microseconds << ", in batches of "
-        << times->runsPerBatch << ")\n"
-        << "  host to host: " << times->hostSeconds * microseconds << " us\n";
+        << times->runsPerBatch << ")\n";
+    if (const auto &seconds = times->hostSeconds)
+      out << "  host to host: " << *seconds * microseconds << " us\n";
+  }
   if (run.profile)
     printProfile(out, module.program(),
                  *module.program().entry_plans[run.entry], *run.profile);

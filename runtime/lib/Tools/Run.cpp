@@ -1,10 +1,13 @@
 #include "pumice/Tools/Run.h"
 
+#include "pumice/Format/Size.h"
 #include "pumice/Tools/Arguments.h"
+#include "pumice/Tools/Difference.h"
 #include "pumice/Tools/Literal.h"
 #include "pumice/Tools/Npy.h"
 #include "pumice/Tools/Report.h"
 
+#include <algorithm>
 #include <chrono>
 
 using namespace pumice;
@@ -14,7 +17,7 @@ namespace {
 
 struct Call {
   size_t entry;
-  std::vector<HostTensor> inputs;
+  std::shared_ptr<const std::vector<HostTensor>> inputs;
 };
 
 /// What to do with one output of the last call.
@@ -26,6 +29,17 @@ struct Destination {
 
 } // namespace
 
+static bool haveSameTypes(const format::ModuleT &module, DeclaredTensors left,
+                          DeclaredTensors right) {
+  auto sameSize = [&](const auto &a, const auto &b) {
+    return printSize(*a, module.dimensions) == printSize(*b, module.dimensions);
+  };
+  return std::ranges::equal(left, right, [&](const auto &a, const auto &b) {
+    return a->element_type == b->element_type &&
+           std::ranges::equal(a->shape, b->shape, sameSize);
+  });
+}
+
 static Result<std::vector<Call>> readCalls(const format::ModuleT &module,
                                            const RunOptions &options) {
   std::vector<std::string> names = options.entries;
@@ -34,10 +48,22 @@ static Result<std::vector<Call>> readCalls(const format::ModuleT &module,
   std::vector<Call> calls;
   for (const std::string &name : names) {
     PUMICE_ASSIGN(size_t entry, findEntryPoint(module, name));
+    if (options.crossCheck && !calls.empty()) {
+      const auto &first = *module.entry_points[calls.front().entry];
+      const auto &other = *module.entry_points[entry];
+      if (!haveSameTypes(module, first.inputs, other.inputs) ||
+          !haveSameTypes(module, first.outputs, other.outputs))
+        return fail(ErrorCode::InvalidArgument, "cannot cross-check '",
+                    other.name, "' with '", first.name,
+                    "': their inputs or outputs differ in type");
+      calls.push_back({entry, calls.front().inputs});
+      continue;
+    }
     PUMICE_ASSIGN(auto inputs,
                   readInputs(module, *module.entry_points[entry],
                              options.inputs, options.randomInputs));
-    calls.push_back({entry, std::move(inputs)});
+    calls.push_back(
+        {entry, std::make_shared<std::vector<HostTensor>>(std::move(inputs))});
   }
   return calls;
 }
@@ -135,19 +161,51 @@ static Result<> checkExpectations(std::span<const HostTensor> results,
   return {};
 }
 
-static Result<EntryReport> measure(Session &session, const Call &call,
-                                   const RunOptions &options) {
-  EntryReport report{call.entry};
-  std::vector<TensorView> inputs = viewsOf(call.inputs);
-  if (options.benchmark) {
-    PUMICE_ASSIGN(report.benchmark,
-                  session.benchmark(call.entry, inputs, options.timing));
+/// Runs each call once, starting a report on it. Gives the last one's outputs.
+static Result<std::span<const TensorView>>
+runCalls(Session &session, std::span<const Call> calls, bool crossCheck,
+         std::vector<EntryReport> &runs) {
+  std::span<const TensorView> views;
+  std::vector<HostTensor> reference;
+  for (const Call &call : calls) {
+    PUMICE_ASSIGN(views, session.run(call.entry, viewsOf(*call.inputs)));
+    EntryReport &run = runs.emplace_back(EntryReport{call.entry});
+    if (!crossCheck)
+      continue;
+    double worst = 0;
+    for (size_t i = 0; i < views.size(); ++i) {
+      if (runs.size() == 1)
+        reference.push_back(HostTensor::copyOf(views[i]));
+      worst = std::max(worst, measureDifference(views[i], reference[i].view()));
+    }
+    run.difference = worst;
   }
-  if (options.profile) {
-    PUMICE_ASSIGN(report.profile,
-                  session.profile(call.entry, inputs, options.timing));
+  return views;
+}
+
+static Result<> measure(Session &session, std::span<const Call> calls,
+                        const RunOptions &options,
+                        std::span<EntryReport> runs) {
+  TimingOptions timing = options.timing;
+  timing.reuseInputs = options.crossCheck;
+  // The clock stays up from one measurement to the next, unless transfers come
+  // between.
+  bool backToBack = timing.reuseInputs && timing.limitSeconds;
+  double laterWarmup = backToBack ? 0 : std::min(timing.warmupSeconds, 0.05);
+  for (size_t i = 0; i < calls.size(); ++i) {
+    std::vector<TensorView> inputs = viewsOf(*calls[i].inputs);
+    if (options.benchmark) {
+      PUMICE_ASSIGN(runs[i].benchmark,
+                    session.benchmark(calls[i].entry, inputs, timing));
+      timing.warmupSeconds = laterWarmup;
+    }
+    if (options.profile) {
+      PUMICE_ASSIGN(runs[i].profile,
+                    session.profile(calls[i].entry, inputs, timing));
+      timing.warmupSeconds = laterWarmup;
+    }
   }
-  return report;
+  return {};
 }
 
 /// Fills every file before it puts any in place.
@@ -184,33 +242,30 @@ Result<> pumice::runModule(const RunOptions &options, std::ostream &out,
   PUMICE_TRY(checkWritable(destinations, options));
 
   PUMICE_ASSIGN(Device device, openDevice(options.device, log));
+  ModuleOptions loading = options.module;
+  loading.poisonOutputs |= options.crossCheck;
   auto start = std::chrono::steady_clock::now();
-  PUMICE_ASSIGN(
-      Module module,
-      within(Module::load(device, file, options.module), options.modulePath));
+  PUMICE_ASSIGN(Module module, within(Module::load(device, file, loading),
+                                      options.modulePath));
   std::chrono::duration<double> loadTime =
       std::chrono::steady_clock::now() - start;
   if (options.verbose)
     explainChoice(device, module, options, log);
 
   PUMICE_ASSIGN(Session session, Session::create(module));
-  std::span<const TensorView> views;
-  for (const Call &call : calls) {
-    PUMICE_ASSIGN(views, session.run(call.entry, viewsOf(call.inputs)));
-  }
+  std::vector<EntryReport> runs;
+  PUMICE_ASSIGN(auto views, runCalls(session, calls, options.crossCheck, runs));
   std::vector<HostTensor> results;
   for (size_t i = 0; i < views.size(); ++i) {
     results.push_back(HostTensor::copyOf(views[i]));
-    if (options.outputs.empty())
+    if (options.outputs.empty() && !options.crossCheck)
       out << destinations[i].name << '=' << printLiteral(views[i]) << '\n';
   }
   PUMICE_TRY(checkExpectations(results, destinations, options, log));
 
-  std::vector<EntryReport> runs;
-  for (const Call &call : calls) {
-    PUMICE_ASSIGN(runs.emplace_back(), measure(session, call, options));
-    out << printTimes(device.info(), module, runs.back());
-  }
+  PUMICE_TRY(measure(session, calls, options, runs));
+  for (const EntryReport &run : runs)
+    out << printTimes(device.info(), module, run);
   return writeFiles(results, destinations, options.reportPath,
                     printReport(device.info(), module, loadTime.count(), runs));
 }

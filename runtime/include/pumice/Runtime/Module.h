@@ -16,7 +16,17 @@ struct ModuleOptions {
   bool poison = false;
   /// Spoils the results of known-answer checks, to exercise the fall-back.
   bool failChecks = false;
+  /// Fills outputs and the arena with NaNs before each run. Quick, as it
+  /// checks nothing afterwards.
+  bool poisonOutputs = false;
+  /// Puts a barrier before every dispatch, so that none overlap.
+  bool serial = false;
+  /// Asks the driver for figures about each kernel.
+  bool statistics = false;
 };
+
+/// Registers, spilled bytes and the like, under the driver's own names.
+using KernelStatistics = std::vector<std::pair<std::string, uint64_t>>;
 
 struct PassedOver {
   size_t program;
@@ -41,6 +51,8 @@ public:
   std::span<const PassedOver> passedOver() const { return skipped; }
   /// Device memory held for weights and constants.
   uint64_t residentBytes() const;
+  /// Empty unless the options asked for them and the driver has them.
+  const KernelStatistics &statistics(size_t kernel) const;
 
 private:
   friend class Session;

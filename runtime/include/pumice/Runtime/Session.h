@@ -12,6 +12,12 @@ struct TimingOptions {
   /// Runs are timed back to back, in batches at least this long.
   double batchSeconds = 0.004;
   uint32_t batches = 7;
+  /// Shortens the batches, and then drops some, to take about this long after
+  /// the warm-up. Leaves out the host's time.
+  std::optional<double> limitSeconds;
+  /// Skips the transfers if the entry point has run. That run, and every run
+  /// of the session since, must have had these inputs.
+  bool reuseInputs = false;
 };
 
 /// Times are for one run.
@@ -19,7 +25,7 @@ struct Benchmark {
   /// The median, least and most of the batches. Transfers are excluded.
   double deviceSeconds = 0, minDeviceSeconds = 0, maxDeviceSeconds = 0;
   /// The median time of Session::run, transfers included.
-  double hostSeconds = 0;
+  std::optional<double> hostSeconds;
   uint32_t runsPerBatch = 0;
 };
 

@@ -12,6 +12,8 @@ struct EntryReport {
   std::optional<Benchmark> benchmark;
   /// The seconds of each dispatch.
   std::optional<std::vector<double>> profile;
+  /// From the first entry's outputs.
+  std::optional<double> difference;
 };
 
 /// JSON: the signature, and each program's requirements, kernels and plans.

@@ -18,6 +18,8 @@ struct RunOptions {
   /// By default 1e-2 for 16-bit outputs, and otherwise 1e-4.
   std::optional<double> tolerance;
   bool randomInputs = false;
+  /// Gives all entries the first one's inputs, and compares their outputs.
+  bool crossCheck = false;
   bool benchmark = false;
   bool profile = false;
   bool verbose = false;
