@@ -4,7 +4,8 @@ import argparse
 import logging
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from pumice._compiler import CompileOptions, compile_mlir
@@ -12,6 +13,7 @@ from pumice._errors import ArgumentError, Error
 from pumice._ir.module import Module
 from pumice._onnx.importer import ImportOptions, import_file
 from pumice._onnx.inputs import parse_dims, parse_shapes
+from pumice._tune.tuner import TuneOptions, tune
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -34,16 +36,32 @@ def _import(arguments: argparse.Namespace) -> None:
 
 
 def _compile(arguments: argparse.Namespace) -> None:
-    options = CompileOptions(arguments.target or ["auto"], arguments.precision, arguments.keep_f32)
+    targets, tuning = arguments.target or ["auto"], arguments.tuning
+    if tuning and tuning.resolve() == arguments.output.resolve():
+        raise ArgumentError(f"the output would overwrite the tuning file, {tuning}")
+    options = CompileOptions(targets, arguments.precision, arguments.keep_f32, tuning)
+    with _as_mlir(arguments) as source:
+        compile_mlir(source, arguments.output, options)
+
+
+def _tune(arguments: argparse.Namespace) -> None:
+    compiling = CompileOptions(precision=arguments.precision, keep_f32=arguments.keep_f32)
+    options = TuneOptions(arguments.budget, arguments.candidates, arguments.device)
+    with _as_mlir(arguments) as source:
+        tune(source, arguments.output, compiling, options)
+
+
+@contextmanager
+def _as_mlir(arguments: argparse.Namespace) -> Iterator[Path]:
     if arguments.model.suffix == ".mlir":
         if arguments.shape or arguments.dim or arguments.outputs:
             raise ArgumentError("--shape, --dim and --outputs apply to ONNX models, not to .mlir")
-        compile_mlir(arguments.model, arguments.output, options)
+        yield arguments.model
         return
     with tempfile.TemporaryDirectory(prefix="pumice-") as folder:
         source = Path(folder, "model.mlir")
         _read_onnx(arguments).save(source)
-        compile_mlir(source, arguments.output, options)
+        yield source
 
 
 def _read_onnx(arguments: argparse.Namespace) -> Module:
@@ -59,18 +77,39 @@ def _make_parser() -> argparse.ArgumentParser:
 
     compiler = _add_command(commands, "compile", "compile an ONNX or .mlir model into a module")
     compiler.set_defaults(run=_compile)
-    compiler.add_argument(
-        "--precision",
-        choices=["f32", "f16", "bf16"],
-        help="store f32 weights and activations in this type; inputs and outputs keep theirs",
-    )
-    _add_list(compiler, "--keep-f32", "GLOB", "exempt nodes with such names from --precision")
+    _add_precision(compiler)
     _add_list(
         compiler,
         "--target",
         "TARGET",
         "auto (the default: this machine's device, then portable), desktop, portable, "
         "a bundled name such as nvidia-h100, or a JSON description",
+    )
+    compiler.add_argument(
+        "--tuning", type=Path, metavar="FILE", help="use the schedules that `pumice tune` found"
+    )
+
+    tuner = _add_command(commands, "tune", "search for each kernel's fastest schedule on a device")
+    tuner.set_defaults(run=_tune)
+    _add_precision(tuner)
+    tuner.add_argument(
+        "--budget",
+        type=float,
+        default=TuneOptions.budget,
+        metavar="SECONDS",
+        help="stop after this long; a later run resumes (default: %(default)s)",
+    )
+    tuner.add_argument(
+        "--candidates",
+        type=int,
+        default=TuneOptions.candidates,
+        metavar="N",
+        help="try at most this many schedules for each kernel (default: %(default)s)",
+    )
+    tuner.add_argument(
+        "--device",
+        metavar="N|NAME",
+        help="an index from pumice-run --list-devices, or part of a name",
     )
 
     importer = _add_command(commands, "import", "write an ONNX model as .mlir and .safetensors")
@@ -93,6 +132,15 @@ def _add_command(
     )
     _add_list(parser, "--outputs", "TENSOR,...", "compute these tensors, and only what they need")
     return parser
+
+
+def _add_precision(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--precision",
+        choices=["f32", "f16", "bf16"],
+        help="store f32 weights and activations in this type; inputs and outputs keep theirs",
+    )
+    _add_list(parser, "--keep-f32", "GLOB", "exempt nodes with such names from --precision")
 
 
 def _add_list(parser: argparse.ArgumentParser, flag: str, metavar: str, summary: str) -> None:

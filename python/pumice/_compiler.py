@@ -18,9 +18,12 @@ class CompileOptions:
     targets: Sequence[str] = ("auto",)
     precision: str | None = None
     keep_f32: Sequence[str] = ()
+    tuning: Path | None = None
 
 
-def compile_mlir(source: Path, output: Path, options: CompileOptions) -> None:
+def compile_mlir(
+    source: Path, output: Path, options: CompileOptions, flags: Sequence[str] = ()
+) -> None:
     with tempfile.TemporaryDirectory(prefix="pumice-") as folder:
         targets: list[str] = []
         for target in options.targets:
@@ -31,9 +34,11 @@ def compile_mlir(source: Path, output: Path, options: CompileOptions) -> None:
         command += [f"--keep-f32={pattern}" for pattern in options.keep_f32]
         if options.precision:
             command.append(f"--precision={options.precision}")
-        result = _run(command)
+        if options.tuning:
+            command.append(f"--tuning={options.tuning.absolute()}")
+        result = _run([*command, *flags])
     if result.returncode:
-        raise CompileError(f"pumice-compile failed:\n{_describe_failure(result)}")
+        raise CompileError(f"pumice-compile failed:\n{describe_failure(result)}")
     if result.stderr:
         _log.warning("%s", result.stderr.rstrip())
 
@@ -41,7 +46,7 @@ def compile_mlir(source: Path, output: Path, options: CompileOptions) -> None:
 def _automatic_targets(folder: Path) -> list[str]:
     result = _run(["pumice-run", "--describe-device"])
     if result.returncode:
-        _log.warning("compiling for desktop, as no device answered: %s", _describe_failure(result))
+        _log.warning("compiling for desktop, as no device answered: %s", describe_failure(result))
         return ["desktop"]
     description = folder / "device.json"
     description.write_text(result.stdout, encoding="utf-8")
@@ -55,7 +60,7 @@ def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
         raise CompileError(f"cannot run {command[0]} from PATH: {error.strerror}") from error
 
 
-def _describe_failure(result: subprocess.CompletedProcess[str]) -> str:
+def describe_failure(result: subprocess.CompletedProcess[str]) -> str:
     ending = (
         f"ended by a signal: {signal.strsignal(-result.returncode)}"
         if result.returncode < 0

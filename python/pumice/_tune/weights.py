@@ -1,0 +1,68 @@
+"""Invents weights to time kernels with."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+# A prime, so that no two rows of a weight start at the same place in the pool.
+_POOL_ELEMENTS = 1_000_003
+
+_TYPES: dict[str, tuple[str, type]] = {
+    "f16": ("F16", np.float16),
+    "bf16": ("BF16", ml_dtypes.bfloat16),
+    "f32": ("F32", np.float32),
+    "f64": ("F64", np.float64),
+    "i1": ("BOOL", np.bool_),
+    "i8": ("I8", np.int8),
+    "i16": ("I16", np.int16),
+    "i32": ("I32", np.int32),
+    "i64": ("I64", np.int64),
+}
+
+
+@dataclass(frozen=True)
+class Weight:
+    name: str
+    type: str
+    shape: list[int]
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return math.prod(self.shape) * np.dtype(_TYPES[self.type][1]).itemsize
+
+
+def write_weights(path: Path, weights: Sequence[Weight]) -> None:
+    """Streams a safetensors file from small pools of random values, which is far quicker."""
+    entries, end = {}, 0
+    for weight in weights:
+        start, end = end, end + weight.size
+        dtype = _TYPES[weight.type][0]
+        entries[weight.name] = {"dtype": dtype, "shape": weight.shape, "data_offsets": [start, end]}
+    header = json.dumps(entries).encode()
+    with path.open("wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        for index, weight in enumerate(weights):
+            pool, left = _pool(weight.type), weight.size
+            # Each starts elsewhere, so that no two weights are equal.
+            start = index * 7919 % _POOL_ELEMENTS * (len(pool) // _POOL_ELEMENTS)
+            while left:
+                left -= file.write(pool[start : start + left])
+                start = 0
+
+
+@cache
+def _pool(element: str) -> memoryview:
+    generator, dtype = np.random.default_rng(0), _TYPES[element][1]
+    if element == "i8":
+        return memoryview(generator.bytes(_POOL_ELEMENTS))
+    # Booleans and wide integers are usually masks and indices.
+    is_float = "f" in element
+    values = generator.standard_normal(_POOL_ELEMENTS) if is_float else np.ones(_POOL_ELEMENTS)
+    return memoryview(values.astype(dtype).tobytes())
