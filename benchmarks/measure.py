@@ -133,7 +133,7 @@ def run(peers: list[Peer], cases: list[Case], bench: Bench, small: bool) -> Iter
             record = measure(peer, case, bench, clock)
             outcome = f"{record['microseconds']:.1f} us"
         except Failure as failure:
-            record, outcome = describe_failure(failure), failure.error.splitlines()[0][:200]
+            record, outcome = describe_failure(failure), "see the table"
         results["cases"][case.name]["peers"][peer.name] = record
         elapsed = time.perf_counter() - start
         log(f"{elapsed:6.1f} s  {peer.name:8} {case.name:12} {record['status']}: {outcome}")

@@ -228,7 +228,7 @@ class Iree(PreparedPeer):
         execute(
             *["iree-benchmark-module", f"--module={self.find_binary(case, bench)}"],
             *[f"--device={find_uri(bench.device.name)}", "--function=main"],
-            *["--device_allocator=caching", *bench.list_inputs(case.tensors)],
+            *bench.list_inputs(case.tensors),
             *["--enable_output_processing", *(f"--output=@{output}" for output in outputs)],
             *[f"--benchmark_min_warmup_time={bench.warmup}", "--benchmark_min_time=0.01s"],
             *["--benchmark_repetitions=3", f"--benchmark_out={report}"],

@@ -29,10 +29,9 @@ def load_torch() -> Any:
     if not torch.cuda.is_available():
         raise Failure("torch.cuda.is_available()", "PyTorch has no CUDA device", absent=True)
     torch.backends.cudnn.benchmark = True
-    # Like Pumice: f32 operands keep all their bits, and f16 products are summed in f32.
+    # Otherwise f32 operands are rounded to 10 bits.
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
     return torch
 
 
