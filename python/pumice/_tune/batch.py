@@ -12,6 +12,8 @@ from pumice._tune.kernels import Kernel, entry_name
 from pumice._tune.processes import Deadline, ToolError
 from pumice._tune.weights import write_weights
 
+# An idle GPU takes this long to raise its clock.
+_WARMUP_SECONDS = 0.5
 _SEARCH_SECONDS = 0.01
 _FINAL_SECONDS = 0.02
 _FINAL_ROUNDS = 3
@@ -86,6 +88,7 @@ class Bench:
         report = folder / "report.json"
         command = ["pumice-run", str(folder / "batch.pumice"), *self.device_flags]
         command += ["--random-inputs", "--cross-check", "--serial", "--benchmark", "--statistics"]
+        command += [f"--warmup={_WARMUP_SECONDS}"]
         command += [f"--time-limit={_FINAL_SECONDS if batch.final else _SEARCH_SECONDS}"]
         command += [f"--report={report}", *(f"--entry={entry_name(index)}" for index in order)]
         try:

@@ -73,7 +73,7 @@ def _read_record(content: Any) -> Record:
         raise ValueError(f"{record.default!r} is not a schedule")
     for schedule, fields in content["trials"].items():
         trial = record.trials[schedule] = Trial(**fields)
-        if trial.error is None:
+        if trial.error is None or trial.time_us is not None:
             _check_times([trial.time_us, trial.default_us])
     for schedule, times in content["final"].items():
         _check_times(times)
