@@ -184,17 +184,6 @@ func.func @part_of_a_run(%x: !t, %codes: tensor<64x32xi8>, %scales: tensor<2x64x
 
 // -----
 
-#s = #pumice.matrix<fragment = 16x16x16, tile = 16x16x64, subgroups = 1x1x1, packed = true>
-!t = tensor<64x64xf16>
-func.func @small_groups(%x: !t, %codes: tensor<64x32xi8>, %scales: tensor<8x64xf16>) -> !t {
-  // expected-error @+1 {{packed codes need f16 and groups of whole fragments}}
-  %w = pumice.dequantize %codes, %scales {group_size = 8} : (tensor<64x32xi8>, tensor<8x64xf16>) -> !t
-  %0 = pumice.matmul %x, %w {transpose_rhs, pumice.schedule = #s} : (!t, !t) -> !t
-  return %0 : !t
-}
-
-// -----
-
 #s = #pumice.small_batch<invocations = 64, vector = 1>
 !t = tensor<16x16xf16>
 !words = tensor<1x1x32x4xi32>

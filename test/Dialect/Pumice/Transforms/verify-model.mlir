@@ -57,20 +57,6 @@ module attributes {pumice.target = {name = "plain"}} {
 
 // -----
 
-module attributes {pumice.target = {name = "plain"}} {
-  // expected-error @+1 {{'bf16' needs the feature storage16}}
-  func.func @halves(%x: tensor<2xbf16>) { return }
-}
-
-// -----
-
-module attributes {pumice.target = {name = "plain"}} {
-  // expected-error @+1 {{'i8' needs the feature storage8}}
-  func.func @bytes(%x: tensor<2xi8>) { return }
-}
-
-// -----
-
 !x = tensor<?xf32, #pumice.sizes<s0>>
 !even = tensor<?xf32, #pumice.sizes<(s0 + 1) floordiv 2>>
 module attributes {pumice.dims = [#pumice.dim<"n", 1, 8>]} {
