@@ -122,7 +122,8 @@ def main() -> int:
         if report["device"]["software"]:
             harness.print_plan(report)
         else:
-            report = harness.run_module(precision, folder, "--benchmark")
+            output = f"--output=@{folder / precision}.npy"
+            report = harness.run_module(precision, folder, "--benchmark", output)
             harness.print_plan(report)
             print_times(report, precision)
         print_classes(logits)

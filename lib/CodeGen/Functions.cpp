@@ -21,6 +21,22 @@ static Lanes horner(const Lanes &x, ArrayRef<double> coefficients) {
 
 Lanes emitDecay(const Lanes &x) { return select(x < -104, 0, exp(x)); }
 
+/// Compares bits, or a driver would make this a maximum that drops NaN. Read as
+/// signed integers, the negative numbers are those up to minus infinity.
+static Lanes relu(const Lanes &x) {
+  if (x.getType().isF64())
+    return select(x < 0, 0, x);
+  ImplicitLocOpBuilder &builder = x.getBuilder();
+  Lanes bits = convert<arith::BitcastOp>(x, builder.getI32Type());
+  Lanes minusInfinity = bits.constant(std::bit_cast<int32_t>(-HUGE_VALF));
+  Lanes isNegative =
+      Lanes::zip({bits, minusInfinity}, [&](ValueRange pair) -> Value {
+        return arith::CmpIOp::create(builder, arith::CmpIPredicate::sle,
+                                     pair[0], pair[1]);
+      });
+  return select(isNegative, 0, x);
+}
+
 static Lanes sigmoid(const Lanes &x) {
   // Vulkan's division is undefined for divisors past 2^126.
   return select(x < -87, 0, 1 / (1 + exp(-x)));
@@ -79,7 +95,7 @@ Lanes emitPow(const Lanes &base, const Lanes &exponent) {
 Lanes emitActivation(Activation kind, const Lanes &x) {
   switch (kind) {
   case Activation::Relu:
-    return select(x < 0, 0, x);
+    return relu(x);
   case Activation::Sigmoid:
     return sigmoid(x);
   case Activation::Tanh:

@@ -20,7 +20,8 @@ static int64_t getRunLength(ArrayRef<Index> positions, Type element) {
   run = static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(run)));
   while (positions[0].getDivisor() % run != 0)
     run /= 2;
-  return run;
+  // A model of bytes must not come to need 16-bit storage.
+  return run == 2 && getElementBytes(element) == 1 ? 1 : run;
 }
 
 static Indices getPositions(const Index &position, unsigned width) {

@@ -38,13 +38,10 @@ static const char *findPackingFault(const Tiling &tiling,
   int64_t elements = fragment.k * fragment.n / target.subgroupSize;
   if (elements < 2 || !llvm::isPowerOf2_64(elements))
     return "the lanes of a subgroup do not share its fragment evenly";
-  Packing packing(fragment.k, fragment.n, target.subgroupSize, product.rhsBits);
+  Packing packing(fragment.k, fragment.n, target.subgroupSize,
+                  product.whenPacked(fragment).rhsBits);
   if (tiling.getShare().k % packing.runFragments != 0)
     return "a subgroup's step along K is not a whole run of packed fragments";
-  if (product.groupSize == 0)
-    return nullptr;
-  if (!product.element.isF16() || product.groupSize % fragment.k != 0)
-    return "packed codes need f16 and groups of whole fragments";
   return nullptr;
 }
 

@@ -101,6 +101,15 @@ Product::Product(KernelOp kernel)
     rhsAlongK = isBestAlongK(kernel, op.getRhs(), op.getRhsKAxis());
 }
 
+Product Product::whenPacked(MNK fragment) const {
+  Product packed = *this;
+  if (!element.isF16() || groupSize % fragment.k != 0) {
+    packed.rhsBits = 16;
+    packed.groupSize = 0;
+  }
+  return packed;
+}
+
 Rows::Rows(KernelOp kernel)
     : op(cast<RowOpInterface>(kernel.getAnchor())), input(op->getOperand(0)),
       axes(op.getRowAxes()) {

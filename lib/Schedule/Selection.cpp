@@ -26,6 +26,9 @@ ArrayRef<StringLiteral> getScheduleKinds() {
 /// schedules rank this much later, for a tuner to try.
 constexpr double kSecondChoice = 10;
 
+/// A shorter part of K takes less time than the dispatch that splitting adds.
+constexpr int64_t kMinSplitDepth = 128;
+
 static int64_t floorPowerOfTwo(int64_t value) {
   return static_cast<int64_t>(
       llvm::bit_floor<uint64_t>(std::max<int64_t>(value, 1)));
@@ -200,7 +203,7 @@ private:
     for (int64_t split : {2, 3, 4, 6, 8, 12, 16, 32}) {
       tiling.splitK = split;
       if (tiles < target.computeUnits && sizes.k % (split * 8) == 0 &&
-          sizes.k / split >= 2 * tile.k)
+          sizes.k / split >= std::max(2 * tile.k, kMinSplitDepth))
         offer(kind, tiling, product);
     }
   }
@@ -230,6 +233,10 @@ private:
             all.push_back({m, n, k});
       return all;
     };
+    // Dequantized weights take four times the memory: only on request.
+    bool mayPack = options.packed &&
+                   (options.prefer == kPackedMatrix ||
+                    product.whenPacked(fragment).rhsBits == product.rhsBits);
     SmallVector<MNK> shares =
         combine({1, 2, 3, 4, 5, 6, 7, 8}, {1, 2, 3, 4}, {1, 2, 3, 4, 6, 8, 16});
     for (MNK workers : combine({1, 2, 4}, {1, 2, 4, 8}, {1, 2, 4, 8, 16})) {
@@ -251,7 +258,7 @@ private:
         if (oversized)
           continue;
         offerSplits(kStagedMatrix, {fragment, tile, workers}, product);
-        if (options.packed)
+        if (mayPack)
           offerSplits(kPackedMatrix, {fragment, tile, workers, /*packed=*/true},
                       product);
       }

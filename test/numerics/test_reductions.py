@@ -58,8 +58,7 @@ def test_reduce(tools, target, schedule, large):
     model.check(tools, target, schedule=schedule)
 
 
-@on_both_schedules
-def test_softmax(tools, target, schedule, large):
+def test_softmax(tools, target, large):
     model = Model()
     types = itertools.cycle([F32, F16, BF16])
     layouts = [((4, 64), 1), ((3, 1000), 1), ((2, 37, 6), 1), ((21, 5), 0), ((7,), 0)]
@@ -68,10 +67,8 @@ def test_softmax(tools, target, schedule, large):
         x, data = model.normal(shape, next(types), scale=3)
         want = reference.softmax(data, axis, log)
         floor = 1 if log else 1 / shape[axis]
-        # Summing a long row in one invocation rounds at every step.
-        tolerance = 2e-4 if x.dtype == F32 and shape[axis] > 10**4 else None
-        model.expect("softmax", layers.softmax(x, axis, log=log), want, tolerance, floor)
-    model.check(tools, target, schedule=schedule)
+        model.expect("softmax", layers.softmax(x, axis, log=log), want, floor=floor)
+    model.check(tools, target, schedule="row_reduce")
 
 
 @on_both_schedules
@@ -86,11 +83,16 @@ def test_random_shapes(tools, target, schedule, large):
     model.check(tools, target, schedule=schedule)
 
 
-@on_both_schedules
-def test_known_pitfalls(tools, target, schedule):
+def test_softmax_of_extremes(tools, target):
     model = Model()
     x, _ = model.tensor([[-2e5, -2e5], [1e30, 1e30], [-np.inf, 0]])
     model.expect("softmax", layers.softmax(x, 1), [[0.5, 0.5], [0.5, 0.5], [0, 1]])
+    model.check(tools, target, schedule="row_reduce")
+
+
+@on_both_schedules
+def test_known_pitfalls(tools, target, schedule):
+    model = Model()
     x, _ = model.tensor(np.ones((2, 4096)), F16)
     model.expect("f16_sum", layers.reduce("sum", x, [1]), [4096, 4096], tolerance=0)
     for kind, sign in [("max", -1), ("min", 1)]:

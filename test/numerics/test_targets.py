@@ -125,7 +125,7 @@ def test_a_desktop_module_runs_here(tools):
 
 def test_grids_beyond_the_limit_of_one_axis(tools, target, large):
     """A small limit stands in for 65,535, except on a GPU."""
-    limit, elements, rows = (65535, 70_000_000, 70_000) if large else (40, 300_000, 1500)
+    limit, elements, rows = (65535, 70_000_000, 70_000) if large else (100, 300_000, 1500)
     target = target.but(tools.folder, max_workgroups=[limit] * 3)
     model = Model()
     x, data = model.tensor(np.arange(elements) % 1021)

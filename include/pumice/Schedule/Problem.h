@@ -27,6 +27,10 @@ Value getMapped(KernelOp kernel);
 struct Product {
   explicit Product(KernelOp kernel);
 
+  /// The product once its right operand is packed. Codes stay codes only in f16
+  /// and in groups of whole fragments; otherwise they are dequantized first.
+  Product whenPacked(MNK fragment) const;
+
   MatmulOp op;
   Type element;
   Shape batch;

@@ -83,6 +83,15 @@ SmallVector<Value> ShaderBuilder::unpackWord(Value word, Type element,
       });
 }
 
+/// Drivers cancel a narrowing against the widening after it, and the rounding
+/// goes with them. None can know that an address's low bits are zero.
+Value ShaderBuilder::hide(Value word) {
+  Value address = spirv::UConvertOp::create(
+      b, b.getI32Type(), get(source.getBody()->getArgument(0)));
+  return spirv::BitwiseOrOp::create(
+      b, word, spirv::BitwiseAndOp::create(b, address, constant(15)));
+}
+
 Value ShaderBuilder::translate(kernel::PackOp op) {
   Type element = op.getElement();
   auto scalars = llvm::map_to_vector(op.getValues(),
@@ -113,7 +122,10 @@ SmallVector<Value> ShaderBuilder::translate(kernel::UnpackOp op) {
   SmallVector<Value> scalars;
   for (int32_t i = 0; scalars.size() < count; ++i) {
     if (perWord != 0) {
-      scalars.append(unpackWord(getWord(i), element, std::min(perWord, count)));
+      Value word = getWord(i);
+      if (element.isF16() && op.getWords().getDefiningOp<kernel::PackOp>())
+        word = hide(word);
+      scalars.append(unpackWord(word, element, std::min(perWord, count)));
       continue;
     }
     Value halves = spirv::CompositeConstructOp::create(

@@ -44,8 +44,8 @@ static Result<> readDimensions(const format::ModuleT &module,
                       "' must be from ", dimension.min, " to ", dimension.max);
     if ((size - dimension.min) % dimension.step != 0)
       return mismatch(module, declared, given, ": '", dimension.name,
-                      "' goes from ", dimension.min, " in steps of ",
-                      dimension.step);
+                      "' goes from ", dimension.min, " to ", dimension.max,
+                      " in steps of ", dimension.step);
     values[*index] = size;
   }
   return {};

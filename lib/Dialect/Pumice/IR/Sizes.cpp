@@ -179,7 +179,68 @@ static int64_t multiply(int64_t a, int64_t b) {
   return saturate(product);
 }
 
+static bool isSumOrProduct(AffineExpr size) {
+  return size.getKind() == AffineExprKind::Add ||
+         size.getKind() == AffineExprKind::Mul;
+}
+
+/// The symbols and quotients that `size` adds and multiplies, unless it has a
+/// power of one of them.
+static std::optional<SetVector<AffineExpr>> getLinearParts(AffineExpr size) {
+  SetVector<AffineExpr> parts;
+  if (!isSumOrProduct(size)) {
+    if (!getStaticSize(size))
+      parts.insert(size);
+    return parts;
+  }
+  for (AffineExpr side : {cast<AffineBinaryOpExpr>(size).getLHS(),
+                          cast<AffineBinaryOpExpr>(size).getRHS()}) {
+    std::optional<SetVector<AffineExpr>> inner = getLinearParts(side);
+    if (!inner)
+      return std::nullopt;
+    for (AffineExpr part : *inner)
+      if (!parts.insert(part) && size.getKind() == AffineExprKind::Mul)
+        return std::nullopt;
+  }
+  return parts;
+}
+
+static int64_t evaluate(AffineExpr size,
+                        const DenseMap<AffineExpr, int64_t> &parts) {
+  if (!isSumOrProduct(size))
+    return saturate(getStaticSize(size).value_or(parts.lookup(size)));
+  auto binary = cast<AffineBinaryOpExpr>(size);
+  int64_t a = evaluate(binary.getLHS(), parts),
+          b = evaluate(binary.getRHS(), parts);
+  return size.getKind() == AffineExprKind::Add ? saturate(a + b)
+                                               : multiply(a, b);
+}
+
+/// Exact for `h * w - h - w + 1`, whose terms cannot be bounded one by one:
+/// what is linear in each of its parts is extreme where they all are.
+static std::optional<Interval> getBoundsAtCorners(AffineExpr size,
+                                                  const Dims &dims) {
+  constexpr size_t kMaxParts = 6;
+  std::optional<SetVector<AffineExpr>> parts = getLinearParts(size);
+  if (!parts || parts->size() > kMaxParts)
+    return std::nullopt;
+  auto ranges = llvm::map_to_vector(
+      *parts, [&](AffineExpr part) { return dims.getBounds(part); });
+  Interval bounds{kHuge, -kHuge};
+  for (unsigned corner = 0; corner < 1U << parts->size(); ++corner) {
+    DenseMap<AffineExpr, int64_t> values;
+    for (auto [i, part] : llvm::enumerate(*parts))
+      values[part] = (corner >> i & 1) != 0 ? ranges[i].max : ranges[i].min;
+    int64_t value = evaluate(size, values);
+    bounds = {std::min(bounds.min, value), std::max(bounds.max, value)};
+  }
+  return bounds;
+}
+
 Interval Dims::getBounds(AffineExpr size) const {
+  if (isSumOrProduct(size))
+    if (std::optional<Interval> exact = getBoundsAtCorners(size, *this))
+      return *exact;
   if (std::optional<int64_t> constant = getStaticSize(size))
     return {saturate(*constant), saturate(*constant)};
   if (auto symbol = dyn_cast<AffineSymbolExpr>(size)) {

@@ -83,17 +83,16 @@ private:
     Value &input = operands[0], &weights = operands[1];
     int64_t last = getRank(input) - 1;
     bool wasConverted = twins.contains(input);
-    input = getTwin(b, input);
-    weights = getTwin(b, weights);
-
     auto channels =
         static_cast<uint64_t>(conv.getWeights().getType().getDimSize(1));
-    if (!wasConverted && conv.getGroups() == 1 && channels > 2 &&
-        channels < 8) {
-      auto padded = static_cast<int64_t>(llvm::PowerOf2Ceil(channels));
-      input = b.padToMultiple(input, last, padded);
-      weights = b.padToMultiple(weights, last, padded);
-    }
+    bool isPadded =
+        !wasConverted && conv.getGroups() == 1 && channels > 2 && channels < 8;
+    int64_t multiple =
+        isPadded ? static_cast<int64_t>(llvm::PowerOf2Ceil(channels)) : 1;
+    weights = b.padToMultiple(getTwin(b, weights), last, multiple);
+
+    b.setLoc(input.getLoc());
+    input = b.padToMultiple(getTwin(b, input), last, multiple);
     // A convolution reads its input many times: rearrange it only once.
     if (!wasConverted && channels * conv.getGroups() > 1 &&
         isa_and_present<TransposeOp, PadOp>(input.getDefiningOp()))

@@ -96,7 +96,7 @@ static Value prepareGroups(GraphBuilder &b, KernelOp kernel, Value groups,
 
 static void packRhs(KernelOp kernel, const Tiling &tiling,
                     const Target &target) {
-  Product product(kernel);
+  Product product = Product(kernel).whenPacked(tiling.fragment);
   MatmulOp op = product.op;
   GraphBuilder b(op);
   Value rhs = op.getRhs(), scales, zeroPoints;

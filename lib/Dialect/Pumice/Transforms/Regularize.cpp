@@ -38,7 +38,8 @@ static void alignRows(MatmulOp op, const Dims &dims) {
     Operation *producer = tensor.getDefiningOp();
     auto type = cast<RankedTensorType>(tensor.getType());
     int64_t vector = 16 / getElementBytes(type.getElementType());
-    int64_t reuse = dims.getMax(result.end()[-1 - operand.getOperandNumber()]);
+    int64_t reuse =
+        dims.getMax(result[result.size() - 1 - operand.getOperandNumber()]);
     int64_t length = type.getShape().back();
     if (ShapedType::isDynamic(length) || length % (vector / 2) == 0 ||
         reuse < kReuseWorthACopy || isa_and_present<DequantizeOp>(producer))

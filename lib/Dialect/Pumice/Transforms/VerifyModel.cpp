@@ -34,18 +34,11 @@ static LogicalResult verifySize(Location location, AffineExpr size,
 
 static LogicalResult verifyTarget(Location location, Type element,
                                   const Target &target) {
-  int64_t bytes = getElementBytes(element);
-  std::optional<Feature> needed =
-      element.isF64() ? std::optional(Feature::Float64)
-      : bytes == 2    ? std::optional(Feature::Storage16)
-      : bytes == 1    ? std::optional(Feature::Storage8)
-                      : std::nullopt;
-  // Booleans seldom reach memory; the binary's check catches those that do.
-  if (!needed || element.isInteger(1) || allows(target, *needed))
+  // Whether narrow elements need their own storage shows only in the binary.
+  if (!element.isF64() || allows(target, Feature::Float64))
     return success();
   return emitError(location)
-         << element << " needs the feature "
-         << StringRef(::pumice::featureName(*needed)) << ", which the target "
+         << element << " needs the feature float64, which the target "
          << target.name << " lacks";
 }
 
