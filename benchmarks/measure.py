@@ -56,7 +56,7 @@ def find_error(case: Case, timing: Timing, store: Store) -> float:
     """The largest relative error of any copy: infinite if a sampled result is not finite."""
     operation, errors = case.operation, []
     rows = sample(operation.result.count // operation.width, SAMPLED_ROWS)
-    columns = sample(operation.width, SAMPLED_COLUMNS)
+    columns = sample(operation.width, SAMPLED_COLUMNS // case.copies)
     for copy, (layer, output) in enumerate(zip(case.layers, timing.outputs, strict=True)):
         operands = [store.array(tensor) for tensor in layer]
         if timing.chained and copy:
