@@ -9,7 +9,7 @@
 namespace mlir::pumice {
 
 /// Loops up to this long are unrolled, so that their loads overlap.
-constexpr int64_t kUnrollLimit = 16;
+constexpr int64_t kUnrollLimit = 25;
 
 /// Folds `step` over `[0, count)`, for as many lanes as `index` has.
 static Lanes

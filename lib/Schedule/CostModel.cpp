@@ -30,7 +30,7 @@ double estimateCycles(const Tiling &tiling, const Product &product,
   double registers =
       40 + sums + (lhsBytes + rhsStaged) / invocations / 4 +
       (tiling.packed ? rhsBytes * tiling.workers.m / invocations / 4 : 0);
-  double unrolled = matrices ? share.volume() * 128. : share.volume() * 16.;
+  double unrolled = matrices ? share.volume() * 128. : share.volume() * 8.;
   if (sums > budget || registers > budget + 110 ||
       registers * invocations > 65536 || unrolled > budget * budget ||
       (lhsBytes + rhsStaged) / invocations / 4 > budget / 2)

@@ -93,6 +93,19 @@ static const char *findMapFault(KernelOp kernel, int64_t invocations,
   return invocations > target.maxInvocations ? kTooManyInvocations : nullptr;
 }
 
+static const char *findFault(MapScheduleAttr schedule, KernelOp kernel,
+                             const Target &target) {
+  Shape shape = getShape(getMapped(kernel));
+  Dims dims(kernel);
+  if (schedule.getStrip() > 1 &&
+      (shape.size() < 2 ||
+       dims.getDivisor(shape.end()[-2]) % schedule.getStrip() != 0 ||
+       dims.getDivisor(shape.back()) % schedule.getVector() != 0))
+    return "its strip and vector do not divide the last two axes";
+  return findMapFault(kernel, schedule.getInvocations(), schedule.getVector(),
+                      target);
+}
+
 static const char *findFault(RowReduceScheduleAttr schedule, KernelOp kernel,
                              const Target &target) {
   Rows rows(kernel);
@@ -139,7 +152,7 @@ static const char *findFault(KernelOp kernel, const Target &target) {
     return findProductFault(kernel, schedule, target);
   if (auto map = dyn_cast<MapScheduleAttr>(schedule);
       map && (!anchor || isa<IndexableOpInterface>(anchor)))
-    return findMapFault(kernel, map.getInvocations(), map.getVector(), target);
+    return findFault(map, kernel, target);
   if (auto rows = dyn_cast<RowReduceScheduleAttr>(schedule);
       rows && isa_and_present<RowOpInterface>(anchor))
     return findFault(rows, kernel, target);
@@ -149,7 +162,31 @@ static const char *findFault(KernelOp kernel, const Target &target) {
   return "it is for another kind of kernel";
 }
 
+LogicalResult verifyBody(KernelOp kernel) {
+  DenseSet<Value> epilogue = {getMapped(kernel)};
+  for (Operation &op : kernel.getBody()->without_terminator()) {
+    SplatElementsAttr splat;
+    if (!isa<IndexableOpInterface, ViewOpInterface, RowOpInterface, PackOp,
+             UnpackOp>(op) &&
+        !isSupportedArithmetic(&op) && !matchPattern(&op, m_Constant(&splat)))
+      return op.emitOpError() << "has no code of its own; run pumice-decompose";
+    for (OpOperand &use : op.getOpOperands()) {
+      if (!epilogue.contains(use.get()))
+        continue;
+      if (!isPointwise(use) && !isa<InvertibleViewOpInterface>(op))
+        return op.emitOpError() << "cannot stand in an epilogue";
+      epilogue.insert(op.getResult(0));
+    }
+  }
+  if (!llvm::all_of(kernel.getYielded(),
+                    [&](Value result) { return epilogue.contains(result); }))
+    return kernel.emitOpError() << "has a result outside its epilogue";
+  return success();
+}
+
 LogicalResult verifySchedule(KernelOp kernel, const Target &target) {
+  if (failed(verifyBody(kernel)))
+    return failure();
   if (!kernel.getScheduleAttr())
     return kernel.emitOpError() << "needs pumice-choose-schedules to have run";
   if (const char *fault = findFault(kernel, target))

@@ -106,27 +106,44 @@ private:
                           getResultsPerChunk(kernel));
   }
 
+  /// The strips that save loads: only windows overlap.
+  SmallVector<int64_t> getStrips(int64_t vector) {
+    SmallVector<int64_t> strips = {1};
+    Shape shape = getShape(getMapped(kernel));
+    if (kernel.getBody()->getOps<WindowsOp>().empty() || shape.size() < 2 ||
+        dims.getDivisor(shape.back()) % vector != 0)
+      return strips;
+    for (int64_t strip = 2; strip <= target.maxAccumulators / 16; ++strip)
+      if (dims.getDivisor(shape.end()[-2]) % strip == 0)
+        strips.push_back(strip);
+    return strips;
+  }
+
   void offerMap(double cycles) {
     int64_t elements = dims.getMaxElements(getMapped(kernel).getType());
-    int64_t vector = getMapVector();
+    int64_t vector = getMapVector(), wave = target.computeUnits * invocations;
     // A small reduction gains more from invocations than from wide loads.
-    while (kernel.getAnchor() && vector > 2 &&
-           elements / vector < target.computeUnits * invocations)
+    while (kernel.getAnchor() && vector > 2 && elements / vector < wave)
       vector /= 2;
-    bool fillsDevice =
-        elements / vector >= target.computeUnits * invocations * 32;
+    bool fillsDevice = elements / vector >= wave * 32;
     int64_t unroll = fillsDevice && !kernel.getAnchor()
                          ? getResultsPerChunk(kernel) / vector
                          : 1;
+    int64_t strip = 1;
+    for (int64_t longer : getStrips(vector))
+      if (longer <= 4 && elements / (vector * longer) >= wave)
+        strip = longer;
     offer(kMap, cycles,
-          MapScheduleAttr::get(context, invocations, vector, unroll));
-    for (int64_t size : {invocations, invocations / 2, invocations / 4})
+          MapScheduleAttr::get(context, invocations, vector, unroll, strip));
+
+    for (int64_t size : {invocations, std::max<int64_t>(invocations / 2, 1)})
       for (int64_t width = getMapVector(); width > 0 && width * 4 >= vector;
            width /= 2)
-        for (int64_t passes : {1, 2, 4})
-          offer(kMap, cycles + kSecondChoice,
-                MapScheduleAttr::get(context, std::max<int64_t>(size, 1), width,
-                                     passes));
+        for (int64_t length : getStrips(width))
+          for (int64_t passes = 1; passes <= (kernel.getAnchor() ? 1 : 4);
+               passes *= 2)
+            offer(kMap, cycles + kSecondChoice,
+                  MapScheduleAttr::get(context, size, width, passes, length));
   }
 
   void offerRows(const Rows &rows) {
@@ -211,7 +228,8 @@ private:
   void offerRegisterTiles(const Product &product) {
     for (MNK workers :
          {MNK{16, 16}, MNK{8, 16}, MNK{16, 8}, MNK{8, 8}, MNK{4, 8}})
-      for (MNK share : {MNK{8, 8}, MNK{4, 8}, MNK{8, 4}, MNK{4, 4}})
+      for (MNK share : {MNK{8, 16}, MNK{16, 8}, MNK{8, 12}, MNK{8, 8},
+                        MNK{4, 8}, MNK{8, 4}, MNK{4, 4}})
         for (int64_t depth : {4, 8, 16, 32})
           offerSplits(kRegisterTile,
                       {{}, workers * share * MNK{1, 1, depth}, workers},

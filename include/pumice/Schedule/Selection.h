@@ -25,7 +25,10 @@ SmallVector<Candidate> rankSchedules(KernelOp kernel, const Target &target,
                                      const SelectionOptions &options,
                                      size_t limit);
 
-/// Checks the kernel's schedule against the kernel and the target.
+/// Checks that code can be generated for the kernel's ops, as they are
+/// arranged.
+LogicalResult verifyBody(KernelOp kernel);
+/// Checks that, and the kernel's schedule against the kernel and the target.
 LogicalResult verifySchedule(KernelOp kernel, const Target &target);
 
 } // namespace mlir::pumice

@@ -17,11 +17,11 @@ namespace mlir::pumice {
 
 static void emitBody(Tiler &tiler) {
   TypeSwitch<Attribute>(tiler.kernel.getScheduleAttr())
-      .Case([&](MapScheduleAttr map) {
-        emitMap(tiler, map.getInvocations(), map.getVector(), map.getUnroll());
-      })
+      .Case([&](MapScheduleAttr map) { emitMap(tiler, map); })
       .Case([&](SmallBatchScheduleAttr small) {
-        emitMap(tiler, small.getInvocations(), small.getVector(), /*unroll=*/1);
+        emitMap(tiler, MapScheduleAttr::get(
+                           small.getContext(), small.getInvocations(),
+                           small.getVector(), /*unroll=*/1, /*strip=*/1));
       })
       .Case([&](RowReduceScheduleAttr rows) { emitRowReduce(tiler, rows); })
       .Case([&](GemvScheduleAttr gemv) { emitGemv(tiler, gemv); })

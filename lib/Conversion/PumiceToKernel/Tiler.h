@@ -63,7 +63,7 @@ private:
       pending;
 };
 
-void emitMap(Tiler &tiler, int64_t invocations, int64_t vector, int64_t unroll);
+void emitMap(Tiler &tiler, MapScheduleAttr schedule);
 void emitRowReduce(Tiler &tiler, RowReduceScheduleAttr schedule);
 void emitGemv(Tiler &tiler, GemvScheduleAttr schedule);
 void emitRegisterTile(Tiler &tiler, const Tiling &tiling);

@@ -124,8 +124,9 @@ static LogicalResult verifyTile(EmitError emitError, MNK tile, MNK unit,
 }
 
 LogicalResult MapScheduleAttr::verify(EmitError emitError, int64_t invocations,
-                                      int64_t vector, int64_t unroll) {
-  return success(succeeded(verifyCounts(emitError, {invocations})) &&
+                                      int64_t vector, int64_t unroll,
+                                      int64_t strip) {
+  return success(succeeded(verifyCounts(emitError, {invocations, strip})) &&
                  succeeded(verifyVector(emitError, "vector", vector)) &&
                  succeeded(verifyVector(emitError, "unroll", unroll)));
 }
@@ -142,7 +143,7 @@ LogicalResult RowReduceScheduleAttr::verify(EmitError emitError,
 LogicalResult SmallBatchScheduleAttr::verify(EmitError emitError,
                                              int64_t invocations,
                                              int64_t vector) {
-  return MapScheduleAttr::verify(emitError, invocations, vector, 1);
+  return MapScheduleAttr::verify(emitError, invocations, vector, 1, 1);
 }
 
 LogicalResult GemvScheduleAttr::verify(EmitError emitError, int64_t invocations,

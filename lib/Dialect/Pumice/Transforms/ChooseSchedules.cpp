@@ -1,6 +1,5 @@
 #include "GraphBuilder.h"
 
-#include "pumice/CodeGen/ElementEmitter.h"
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
 #include "pumice/Schedule/Selection.h"
 #include "pumice/Schedule/Signature.h"
@@ -11,15 +10,6 @@ namespace mlir::pumice {
 
 #define GEN_PASS_DEF_CHOOSESCHEDULESPASS
 #include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
-
-static LogicalResult verifyOps(KernelOp kernel) {
-  for (Operation &op : kernel.getBody()->without_terminator())
-    if (!isa<IndexableOpInterface, ViewOpInterface, RowOpInterface, PackOp,
-             UnpackOp, arith::ConstantOp>(op) &&
-        !isSupportedArithmetic(&op))
-      return op.emitOpError() << "has no code of its own; run pumice-decompose";
-  return success();
-}
 
 namespace {
 struct ChooseSchedulesPass
@@ -37,7 +27,7 @@ struct ChooseSchedulesPass
     Target target = getTarget(module);
     llvm::StringMap<Attribute> chosen;
     for (KernelOp kernel : collect<KernelOp>(module)) {
-      if (failed(verifyOps(kernel)))
+      if (failed(verifyBody(kernel)))
         return signalPassFailure();
       // The fall-back program must not depend on fragment order, whoever asked.
       if (auto matrix =

@@ -7,9 +7,20 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_HOISTWEIGHTSPASS
 #include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
 
-/// For each value that depends on weights alone: how many elements it takes to
-/// describe it, which is fewer than it has after a broadcast.
-using Extents = DenseMap<Value, int64_t>;
+/// Each `pumice.init` repeats the ops that lead to it, so their number is
+/// bounded.
+constexpr int64_t kMaxOps = 256;
+
+namespace {
+/// Of a value that depends on weights alone.
+struct Extent {
+  /// What it takes to describe, which is less than it has after a broadcast.
+  int64_t elements = 0;
+  int64_t ops = 1;
+};
+} // namespace
+
+using Extents = DenseMap<Value, Extent>;
 
 static int64_t getElements(Value tensor) {
   return cast<ShapedType>(tensor.getType()).getNumElements();
@@ -17,25 +28,28 @@ static int64_t getElements(Value tensor) {
 
 static void analyze(Operation &op, Extents &extents) {
   auto isKnown = [&](Value operand) { return extents.contains(operand); };
-  if (op.getNumResults() != 1 || isa<DequantizeOp>(op) ||
-      !cast<ShapedType>(op.getResult(0).getType()).hasStaticShape() ||
+  auto type = op.getNumResults() == 1
+                  ? dyn_cast<RankedTensorType>(op.getResult(0).getType())
+                  : nullptr;
+  if (!type || !type.hasStaticShape() || isa<DequantizeOp>(op) ||
       !llvm::all_of(op.getOperands(), isKnown))
     return;
-  Value result = op.getResult(0);
-  int64_t extent = 0;
-  if (SplatElementsAttr splat; matchPattern(result, m_Constant(&splat)))
-    extent = 1;
-  else if (isa<ViewOpInterface>(op) || op.hasTrait<OpTrait::Elementwise>())
-    for (Value operand : op.getOperands())
-      extent = std::max(extent, extents[operand]);
-  else
-    extent = getElements(result);
-  extents[result] = extent;
+  Extent extent;
+  for (Value operand : op.getOperands()) {
+    extent.elements = std::max(extent.elements, extents[operand].elements);
+    extent.ops += extents[operand].ops;
+  }
+  if (SplatElementsAttr splat; matchPattern(&op, m_Constant(&splat)))
+    extent.elements = 1;
+  else if (!isa<ViewOpInterface>(op) && !op.hasTrait<OpTrait::Elementwise>())
+    extent.elements = type.getNumElements();
+  if (extent.ops <= kMaxOps || isa<ConcatOp>(op))
+    extents[op.getResult(0)] = extent;
 }
 
 /// Whether storing `value` saves work at run time without costing memory.
 static bool isWorthStoring(Value value, const Extents &extents) {
-  return extents.lookup(value) >= getElements(value) &&
+  return extents.lookup(value).elements >= getElements(value) &&
          !isa<ReshapeOp, BroadcastOp, SliceOp, arith::ExtFOp>(
              value.getDefiningOp());
 }

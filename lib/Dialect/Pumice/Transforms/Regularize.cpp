@@ -29,27 +29,19 @@ constexpr int64_t kWorkWorthACopy = int64_t{1} << 28;
 
 static void alignRows(MatmulOp op, const Dims &dims) {
   Shape result = getShape(op.getResult());
-  int64_t k = dims.getMax(getShape(op.getLhs())[op.getLhsKAxis()]);
-  if (dims.getMaxElements(result) * k < kWorkWorthACopy)
+  std::optional<int64_t> k =
+      getStaticSize(getShape(op.getLhs())[op.getLhsKAxis()]);
+  int64_t vector = 16 / getElementBytes(getElementTypeOrSelf(op.getLhs()));
+  if (!k || *k % (vector / 2) == 0 || op.getTransposeLhs() ||
+      op.getRhs().getDefiningOp<DequantizeOp>() ||
+      dims.getMax(result.back()) < kReuseWorthACopy ||
+      dims.getMaxElements(result) * *k < kWorkWorthACopy)
     return;
   GraphBuilder b(op);
-  for (OpOperand &operand : op->getOpOperands()) {
-    Value tensor = operand.get();
-    Operation *producer = tensor.getDefiningOp();
-    auto type = cast<RankedTensorType>(tensor.getType());
-    int64_t vector = 16 / getElementBytes(type.getElementType());
-    int64_t reuse =
-        dims.getMax(result[result.size() - 1 - operand.getOperandNumber()]);
-    int64_t length = type.getShape().back();
-    if (ShapedType::isDynamic(length) || length % (vector / 2) == 0 ||
-        reuse < kReuseWorthACopy || isa_and_present<DequantizeOp>(producer))
-      continue;
-    Value copy = MaterializeOp::create(
-        b, b.padToMultiple(tensor, type.getRank() - 1, vector));
-    operand.set(SliceOp::create(b, type, copy,
-                                SmallVector<int64_t>(type.getRank(), 0),
-                                SmallVector<int64_t>(type.getRank(), 1)));
-  }
+  op.getLhsMutable().assign(MaterializeOp::create(
+      b, b.padToMultiple(op.getLhs(), op.getLhsKAxis(), vector)));
+  op.getRhsMutable().assign(
+      b.padToMultiple(op.getRhs(), op.getRhsKAxis(), vector));
 }
 
 /// A workgroup reduces this many elements in about the time of a dispatch.

@@ -101,6 +101,22 @@ static LogicalResult verifySlice(SliceOp op, const Dims &dims) {
   return success();
 }
 
+/// Whether `op` treats an i1 as a number, which SPIR-V's booleans are not.
+static bool countsWithBooleans(Operation *op) {
+  using namespace arith;
+  auto isBoolean = [](Type type) {
+    return getElementTypeOrSelf(type).isInteger(1);
+  };
+  if (auto compare = dyn_cast<CmpIOp>(op))
+    return isBoolean(compare.getLhs().getType()) &&
+           compare.getPredicate() != CmpIPredicate::eq &&
+           compare.getPredicate() != CmpIPredicate::ne;
+  return !isa<AndIOp, OrIOp, XOrIOp, MaxUIOp, MinUIOp, SelectOp, CmpFOp,
+              ExtSIOp, ExtUIOp, TruncIOp, UIToFPOp>(op) &&
+         (isBoolean(op->getOperand(0).getType()) ||
+          isBoolean(op->getResult(0).getType()));
+}
+
 static LogicalResult verifyOp(Operation *op, const Dims &dims) {
   if (isa<PackOp, UnpackOp, KernelOp, InitOp>(op))
     return op->emitOpError()
@@ -111,6 +127,8 @@ static LogicalResult verifyOp(Operation *op, const Dims &dims) {
   if (auto constant = dyn_cast<arith::ConstantOp>(op);
       constant && !isa<DenseIntOrFPElementsAttr>(constant.getValue()))
     return op->emitOpError() << "expected dense elements";
+  if (isSupportedArithmetic(op) && countsWithBooleans(op))
+    return op->emitOpError() << "does not take or give i1; extend to i32 first";
   if (auto slice = dyn_cast<SliceOp>(op))
     return verifySlice(slice, dims);
 

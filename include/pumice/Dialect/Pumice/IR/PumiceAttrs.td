@@ -96,10 +96,13 @@ def Pumice_MapScheduleAttr : Pumice_Schedule<"Map", "map"> {
   let summary = "Each invocation computes its own elements of the result";
   let description = [{
     An invocation takes `unroll` runs of `vector` neighbouring elements. Short
-    reductions, such as pooling windows, are loops within the invocation.
+    reductions, such as pooling windows, are loops within the invocation. With a
+    `strip`, it takes that many neighbours along the last axis but one as well,
+    and loads only once what their windows have in common.
   }];
   let parameters = (ins "int64_t":$invocations, "int64_t":$vector,
-                        DefaultValuedParameter<"int64_t", "1">:$unroll);
+                        DefaultValuedParameter<"int64_t", "1">:$unroll,
+                        DefaultValuedParameter<"int64_t", "1">:$strip);
 }
 
 def Pumice_RowReduceScheduleAttr : Pumice_Schedule<"RowReduce", "row_reduce"> {

@@ -67,8 +67,8 @@ def RegularizePass : Pumice_Pass<"regularize"> {
   let summary = "Reshape work that no schedule does well as it stands";
   let description = [{
     Merges a product's batch into its rows when the right operand is shared.
-    Copies an operand with unaligned rows to an aligned one when it is read many
-    times. Splits a reduction of a few very long rows in two.
+    Pads an unaligned K with zeros, in a copy of the left operand, when that is
+    read many times. Splits a reduction of a few very long rows in two.
   }];
 }
 
