@@ -1,129 +1,317 @@
+// A tiled product is modelled as waves of workgroups, as many to a compute unit
+// as its registers and memory hold. A wave takes the longer of its traffic and
+// its latency; traffic is whichever of arithmetic, workgroup memory and the
+// cache is slowest. Each "longer of" is a smooth maximum, since they overlap
+// only in part.
+//
+// The rates are fitted to some 4,500 timings of 50 shapes on an H100, taken
+// with `pumice tune`. They stand for effects, and are not the hardware's own.
+
 #include "CostModel.h"
+
+#include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
 
 namespace mlir::pumice {
 
-constexpr double kLoadLatency = 600;
-constexpr double kDispatch = 3800;
-constexpr double kMatrixFlops = 2600;
-constexpr double kScalarFlops = 200;
-constexpr double kSharedBytes = 128;
-constexpr double kCacheBytes = 32;
-constexpr double kMemoryBytes = 12;
-constexpr double kResidentInvocations = 2048;
+namespace {
+struct Rates {
+  /// For each cycle of a compute unit.
+  double flops, sharedBytes, cacheBytes, storeBytes;
+  /// Cycles of a subgroup to fetch and stage a chunk in each lane; more from
+  /// windows, and more again if its lanes' positions along K differ by pass.
+  double chunk, windowChunk, unevenChunk;
+  /// Cycles of a step that has nothing to overlap with; more for cold weights.
+  double latency, coldLatency;
+  /// Cycles to start a workgroup, and to pass one sum to the epilogue.
+  double launch, sum;
+  /// Extra traffic when a row's step is shorter than a cache line.
+  double shortLines;
+  /// With n subgroups on a compute unit, traffic takes 1 + this / n as long.
+  double stalls;
+  /// The slowdown for each register beyond the limit.
+  double spill;
+};
+} // namespace
 
-static double up(double a, double b) { return std::ceil(a / b); }
+constexpr Rates kMatrixRates = {.flops = 3200,
+                                .sharedBytes = 220,
+                                .cacheBytes = 125,
+                                .storeBytes = 27,
+                                .chunk = 82,
+                                .windowChunk = 0,
+                                .unevenChunk = 27,
+                                .latency = 890,
+                                .coldLatency = 525,
+                                .launch = 33,
+                                .sum = 9.5,
+                                .shortLines = 3.7,
+                                .stalls = 3.1,
+                                .spill = 0.006};
+constexpr Rates kScalarRates = {.flops = 256,
+                                .sharedBytes = 95,
+                                .cacheBytes = 185,
+                                .storeBytes = 130,
+                                .chunk = 113,
+                                .windowChunk = 100,
+                                .unevenChunk = 15,
+                                .latency = 495,
+                                .coldLatency = 40,
+                                .launch = 255,
+                                .sum = 1,
+                                .shortLines = 0.3,
+                                .stalls = 1.2,
+                                .spill = 0.03};
 
-double estimateCycles(const Tiling &tiling, const Product &product,
-                      const Target &target) {
-  MNK tile = tiling.tile, share = tiling.getShare(), sizes = product.sizes;
-  bool matrices = tiling.usesMatrices();
-  double invocations = tiling.getInvocations(target),
-         budget = target.maxAccumulators;
-  double lhsBytes =
-      std::min(tile.m, sizes.m) * tile.k * getElementBytes(product.element);
-  double rhsBytes = tile.n * tile.k * product.rhsBits / 8.;
-  double rhsStaged =
-      tiling.packed ? 0 : tile.n * tile.k * getElementBytes(product.element);
-  double sums = tile.m * tile.n * tiling.workers.k / invocations;
-  double registers =
-      40 + sums + (lhsBytes + rhsStaged) / invocations / 4 +
-      (tiling.packed ? rhsBytes * tiling.workers.m / invocations / 4 : 0);
-  double unrolled = matrices ? share.volume() * 128. : share.volume() * 8.;
-  if (sums > budget || registers > budget + 110 ||
-      registers * invocations > 65536 || unrolled > budget * budget ||
-      (lhsBytes + rhsStaged) / invocations / 4 > budget / 2)
-    return HUGE_VAL;
+// A compute unit.
+constexpr double kRegisters = 65536, kInvocations = 2048, kLanes = 128,
+                 kSchedulers = 4;
+constexpr double kMemoryBytesPerCycle = 12.5;
+constexpr double kDispatchCycles = 3700;
+constexpr double kColdWeightBytes = 6 << 20, kCachedBytes = 32 << 20;
 
-  double workgroups = product.batches * up(sizes.m, tile.m) *
-                      up(sizes.n, tile.n) * tiling.splitK;
-  double perUnit = up(workgroups, target.computeUnits);
-  double shared = tiling.getStageChunks(product) *
-                  tiling.getStageCount(product, target) * kChunkBytes;
-  double resident = std::max(
-      1.,
-      std::floor(std::min({65536 / (registers * invocations),
-                           kResidentInvocations / invocations,
-                           2. * target.sharedMemoryBytes / shared, perUnit})));
-  double steps = up(sizes.k, tile.k * tiling.splitK);
-
-  double multiply =
-      2. * tile.volume() / (matrices ? kMatrixFlops : kScalarFlops);
-  multiply *= std::max(1., 128 / (invocations * resident));
-  double reads = matrices
-                     ? 2. * tile.k *
-                           (tile.m * tiling.workers.n +
-                            (tiling.packed ? 0 : tile.n * tiling.workers.m))
-                     : invocations * tile.k * (share.m + share.n) * 1.5;
-  double staging = (lhsBytes + rhsStaged + reads +
-                    (tiling.packed ? rhsBytes * tiling.workers.m : 0)) /
-                   kSharedBytes;
-  double fetch =
-      (lhsBytes + rhsBytes) / kCacheBytes * (tile.k < 64 && matrices ? 1.3 : 1);
-  double dequantize =
-      product.groupSize
-          ? tile.n * tile.k * (tiling.packed ? tiling.workers.m * 2 : 6) / 64.
-          : 0;
-  double step = std::cbrt(std::pow(multiply, 3) + std::pow(staging, 3) +
-                          std::pow(fetch, 3) + std::pow(dequantize, 3)) +
-                40 * (3 - tiling.getStageCount(product, target));
-  double epilogue =
-      tile.m * tile.n * (tiling.workers.k * 8 / kSharedBytes + 2 / kCacheBytes);
-  double rounds = up(perUnit, resident);
-  double busy = perUnit * (steps * step + epilogue);
-  double waiting =
-      rounds * ((steps + 2) * kLoadLatency + (matrices ? share.m * 150 : 0));
-  double memory = product.batches * sizes.k * sizes.n * product.rhsBits / 8. /
-                  kMemoryBytes / target.computeUnits;
-  double cycles = std::max(std::hypot(busy, waiting), memory) + 0.01 * busy;
-  if (tiling.splitK > 1)
-    cycles += kDispatch + 2 * kLoadLatency +
-              8. * product.batches * sizes.m * sizes.n * tiling.splitK /
-                  kCacheBytes / target.computeUnits;
-  if (tiling.packed && !product.rhsAtRest)
-    cycles += kDispatch + 2 * kLoadLatency + 2.5 * memory;
-  return cycles;
+static const Rates &getRates(const Tiling &tiling) {
+  return tiling.usesMatrices() ? kMatrixRates : kScalarRates;
 }
 
-double estimateCycles(GemvScheduleAttr schedule, const Product &product,
-                      const Target &target) {
+static double up(double a, double b) { return std::ceil(a / b); }
+static double longerOf(double a, double b) {
+  return std::cbrt(a * a * a + b * b * b);
+}
+
+CostModel::CostModel(KernelOp kernel, const Product &product,
+                     const Target &target)
+    : product(product), target(target),
+      elementBytes(getElementBytes(product.element)),
+      rhsBytes(static_cast<double>(product.batches) * product.sizes.k *
+               product.sizes.n * product.rhsBits / 8),
+
+      coldWeights(product.rhsAtRest && rhsBytes > kColdWeightBytes) {
+  MatmulOp op = product.op;
+  if (product.lhsAlongK && product.sizes.volume() * product.batches > 0) {
+    int64_t perChunk = kChunkBytes / getElementBytes(product.element);
+    int64_t width = getVectorWidth(product.divisors.k, perChunk),
+            parts = perChunk / width;
+    lhsLoads = countLoads(kernel, op.getLhs(), op.getLhsKAxis(), width) * parts;
+  }
+  for (auto windows : kernel.getBody()->getOps<WindowsOp>())
+    windowed |= llvm::any_of(windows.getWindow(),
+                             [](int64_t size) { return size > 1; });
+  for (Operation *next = op->getNextNode(); next; next = next->getNextNode()) {
+    auto activation = dyn_cast<ActivationOp>(next);
+    if (next->hasTrait<OpTrait::Elementwise>())
+      epilogueOps +=
+          activation && activation.getKind() != Activation::Relu ? 16 : 1.5;
+  }
+
+  Dims dims(kernel);
+  double activations = 0;
+  for (Value tensor :
+       llvm::concat<Value>(kernel.getInputs(), kernel.getResults())) {
+    if (isAtRest(tensor))
+      continue;
+    activations += dims.getMaxBytes(tensor.getType());
+    bool isOperand =
+        llvm::any_of(ValueRange{op.getLhs(), op.getRhs()}, [&](Value operand) {
+          return llvm::is_contained(getOperandsRead(kernel, operand), tensor);
+        });
+    if (!isOperand)
+      epilogueBytes += getElementBytes(getElementTypeOrSelf(tensor));
+  }
+  memoryBytes = (coldWeights ? rhsBytes : 0) +
+                (activations > kCachedBytes ? activations : 0);
+}
+
+/// What one workgroup does in one step.
+struct CostModel::Workgroup {
+  double invocations, subgroups, rows, steps;
+  double lhsBytes, rhsBytes;
+  /// Chunks that each invocation stages.
+  double lhsPasses, rhsPasses;
+};
+
+double CostModel::countRegisters(const Tiling &tiling,
+                                 const Workgroup &group) const {
+  MNK share = tiling.getShare();
+  double sums =
+      tiling.tile.m * tiling.tile.n * tiling.workers.k / group.invocations;
+  double passes = group.lhsPasses + group.rhsPasses;
+  if (!tiling.usesMatrices())
+    return 40 + 1.3 * sums + 5 * passes;
+  double packed =
+      tiling.packed ? group.rhsBytes * tiling.workers.m / 4 / group.invocations
+                    : 0;
+  // The driver loads fragments well ahead of their use.
+  double fragments =
+      8 * share.n +
+      (group.steps > 1 ? 7 * std::min<int64_t>(share.m * share.k, 8) : 0);
+  return 5 + 0.9 * sums + 4 * passes + packed + fragments +
+         (windowed ? 1.5 * group.lhsPasses * lhsLoads : 0);
+}
+
+double CostModel::estimateStep(const Tiling &tiling,
+                               const Workgroup &group) const {
+  const Rates &rates = getRates(tiling);
+  MNK tile = tiling.tile, share = tiling.getShare();
+  double multiplying = 2. * tile.volume() / rates.flops;
+
+  double reads = !tiling.usesMatrices()
+                     ? 64. * share.k * (share.m + share.n)
+                     : 2. * tiling.fragment.k * share.k *
+                           (product.sizes.m == 1 ? 0.25 : 1) *
+                           (share.m * tiling.fragment.m +
+                            (tiling.packed ? 0 : share.n * tiling.fragment.n));
+  double rhsTraffic = tiling.packed ? group.rhsBytes * tiling.workers.m
+                                    : 2 * tile.n * tile.k * elementBytes;
+  double sharing = (2 * group.lhsBytes + rhsTraffic + group.subgroups * reads) /
+                   rates.sharedBytes;
+
+  // Subgroups in a column each load a packed operand for themselves.
+  double repeats = tiling.packed ? 1.4 * (tiling.workers.m - 1) : 0;
+  double fetching =
+      (group.lhsBytes *
+           (tile.k * elementBytes < 128 ? 1 + rates.shortLines : 1) +
+       group.rhsBytes * (1 + repeats)) /
+      rates.cacheBytes;
+
+  int64_t lineChunks = tile.k / (tiling.usesMatrices() ? 8 : 4);
+  bool uneven = static_cast<int64_t>(group.invocations) % lineChunks != 0;
+  double window =
+      windowed ? rates.windowChunk + (uneven ? rates.unevenChunk : 0) : 0;
+  double addressing = group.lhsPasses * lhsLoads * (rates.chunk + window) +
+                      group.rhsPasses * rates.chunk;
+  if (product.groupSize != 0)
+    addressing += !tiling.usesMatrices()
+                      ? 7. * share.n * share.k
+                      : share.n * (share.k * (tiling.packed ? 28 : 84) +
+                                   52 * up(share.k, 8));
+  return std::hypot(std::hypot(multiplying, sharing), fetching,
+                    addressing * group.subgroups / kSchedulers);
+}
+
+double CostModel::estimateEpilogue(const Tiling &tiling,
+                                   const Workgroup &group) const {
+  const Rates &rates = getRates(tiling);
+  bool isPartial = tiling.splitK > 1;
+  double arithmetic =
+      tiling.workers.k * rates.sum + (isPartial ? 0 : 0.3 * epilogueOps);
+  return rates.launch +
+         group.rows * tiling.tile.n *
+             (arithmetic / kLanes +
+              (isPartial ? 4 : epilogueBytes) / rates.storeBytes);
+}
+
+double CostModel::estimate(const Tiling &tiling) const {
+  const Rates &rates = getRates(tiling);
+  MNK tile = tiling.tile, sizes = product.sizes;
+  double perChunk = tiling.usesMatrices() ? 8 : 4;
+  Workgroup group{};
+  group.invocations = tiling.getInvocations(target);
+  group.subgroups = group.invocations / 32;
+  group.rows = std::min(tile.m, sizes.m);
+  group.steps = up(sizes.k, tile.k * tiling.splitK);
+  group.lhsBytes = group.rows * tile.k * elementBytes;
+  group.rhsBytes = tile.n * tile.k * product.rhsBits / 8.;
+  group.lhsPasses = up(group.rows * tile.k / perChunk, group.invocations);
+  group.rhsPasses =
+      tiling.packed ? 0 : up(tile.n * tile.k / perChunk, group.invocations);
+
+  double budget = target.maxAccumulators,
+         registers = countRegisters(tiling, group);
+  double limit = std::min(budget + 127, kRegisters / group.invocations);
+  double unrolled =
+      tiling.getShare().volume() * (tiling.usesMatrices() ? 128 : 8);
+  if (tile.m * tile.n * tiling.workers.k > budget * group.invocations ||
+      registers > limit + 30 || unrolled > budget * budget ||
+      group.lhsPasses + group.rhsPasses > budget / 8)
+    return HUGE_VAL;
+
+  double results = static_cast<double>(product.batches) * sizes.m * sizes.n;
+  double perUnit = up(product.batches * up(sizes.m, tile.m) *
+                          up(sizes.n, tile.n) * tiling.splitK,
+                      target.computeUnits);
+  double slabs =
+      tiling.usesMatrices()
+          ? tiling.workers.volume() *
+                tiling.getSlabChunks(std::min<int64_t>(tiling.getShare().n, 4))
+          : 0;
+  double chunks = std::max<double>(tiling.getStageChunks(product) *
+                                       tiling.getStageCount(product, target),
+                                   slabs);
+  double resident = std::max(
+      1.,
+      std::floor(std::min(
+          {kRegisters / (std::min(registers + 8, limit) * group.invocations),
+           kInvocations / group.invocations,
+           2.1 * target.sharedMemoryBytes / (chunks * kChunkBytes), perUnit})));
+
+  double step = estimateStep(tiling, group),
+         epilogue = estimateEpilogue(tiling, group);
+  double latency = rates.latency + (coldWeights ? rates.coldLatency : 0);
+  auto wave = [&](double groups) {
+    return longerOf((groups + rates.stalls / group.subgroups) *
+                        (group.steps * step + epilogue),
+                    group.steps * std::hypot(latency, step) + epilogue);
+  };
+  double rest = std::fmod(perUnit, resident);
+  double cycles = (std::floor(perUnit / resident) * wave(resident) +
+                   (rest > 0 ? wave(rest) : 0)) *
+                  (1 + rates.spill * std::max(0., registers + 15 - limit));
+  double memory = kMemoryBytesPerCycle * target.computeUnits;
+  // Memory needs many loads in flight to reach its rate.
+  cycles = longerOf(cycles, memoryBytes / memory *
+                                (1 + 2 / (resident * group.subgroups)));
+
+  if (tiling.splitK > 1)
+    cycles += 0.8 * kDispatchCycles + 8 * results * tiling.splitK / memory;
+  if (tiling.packed && !product.rhsAtRest)
+    cycles += 1.3 * kDispatchCycles + 2 * rhsBytes / memory;
+  return kDispatchCycles + cycles;
+}
+
+double CostModel::estimate(GemvScheduleAttr schedule) const {
   MNK sizes = product.sizes;
   double team = schedule.getKInvocations(), rows = schedule.getRows(),
          columns = schedule.getColumns();
-  double slots = schedule.getInvocations() / team;
+  double vector = schedule.getVector(),
+         teams = schedule.getInvocations() / team;
   double workgroups =
-      product.batches * up(sizes.m, rows) * up(sizes.n, slots * columns);
-  double trips = up(sizes.k, team * schedule.getVector());
-  double perUnit = up(workgroups, target.computeUnits);
-  double elements =
-      perUnit * schedule.getInvocations() * trips * schedule.getVector();
-  double neighbours =
-      (schedule.getAlongN() ? slots * columns : team * schedule.getVector()) *
-      product.rhsBits / 8;
+      product.batches * up(sizes.m, rows) * up(sizes.n, teams * columns);
+  double invocations =
+      up(workgroups, target.computeUnits) * schedule.getInvocations();
+  double trips = up(sizes.k, team * vector),
+         depth = invocations * trips * vector;
+
+  // Neighbouring invocations must read 64 bytes together, or waste the rest.
+  double together = (schedule.getAlongN() ? teams * columns : team * vector) *
+                    product.rhsBits / 8;
   double bytes =
-      elements * columns * product.rhsBits / 8 * std::max(1., 64 / neighbours);
+      depth * columns * product.rhsBits / 8 * std::max(1., 64 / together);
   double arithmetic =
-      elements * (columns * (rows + (product.groupSize ? 4 : 1)) + rows) / 100 +
-      perUnit * schedule.getInvocations() * rows * columns * std::log2(team) /
-          32;
-  double waiting =
-      up(perUnit * schedule.getInvocations(), kResidentInvocations / 2) *
-      (up(trips, 2) + 2) * kLoadLatency;
-  double memory = bytes / (sizes.m > rows ? kCacheBytes : kMemoryBytes);
-  return std::hypot(std::max(memory, arithmetic), waiting);
+      depth *
+          (columns * (rows + (product.groupSize ? 4 : 1)) + rows * lhsLoads) /
+          80 +
+      invocations * rows * columns * std::log2(team) / 18;
+  double waiting = up(invocations, kInvocations / 2) * (trips + 1) * 750;
+  double memory =
+      coldWeights ? bytes / up(sizes.m, rows) / kMemoryBytesPerCycle : 0;
+  // Beyond a few rows, its estimates run about a third short.
+  double bias = sizes.m > rows ? 1.3 : 1;
+  return kDispatchCycles +
+         bias * longerOf(std::hypot(bytes / 30, arithmetic, waiting), memory);
 }
 
-double estimateCycles(SmallBatchScheduleAttr schedule, const Product &product,
-                      const Target &target) {
+double CostModel::estimate(SmallBatchScheduleAttr schedule) const {
   MNK sizes = product.sizes;
+  double vector = schedule.getVector();
   double invocations =
-      up(product.batches * sizes.m * sizes.n / schedule.getVector(),
-         target.computeUnits);
-  double busy = invocations * sizes.k * (4 + schedule.getVector() * 4) /
-                kSharedBytes * (product.rhsAlongK ? 4 : 1);
-  return std::hypot(busy, up(invocations, kResidentInvocations) *
-                              (up(sizes.k, 4) + 1) * kLoadLatency);
+      up(product.batches * sizes.m * sizes.n / vector, target.computeUnits);
+  double traffic =
+      invocations * sizes.k * (1 + vector) / 32 * (product.rhsAlongK ? 4 : 1);
+  double waiting = up(invocations, kInvocations) * (up(sizes.k, 8) + 1) *
+                   kScalarRates.latency;
+  return kDispatchCycles + std::hypot(traffic, waiting);
 }
 
 } // namespace mlir::pumice

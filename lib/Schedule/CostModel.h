@@ -1,5 +1,3 @@
-// Estimates, in clock cycles, that serve only to rank a kernel's schedules.
-
 #ifndef PUMICE_LIB_SCHEDULE_COSTMODEL_H
 #define PUMICE_LIB_SCHEDULE_COSTMODEL_H
 
@@ -7,13 +5,37 @@
 
 namespace mlir::pumice {
 
-/// Infinite if the tiling would spill registers or unroll too far.
-double estimateCycles(const Tiling &tiling, const Product &product,
-                      const Target &target);
-double estimateCycles(GemvScheduleAttr schedule, const Product &product,
-                      const Target &target);
-double estimateCycles(SmallBatchScheduleAttr schedule, const Product &product,
-                      const Target &target);
+/// Estimates, in clock cycles, that serve only to rank a product's schedules.
+class CostModel {
+public:
+  CostModel(KernelOp kernel, const Product &product, const Target &target);
+
+  /// Infinite if the tiling would spill heavily or unroll too far.
+  double estimate(const Tiling &tiling) const;
+  double estimate(GemvScheduleAttr schedule) const;
+  double estimate(SmallBatchScheduleAttr schedule) const;
+
+private:
+  struct Workgroup;
+
+  double countRegisters(const Tiling &tiling, const Workgroup &group) const;
+  double estimateStep(const Tiling &tiling, const Workgroup &group) const;
+  double estimateEpilogue(const Tiling &tiling, const Workgroup &group) const;
+
+  Product product;
+  const Target &target;
+  double elementBytes, rhsBytes;
+  /// Whether the left operand is a convolution's windows, and how many loads a
+  /// chunk of it takes.
+  bool windowed = false;
+  double lhsLoads = 1;
+  /// For each element of the result.
+  double epilogueOps = 0, epilogueBytes = 0;
+  /// Whether the weights are too large to stay in the cache between runs.
+  bool coldWeights;
+  /// What must come from memory, or go there.
+  double memoryBytes = 0;
+};
 
 } // namespace mlir::pumice
 

@@ -58,17 +58,16 @@ bool isBestAlongK(KernelOp kernel, Value operand, size_t kAxis) {
   return alongK == across ? kAxis > otherAxis : alongK > across;
 }
 
-/// Whether every operand of `kernel` that `tensor` reads is known at load time.
-static bool isKnownAtLoad(KernelOp kernel, Value tensor) {
+SmallVector<Value> getOperandsRead(KernelOp kernel, Value tensor) {
   SetVector<Value> reached(llvm::from_range, ArrayRef(tensor));
+  SmallVector<Value> operands;
   for (size_t next = 0; next < reached.size(); ++next) {
-    if (Operation *op = reached[next].getDefiningOp())
-      reached.insert_range(op->getOperands());
-    else if (!isAtRest(kernel.getOperand(
-                 cast<BlockArgument>(reached[next]).getArgNumber())))
-      return false;
+    if (auto argument = dyn_cast<BlockArgument>(reached[next]))
+      operands.push_back(kernel.getOperand(argument.getArgNumber()));
+    else
+      reached.insert_range(reached[next].getDefiningOp()->getOperands());
   }
-  return !kernel->getParentOfType<InitOp>();
+  return operands;
 }
 
 Product::Product(KernelOp kernel)
@@ -84,12 +83,13 @@ Product::Product(KernelOp kernel)
   batches = dims.getMaxElements(batch);
   divisors = {dims.getDivisor(m), dims.getDivisor(n), dims.getDivisor(k)};
   lhsAlongK = isBestAlongK(kernel, op.getLhs(), op.getLhsKAxis());
-  rhsAtRest = isKnownAtLoad(kernel, op.getRhs());
+  rhsAtRest = !kernel->getParentOfType<InitOp>() &&
+              llvm::all_of(getOperandsRead(kernel, op.getRhs()), isAtRest);
 
   auto readQuantization = [&](auto source) {
     rhsBits = source.getBitsAttr().getInt();
     groupSize = source.getScales() ? source.getGroupSizeAttr().getInt() : 0;
-    hasZeroPoints = source.getZeroPoints() != nullptr;
+
     rhsAlongK = true;
   };
   if (auto unpack = op.getRhs().getDefiningOp<UnpackOp>())

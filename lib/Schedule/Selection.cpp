@@ -49,6 +49,7 @@ public:
     Operation *anchor = kernel.getAnchor();
     if (isa_and_present<MatmulOp>(anchor)) {
       Product product(kernel);
+      costs.emplace(kernel, product, target);
       offerSmallBatch(product);
       if (product.sizes.volume() > 0 && product.batches > 0) {
         offerGemv(product);
@@ -95,8 +96,7 @@ private:
     if (findFault(tiling, product, target))
       return;
     // Attributes live as long as the context: make only those that are kept.
-    if (double cycles = estimateCycles(tiling, product, target);
-        wants(kind, cycles))
+    if (double cycles = costs->estimate(tiling); wants(kind, cycles))
       offer(kind, cycles, tiling.getAttr(context));
   }
 
@@ -188,7 +188,7 @@ private:
   void offerSmallBatch(const Product &product) {
     auto schedule = SmallBatchScheduleAttr::get(
         context, invocations, getVectorWidth(product.divisors.n, 4));
-    offer(kSmallBatch, estimateCycles(schedule, product, target), schedule);
+    offer(kSmallBatch, costs->estimate(schedule), schedule);
   }
 
   void offerGemv(const Product &product) {
@@ -209,7 +209,7 @@ private:
           if (auto schedule = GemvScheduleAttr::get(context, size, team, rows,
                                                     columns, vector, alongN);
               !findFault(schedule, product, target))
-            offer(kGemv, estimateCycles(schedule, product, target), schedule);
+            offer(kGemv, costs->estimate(schedule), schedule);
   }
 
   void offerSplits(StringRef kind, Tiling tiling, const Product &product) {
@@ -291,6 +291,7 @@ private:
   size_t limit;
   /// For schedules that have no reason to want another size.
   int64_t invocations;
+  std::optional<CostModel> costs;
   std::multimap<double, Attribute> best;
   bool foundPreferred = false;
 };

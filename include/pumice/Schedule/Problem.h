@@ -20,6 +20,8 @@ int64_t getResultsPerChunk(KernelOp kernel);
 int64_t countLoads(KernelOp kernel, Value tensor, size_t axis, int64_t width);
 /// Whether a matrix takes fewer loads along `kAxis` than along its other axis.
 bool isBestAlongK(KernelOp kernel, Value operand, size_t kAxis);
+/// The kernel's operands that `tensor` is computed from.
+SmallVector<Value> getOperandsRead(KernelOp kernel, Value tensor);
 /// The tensor whose elements a map schedule enumerates.
 Value getMapped(KernelOp kernel);
 
@@ -46,7 +48,7 @@ struct Product {
   int64_t rhsBits;
   /// The scales' group, if the right operand is quantized; otherwise 0.
   int64_t groupSize = 0;
-  bool hasZeroPoints = false;
+
   /// Whether the right operand is known at load time.
   bool rhsAtRest = true;
 };
