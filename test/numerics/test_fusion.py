@@ -10,10 +10,10 @@ from support.model import Model
 from support.products import on_every_schedule, operand_types, window
 
 
-def assert_one_dispatch_each(model, run):
+def assert_one_dispatch_each(model, run, others=0):
     counts = {name: len(run.schedules_of(name)) for name in model.cases}
     assert counts == dict.fromkeys(model.cases, 1)
-    assert len(run.dispatches) == len(model.cases)
+    assert len(run.dispatches) == len(model.cases) + others
 
 
 @on_every_schedule
@@ -27,7 +27,9 @@ def test_conv_bias_residual_relu(tools, target, schedule):
         y = ew.activation("relu", ew.add(layers.conv(x, w, b, sliding), x))
         want = reference.conv(x_data, w_data, sliding) + b_data[:, None, None] + x_data
         model.expect("block", y, np.maximum(want, 0))
-    assert_one_dispatch_each(model, model.check(tools, target, schedule=schedule))
+    run = model.check(tools, target, schedule=schedule)
+    # Each input is first copied with its channels last.
+    assert_one_dispatch_each(model, run, others=len(model.inputs))
 
 
 @on_every_schedule

@@ -13,8 +13,8 @@ func.func @odd_rows_read_often(%x: tensor<4096x4095xf16>, %w: tensor<4095x4096xf
     -> tensor<4096x4096xf16> {
   // CHECK: %[[PADDED:.*]] = pumice.pad %arg0 low [0, 0] high [0, 1]
   // CHECK: %[[COPY:.*]] = pumice.materialize %[[PADDED]]
-  // CHECK: %[[X:.*]] = pumice.slice %[[COPY]]
-  // CHECK: pumice.matmul %[[X]], %arg1
+  // CHECK: %[[W:.*]] = pumice.pad %arg1 low [0, 0] high [1, 0]
+  // CHECK: pumice.matmul %[[COPY]], %[[W]]
   %0 = pumice.matmul %x, %w : (tensor<4096x4095xf16>, tensor<4095x4096xf16>) -> tensor<4096x4096xf16>
   return %0 : tensor<4096x4096xf16>
 }
