@@ -100,6 +100,11 @@ module attributes {pumice.schedule = #pumice.map<invocations = 0, vector = 4>} {
 
 // -----
 
+// expected-error @+1 {{counts to be from 1 to 4096, found 0}}
+module attributes {pumice.schedule = #pumice.map<invocations = 64, vector = 4, strip = 0>} {}
+
+// -----
+
 // expected-error @+1 {{expected vector to be a power of two up to 32, found 3}}
 module attributes {pumice.schedule = #pumice.small_batch<invocations = 64, vector = 3>} {}
 

@@ -11,6 +11,65 @@ func.func @not_decomposed(%x: !t) -> !t {
 
 // -----
 
+!t = tensor<8x8xf32>
+!padded = tensor<8x10xf32>
+func.func @pad_in_an_epilogue(%x: !t) -> !padded {
+  %0 = pumice.kernel (%x) : (!t) -> !padded {
+  ^bb0(%a: !t):
+    %b = pumice.matmul %a, %a : (!t, !t) -> !t
+    // expected-error @+1 {{cannot stand in an epilogue}}
+    %c = pumice.pad %b low [0, 1] high [0, 1] : (!t) -> !padded
+    pumice.yield %c : !padded
+  }
+  return %0 : !padded
+}
+
+// -----
+
+!t = tensor<8x8xf32>
+func.func @result_before_the_anchor(%x: !t) -> (!t, !t) {
+  // expected-error @+1 {{has a result outside its epilogue}}
+  %0:2 = pumice.kernel (%x) : (!t) -> (!t, !t) {
+  ^bb0(%a: !t):
+    %b = math.exp %a : !t
+    %c = pumice.matmul %b, %a : (!t, !t) -> !t
+    pumice.yield %c, %b : !t, !t
+  }
+  return %0#0, %0#1 : !t, !t
+}
+
+// -----
+
+#s = #pumice.map<invocations = 64, vector = 4, strip = 2>
+!t = tensor<8xf32>
+func.func @strip_of_one_axis(%x: !t) -> !t {
+  // expected-error @+1 {{its strip and vector do not divide the last two axes}}
+  %0 = math.exp %x {pumice.schedule = #s} : !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.map<invocations = 64, vector = 4, strip = 2>
+!t = tensor<3x8xf32>
+func.func @ragged_strip(%x: !t) -> !t {
+  // expected-error @+1 {{its strip and vector do not divide the last two axes}}
+  %0 = math.exp %x {pumice.schedule = #s} : !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.map<invocations = 64, vector = 4, strip = 2>
+!t = tensor<4x6xf32>
+func.func @strip_with_a_vector_across_rows(%x: !t) -> !t {
+  // expected-error @+1 {{its strip and vector do not divide the last two axes}}
+  %0 = math.exp %x {pumice.schedule = #s} : !t
+  return %0 : !t
+}
+
+// -----
+
 #s = #pumice.map<invocations = 1024, vector = 1>
 !t = tensor<8xf32>
 func.func @map_invocations(%x: !t) -> !t {

@@ -107,6 +107,41 @@ func.func @sparse() {
 
 // -----
 
+// CHECK-LABEL: func @logic
+func.func @logic(%x: tensor<2xi1>, %y: tensor<2xi1>) {
+  %0 = arith.xori %x, %y : tensor<2xi1>
+  %1 = arith.cmpi ne, %x, %y : tensor<2xi1>
+  %2 = arith.extui %x : tensor<2xi1> to tensor<2xi32>
+  %3 = arith.uitofp %x : tensor<2xi1> to tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @sum_of_booleans(%x: tensor<2xi1>) {
+  // expected-error @+1 {{does not take or give i1; extend to i32 first}}
+  %0 = arith.addi %x, %x : tensor<2xi1>
+  return
+}
+
+// -----
+
+func.func @order_of_booleans(%x: tensor<2xi1>) {
+  // expected-error @+1 {{does not take or give i1; extend to i32 first}}
+  %0 = arith.cmpi ult, %x, %x : tensor<2xi1>
+  return
+}
+
+// -----
+
+func.func @float_to_boolean(%x: tensor<2xf32>) {
+  // expected-error @+1 {{does not take or give i1; extend to i32 first}}
+  %0 = arith.fptosi %x : tensor<2xf32> to tensor<2xi1>
+  return
+}
+
+// -----
+
 func.func @transcendental(%x: tensor<2xf64>) {
   %0 = pumice.activation sqrt %x : tensor<2xf64>
   // expected-error @+1 {{has no f64 form on Vulkan; use f32}}
