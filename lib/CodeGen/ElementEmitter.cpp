@@ -64,27 +64,43 @@ void ElementEmitter::store(ArrayRef<Output> outputs,
   });
 }
 
-ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor,
-                                                    ArrayRef<Index> index,
-                                                    const Lanes &lanes) {
-  // Where in each tensor of the epilogue these lanes land.
-  DenseMap<Value, Indices> places;
-  auto define = [&](Value tensor, const Indices &place, const Lanes &values) {
-    known[{tensor.getAsOpaquePointer(), place}] = values;
-    places[tensor] = place;
-  };
-  define(anchor, Indices(index), lanes);
+ElementEmitter::Places ElementEmitter::locateEpilogue(Value anchor,
+                                                      ArrayRef<Index> index) {
+  Places places;
+  places[anchor] = Indices(index);
   for (Operation &op : kernel.getBody()->without_terminator()) {
     auto operand = llvm::find_if(
         op.getOperands(), [&](Value value) { return places.contains(value); });
     if (operand == op.operand_end())
       continue;
     Indices place = places[*operand];
-    if (auto view = dyn_cast<InvertibleViewOpInterface>(op))
-      define(op.getResult(0), view.getResultIndex(builder.space, place),
-             valueAt(*operand, place));
-    else
-      define(op.getResult(0), place, compute(op.getResult(0), place));
+    auto view = dyn_cast<InvertibleViewOpInterface>(op);
+    places[op.getResult(0)] =
+        view ? view.getResultIndex(builder.space, place) : place;
+  }
+  return places;
+}
+
+void ElementEmitter::prefetchEpilogue(Value anchor, ArrayRef<Index> index) {
+  Places places = locateEpilogue(anchor, index);
+  for (auto &[tensor, place] : llvm::drop_begin(places))
+    for (OpOperand &use : tensor.getDefiningOp()->getOpOperands())
+      if (isPointwise(use) && !places.contains(use.get()))
+        valueAt(use.get(), place);
+}
+
+ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor,
+                                                    ArrayRef<Index> index,
+                                                    const Lanes &lanes) {
+  Places places = locateEpilogue(anchor, index);
+  known[{anchor.getAsOpaquePointer(), Indices(index)}] = lanes;
+  for (auto &[tensor, place] : llvm::drop_begin(places)) {
+    Operation *op = tensor.getDefiningOp();
+    Lanes values =
+        isa<InvertibleViewOpInterface>(op)
+            ? valueAt(op->getOperand(0), places.lookup(op->getOperand(0)))
+            : compute(tensor, place);
+    known[{tensor.getAsOpaquePointer(), place}] = values;
   }
   Outputs outputs;
   for (auto [number, result] : llvm::enumerate(kernel.getYielded()))

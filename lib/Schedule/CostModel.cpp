@@ -4,7 +4,7 @@
 // cache is slowest. Each "longer of" is a smooth maximum, since they overlap
 // only in part.
 //
-// The rates are fitted to some 4,500 timings of 50 shapes on an H100, taken
+// The rates are fitted to some 6,500 timings of 70 shapes on an H100, taken
 // with `pumice tune`. They stand for effects, and are not the hardware's own.
 
 #include "CostModel.h"
@@ -19,13 +19,16 @@ namespace {
 struct Rates {
   /// For each cycle of a compute unit.
   double flops, sharedBytes, cacheBytes, storeBytes;
+  /// What staging a byte costs, in bytes read from workgroup memory.
+  double staging;
   /// Cycles of a subgroup to fetch and stage a chunk in each lane; more from
   /// windows, and more again if its lanes' positions along K differ by pass.
   double chunk, windowChunk, unevenChunk;
   /// Cycles of a step that has nothing to overlap with; more for cold weights.
   double latency, coldLatency;
-  /// Cycles to start a workgroup, and to pass one sum to the epilogue.
-  double launch, sum;
+  /// Cycles to start a workgroup, to end a step, and to pass one sum to the
+  /// epilogue.
+  double launch, barrier, sum;
   /// Extra traffic when a row's step is shorter than a cache line.
   double shortLines;
   /// With n subgroups on a compute unit, traffic takes 1 + this / n as long.
@@ -36,33 +39,37 @@ struct Rates {
 } // namespace
 
 constexpr Rates kMatrixRates = {.flops = 3200,
-                                .sharedBytes = 220,
-                                .cacheBytes = 125,
-                                .storeBytes = 27,
-                                .chunk = 82,
-                                .windowChunk = 0,
-                                .unevenChunk = 27,
-                                .latency = 890,
-                                .coldLatency = 525,
-                                .launch = 33,
-                                .sum = 9.5,
-                                .shortLines = 3.7,
-                                .stalls = 3.1,
-                                .spill = 0.006};
+                                .sharedBytes = 135,
+                                .cacheBytes = 100,
+                                .storeBytes = 157,
+                                .staging = 1.8,
+                                .chunk = 88,
+                                .windowChunk = 28,
+                                .unevenChunk = 17,
+                                .latency = 1190,
+                                .coldLatency = 1010,
+                                .launch = 5,
+                                .barrier = 0,
+                                .sum = 15,
+                                .shortLines = 4.2,
+                                .stalls = 2.75,
+                                .spill = 0.008};
 constexpr Rates kScalarRates = {.flops = 256,
-                                .sharedBytes = 95,
-                                .cacheBytes = 185,
-                                .storeBytes = 130,
-                                .chunk = 113,
-                                .windowChunk = 100,
+                                .sharedBytes = 99,
+                                .cacheBytes = 90,
+                                .storeBytes = 122,
+                                .staging = 6.8,
+                                .chunk = 68,
+                                .windowChunk = 4,
                                 .unevenChunk = 15,
-                                .latency = 495,
-                                .coldLatency = 40,
-                                .launch = 255,
-                                .sum = 1,
-                                .shortLines = 0.3,
-                                .stalls = 1.2,
-                                .spill = 0.03};
+                                .latency = 1180,
+                                .coldLatency = 20,
+                                .launch = 460,
+                                .barrier = 80,
+                                .sum = 2.7,
+                                .shortLines = 0.65,
+                                .stalls = 2.3,
+                                .spill = 0.026};
 
 // A compute unit.
 constexpr double kRegisters = 65536, kInvocations = 2048, kLanes = 128,
@@ -76,8 +83,11 @@ static const Rates &getRates(const Tiling &tiling) {
 }
 
 static double up(double a, double b) { return std::ceil(a / b); }
-static double longerOf(double a, double b) {
-  return std::cbrt(a * a * a + b * b * b);
+static double longerOf(std::initializer_list<double> times) {
+  double sum = 0;
+  for (double time : times)
+    sum += time * time * time * time;
+  return std::sqrt(std::sqrt(sum));
 }
 
 CostModel::CostModel(KernelOp kernel, const Product &product,
@@ -116,8 +126,10 @@ CostModel::CostModel(KernelOp kernel, const Product &product,
         llvm::any_of(ValueRange{op.getLhs(), op.getRhs()}, [&](Value operand) {
           return llvm::is_contained(getOperandsRead(kernel, operand), tensor);
         });
+    // A load is waited for, and a store is not.
     if (!isOperand)
-      epilogueBytes += getElementBytes(getElementTypeOrSelf(tensor));
+      epilogueBytes += getElementBytes(getElementTypeOrSelf(tensor)) *
+                       (tensor.getDefiningOp() == kernel ? 1 : 6);
   }
   memoryBytes = (coldWeights ? rhsBytes : 0) +
                 (activations > kCachedBytes ? activations : 0);
@@ -162,13 +174,15 @@ double CostModel::estimateStep(const Tiling &tiling,
                            (product.sizes.m == 1 ? 0.25 : 1) *
                            (share.m * tiling.fragment.m +
                             (tiling.packed ? 0 : share.n * tiling.fragment.n));
-  double rhsTraffic = tiling.packed ? group.rhsBytes * tiling.workers.m
-                                    : 2 * tile.n * tile.k * elementBytes;
-  double sharing = (2 * group.lhsBytes + rhsTraffic + group.subgroups * reads) /
-                   rates.sharedBytes;
+  double rhsTraffic = tiling.packed
+                          ? group.rhsBytes * tiling.workers.m
+                          : rates.staging * tile.n * tile.k * elementBytes;
+  double sharing =
+      (rates.staging * group.lhsBytes + rhsTraffic + group.subgroups * reads) /
+      rates.sharedBytes;
 
   // Subgroups in a column each load a packed operand for themselves.
-  double repeats = tiling.packed ? 1.4 * (tiling.workers.m - 1) : 0;
+  double repeats = tiling.packed ? 2.1 * (tiling.workers.m - 1) : 0;
   double fetching =
       (group.lhsBytes *
            (tile.k * elementBytes < 128 ? 1 + rates.shortLines : 1) +
@@ -183,11 +197,11 @@ double CostModel::estimateStep(const Tiling &tiling,
                       group.rhsPasses * rates.chunk;
   if (product.groupSize != 0)
     addressing += !tiling.usesMatrices()
-                      ? 7. * share.n * share.k
-                      : share.n * (share.k * (tiling.packed ? 28 : 84) +
-                                   52 * up(share.k, 8));
-  return std::hypot(std::hypot(multiplying, sharing), fetching,
-                    addressing * group.subgroups / kSchedulers);
+                      ? 19. * share.n * share.k
+                      : share.n * (share.k * (tiling.packed ? 36 : 108) +
+                                   45 * up(share.k, 8));
+  return rates.barrier + longerOf({multiplying, sharing, fetching,
+                                   addressing * group.subgroups / kSchedulers});
 }
 
 double CostModel::estimateEpilogue(const Tiling &tiling,
@@ -195,7 +209,7 @@ double CostModel::estimateEpilogue(const Tiling &tiling,
   const Rates &rates = getRates(tiling);
   bool isPartial = tiling.splitK > 1;
   double arithmetic =
-      tiling.workers.k * rates.sum + (isPartial ? 0 : 0.3 * epilogueOps);
+      tiling.workers.k * rates.sum + (isPartial ? 0 : 0.15 * epilogueOps);
   return rates.launch +
          group.rows * tiling.tile.n *
              (arithmetic / kLanes +
@@ -250,18 +264,20 @@ double CostModel::estimate(const Tiling &tiling) const {
          epilogue = estimateEpilogue(tiling, group);
   double latency = rates.latency + (coldWeights ? rates.coldLatency : 0);
   auto wave = [&](double groups) {
-    return longerOf((groups + rates.stalls / group.subgroups) *
-                        (group.steps * step + epilogue),
-                    group.steps * std::hypot(latency, step) + epilogue);
+    return longerOf({(groups + rates.stalls / group.subgroups) *
+                         (group.steps * step + epilogue),
+                     group.steps * longerOf({latency, step}) + epilogue});
   };
   double rest = std::fmod(perUnit, resident);
   double cycles = (std::floor(perUnit / resident) * wave(resident) +
                    (rest > 0 ? wave(rest) : 0)) *
                   (1 + rates.spill * std::max(0., registers + 15 - limit));
   double memory = kMemoryBytesPerCycle * target.computeUnits;
-  // Memory needs many loads in flight to reach its rate.
-  cycles = longerOf(cycles, memoryBytes / memory *
-                                (1 + 2 / (resident * group.subgroups)));
+  // Memory reaches its rate only with many loads in flight, and stands idle
+  // while the last step is multiplied.
+  double idle = 2 / (resident * group.subgroups) +
+                1.3 / (group.steps * std::sqrt(up(perUnit, resident)));
+  cycles = longerOf({cycles, memoryBytes / memory * (1 + idle)});
 
   if (tiling.splitK > 1)
     cycles += 0.8 * kDispatchCycles + 8 * results * tiling.splitK / memory;
@@ -296,10 +312,10 @@ double CostModel::estimate(GemvScheduleAttr schedule) const {
   double waiting = up(invocations, kInvocations / 2) * (trips + 1) * 750;
   double memory =
       coldWeights ? bytes / up(sizes.m, rows) / kMemoryBytesPerCycle : 0;
-  // Beyond a few rows, its estimates run about a third short.
-  double bias = sizes.m > rows ? 1.3 : 1;
+  // Beyond a few rows, this runs short of the tiled estimates that it meets.
+  double bias = sizes.m > rows ? 1.7 : 1.2;
   return kDispatchCycles +
-         bias * longerOf(std::hypot(bytes / 30, arithmetic, waiting), memory);
+         bias * longerOf({std::hypot(bytes / 30, arithmetic, waiting), memory});
 }
 
 double CostModel::estimate(SmallBatchScheduleAttr schedule) const {

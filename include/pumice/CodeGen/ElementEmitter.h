@@ -36,11 +36,18 @@ public:
 
   /// Every result that follows from the anchor's being `lanes` at `index`.
   Outputs runEpilogue(Value anchor, ArrayRef<Index> index, const Lanes &lanes);
+  /// Issues the loads that `runEpilogue` will need at `index`.
+  void prefetchEpilogue(Value anchor, ArrayRef<Index> index);
   /// Stores only where the conditions hold. Computing at a clamped index and
   /// guarding only this keeps loads out of branches, so that they overlap.
   void store(ArrayRef<Output> outputs, ArrayRef<Below> conditions);
 
 private:
+  /// Where an element of the anchor lands in each tensor of the epilogue, in
+  /// order, the anchor first.
+  using Places = llvm::MapVector<Value, Indices>;
+
+  Places locateEpilogue(Value anchor, ArrayRef<Index> index);
   Lanes compute(Value tensor, ArrayRef<Index> index);
 
   KernelOp kernel;

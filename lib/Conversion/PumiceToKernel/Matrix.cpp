@@ -52,10 +52,7 @@ public:
                                         ValueRange carried) {
       return multiply(lhs, rhs, next, carried);
     });
-    b.barrier();
-    for (int64_t i = 0; i < share.m; ++i)
-      for (int64_t j = 0; j < share.n; j += slabWidth)
-        finishSlab(ArrayRef(sums).slice(i * share.n + j, slabWidth), i, j);
+    finish(ArrayRef(sums).take_front(share.m * share.n));
   }
 
 private:
@@ -118,55 +115,103 @@ private:
   }
 
   /// No lane knows which sums it holds, so they pass through workgroup memory,
-  /// from which each invocation takes runs of a row: an epilogue then knows its
-  /// position, and stores whole chunks.
-  void finishSlab(ArrayRef<Value> sums, int64_t i, int64_t j) {
+  /// a slab at a time, from which each invocation takes runs of a row. An
+  /// epilogue then knows its position, and stores whole chunks.
+  void finish(ArrayRef<Value> sums) {
+    int64_t slabs = std::ssize(sums) / slabWidth, passes = getPasses();
+    int64_t limit = tiler.target.maxAccumulators / 32;
+    int64_t together = passes <= limit ? passes : getVectorWidth(passes, limit);
+    // A residual is loaded some slabs ahead, or each would wait for its own.
+    int64_t ahead =
+        together == passes
+            ? std::max<int64_t>(1, tiler.target.maxAccumulators / 16 / passes)
+            : 0;
+    for (int64_t slab = 0, prefetched = 0; slab < slabs; ++slab) {
+      for (; ahead > 0 && prefetched < std::min(slabs, slab + ahead);
+           ++prefetched) {
+        for (int64_t pass = 0; pass < passes; ++pass) {
+          Run run = locateRun(prefetched, pass);
+          tile.prefetch(run.row, run.column, getRunWidth());
+        }
+      }
+      storeSlab(sums.slice(slab * slabWidth, slabWidth), slab == 0);
+      b.loop(passes / together, {}, [&](const Index &trip, ValueRange) {
+        for (int64_t pass = 0; pass < together; ++pass) {
+          Run run = locateRun(slab, trip * together + pass);
+          tile.finish(run.row, run.column, addParts(run), run.exists);
+        }
+        tile.stores.flush();
+        return Values();
+      });
+    }
+  }
+
+  int64_t getSumsPerChunk() {
+    return kChunkBytes / getElementBytes(getSumType());
+  }
+  int64_t getSlabStride() {
+    return slabWidth * fragment.n / getSumsPerChunk() + 1;
+  }
+  int64_t getRunWidth() {
+    return std::max(getSumsPerChunk() / 4,
+                    getVectorWidth(tile.product.divisors.n,
+                                   getResultsPerChunk(tiler.kernel)));
+  }
+  int64_t getRuns() {
+    return std::min(fragment.m, tile.product.sizes.m) * slabWidth * fragment.n /
+           getRunWidth();
+  }
+  /// The subgroups that split K share the runs of their common slab.
+  int64_t getPasses() {
+    return llvm::divideCeilSigned(getRuns(), workers.k * tiler.subgroupSize);
+  }
+
+  struct Run {
+    /// Within the slab, and within the tile.
+    Index down, across, row, column;
+    Below exists;
+  };
+
+  Run locateRun(int64_t slab, const Index &pass) {
+    Index number = (pass * workers.k + part) * tiler.subgroupSize + lane;
+    Index first = clamp(number, getRuns()) * getRunWidth();
+    int64_t columns = slabWidth * fragment.n, corner = slab * slabWidth;
+    Index down = first / columns, across = first % columns;
+    return {down,
+            across,
+            row + corner / share.n * fragment.m + down,
+            column + corner % share.n * fragment.n + across,
+            {number, getRuns()}};
+  }
+
+  void storeSlab(ArrayRef<Value> sums, bool isFirst) {
     auto scope =
         workers.k > 1 ? kernel::Scope::Workgroup : kernel::Scope::Subgroup;
-    int64_t perChunk = kChunkBytes / getElementBytes(getSumType());
-    int64_t columns = slabWidth * fragment.n, stride = columns / perChunk + 1;
-    int64_t slabChunks = tiling.getSlabChunks(slabWidth),
-            team = workers.m * workers.n;
-    if (i != 0 || j != 0)
-      b.barrier(scope);
+    // The first slab overwrites operands that other subgroups may be reading.
+    b.barrier(isFirst ? kernel::Scope::Workgroup : scope);
+    Index start = subgroup * tiling.getSlabChunks(slabWidth);
     for (auto [number, sum] : llvm::enumerate(sums))
       kernel::MatrixStoreOp::create(
           b, sum, loop.shared,
-          b.emit(subgroup * slabChunks + number * fragment.n / perChunk),
-          stride);
+          b.emit(start + number * fragment.n / getSumsPerChunk()),
+          getSlabStride());
     b.barrier(scope);
-
-    int64_t width = getVectorWidth(tile.product.divisors.n,
-                                   getResultsPerChunk(tiler.kernel));
-    width = std::max(width, perChunk / 4);
-    int64_t runs = std::min(fragment.m, tile.product.sizes.m) * columns / width;
-    int64_t readers = workers.k * tiler.subgroupSize,
-            passes = llvm::divideCeilSigned(runs, readers);
-    int64_t together =
-        getVectorWidth(passes, tiler.target.maxAccumulators / 32);
-    b.loop(passes / together, {}, [&](const Index &trip, ValueRange) {
-      for (int64_t pass = 0; pass < together; ++pass) {
-        Index run = (trip * together + pass) * readers +
-                    part * tiler.subgroupSize + lane;
-        Index own = clamp(run, runs) * width, down = own / columns,
-              across = own % columns;
-        Lanes total;
-        for (int64_t other = 0; other < workers.k; ++other) {
-          Index line =
-              (other * team + subgroup % team) * slabChunks + down * stride;
-          Lanes partial = readSums(line, across, width, perChunk);
-          total = other == 0 ? partial : total + partial;
-        }
-        tile.finish(row + i * fragment.m + down,
-                    column + j * fragment.n + across, total, Below{run, runs});
-      }
-      tile.stores.flush();
-      return Values();
-    });
   }
 
-  Lanes readSums(const Index &line, const Index &first, int64_t width,
-                 int64_t perChunk) {
+  Lanes addParts(const Run &run) {
+    int64_t team = workers.m * workers.n;
+    Lanes total;
+    for (int64_t other = 0; other < workers.k; ++other) {
+      Index slab =
+          (other * team + subgroup % team) * tiling.getSlabChunks(slabWidth);
+      Lanes partial = readSums(slab + run.down * getSlabStride(), run.across);
+      total = other == 0 ? partial : total + partial;
+    }
+    return total;
+  }
+
+  Lanes readSums(const Index &line, const Index &first) {
+    int64_t width = getRunWidth(), perChunk = getSumsPerChunk();
     int64_t step = width >= perChunk ? perChunk : perChunk / 4;
     Values scalars;
     for (int64_t i = 0; i < width; i += step) {

@@ -61,15 +61,27 @@ Lanes ProductTile::readRhs(const Index &column, const Index &k) {
   return tiler.emitter.valueAt(op.getRhs(), op.getRhsIndex(at(0, column), k));
 }
 
+Indices ProductTile::locate(const Index &row, const Index &column,
+                            int64_t width) {
+  return at(clamp(firstRow + row, m),
+            tiler.span(clamp(firstColumn + column, n, width), width));
+}
+
+void ProductTile::prefetch(const Index &row, const Index &column,
+                           int64_t width) {
+  if (product.divisors.n % width == 0)
+    tiler.emitter.prefetchEpilogue(product.op->getResult(0),
+                                   locate(row, column, width));
+}
+
 void ProductTile::finish(const Index &row, const Index &column,
                          const Lanes &sums, ArrayRef<Below> conditions) {
   int64_t width = getVectorWidth(product.divisors.n, sums.size());
   for (int64_t first = 0; first < sums.size(); first += width) {
-    Index i = firstRow + row, j = firstColumn + column + first;
-    SmallVector<Below> inside = {{i, m}, {j, n}};
+    SmallVector<Below> inside = {{firstRow + row, m},
+                                 {firstColumn + column + first, n}};
     llvm::append_range(inside, conditions);
-    stores.add(product.op->getResult(0),
-               at(clamp(i, m), tiler.span(clamp(j, n, width), width)),
+    stores.add(product.op->getResult(0), locate(row, column + first, width),
                Lanes(tiler.b, sums.getScalars().slice(first, width)), inside);
   }
 }

@@ -23,6 +23,9 @@ public:
   void finish(const Index &row, const Index &column, const Lanes &sums,
               ArrayRef<Below> conditions = {});
 
+  /// Starts the loads that `finish` will need for `width` sums there.
+  void prefetch(const Index &row, const Index &column, int64_t width);
+
   Tiler &tiler;
   const Product &product;
   Indices batch;
@@ -32,6 +35,8 @@ public:
 
 private:
   Indices at(const Index &row, const Index &column) const;
+  /// The result's elements at a place in the tile, kept within the result.
+  Indices locate(const Index &row, const Index &column, int64_t width);
 };
 
 } // namespace mlir::pumice

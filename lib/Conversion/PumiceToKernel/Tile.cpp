@@ -34,6 +34,23 @@ static void emitBody(Tiler &tiler) {
       .Case([&](PackScheduleAttr pack) { emitPack(tiler, pack); });
 }
 
+/// Unpacks loaded words only where they are first needed, so that nothing waits
+/// for a load that was issued early.
+static void sinkUnpacking(kernel::FuncOp function) {
+  SmallVector<std::pair<Operation *, Operation *>> moves;
+  function.walk([&](kernel::UnpackOp unpack) {
+    Operation *first = nullptr;
+    for (Operation *user : unpack->getUsers()) {
+      user = unpack->getBlock()->findAncestorOpInBlock(*user);
+      first = first && first->isBeforeInBlock(user) ? first : user;
+    }
+    if (!isa<kernel::UnpackOp>(first))
+      moves.emplace_back(unpack, first);
+  });
+  for (auto [unpack, user] : moves)
+    unpack->moveBefore(user);
+}
+
 static int64_t countSharedBytes(Block *body) {
   int64_t bytes = 0;
   for (auto array : body->getOps<kernel::AllocOp>()) {
@@ -94,6 +111,7 @@ struct TilePass : impl::TilePassBase<TilePass> {
       if (isOpTriviallyDead(op))
         op->erase();
     });
+    sinkUnpacking(function);
     return {symbols.insert(function), builder.getAttr<SizesAttr>(tiler.grid),
             tiler.b.usesParameters()};
   }
