@@ -61,6 +61,9 @@ def test_dense(tools, target, schedule, types, large):
         add_dense(model, next(types), 1024, 3072, 768, "gelu_tanh")
         add_dense(model, next(types), 1025, 2049, 509, "silu")
         add_dense(model, F16, 4096, 4096, 256, "relu")
+        # Enough work for pumice-regularize to pad the odd K.
+        for dtype in operand_types(target, schedule):
+            add_dense(model, dtype, 513, 1025, 1023, "relu")
     model.check(tools, target, schedule=schedule)
 
 

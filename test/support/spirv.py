@@ -23,6 +23,8 @@ BY_FEATURE = {
 EXECUTION_MODE, CAPABILITY, CONSTANT, VARIABLE = 16, 17, 43, 59
 INT, FLOAT, VECTOR, ARRAY, STRUCT, POINTER, MATRIX = 21, 22, 23, 28, 30, 32, 4456
 LOCAL_SIZE, WORKGROUP, PUSH_CONSTANT = 17, 4, 9
+# What a matrix is used as.
+LHS, RHS, SUMS = 0, 1, 2
 
 
 def needed_by_types(source, flags):
@@ -87,11 +89,10 @@ def find_violations(data, target):
     ]:
         if used > target[limit]:
             violations.append(f"{limit} is {target[limit]}, and the binary uses {used}")
-    # The last number is the matrix's use: left operand, right operand or accumulator.
     listed = set()
     for shape in target["matrices"]:
         m, n, k, operand = shape["m"], shape["n"], shape["k"], shape["operand"]
-        listed |= {(operand, m, k, 0), (operand, k, n, 1), (shape["accumulator"], m, n, 2)}
+        listed |= {(operand, m, k, LHS), (operand, k, n, RHS), (shape["accumulator"], m, n, SUMS)}
     violations += [f"matrix {matrix}" for matrix in binary.matrices if matrix not in listed]
     if binary.matrices and binary.local_size[0] % max(target["subgroup_size"], 1):
         violations.append(f"a workgroup of {binary.local_size} is not whole subgroups")

@@ -1,0 +1,111 @@
+"""Schedules and sums that a model asks for, which the compiler might not pick by itself."""
+
+import pytest
+
+from pumice._ir import layers
+from pumice._ir.text import F16, F32
+from support import reference, spirv
+from support.model import Model
+from support.products import add_conv, add_dense, add_matmul, add_quantized, window
+
+staged_and_packed = pytest.mark.parametrize("packed", [False, True], ids=["staged", "packed"])
+
+
+def annotate(model, attribute):
+    """Adds `attribute` to the last op of every case."""
+    for case in model.cases.values():
+        others = case.value.details.strip(" {}")
+        case.value.details = f" {{{', '.join(filter(None, [others, attribute]))}}}"
+
+
+def check_on(model, tools, target, schedule, split_k=1):
+    """Gives every case `#pumice.{schedule}`, and asserts that it ran on that."""
+    schedule = f"#pumice.{schedule}"
+    given = f"{schedule[:-1]}, split_k = {split_k}>" if split_k > 1 else schedule
+    annotate(model, f"pumice.schedule = {given}")
+    run = model.check(tools, target)
+    for name in model.cases:
+        ran = [dispatch["schedule"] for dispatch in run.dispatches if name in dispatch["nodes"]]
+        assert schedule in ran, name
+        # The kernel that adds the partial sums follows the product.
+        assert split_k == 1 or ran[-1] != schedule, name
+
+
+def matrix_schedule(device, subgroups, packed):
+    """Each subgroup's step along K is a whole run of packed fragments, even of 4-bit codes."""
+    shape = next(
+        shape
+        for shape in device.description["matrices"]
+        if (shape["operand"], shape["accumulator"]) == ("f16", "f32")
+    )
+    m, n, k = shape["m"], shape["n"], shape["k"]
+    run = max(1, 32 * device.description["subgroup_size"] // (k * n))
+    rows, columns, depth = subgroups
+    return (
+        f"matrix<fragment = {m}x{n}x{k}, tile = {2 * m * rows}x{n * columns}x{run * k * depth}, "
+        f"subgroups = {rows}x{columns}x{depth}{', packed = true' * packed}>"
+    )
+
+
+@pytest.mark.parametrize("strip", [2, 3, 4])
+def test_strips(tools, target, strip):
+    """Every result is 12 wide."""
+    model = Model()
+    add_conv(model, F32, (2, 8, 5, 12), 8, window([3, 3], low=[1, 1]), groups=8)
+    add_conv(model, F16, (1, 4, 7, 23), 4, window([3, 5], [2, 2], low=[1, 2]), groups=4)
+    add_conv(model, F32, (1, 2, 16), 4, window([3], dilations=[2]), groups=2, bias=False)
+    # All negative, so that zero padding would win a maximum.
+    x, data = model.uniform((2, 8, 5, 24), -3, -1)
+    sliding = window([3, 3], [2, 2], low=[1, 1])
+    model.expect("max", layers.pool("max", x, sliding), reference.pool("max", data, sliding))
+    check_on(model, tools, target, f"map<invocations = 64, vector = 4, strip = {strip}>")
+
+
+def deep_products(dtype):
+    """Each K is a multiple of 3 and 4, whose parts are not whole tiles."""
+    model = Model()
+    add_dense(model, dtype, 19, 21, 300, "relu")
+    add_matmul(model, dtype, 9, 24, 84, batches=((2,), ()), transpose="ab", weight=False)
+    add_conv(model, dtype, (1, 12, 5, 6), 10, window([3, 3], low=[1, 1]), wide=True)
+    return model
+
+
+@pytest.mark.parametrize(("dtype", "parts"), [(F32, 3), (F16, 4)], ids=str)
+def test_split_k_on_register_tiles(tools, target, dtype, parts):
+    schedule = "register_tile<tile = 16x16x8, invocations = 4x4x1>"
+    check_on(deep_products(dtype), tools, target, schedule, split_k=parts)
+
+
+@pytest.mark.matrix
+@staged_and_packed
+@pytest.mark.parametrize(("subgroups", "parts"), [((1, 2, 1), 4), ((1, 1, 2), 3)], ids=str)
+def test_split_k_on_matrices(tools, device, packed, subgroups, parts):
+    schedule = matrix_schedule(device, subgroups, packed)
+    check_on(deep_products(F16), tools, device, schedule, split_k=parts)
+
+
+@pytest.mark.matrix
+@staged_and_packed
+@pytest.mark.parametrize("subgroups", [(1, 2, 2), (1, 1, 4)], ids=str)
+def test_subgroups_along_k(tools, device, packed, subgroups):
+    model = deep_products(F16)
+    add_quantized(model, F16, (5,), 24, 320, 32)
+    check_on(model, tools, device, matrix_schedule(device, subgroups, packed))
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("schedule", ["staged_matrix", "packed_matrix"])
+@pytest.mark.parametrize("accumulator", ["f16", "f32"])
+def test_sums_are_f16_only_on_request(tools, device, schedule, accumulator):
+    model = Model()
+    add_dense(model, F16, 33, 40, 64, "relu")
+    if accumulator == "f16":
+        annotate(model, "accumulate_f16")
+        for case in model.cases.values():
+            # Each of the 64 additions may round.
+            case.tolerance = 1e-2
+    model.check(tools, device, schedule=schedule)
+    binaries = [spirv.Binary(path.read_bytes()) for path in tools.folder.rglob("*.spv")]
+    found = {matrix[0] for b in binaries for matrix in b.matrices if matrix[-1] == spirv.SUMS}
+    # The check of fragment order sums in f32 regardless.
+    assert found == {accumulator, "f32" if schedule == "packed_matrix" else accumulator}
