@@ -23,7 +23,7 @@ lint: build
 	$(run) ruff format --check
 	$(run) ruff check
 	$(run) mypy
-	@$(run) run-clang-tidy -p build -quiet -hide-progress $(filter %.cpp,$(cxx_files))
+	$(run) python scripts/run_tidy.py
 
 format: setup
 	@$(run) clang-format -i $(cxx_files)

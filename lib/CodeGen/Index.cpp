@@ -59,8 +59,10 @@ Index operator+(const Index &lhs, const Index &rhs) {
     });
     if (place == sum.terms.end() || place->atom != term.atom)
       sum.terms.insert(place, term);
-    else if ((place->factor += term.factor) == 0)
+    else if (place->factor + term.factor == 0)
       sum.terms.erase(place);
+    else
+      place->factor += term.factor;
   }
   return sum;
 }

@@ -139,8 +139,9 @@ TEST(Session, SessionsOfOneModuleRunApartOnTheirOwnThreads) {
   Module module = must(Module::load(device(), accumulator().build()));
   auto count = [&](float step) {
     Session session = must(Session::create(module));
-    for (float i = 1; i <= 50; ++i)
-      EXPECT_EQ(must(run(session, {{step, 1}})), (Floats{i * step, i}));
+    for (int i = 1; i <= 50; ++i)
+      EXPECT_EQ(must(run(session, {{step, 1}})),
+                (Floats{i * step, static_cast<float>(i)}));
   };
   std::jthread other(count, 2);
   count(3);

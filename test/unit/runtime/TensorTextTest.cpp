@@ -76,7 +76,7 @@ TEST(Npy, ReadsEveryLayout) {
 
 TEST(Npy, ReadsWhatItWrites) {
   for (ElementType type : format::EnumValuesElementType()) {
-    for (std::vector<int64_t> shape :
+    for (const std::vector<int64_t> &shape :
          {std::vector<int64_t>{}, {3}, {2, 0}, {2, 3}}) {
       HostTensor tensor = must(HostTensor::random(type, shape, 1));
       std::string file = npyHeader(tensor.view());

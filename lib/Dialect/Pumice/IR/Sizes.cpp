@@ -86,7 +86,8 @@ private:
 
   void add(Monomial monomial, uint64_t coefficient) {
     llvm::sort(monomial);
-    if ((terms[monomial] += coefficient) == 0)
+    terms[monomial] += coefficient;
+    if (terms[monomial] == 0)
       terms.erase(monomial);
   }
 
@@ -160,7 +161,7 @@ int64_t getElementBytes(Type element) {
 }
 
 Dims::Dims(Operation *op) {
-  auto module = isa<ModuleOp>(op) ? op : op->getParentOfType<ModuleOp>();
+  Operation *module = isa<ModuleOp>(op) ? op : op->getParentOfType<ModuleOp>();
   if (auto all = module->getAttrOfType<ArrayAttr>(PumiceDialect::kDimsAttr))
     llvm::append_range(dims, all.getAsRange<DimAttr>());
 }

@@ -111,6 +111,7 @@ SmallVector<Operation *> getProducers(Value root,
       found.insert(op);
   };
   visit(root);
+  // NOLINTNEXTLINE(modernize-loop-convert): `found` grows as it is walked.
   for (size_t next = 0; next < found.size(); ++next)
     llvm::for_each(found[next]->getOperands(), visit);
   SmallVector<Operation *> ops(found.begin(), found.end());

@@ -36,6 +36,11 @@ public:
   Value matmul(MatmulOp original, Value lhs, Value rhs, Type element);
 };
 
+/// Whether `op` is exempt from narrowing.
+inline bool isKept(Operation *op) {
+  return op && op->hasAttr(PumiceDialect::kKeepF32Attr);
+}
+
 /// Keeps a `pumice.schedule` that was asked of `from`.
 void inheritSchedule(Operation *from, Value to);
 void replaceWith(Operation *op, Value replacement);

@@ -9,7 +9,7 @@ namespace mlir::pumice {
 
 /// Each `pumice.init` repeats the ops that lead to it, so their number is
 /// bounded.
-constexpr int64_t kMaxOps = 256;
+constexpr int64_t kMaxInitOps = 256;
 
 namespace {
 /// Of a value that depends on weights alone.
@@ -43,7 +43,7 @@ static void analyze(Operation &op, Extents &extents) {
     extent.elements = 1;
   else if (!isa<ViewOpInterface>(op) && !op.hasTrait<OpTrait::Elementwise>())
     extent.elements = type.getNumElements();
-  if (extent.ops <= kMaxOps || isa<ConcatOp>(op))
+  if (extent.ops <= kMaxInitOps || isa<ConcatOp>(op))
     extents[op.getResult(0)] = extent;
 }
 

@@ -7,10 +7,6 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_NARROWACTIVATIONSPASS
 #include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
 
-static bool isKept(Operation *op) {
-  return op && op->hasAttr(PumiceDialect::kKeepF32Attr);
-}
-
 /// The argument through which a kernel reads `use`.
 static BlockArgument getArgument(OpOperand &use) {
   return cast<KernelOp>(use.getOwner())

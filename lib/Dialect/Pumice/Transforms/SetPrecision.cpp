@@ -9,10 +9,6 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_SETPRECISIONPASS
 #include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
 
-static bool isKept(Operation *op) {
-  return op->hasAttr(PumiceDialect::kKeepF32Attr);
-}
-
 static void narrowWeight(WeightOp weight, Type narrow) {
   RankedTensorType type = weight.getType();
   if (!type.getElementType().isF32() || type.getRank() < 2 || isKept(weight) ||
