@@ -1,5 +1,7 @@
 """ResNet-18 with random weights, from ONNX, against ONNX Runtime."""
 
+from collections import Counter
+
 import pytest
 
 from support.compare import relative_l2
@@ -36,7 +38,10 @@ def test_resnet18(tools, target, precision, tolerance, large):
     run = model.run(tools, model.compile(tools, target, f"--precision={precision}"))
     [got], [want] = run.outputs, model.run_reference()
     assert relative_l2(got, want) < tolerance
-    assert len(run.dispatches) <= 30
+    # A product that splits K is two dispatches of the same nodes.
+    fused = Counter(tuple(dispatch["nodes"]) for dispatch in run.dispatches)
+    assert len(fused) <= 30
+    assert max(fused.values()) <= 2
     assert run.plan["arena_bytes"] <= 1.1 * run.plan["peak_live_bytes"]
     if precision == "f16" and target.has_matrices("f16"):
         convs = [node.name for node in model.graph.node if node.op_type == "Conv"]
