@@ -129,7 +129,7 @@ CostModel::CostModel(KernelOp kernel, const Product &product,
     // A load is waited for, and a store is not.
     if (!isOperand)
       epilogueBytes += getElementBytes(getElementTypeOrSelf(tensor)) *
-                       (tensor.getDefiningOp() == kernel ? 1 : 6);
+                       (tensor.getDefiningOp() == kernel ? 1 : 3);
   }
   memoryBytes = (coldWeights ? rhsBytes : 0) +
                 (activations > kCachedBytes ? activations : 0);
@@ -154,10 +154,11 @@ double CostModel::countRegisters(const Tiling &tiling,
   double packed =
       tiling.packed ? group.rhsBytes * tiling.workers.m / 4 / group.invocations
                     : 0;
-  // The driver loads fragments well ahead of their use.
+  // The driver loads fragments well ahead of their use; a lone row's are small.
+  double each = product.sizes.m == 1 ? 2 : 7;
   double fragments =
       8 * share.n +
-      (group.steps > 1 ? 7 * std::min<int64_t>(share.m * share.k, 8) : 0);
+      (group.steps > 1 ? each * std::min<int64_t>(share.m * share.k, 8) : 0);
   return 5 + 0.9 * sums + 4 * passes + packed + fragments +
          (windowed ? 1.5 * group.lhsPasses * lhsLoads : 0);
 }
@@ -242,9 +243,9 @@ double CostModel::estimate(const Tiling &tiling) const {
     return HUGE_VAL;
 
   double results = static_cast<double>(product.batches) * sizes.m * sizes.n;
-  double perUnit = up(product.batches * up(sizes.m, tile.m) *
-                          up(sizes.n, tile.n) * tiling.splitK,
-                      target.computeUnits);
+  double workgroups = product.batches * up(sizes.m, tile.m) *
+                      up(sizes.n, tile.n) * tiling.splitK;
+  double perUnit = up(workgroups, target.computeUnits);
   double slabs =
       tiling.usesMatrices()
           ? tiling.workers.volume() *
@@ -273,11 +274,12 @@ double CostModel::estimate(const Tiling &tiling) const {
                    (rest > 0 ? wave(rest) : 0)) *
                   (1 + rates.spill * std::max(0., registers + 15 - limit));
   double memory = kMemoryBytesPerCycle * target.computeUnits;
-  // Memory reaches its rate only with many loads in flight, and stands idle
-  // while the last step is multiplied.
+  // Memory reaches its rate only with many loads in flight on every unit, and
+  // stands idle while the last step is multiplied.
   double idle = 2 / (resident * group.subgroups) +
                 1.3 / (group.steps * std::sqrt(up(perUnit, resident)));
-  cycles = longerOf({cycles, memoryBytes / memory * (1 + idle)});
+  double imbalance = std::sqrt(perUnit * target.computeUnits / workgroups);
+  cycles = longerOf({cycles, memoryBytes / memory * (imbalance + idle)});
 
   if (tiling.splitK > 1)
     cycles += 0.8 * kDispatchCycles + 8 * results * tiling.splitK / memory;
