@@ -53,7 +53,7 @@ def test_invented_targets(tools, subgroup_size, matrices):
     target = Target.bundled("portable").but(
         tools.folder,
         name="invented",
-        features=["storage16", "float16", "subgroup_shuffle", "cooperative_matrix"],
+        features=["storage8", "storage16", "float16", "subgroup_shuffle", "cooperative_matrix"],
         matrices=matrices,
         subgroup_size=subgroup_size,
     )
@@ -126,7 +126,9 @@ def test_a_desktop_module_runs_here(tools):
 def test_grids_beyond_the_limit_of_one_axis(tools, target, large):
     """A small limit stands in for 65,535, except on a GPU."""
     limit, elements, rows = (65535, 70_000_000, 70_000) if large else (100, 300_000, 1500)
-    target = target.but(tools.folder, max_workgroups=[limit] * 3)
+    # Unlike `portable` itself, a file must list what the model's types need.
+    features = sorted({*target.description["features"], "storage16"})
+    target = target.but(tools.folder, max_workgroups=[limit] * 3, features=features)
     model = Model()
     x, data = model.tensor(np.arange(elements) % 1021)
     model.expect("add", ew.add(x, 1), data + 1, tolerance=0)
