@@ -128,6 +128,7 @@ void Pipelines::encode(Encoder &encoder, const format::PlanT &plan,
                        size_t index, const Bindings &bindings) const {
   const format::DispatchT &dispatch = *plan.dispatches[index];
   std::vector<VkDeviceAddress> addresses;
+  addresses.reserve(dispatch.arguments.size());
   for (const format::Buffer &argument : dispatch.arguments)
     addresses.push_back(find(bindings, argument).address() + argument.offset());
   encoder.bind(pipelines[dispatch.kernel].get());

@@ -75,10 +75,10 @@ Result<size_t> pumice::chooseDevice(std::span<const DeviceInfo> devices,
     return fail(ErrorCode::NoDevice,
                 "no Vulkan device was found; install a Vulkan 1.3 driver");
   int64_t index = INT64_MAX;
-  const char *end = selector.data() + selector.size();
+  const char *begin = selector.data(), *end = begin + selector.size();
   // A large number is part of a name, as in "RTX 4090".
   bool isIndex =
-      std::from_chars(selector.data(), end, index).ptr == end && index < 100;
+      std::from_chars(begin, end, index).ptr == end && index < 100;
   std::string part = slug(selector);
   auto matches = [&](size_t i) {
     if (isIndex)

@@ -57,6 +57,7 @@ pumice::download(const Context &context, std::span<const Region> regions) {
       encoder.copy(regions[i], staged[i]);
   }));
   std::vector<std::vector<std::byte>> contents;
+  contents.reserve(staged.size());
   for (const Region &region : staged)
     contents.emplace_back(region.host().begin(), region.host().end());
   return contents;

@@ -104,6 +104,7 @@ pumice::readInputs(const format::ModuleT &module,
                    std::span<const std::string> arguments, bool inventMissing) {
   PUMICE_ASSIGN(auto values, matchArguments(entry.inputs, arguments, "input"));
   std::vector<uint32_t> dimensions;
+  dimensions.reserve(module.dimensions.size());
   for (const auto &dimension : module.dimensions)
     dimensions.push_back(dimension->max);
 
@@ -124,6 +125,7 @@ pumice::readInputs(const format::ModuleT &module,
       continue;
     const format::TensorT &declared = *entry.inputs[i];
     std::vector<int64_t> shape;
+    shape.reserve(declared.shape.size());
     for (const auto &size : declared.shape)
       shape.push_back(evaluateSize(*size, dimensions));
     PUMICE_ASSIGN(inputs[i],

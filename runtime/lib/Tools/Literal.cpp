@@ -11,8 +11,8 @@ static std::optional<T> parseNumber(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-"))
     text.remove_prefix(1);
   T value{};
-  const char *end = text.data() + text.size();
-  auto [stop, error] = std::from_chars(text.data(), end, value);
+  const char *begin = text.data(), *end = begin + text.size();
+  auto [stop, error] = std::from_chars(begin, end, value);
   if (error != std::errc() || stop != end)
     return std::nullopt;
   return value;
