@@ -77,8 +77,7 @@ Result<size_t> pumice::chooseDevice(std::span<const DeviceInfo> devices,
   int64_t index = INT64_MAX;
   const char *begin = selector.data(), *end = begin + selector.size();
   // A large number is part of a name, as in "RTX 4090".
-  bool isIndex =
-      std::from_chars(begin, end, index).ptr == end && index < 100;
+  bool isIndex = std::from_chars(begin, end, index).ptr == end && index < 100;
   std::string part = slug(selector);
   auto matches = [&](size_t i) {
     if (isIndex)
