@@ -4,7 +4,7 @@
 // cache is slowest. Each "longer of" is a smooth maximum, since they overlap
 // only in part.
 //
-// The rates are fitted to some 6,500 timings of 70 shapes on an H100, taken
+// The rates are fitted to some 9,000 timings of 100 shapes on an H100, taken
 // with `pumice tune`. They stand for effects, and are not the hardware's own.
 
 #include "CostModel.h"
@@ -22,7 +22,7 @@ struct Rates {
   /// What staging a byte costs, in bytes read from workgroup memory.
   double staging;
   /// Cycles of a subgroup to fetch and stage a chunk in each lane; more from
-  /// windows, and more again if its lanes' positions along K differ by pass.
+  /// windows, and more if its lanes' positions along K differ by pass.
   double chunk, windowChunk, unevenChunk;
   /// Cycles of a step that has nothing to overlap with; more for cold weights.
   double latency, coldLatency;
@@ -39,21 +39,21 @@ struct Rates {
 } // namespace
 
 constexpr Rates kMatrixRates = {.flops = 3200,
-                                .sharedBytes = 135,
-                                .cacheBytes = 100,
-                                .storeBytes = 157,
-                                .staging = 1.8,
-                                .chunk = 88,
-                                .windowChunk = 28,
-                                .unevenChunk = 17,
-                                .latency = 1190,
-                                .coldLatency = 1010,
+                                .sharedBytes = 242,
+                                .cacheBytes = 58,
+                                .storeBytes = 117,
+                                .staging = 9,
+                                .chunk = 27,
+                                .windowChunk = 107,
+                                .unevenChunk = 3,
+                                .latency = 2020,
+                                .coldLatency = 127,
                                 .launch = 5,
                                 .barrier = 0,
-                                .sum = 15,
-                                .shortLines = 4.2,
-                                .stalls = 2.75,
-                                .spill = 0.008};
+                                .sum = 16,
+                                .shortLines = 1.7,
+                                .stalls = 4,
+                                .spill = 0.0054};
 constexpr Rates kScalarRates = {.flops = 256,
                                 .sharedBytes = 99,
                                 .cacheBytes = 90,
@@ -74,6 +74,8 @@ constexpr Rates kScalarRates = {.flops = 256,
 // A compute unit.
 constexpr double kRegisters = 65536, kInvocations = 2048, kLanes = 128,
                  kSchedulers = 4;
+/// Timings show far less workgroup memory in use than the hardware has.
+constexpr double kSharedBytes = 64 << 10, kSharedOverhead = 1 << 10;
 constexpr double kMemoryBytesPerCycle = 12.5;
 constexpr double kDispatchCycles = 3700;
 constexpr double kColdWeightBytes = 6 << 20, kCachedBytes = 32 << 20;
@@ -126,10 +128,9 @@ CostModel::CostModel(KernelOp kernel, const Product &product,
         llvm::any_of(ValueRange{op.getLhs(), op.getRhs()}, [&](Value operand) {
           return llvm::is_contained(getOperandsRead(kernel, operand), tensor);
         });
-    // A load is waited for, and a store is not.
+
     if (!isOperand)
-      epilogueBytes += getElementBytes(getElementTypeOrSelf(tensor)) *
-                       (tensor.getDefiningOp() == kernel ? 1 : 3);
+      epilogueBytes += getElementBytes(getElementTypeOrSelf(tensor));
   }
   memoryBytes = (coldWeights ? rhsBytes : 0) +
                 (activations > kCachedBytes ? activations : 0);
@@ -183,7 +184,7 @@ double CostModel::estimateStep(const Tiling &tiling,
       rates.sharedBytes;
 
   // Subgroups in a column each load a packed operand for themselves.
-  double repeats = tiling.packed ? 2.1 * (tiling.workers.m - 1) : 0;
+  double repeats = tiling.packed ? 2.3 * (tiling.workers.m - 1) : 0;
   double fetching =
       (group.lhsBytes *
            (tile.k * elementBytes < 128 ? 1 + rates.shortLines : 1) +
@@ -193,14 +194,14 @@ double CostModel::estimateStep(const Tiling &tiling,
   int64_t lineChunks = tile.k / (tiling.usesMatrices() ? 8 : 4);
   bool uneven = static_cast<int64_t>(group.invocations) % lineChunks != 0;
   double window =
-      windowed ? rates.windowChunk + (uneven ? rates.unevenChunk : 0) : 0;
+      (windowed ? rates.windowChunk : 0) + (uneven ? rates.unevenChunk : 0);
   double addressing = group.lhsPasses * lhsLoads * (rates.chunk + window) +
                       group.rhsPasses * rates.chunk;
   if (product.groupSize != 0)
     addressing += !tiling.usesMatrices()
                       ? 19. * share.n * share.k
-                      : share.n * (share.k * (tiling.packed ? 36 : 108) +
-                                   45 * up(share.k, 8));
+                      : share.n * (share.k * (tiling.packed ? 38 : 114) +
+                                   56 * up(share.k, 8));
   return rates.barrier + longerOf({multiplying, sharing, fetching,
                                    addressing * group.subgroups / kSchedulers});
 }
@@ -210,11 +211,12 @@ double CostModel::estimateEpilogue(const Tiling &tiling,
   const Rates &rates = getRates(tiling);
   bool isPartial = tiling.splitK > 1;
   double arithmetic =
-      tiling.workers.k * rates.sum + (isPartial ? 0 : 0.15 * epilogueOps);
-  return rates.launch +
-         group.rows * tiling.tile.n *
-             (arithmetic / kLanes +
-              (isPartial ? 4 : epilogueBytes) / rates.storeBytes);
+      tiling.workers.k * rates.sum + (isPartial ? 0 : 0.1 * epilogueOps);
+  // A subgroup that is one fragment wide writes only parts of lines.
+  bool isNarrow = tiling.usesMatrices() && tiling.getShare().n == 1;
+  double bytes = (isPartial ? 4 : epilogueBytes) * (isNarrow ? 25 : 1);
+  return rates.launch + group.rows * tiling.tile.n *
+                            (arithmetic / kLanes + bytes / rates.storeBytes);
 }
 
 double CostModel::estimate(const Tiling &tiling) const {
@@ -259,7 +261,7 @@ double CostModel::estimate(const Tiling &tiling) const {
       std::floor(std::min(
           {kRegisters / (std::min(registers + 8, limit) * group.invocations),
            kInvocations / group.invocations,
-           2.1 * target.sharedMemoryBytes / (chunks * kChunkBytes), perUnit})));
+           kSharedBytes / (chunks * kChunkBytes + kSharedOverhead), perUnit})));
 
   double step = estimateStep(tiling, group),
          epilogue = estimateEpilogue(tiling, group);
@@ -274,12 +276,13 @@ double CostModel::estimate(const Tiling &tiling) const {
                    (rest > 0 ? wave(rest) : 0)) *
                   (1 + rates.spill * std::max(0., registers + 15 - limit));
   double memory = kMemoryBytesPerCycle * target.computeUnits;
-  // Memory reaches its rate only with many loads in flight on every unit, and
-  // stands idle while the last step is multiplied.
-  double idle = 2 / (resident * group.subgroups) +
-                1.3 / (group.steps * std::sqrt(up(perUnit, resident)));
-  double imbalance = std::sqrt(perUnit * target.computeUnits / workgroups);
-  cycles = longerOf({cycles, memoryBytes / memory * (imbalance + idle)});
+  // Memory reaches its rate only with work for every unit.
+  double imbalance = std::pow(perUnit * target.computeUnits / workgroups, 0.1);
+  double padding = group.steps * tile.k * tiling.splitK / sizes.k;
+  cycles = longerOf({cycles, memoryBytes / memory * imbalance * padding});
+  // A last step that is partly empty puts a guard on the loads of every step.
+  if (group.steps > 1 && sizes.k % (tile.k * tiling.splitK) != 0)
+    cycles *= 1.2;
 
   if (tiling.splitK > 1)
     cycles += 0.8 * kDispatchCycles + 8 * results * tiling.splitK / memory;

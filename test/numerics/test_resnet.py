@@ -6,6 +6,7 @@ import pytest
 
 from support.compare import relative_l2
 from support.onnx_model import OnnxModel
+from support.tools import Target, schedule_kind
 
 
 def build_resnet18(side):
@@ -48,3 +49,13 @@ def test_resnet18(tools, target, precision, tolerance, large):
         # On a small image, the last layers have so few rows that a GEMV may serve better.
         for name in convs if large else convs[:10]:
             assert "packed_matrix" in run.schedules_of(name), name
+
+
+def test_resnet18_on_an_h100_takes_at_most_30_dispatches(tools):
+    model = build_resnet18(224)
+    module = model.compile(tools, Target.bundled("nvidia-h100"), "--precision=f16")
+    [plan] = tools.describe(module)["programs"][0]["entry_plans"]
+    assert len(plan["dispatches"]) <= 30
+    on_matrices = [d["nodes"] for d in plan["dispatches"] if schedule_kind(d).endswith("_matrix")]
+    for node in model.graph.node:
+        assert node.op_type != "Conv" or any(node.name in nodes for nodes in on_matrices), node.name

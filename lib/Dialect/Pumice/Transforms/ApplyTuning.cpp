@@ -81,8 +81,14 @@ struct ApplyTuningPass : impl::ApplyTuningPassBase<ApplyTuningPass> {
       return;
     }
     Target target = getTarget(getOperation());
-    if (tuning->target != target.name)
+    if (tuning->target != target.name) {
+      // `portable` follows a device's own target as a matter of course.
+      if (target.name != Target().name)
+        emitWarning(UnknownLoc::get(&getContext()))
+            << "the tuning file " << file << " is for the target "
+            << tuning->target << ", not " << target.name;
       return;
+    }
     bool matched = false;
     for (KernelOp kernel : collect<KernelOp>(getOperation())) {
       auto tuned = tuning->kernels.find(getSignature(kernel));

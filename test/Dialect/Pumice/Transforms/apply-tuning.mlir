@@ -8,11 +8,14 @@
 // RUN: %{write} portable '#pumice.map<invocations = 7, vector = 2>'
 // RUN: %{apply} | FileCheck %s --implicit-check-not=warning
 
-// Another target's file changes nothing, silently.
+// Another target's file changes nothing; for portable, silently.
 // RUN: %{write} lavapipe '#pumice.map<invocations = 7, vector = 2>'
 // RUN: %{apply} | FileCheck %s --check-prefix=OTHER --implicit-check-not=warning \
 // RUN:   --implicit-check-not='invocations = 7'
 // OTHER: func @tuned
+// RUN: pumice-compile %s --target nvidia-h100 --tuning tuning.json --stop-after schedule 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=ELSEWHERE
+// ELSEWHERE: warning: the tuning file tuning.json is for the target lavapipe, not nvidia-h100
 
 // RUN: echo '{"version": 1, "target": "portable", "kernels": {}}' > tuning.json
 // RUN: %{apply} | FileCheck %s --check-prefix=NONE
