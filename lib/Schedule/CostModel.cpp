@@ -4,7 +4,7 @@
 // cache is slowest. Each "longer of" is a smooth maximum, since they overlap
 // only in part.
 //
-// The rates are fitted to some 9,000 timings of 100 shapes on an H100, taken
+// The rates are fitted to some 9,000 timings of 110 shapes on an H100, taken
 // with `pumice tune`. They stand for effects, and are not the hardware's own.
 
 #include "CostModel.h"
@@ -22,7 +22,7 @@ struct Rates {
   /// What staging a byte costs, in bytes read from workgroup memory.
   double staging;
   /// Cycles of a subgroup to fetch and stage a chunk in each lane; more from
-  /// windows, and more if its lanes' positions along K differ by pass.
+  /// windows, and more again if its lanes' positions along K differ by pass.
   double chunk, windowChunk, unevenChunk;
   /// Cycles of a step that has nothing to overlap with; more for cold weights.
   double latency, coldLatency;
@@ -45,7 +45,7 @@ constexpr Rates kMatrixRates = {.flops = 3200,
                                 .staging = 9,
                                 .chunk = 27,
                                 .windowChunk = 107,
-                                .unevenChunk = 3,
+                                .unevenChunk = 35,
                                 .latency = 2020,
                                 .coldLatency = 127,
                                 .launch = 5,
@@ -194,7 +194,7 @@ double CostModel::estimateStep(const Tiling &tiling,
   int64_t lineChunks = tile.k / (tiling.usesMatrices() ? 8 : 4);
   bool uneven = static_cast<int64_t>(group.invocations) % lineChunks != 0;
   double window =
-      (windowed ? rates.windowChunk : 0) + (uneven ? rates.unevenChunk : 0);
+      windowed ? rates.windowChunk + (uneven ? rates.unevenChunk : 0) : 0;
   double addressing = group.lhsPasses * lhsLoads * (rates.chunk + window) +
                       group.rhsPasses * rates.chunk;
   if (product.groupSize != 0)
@@ -282,7 +282,7 @@ double CostModel::estimate(const Tiling &tiling) const {
   cycles = longerOf({cycles, memoryBytes / memory * imbalance * padding});
   // A last step that is partly empty puts a guard on the loads of every step.
   if (group.steps > 1 && sizes.k % (tile.k * tiling.splitK) != 0)
-    cycles *= 1.2;
+    cycles *= 1.1;
 
   if (tiling.splitK > 1)
     cycles += 0.8 * kDispatchCycles + 8 * results * tiling.splitK / memory;
