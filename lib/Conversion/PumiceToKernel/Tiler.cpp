@@ -29,6 +29,11 @@ Index Tiler::getSubgroup() {
   return b.getId(kernel::Id::Subgroup, invocations / subgroupSize);
 }
 
+Index Tiler::getLane() {
+  subgroupSize = target.subgroupSize;
+  return b.getId(kernel::Id::Lane, subgroupSize);
+}
+
 Value Tiler::allocateChunks(int64_t count) {
   return b.allocate(count, kernel::getWordsType(kChunkBytes, b.getContext()));
 }

@@ -21,9 +21,7 @@ public:
   /// so code that uses them numbers invocations by subgroup and lane instead.
   Index getInvocation() { return b.getId(kernel::Id::Invocation, invocations); }
   Index getSubgroup();
-  Index getLane() {
-    return b.getId(kernel::Id::Lane, subgroupSize = target.subgroupSize);
-  }
+  Index getLane();
 
   Index size(AffineExpr expression) { return b.space.getSize(expression); }
   /// `start`, `start + 1`, ... as lanes.
