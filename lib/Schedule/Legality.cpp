@@ -171,6 +171,9 @@ LogicalResult verifyBody(KernelOp kernel) {
         !isSupportedArithmetic(&op) && !matchPattern(&op, m_Constant(&splat)))
       return op.emitOpError() << "has no code of its own; run pumice-decompose";
     for (OpOperand &use : op.getOpOperands()) {
+      bool isRhs = isa<MatmulOp>(op) && use.getOperandNumber() == 1;
+      if (use.get().getDefiningOp<UnpackOp>() && !isRhs)
+        return op.emitOpError() << "cannot read a packed operand";
       if (!epilogue.contains(use.get()))
         continue;
       if (!isPointwise(use) && !isa<InvertibleViewOpInterface>(op))

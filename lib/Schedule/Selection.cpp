@@ -61,8 +61,9 @@ public:
     } else if (isa_and_present<PackOp>(anchor)) {
       offer(kPackedMatrix, 0,
             PackScheduleAttr::get(
-                context, std::min<int64_t>(4, target.maxInvocations /
-                                                  target.subgroupSize)));
+                context,
+                std::min<int64_t>(4, target.maxInvocations /
+                                         std::max(target.subgroupSize, 1U))));
     } else {
       offerMap(0);
     }

@@ -256,3 +256,18 @@ func.func @already_packed(%x: !t, %words: !words) -> !t {
   }
   return %0 : !t
 }
+
+// -----
+
+!t = tensor<16x16xf16>
+!words = tensor<1x1x32x4xi32>
+func.func @unpack_outside_a_product(%x: !words) -> !t {
+  %0 = pumice.kernel (%x) : (!words) -> !t {
+  ^bb0(%a: !words):
+    %b = pumice.unpack %a {bits = 16} : (!words) -> !t
+    // expected-error @+1 {{cannot read a packed operand}}
+    %c = arith.negf %b : !t
+    pumice.yield %c : !t
+  }
+  return %0 : !t
+}
