@@ -29,11 +29,6 @@ constexpr double kSecondChoice = 10;
 /// A shorter part of K takes less time than the dispatch that splitting adds.
 constexpr int64_t kMinSplitDepth = 128;
 
-static int64_t floorPowerOfTwo(int64_t value) {
-  return static_cast<int64_t>(
-      llvm::bit_floor<uint64_t>(std::max<int64_t>(value, 1)));
-}
-
 namespace {
 
 /// Enumerates one kernel's schedules and keeps the best.
@@ -43,7 +38,7 @@ public:
            const SelectionOptions &options, size_t limit)
       : kernel(kernel), context(kernel.getContext()), dims(kernel),
         target(target), options(options), limit(limit),
-        invocations(floorPowerOfTwo(std::min(256U, target.maxInvocations))) {}
+        invocations(llvm::bit_floor(std::min(256U, target.maxInvocations))) {}
 
   SmallVector<Candidate> run() {
     Operation *anchor = kernel.getAnchor();

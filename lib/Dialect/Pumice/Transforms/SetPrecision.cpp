@@ -1,6 +1,7 @@
 #include "GraphBuilder.h"
 
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
+#include "pumice/Target/NodeNames.h"
 
 #include "llvm/Support/GlobPattern.h"
 
@@ -44,15 +45,11 @@ struct SetPrecisionPass : impl::SetPrecisionPassBase<SetPrecisionPass> {
                                 << "': " << llvm::toString(pattern.takeError());
     bool matched = false;
     module.walk([&](Operation *op) {
-      op->getLoc()->walk([&](Location location) {
-        if (auto name = dyn_cast<NameLoc>(location);
-            name && pattern->match(name.getName())) {
-          op->setAttr(PumiceDialect::kKeepF32Attr,
-                      UnitAttr::get(&getContext()));
-          matched = true;
-        }
-        return WalkResult::advance();
-      });
+      auto matches = [&](StringRef name) { return pattern->match(name); };
+      if (llvm::none_of(getNodeNames(op->getLoc()), matches))
+        return;
+      op->setAttr(PumiceDialect::kKeepF32Attr, UnitAttr::get(&getContext()));
+      matched = true;
     });
     if (!matched)
       return module.emitError() << "keep-f32 '" << glob << "' matches no node";
