@@ -1,7 +1,7 @@
 """Classifies a photograph with a pretrained ResNet-18, in f32 and f16.
 
 PyTorch exports the model, `pumice compile` compiles it, `pumice-run` runs it, and ONNX Runtime
-checks it. On a GPU it is also timed beside PyTorch. Needs `scripts/setup --with-pytorch`.
+checks it. On a GPU it is also timed beside PyTorch.
 """
 
 import argparse
