@@ -19,15 +19,39 @@ from pumice._ir.values import Input, Known, Operation, Value, Weight
 _WEIGHTS_METADATA = {"producer": "pumice"}
 
 
+class State(Value):
+    """A tensor that a session keeps between runs: zeros at first, and shared by entry points."""
+
+    def __init__(self, name: str, shape: Iterable[int], dtype: text.DType) -> None:
+        super().__init__(shape, dtype)
+        self.name = name
+
+
 @dataclass
 class Function:
+    """An entry point. `updates` has the next value of each state that it changes."""
+
     name: str
     inputs: Sequence[Input]
     outputs: Mapping[str, Value]
+    updates: Mapping[State, Value] = field(default_factory=dict)
+
+    def operations(self) -> list[Operation]:
+        """Those that the results need, in the order in which they were made."""
+        needed: set[Operation] = set()
+        pending = [*self.outputs.values(), *self.updates.values()]
+        while pending:
+            value = pending.pop()
+            if isinstance(value, Operation) and value not in needed:
+                needed.add(value)
+                pending += value.operands
+        return sorted(needed, key=lambda operation: operation.serial)
 
 
 @dataclass
 class Module:
+    """Functions that use the same `Weight` or `State` object share it."""
+
     functions: Sequence[Function]
     dims: Sequence[Dim] = ()
     metadata: Mapping[str, str] = field(default_factory=dict)
@@ -103,7 +127,7 @@ class _Weights:
 
 
 def _signless(array: text.Array) -> text.Array:
-    # safetensors writes the memory as it lies, whatever the strides.
+    # safetensors writes the memory as it lies, with no copy and whatever the strides.
     array = np.asarray(array, order="C")
     return array.view(f"i{array.itemsize}") if array.dtype.kind == "u" else array
 
@@ -115,18 +139,26 @@ class _FunctionWriter:
         self._lines: list[str] = []
 
     def write(self, function: Function) -> list[str]:
-        self._names = {value: f"%arg{i}" for i, value in enumerate(function.inputs)}
-        for operation in _needed_by(function.outputs.values()):
+        operations = function.operations()
+        results = [(x, _declare(name, x)) for name, x in function.outputs.items()]
+        results += [(x, _declare_state(state)) for state, x in function.updates.items()]
+        used = [*(x for op in operations for x in op.operands), *(x for x, _ in results)]
+        arguments: dict[Value, str] = {x: _declare(x.name, x) for x in function.inputs}
+        arguments |= {
+            x: _declare_state(x) for x in [*function.updates, *used] if isinstance(x, State)
+        }
+
+        self._names = {value: f"%arg{i}" for i, value in enumerate(arguments)}
+        for operation in operations:
             self._write_operation(operation)
-        outputs = function.outputs.items()
-        returned = ", ".join(self._use(value, name) for name, value in outputs)
-        types = ", ".join(value.type for _, value in outputs)
-        arguments = ", ".join(f"{self._names[x]}: {_declare(x.name, x)}" for x in function.inputs)
-        results = ", ".join(_declare(name, value) for name, value in outputs)
+        names = [*function.outputs, *(state.name for state in function.updates)]
+        returned = ", ".join(self._use(x, n) for (x, _), n in zip(results, names, strict=True))
+        takes = ", ".join(f"{self._names[x]}: {declared}" for x, declared in arguments.items())
+        gives = ", ".join(declared for _, declared in results)
         return [
-            f"  func.func @{text.quote(function.name)}({arguments}) -> ({results}) {{",
+            f"  func.func @{text.quote(function.name)}({takes}) -> ({gives}) {{",
             *self._lines,
-            f"    return {returned} : {types}",
+            f"    return {returned} : {', '.join(x.type for x, _ in results)}",
             "  }",
         ]
 
@@ -159,13 +191,5 @@ def _declare(name: str, value: Value) -> str:
     return f"{value.type} {{pumice.name = {text.quote(name)}{unsigned}}}"
 
 
-def _needed_by(outputs: Iterable[Value]) -> list[Operation]:
-    """In the order in which they were made."""
-    needed: set[Operation] = set()
-    pending = list(outputs)
-    while pending:
-        value = pending.pop()
-        if isinstance(value, Operation) and value not in needed:
-            needed.add(value)
-            pending += value.operands
-    return sorted(needed, key=lambda operation: operation.serial)
+def _declare_state(state: State) -> str:
+    return f"{state.type} {{pumice.state = {text.quote(state.name)}}}"

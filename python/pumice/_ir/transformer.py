@@ -1,0 +1,107 @@
+"""Norms, attention and rotary embedding."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pumice._errors import ModelError, UnsupportedError
+from pumice._ir import sizes, text, views
+from pumice._ir.sizes import describe
+from pumice._ir.values import Operation, Value
+
+
+def norm(kind: str, x: Value, axes: Sequence[int], epsilon: float) -> Value:
+    """`kind` is "layer" or "rms". A scale and a bias are the caller's to apply, and fuse."""
+    _check_floats(x)
+    details = f" {text.integers(sorted(axes))}{text.attributes(epsilon=_f64(epsilon))}"
+    return Operation(f"pumice.norm {kind}", [x], x.shape, x.dtype, details)
+
+
+def attention(
+    query: Value,
+    key: Value,
+    value: Value,
+    *,
+    scale: float,
+    mask: Value | None = None,
+    causal: bool = False,
+    position: Value | None = None,
+) -> Value:
+    """`[B, H, S, D]`, `[B, G, T, D]` and `[B, G, T, E]` give `[B, H, S, E]`.
+
+    A float `mask` is added to the scores. With `causal`, query i sees keys 0 to `position` + i.
+    """
+    _check_floats(query, key, value, *filter(None, [mask]))
+    if not _heads_fit(query, key, value):
+        raise ModelError(
+            "expected queries [B, H, S, D], keys [B, G, T, D] and values [B, G, T, E], where G "
+            f"divides H; found {', '.join(describe(x.shape) for x in (query, key, value))}"
+        )
+    optional = {}
+    if mask:
+        scores = (*query.shape[:3], key.shape[2])
+        if views.broadcast_shapes([mask.shape, scores]) != scores:
+            raise ModelError(
+                f"a mask of {describe(mask.shape)} does not fit scores of {describe(scores)}"
+            )
+        optional[" mask "] = _with_rank(mask, 4)
+    if position:
+        if not causal:
+            raise ModelError("a position needs causal attention")
+        if position.dtype != np.int32 or position.shape not in [(1,), query.shape[:1]]:
+            raise ModelError(
+                "expected one int32 position, or one for each batch, "
+                f"found {position.dtype} {describe(position.shape)}"
+            )
+        optional[" position "] = position
+    return Operation(
+        "pumice.attention",
+        [query, key, value, *optional.values()],
+        [*query.shape[:3], value.shape[3]],
+        query.dtype,
+        text.attributes(scale=_f64(scale), causal=causal),
+        keywords=dict(enumerate(optional, start=3)),
+    )
+
+
+def rotary(x: Value, cos: Value, sin: Value, *, interleaved: bool = False) -> Value:
+    """Turns the pairs (j, j + D/2) of the last axis, or with `interleaved` (2j, 2j + 1)."""
+    _check_floats(x, cos, sin)
+    depth = x.shape[-1] if x.rank else 1
+    if not isinstance(depth, int) or depth % 2:
+        raise ModelError(f"expected a last axis of a fixed, even size, found {describe(x.shape)}")
+    angles = (*x.shape[:-1], depth // 2)
+    if views.broadcast_shapes([cos.shape, sin.shape, angles]) != angles:
+        raise ModelError(
+            f"expected cosines and sines that broadcast to {describe(angles)}, "
+            f"found {describe(cos.shape)} and {describe(sin.shape)}"
+        )
+    operands = [x, _with_rank(cos, x.rank), _with_rank(sin, x.rank)]
+    details = text.attributes(interleaved=interleaved)
+    return Operation("pumice.rotary", operands, x.shape, x.dtype, details)
+
+
+def _heads_fit(query: Value, key: Value, value: Value) -> bool:
+    return (
+        query.rank == key.rank == value.rank == 4
+        and key.shape[:3] == value.shape[:3]
+        and query.shape[0] == key.shape[0]
+        and query.shape[3] == key.shape[3]
+        and sizes.divide_exactly(query.shape[1:2], key.shape[1:2]) is not None
+    )
+
+
+def _check_floats(*values: Value) -> None:
+    dtypes = list(dict.fromkeys(x.dtype for x in values))
+    if len(dtypes) > 1:
+        raise ModelError(f"expected one element type, found {' and '.join(map(str, dtypes))}")
+    if dtypes[0] not in (text.F32, text.F16, text.BF16):
+        raise UnsupportedError(f"elements of type {dtypes[0]} are not supported here")
+
+
+def _with_rank(x: Value, rank: int) -> Value:
+    return views.reshape(x, [*[1] * (rank - x.rank), *x.shape])
+
+
+def _f64(number: float) -> str:
+    return text.typed_number(np.asarray(number, text.F64))
