@@ -110,7 +110,6 @@ def test_what_is_known_only_at_run_time(tmp_path):
     model.case("Conv", model.input(1, 1, "n"), f32(1, 1, 3), strides=[2], auto_pad="SAME_UPPER")
     for message in [
         "input 'shape' must be known at import",
-        "the run-time sizes [n] can shape a tensor, but cannot be its elements",
         "the lesser of 4 and n is known only at run time",
         "SAME padding at stride 2 varies with the size n",
     ]:

@@ -10,8 +10,8 @@ import numpy as np
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import sizes, text, views
 from pumice._ir.sizes import Size
-from pumice._ir.text import BOOL, F32, DType
-from pumice._ir.values import MAX_INLINE_ELEMENTS, Constant, Operation, Value, check_storable
+from pumice._ir.text import BOOL, F32, I32, I64, DType
+from pumice._ir.values import MAX_INLINE_ELEMENTS, Constant, Operation, Value, as_data
 
 type Operand = Value | float
 
@@ -20,7 +20,7 @@ type Operand = Value | float
 class _Function:
     """An op's spelling for each kind of element, and its meaning for constants."""
 
-    floats: str
+    floats: str | None
     signed: str | None = None
     unsigned: str | None = None
     on_floats: Callable[..., Any] | None = None
@@ -55,6 +55,15 @@ def _divide_sizes(a: Size, b: Size) -> Size:
     return quotient
 
 
+def _on_integers(function: Callable[[int, int], int]) -> Callable[[Size, Size], int]:
+    def apply(a: Size, b: Size) -> int:
+        if not isinstance(a, int) or not isinstance(b, int):
+            raise UnsupportedError("the bits of a size are known only at run time")
+        return function(a, b)
+
+    return apply
+
+
 add = _Function("arith.addf", "arith.addi", "arith.addi", np.add, operator.add)
 subtract = _Function("arith.subf", "arith.subi", "arith.subi", np.subtract, operator.sub)
 multiply = _Function("arith.mulf", "arith.muli", "arith.muli", np.multiply, operator.mul)
@@ -67,6 +76,29 @@ less = _Function(
 equal = _Function(
     "arith.cmpf oeq,", "arith.cmpi eq,", "arith.cmpi eq,", np.equal, sizes.is_equal, BOOL
 )
+less_equal = _Function(
+    "arith.cmpf ole,",
+    "arith.cmpi sle,",
+    "arith.cmpi ule,",
+    np.less_equal,
+    lambda a, b: not sizes.is_less(b, a),
+    BOOL,
+)
+not_equal = _Function(
+    "arith.cmpf une,",
+    "arith.cmpi ne,",
+    "arith.cmpi ne,",
+    np.not_equal,
+    lambda a, b: not sizes.is_equal(a, b),
+    BOOL,
+)
+# These three are also the logic of booleans.
+bitwise_and = _Function(None, "arith.andi", "arith.andi", None, _on_integers(operator.and_))
+bitwise_or = _Function(None, "arith.ori", "arith.ori", None, _on_integers(operator.or_))
+bitwise_xor = _Function(None, "arith.xori", "arith.xori", None, _on_integers(operator.xor))
+# A shift by the type's width or more is undefined.
+shift_left = _Function(None, "arith.shli", "arith.shli")
+shift_right = _Function(None, "arith.shrsi", "arith.shrui")
 power = _Function("math.powf", on_floats=np.power)
 fma = _Function("math.fma")
 absolute = _Function("math.absf", "math.absi", None, np.abs, lambda a: sizes.maximum(a, -a))
@@ -88,6 +120,22 @@ def negate(x: Value) -> Value:
     return _negate(x) if text.is_float(x.dtype) else subtract(0, x)
 
 
+def greater(a: Operand, b: Operand) -> Value:
+    return less(b, a)
+
+
+def greater_equal(a: Operand, b: Operand) -> Value:
+    return less_equal(b, a)
+
+
+def logical_not(x: Value) -> Value:
+    return bitwise_xor(x, True)
+
+
+def clamp(x: Value, low: Operand, high: Operand) -> Value:
+    return minimum(maximum(x, low), high)
+
+
 def activation(kind: str, x: Value) -> Value:
     return _Function(f"pumice.activation {kind}")(x)
 
@@ -106,16 +154,21 @@ def cast(x: Value, dtype: DType) -> Value:
     if x.dtype == dtype:
         return x
     if dtype == BOOL:
-        return equal(equal(x, 0), False)
+        return not_equal(x, 0)
+    if dtype not in (I32, I64):
+        x = as_data(x)
     if isinstance(x, Constant):
-        if dtype.kind not in "iu" or dtype.itemsize < 4:
-            check_storable(x)
         return Constant(x.array, dtype)
     if text.is_float(x.dtype) and text.is_float(dtype) and x.dtype.itemsize == dtype.itemsize:
         x = cast(x, F32)
     name = _conversion(x.dtype, dtype)
     signature = f"{x.type} to {text.tensor_type(x.shape, dtype)}"
     return Operation(name, [x], x.shape, dtype, signature=signature)
+
+
+def bitcast(x: Value, dtype: DType) -> Value:
+    signature = f"{x.type} to {text.tensor_type(x.shape, dtype)}"
+    return Operation("arith.bitcast", [x], x.shape, dtype, signature=signature)
 
 
 def _conversion(source: DType, result: DType) -> str:
@@ -158,8 +211,12 @@ def _fold(
         return None
     if each or not text.is_float(values[0].dtype):
         function = np.frompyfunc(function, len(arrays), 1)
-    with np.errstate(all="ignore"):
-        elements = function(*arrays)
+    try:
+        with np.errstate(all="ignore"):
+            elements = function(*arrays)
+    except UnsupportedError:
+        # No expression gives the result for all sizes, so the device computes it.
+        return None
     if not text.is_float(values[-1].dtype):
         elements = np.asarray(elements, dtype=object)
     return Constant(elements, values[0].dtype if dtype is None else dtype)

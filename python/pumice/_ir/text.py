@@ -18,6 +18,7 @@ BF16 = np.dtype(ml_dtypes.bfloat16)
 F16 = np.dtype(np.float16)
 F32 = np.dtype(np.float32)
 F64 = np.dtype(np.float64)
+I32 = np.dtype(np.int32)
 I64 = np.dtype(np.int64)
 
 # Integers are signless in the IR: signedness is on ops and in the signature.

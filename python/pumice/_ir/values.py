@@ -91,10 +91,8 @@ class Operation(Value):
         keywords: dict[int, str] | None = None,
     ) -> None:
         super().__init__(shape, dtype)
-        for operand in operands:
-            check_storable(operand)
         self.name = name
-        self.operands = tuple(operands)
+        self.operands = tuple(map(as_data, operands))
         self.details = details
         self.signature = signature or f"({', '.join(x.type for x in operands)}) -> {self.type}"
         self.keywords = keywords or {}
@@ -118,12 +116,22 @@ def check_shape(shape: Shape) -> None:
         )
 
 
-def check_storable(value: Value) -> None:
-    if isinstance(value, Constant) and value.is_symbolic:
-        raise UnsupportedError(
-            f"the run-time sizes {sizes.describe(value.array.flat)} can shape a tensor, "
-            "but cannot be its elements"
-        )
+def as_data(value: Value) -> Value:
+    """`value`, with ops that make its elements if they are run-time sizes."""
+    if not isinstance(value, Constant) or not value.is_symbolic:
+        return value
+    dtype = value.dtype
+
+    def element(size: Size) -> Value:
+        if isinstance(size, int):
+            return Constant([size], dtype)
+        details = text.attributes(value=f"#pumice.sizes<{sizes.to_mlir(size)}>")
+        scalar = Operation("pumice.size", [], (), dtype, details)
+        return Operation("pumice.reshape", [scalar], [1], dtype)
+
+    parts = [element(size) for size in value.array.flat]
+    joined = Operation("pumice.concat", parts, [len(parts)], dtype, text.attributes(axis=0))
+    return Operation("pumice.reshape", [joined if parts[1:] else parts[0]], value.shape, dtype)
 
 
 def locate(results: Iterable[Value], location: str) -> None:

@@ -23,6 +23,31 @@ def reshape(x: Value, shape: Sequence[Size]) -> Value:
     return Operation("pumice.reshape", [x], shape, x.dtype)
 
 
+def along(x: Value, axis: int, rank: int) -> Value:
+    """Lays the elements of `x` along one axis of `rank`, ready to broadcast."""
+    return reshape(x, [sizes.product(x.shape) if i == axis else 1 for i in range(rank)])
+
+
+def split_axis(x: Value, axis: int, parts: Sequence[Size]) -> Value:
+    """No parts drop an axis of size 1."""
+    return reshape(x, [*x.shape[:axis], *parts, *x.shape[axis + 1 :]])
+
+
+def merge_axes(x: Value, start: int, stop: int) -> Value:
+    """An empty range adds an axis of size 1."""
+    return reshape(x, [*x.shape[:start], sizes.product(x.shape[start:stop]), *x.shape[stop:]])
+
+
+def move_axis(x: Value, source: int, destination: int) -> Value:
+    permutation = [axis for axis in range(x.rank) if axis != source]
+    permutation.insert(destination, source)
+    return transpose(x, permutation)
+
+
+def resized(shape: Shape, axis: int, size: Size) -> Shape:
+    return (*shape[:axis], size, *shape[axis + 1 :])
+
+
 def transpose(x: Value, permutation: Sequence[int]) -> Value:
     if sorted(permutation) != list(range(x.rank)):
         raise ModelError(f"{describe(permutation)} is not a permutation of {x.rank} axes")

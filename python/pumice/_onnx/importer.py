@@ -12,7 +12,7 @@ import pumice._onnx.ops  # noqa: F401 (fills the registry)
 from pumice._errors import Error, FileError, ModelError, UnsupportedError
 from pumice._ir.module import Function, Module
 from pumice._ir.sizes import Dim
-from pumice._ir.values import Input, Value, check_storable, locate
+from pumice._ir.values import Input, Value, as_data, locate
 from pumice._onnx import registry
 from pumice._onnx.graph import Graph, node_name
 from pumice._onnx.inputs import declare_inputs
@@ -109,8 +109,7 @@ class _GraphConverter:
         results = {}
         for name in outputs:
             try:
-                results[name] = self._get(name)
-                check_storable(results[name])
+                results[name] = as_data(self._get(name))
             except Error as error:
                 raise type(error)(f"output {name!r}: {error}") from error
         return results

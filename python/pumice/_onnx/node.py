@@ -10,7 +10,7 @@ from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import sizes
 from pumice._ir.sizes import Size
 from pumice._ir.text import Array
-from pumice._ir.values import Known, Value, check_storable
+from pumice._ir.values import Known, Value
 from pumice._onnx.tensors import read_tensor, type_name
 
 
@@ -83,9 +83,10 @@ class Node:
         value = self.known(name)
         if value is None:
             return None
-        check_storable(value)
         if value.array.size != 1:
             raise ModelError(f"input {name!r} has the shape {sizes.describe(value.shape)}, not []")
+        if value.array.dtype == object:
+            static(value.array.item(), name)
         return value.array.reshape(())
 
     def sizes(self, name: str) -> list[Size] | None:
