@@ -1,7 +1,7 @@
 .PHONY: build demo docs format lint setup test
 
 run := scripts/in-env
-folders := include lib runtime test tools
+folders := include lib python runtime test tools
 cxx_files = $(shell find $(folders) -name '*.cpp' -o -name '*.h')
 
 build: setup

@@ -2,6 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+import pumice  # noqa: E402
 from support.tools import Target, Tools  # noqa: E402
 
 
@@ -25,6 +26,19 @@ def pytest_configure(config):
 @pytest.fixture
 def tools(tmp_path, pytestconfig):
     return Tools(tmp_path, validate=not pytestconfig.getoption("--no-validation"))
+
+
+@pytest.fixture(scope="session")
+def checked_device(pytestconfig):
+    """For `device=` in the Python API, with every check that it offers."""
+    return pumice.Device(validate=not pytestconfig.getoption("--no-validation"), poison=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PUMICE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture

@@ -1,12 +1,46 @@
 """Pumice compiles trained models into one file that runs on any Vulkan GPU."""
 
+from pumice._compile import compile
+from pumice._description import Benchmark, Dispatch, EntryPoint, Program, TensorInfo
+from pumice._device import Device, DeviceInfo, devices
 from pumice._errors import (
     ArgumentError,
     CompileError,
+    DeviceError,
+    DeviceLostError,
     Error,
+    ExecutionError,
     FileError,
     ModelError,
+    NoDeviceError,
+    OutOfMemoryError,
     UnsupportedError,
 )
+from pumice._module import Module, load
+from pumice._session import Session
 
-__all__ = ["ArgumentError", "CompileError", "Error", "FileError", "ModelError", "UnsupportedError"]
+__all__ = [
+    "ArgumentError",
+    "Benchmark",
+    "CompileError",
+    "Device",
+    "DeviceError",
+    "DeviceInfo",
+    "DeviceLostError",
+    "Dispatch",
+    "EntryPoint",
+    "Error",
+    "ExecutionError",
+    "FileError",
+    "ModelError",
+    "Module",
+    "NoDeviceError",
+    "OutOfMemoryError",
+    "Program",
+    "Session",
+    "TensorInfo",
+    "UnsupportedError",
+    "compile",
+    "devices",
+    "load",
+]

@@ -4,11 +4,14 @@ import logging
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pumice._errors import CompileError
+import _pumice
+from pumice._device import DeviceLike, as_device
+from pumice._errors import CompileError, DeviceError, FileError
 
 _log = logging.getLogger("pumice")
 
@@ -19,45 +22,70 @@ class CompileOptions:
     precision: str | None = None
     keep_f32: Sequence[str] = ()
     tuning: Path | None = None
+    device: DeviceLike = None
+    """What the target `auto` describes."""
+
+
+def tool_path(name: str) -> Path:
+    """The tools lie beside the extension, in a build as in a wheel."""
+    return Path(_pumice.__file__).with_name(name)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(prefix="pumice-") as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise FileError(f"cannot use a temporary folder; TMPDIR names another: {error}") from error
 
 
 def compile_mlir(
     source: Path, output: Path, options: CompileOptions, flags: Sequence[str] = ()
 ) -> None:
-    with tempfile.TemporaryDirectory(prefix="pumice-") as folder:
-        targets: list[str] = []
-        for target in options.targets:
-            targets += _automatic_targets(Path(folder)) if target == "auto" else [target]
-        # Absolute paths, and values joined to their flags, cannot be taken for options.
-        command = ["pumice-compile", str(source.absolute()), "-o", str(output.absolute())]
-        command += [f"--target={target}" for target in dict.fromkeys(targets)]
-        command += [f"--keep-f32={pattern}" for pattern in options.keep_f32]
-        if options.precision:
-            command.append(f"--precision={options.precision}")
-        if options.tuning:
-            command.append(f"--tuning={options.tuning.absolute()}")
-        result = _run([*command, *flags])
+    with scratch_folder() as folder:
+        run_compiler(source, output, [*spell_options(options, folder), *flags])
+
+
+def spell_options(options: CompileOptions, folder: Path) -> list[str]:
+    """Flags joined to their values, which so cannot be taken for options."""
+    targets: list[str] = []
+    for target in options.targets:
+        targets += _automatic_targets(options.device, folder) if target == "auto" else [target]
+    flags = [f"--target={target}" for target in dict.fromkeys(targets)]
+    flags += [f"--keep-f32={pattern}" for pattern in options.keep_f32]
+    if options.precision:
+        flags.append(f"--precision={options.precision}")
+    if options.tuning:
+        flags.append(f"--tuning={options.tuning.absolute()}")
+    return flags
+
+
+def run_compiler(source: Path, output: Path, flags: Sequence[str]) -> None:
+    tool = tool_path("pumice-compile")
+    command = [str(tool), str(source.absolute()), "-o", str(output.absolute()), *flags]
+    try:
+        result = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+    except (OSError, ValueError) as error:
+        raise CompileError(f"cannot run {tool}: {error}") from error
     if result.returncode:
         raise CompileError(f"pumice-compile failed:\n{describe_failure(result)}")
     if result.stderr:
         _log.warning("%s", result.stderr.rstrip())
 
 
-def _automatic_targets(folder: Path) -> list[str]:
-    result = _run(["pumice-run", "--describe-device"])
-    if result.returncode:
-        _log.warning("compiling for desktop, as no device answered: %s", describe_failure(result))
+def _automatic_targets(wanted: DeviceLike, folder: Path) -> list[str]:
+    device = as_device(wanted)
+    try:
+        target = device.open().target()
+    except DeviceError as error:
+        if device.selector is not None or device.validate:
+            raise
+        _log.warning("compiling for desktop, as no device answered: %s", error)
         return ["desktop"]
     description = folder / "device.json"
-    description.write_text(result.stdout, encoding="utf-8")
+    description.write_text(target, encoding="utf-8")
     return [str(description), "portable"]
-
-
-def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
-    try:
-        return subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise CompileError(f"cannot run {command[0]} from PATH: {error.strerror}") from error
 
 
 def describe_failure(result: subprocess.CompletedProcess[str]) -> str:

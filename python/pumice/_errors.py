@@ -23,3 +23,23 @@ class UnsupportedError(Error):
 
 class CompileError(Error):
     """The compiler refused the model, or could not be run."""
+
+
+class ExecutionError(Error):
+    """A kernel met a bad index in its data."""
+
+
+class DeviceError(Error):
+    """The device or its driver failed, or validation found a fault."""
+
+
+class NoDeviceError(DeviceError):
+    """There is no Vulkan driver, or no such device."""
+
+
+class OutOfMemoryError(DeviceError):
+    """The device has no room for the module or the session."""
+
+
+class DeviceLostError(DeviceError):
+    """The device was reset or removed. Load the module again."""

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from pumice._errors import FileError
 
+DRAFT_PREFIX = ".pumice-"
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -15,7 +17,7 @@ def replacing(path: Path) -> Iterator[Path]:
     if path.exists() and not path.is_file():
         raise FileError(f"cannot write {path}: not a regular file")
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".pumice-") as folder:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=DRAFT_PREFIX) as folder:
             draft = Path(folder, path.name)
             yield draft
             draft.replace(path)

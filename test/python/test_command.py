@@ -9,7 +9,7 @@ import safetensors.numpy
 
 from pumice._cli import main
 from support.onnx_model import OnnxModel
-from support.tools import PUMICE, ROOT, execute, refuse, succeed
+from support.tools import PUMICE, ROOT, execute, succeed
 
 
 @pytest.fixture
@@ -93,11 +93,10 @@ def test_import_replaces_its_own_weights_but_not_a_checkpoint(tmp_path, model, c
     assert "precious" in safetensors.numpy.load_file("model.safetensors")
 
 
-def test_a_missing_compiler(tmp_path, model):
-    flags = ["-o", "out", "--dim=batch=1", "--target=portable"]
-    environment = os.environ | {"PATH": str(tmp_path)}
-    message = refuse(*PUMICE, "compile", "model.onnx", *flags, env=environment)
-    assert "cannot run pumice-compile from PATH" in message
+def test_a_missing_compiler(tmp_path, model, monkeypatch, capsys):
+    monkeypatch.setattr("_pumice.__file__", str(tmp_path / "_pumice.so"))
+    assert main(["compile", "model.onnx", "-o", "out", "--dim=batch=1", "--target=portable"]) == 1
+    assert f"cannot run {tmp_path}/pumice-compile" in capsys.readouterr().err
 
 
 def test_the_manual_lists_the_registered_operators():

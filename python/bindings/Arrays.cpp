@@ -1,0 +1,61 @@
+#include "Arrays.h"
+
+#include <nanobind/ndarray.h>
+
+namespace pumice::python {
+
+BorrowedArray::BorrowedArray(nb::handle array) : buffer(new Py_buffer{}) {
+  if (PyObject_GetBuffer(array.ptr(), buffer.get(), PyBUF_C_CONTIGUOUS))
+    throw nb::python_error();
+}
+
+void BorrowedArray::Release::operator()(Py_buffer *buffer) const {
+  PyBuffer_Release(buffer);
+  delete buffer;
+}
+
+TensorView BorrowedArray::view(ElementType type) const {
+  return {type,
+          {buffer->shape, static_cast<size_t>(buffer->ndim)},
+          {static_cast<const std::byte *>(buffer->buf),
+           static_cast<size_t>(buffer->len)}};
+}
+
+nb::object lendBytes(Bytes bytes) {
+  static char nothing;
+  char *data = const_cast<char *>(reinterpret_cast<const char *>(bytes.data()));
+  return nb::steal(PyMemoryView_FromMemory(
+      data ? data : &nothing, static_cast<Py_ssize_t>(bytes.size()),
+      PyBUF_READ));
+}
+
+/// The same memory and strides under another element type.
+template <typename Result, typename Source>
+static Result retype(const Source &source, nb::dlpack::dtype type) {
+  std::vector<size_t> shape(source.shape_ptr(),
+                            source.shape_ptr() + source.ndim());
+  nb::capsule owner(new Source(source), [](void *held) noexcept {
+    delete static_cast<Source *>(held);
+  });
+  return Result(source.data(), shape.size(), shape.data(), owner,
+                source.stride_ptr(), type);
+}
+
+/// NumPy's own DLPack functions refuse bf16.
+void bindDLPack(nb::module_ &module) {
+  static constexpr nb::dlpack::dtype bf16{
+      static_cast<uint8_t>(nb::dlpack::dtype_code::Bfloat), 16, 1};
+  module.def("import_dlpack",
+             [](const nb::ndarray<nb::ro, nb::device::cpu> &x) {
+               bool isBf16 = x.dtype() == bf16;
+               return nb::make_tuple(
+                   retype<nb::ndarray<nb::numpy, nb::ro>>(
+                       x, isBf16 ? nb::dtype<uint16_t>() : x.dtype()),
+                   isBf16);
+             });
+  module.def("export_bf16", [](const nb::ndarray<uint16_t> &bits) {
+    return retype<nb::ndarray<nb::array_api>>(bits, bf16);
+  });
+}
+
+} // namespace pumice::python

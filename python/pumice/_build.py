@@ -1,0 +1,44 @@
+"""From the pumice dialect to an executable, by way of the cache."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import _pumice
+from pumice import _cache
+from pumice._compiler import CompileOptions, run_compiler, scratch_folder, spell_options
+from pumice._device import as_device
+from pumice._executable import Executable
+from pumice._ir.module import Module
+from pumice._progress import step
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    compiling: CompileOptions
+    cache: bool = True
+    progress: bool | None = None
+
+
+def build(model: Module | Path, options: BuildOptions) -> Executable:
+    """A .mlir file is not cached, as only the compiler knows which weights it names."""
+    with scratch_folder() as folder, step("compiling", options.progress):
+        flags = spell_options(options.compiling, folder)
+        if isinstance(model, Path):
+            file = _compile(model, folder, flags, None)
+        else:
+            source = folder / "model.mlir"
+            model.save(source)
+            written = sorted(folder.glob("model.*"))
+            entry = _cache.entry_for(written, flags) if options.cache else None
+            file = (entry and _cache.look_up(entry)) or _compile(source, folder, flags, entry)
+    return Executable(file, as_device(options.compiling.device))
+
+
+def _compile(source: Path, folder: Path, flags: list[str], entry: Path | None) -> _pumice.File:
+    output = folder / "model.pumice"
+    run_compiler(source, output, flags)
+    # The mapping outlives the file's name.
+    file = _pumice.File.open(output)
+    if entry:
+        _cache.store(entry, output)
+    return file

@@ -1,0 +1,67 @@
+"""`pumice.compile`, which takes every kind of model."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pumice._build import BuildOptions, build
+from pumice._compiler import CompileOptions
+from pumice._device import DeviceLike, as_device
+from pumice._errors import ArgumentError
+from pumice._ir import module as ir
+from pumice._module import Module
+from pumice._options import Bounds, StrPath, as_path, as_strings, spell_dims, spell_shapes
+
+PRECISIONS = ("f32", "f16", "bf16")
+
+
+def compile(
+    model: Any,
+    example_inputs: Any = None,
+    *,
+    precision: str | None = None,
+    target: StrPath | Sequence[StrPath] = "auto",
+    shapes: Mapping[str, Sequence[int] | str] | None = None,
+    dims: Mapping[str, Bounds | None] | None = None,
+    device: DeviceLike = None,
+    outputs: str | Sequence[str] | None = None,
+    keep_f32: str | Sequence[str] | None = None,
+    tuning: StrPath | None = None,
+    cache: bool = True,
+    progress: bool | None = None,
+) -> Module:
+    """Compiles an ONNX file or `ModelProto`, a `torch.nn.Module`, or a .mlir file.
+
+    docs/python.md describes the options, most of which are those of the `pumice compile` command.
+    """
+    if precision not in (None, *PRECISIONS):
+        raise ArgumentError(f"precision: expected one of {PRECISIONS}, not {precision!r}")
+    compiling = CompileOptions(
+        as_strings("target", target) or ["auto"],
+        precision,
+        as_strings("keep_f32", keep_f32),
+        None if tuning is None else as_path(tuning),
+        as_device(device),
+    )
+    building = BuildOptions(compiling, cache, progress)
+
+    if isinstance(model, str | PathLike):
+        model = as_path(model)
+    if isinstance(model, ir.Module) or (isinstance(model, Path) and model.suffix == ".mlir"):
+        if shapes or dims or outputs:
+            raise ArgumentError("shapes, dims and outputs apply to ONNX and PyTorch models")
+        return Module(build(model, building))
+
+    # An application that only loads modules need not wait for onnx to be imported.
+    from pumice._onnx.importer import ImportOptions, import_file, import_model
+    from pumice._onnx.inputs import parse_dims, parse_shapes
+
+    importing = ImportOptions(
+        parse_shapes(spell_shapes(shapes)),
+        parse_dims(spell_dims(dims)),
+        as_strings("outputs", outputs),
+    )
+    if isinstance(model, Path):
+        return Module(build(import_file(model, importing), building))
+    return Module(build(import_model(model, Path(), importing), building))

@@ -1,0 +1,88 @@
+"""What a module says about itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from pumice._ir.text import BF16, BOOL, DType
+
+type Json = Any
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    name: str
+    dtype: DType
+    shape: tuple[int | str, ...]
+    """A size that changes between runs is an expression of the module's dimensions."""
+
+    @classmethod
+    def from_json(cls, tensor: Json) -> Self:
+        return cls(tensor["name"], _element_type(tensor["type"]), tuple(tensor["shape"]))
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.dtype}[{', '.join(map(str, self.shape))}]"
+
+
+def _element_type(name: str) -> DType:
+    named = {"bf16": BF16, "bool": BOOL}
+    return named[name] if name in named else np.dtype(f"{name[0]}{int(name[1:]) // 8}")
+
+
+@dataclass(frozen=True)
+class EntryPoint:
+    name: str
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+
+    @classmethod
+    def from_json(cls, entry: Json) -> Self:
+        inputs, outputs = (map(TensorInfo.from_json, entry[key]) for key in ("inputs", "outputs"))
+        return cls(entry["name"], tuple(inputs), tuple(outputs))
+
+    def __str__(self) -> str:
+        inputs, outputs = (", ".join(map(str, side)) for side in (self.inputs, self.outputs))
+        return f"{self.name}({inputs}) -> ({outputs})"
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    kernel: str
+    schedule: str
+    nodes: tuple[str, ...]
+    """The model's own names for what is computed here."""
+    flops: int
+
+    @classmethod
+    def from_json(cls, item: Json) -> Self:
+        return cls(item["kernel"], item["schedule"], tuple(item["nodes"]), item["flops"])
+
+
+@dataclass(frozen=True)
+class Program:
+    """The one of a module's programs that the device took."""
+
+    index: int
+    name: str
+    passed_over: Mapping[str, str]
+    """Why each earlier program was not taken."""
+    kernels: tuple[str, ...]
+    dispatches: Mapping[str, tuple[Dispatch, ...]]
+    """By entry point."""
+    resident_bytes: int
+    """Device memory held for weights and constants."""
+    arena_bytes: int
+    """Scratch memory that each session holds for the largest entry point."""
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """Seconds for one run. Device times leave out transfers."""
+
+    device_seconds: float
+    min_device_seconds: float
+    max_device_seconds: float
+    host_seconds: float | None
+    """With transfers; not measured under a time limit."""

@@ -1,0 +1,86 @@
+"""A compiled model."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import _pumice
+from pumice._description import EntryPoint, Json, Program, TensorInfo
+from pumice._device import Device, DeviceLike, as_device
+from pumice._errors import ArgumentError
+from pumice._executable import Executable, from_bytes
+from pumice._ir.sizes import Dim
+from pumice._options import StrPath, as_path
+from pumice._session import Session, find_entry
+
+
+class Module(Session):
+    """Weights and kernels, with a default session. `compile` and `load` make one."""
+
+    def session(self) -> Session:
+        """Another arena and state, which shares the weights."""
+        return Session(self._source)
+
+    def save(self, path: StrPath) -> None:
+        """After a failure, whatever was at `path` is still there."""
+        self._source.save(as_path(path))
+
+    @property
+    def entry_points(self) -> Mapping[str, EntryPoint]:
+        return dict(self._source.entry_points)
+
+    @property
+    def inputs(self) -> tuple[TensorInfo, ...]:
+        return find_entry(self._source.entry_points, None).inputs
+
+    @property
+    def outputs(self) -> tuple[TensorInfo, ...]:
+        return find_entry(self._source.entry_points, None).outputs
+
+    @property
+    def states(self) -> tuple[TensorInfo, ...]:
+        return tuple(map(TensorInfo.from_json, self._description["states"]))
+
+    @property
+    def dims(self) -> Mapping[str, Dim]:
+        """The bounds of the sizes that may change between runs."""
+        return {item["name"]: Dim(**item) for item in self._description["dimensions"]}
+
+    @property
+    def metadata(self) -> Mapping[str, str]:
+        """The model's own."""
+        return dict(self._description["metadata"])
+
+    @property
+    def device(self) -> Device:
+        return self._source.device
+
+    @property
+    def program(self) -> Program:
+        """Loads the module onto its device."""
+        return self._source.latest().program
+
+    def describe(self) -> Json:
+        """All that `pumice-run --describe` prints. It needs no device."""
+        return copy.deepcopy(self._description)
+
+    @property
+    def _description(self) -> Json:
+        return self._source.latest().description
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Module, (self._source,)
+
+    def __repr__(self) -> str:
+        return f"<pumice.Module {'; '.join(map(str, self._source.entry_points.values()))}>"
+
+
+def load(
+    source: StrPath | bytes, device: DeviceLike = None, *, program: int | None = None
+) -> Module:
+    """Reads a module's file, or its bytes. `program` overrides the device's choice."""
+    if program is not None and (not isinstance(program, int) or not 0 <= program < 2**31):
+        raise ArgumentError(f"program: expected an index, not {program!r}")
+    if isinstance(source, bytes):
+        return Module(from_bytes(source, as_device(device), program))
+    return Module(Executable(_pumice.File.open(as_path(source)), as_device(device), program))
