@@ -17,6 +17,7 @@ def pytest_addoption(parser):
         action="store_true",
         help="wider sweeps, and shapes that reach production tiles; needs a GPU",
     )
+    parser.addoption("--fuzz-seconds", type=int, help="run each fuzzer this long, unseeded")
 
 
 def pytest_configure(config):

@@ -2,11 +2,10 @@
 
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
 #include "pumice/Schedule/Signature.h"
-#include "pumice/Target/JsonDepth.h"
 #include "pumice/Target/Targets.h"
+#include "pumice/Target/Tuning.h"
 
 #include "mlir/AsmParser/AsmParser.h"
-#include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::pumice {
@@ -14,54 +13,14 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_APPLYTUNINGPASS
 #include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
 
-namespace json = llvm::json;
-
-constexpr int64_t kTuningVersion = 1;
 /// Too short to nest deeply enough to trouble the attribute parser.
 constexpr size_t kMaxScheduleLength = 512;
-
-namespace {
-struct TunedKernel {
-  std::string schedule;
-};
-
-struct Tuning {
-  std::string target;
-  std::map<std::string, TunedKernel> kernels;
-};
-
-// NOLINTBEGIN(readability-identifier-naming): found by llvm::json.
-bool fromJSON(const json::Value &value, TunedKernel &kernel, json::Path path) {
-  json::ObjectMapper fields(value, path);
-  return fields && fields.map("schedule", kernel.schedule);
-}
-
-bool fromJSON(const json::Value &value, Tuning &tuning, json::Path path) {
-  json::ObjectMapper fields(value, path);
-  int64_t version = 0;
-  if (!fields || !fields.map("version", version))
-    return false;
-  if (version != kTuningVersion) {
-    path.field("version").report(
-        "expected version 1, the newest that this release reads,");
-    return false;
-  }
-  return fields.map("target", tuning.target) &&
-         fields.map("kernels", tuning.kernels);
-}
-// NOLINTEND(readability-identifier-naming)
-} // namespace
 
 static llvm::Expected<Tuning> readTuning(StringRef path) {
   auto file = llvm::MemoryBuffer::getFile(path);
   if (!file)
     return llvm::errorCodeToError(file.getError());
-  StringRef text = (*file)->getBuffer();
-  text.consume_front("\xEF\xBB\xBF");
-  if (!isShallowJson(text))
-    return llvm::createStringError("it is nested more than %d deep",
-                                   kMaxJsonDepth);
-  return json::parse<Tuning>(text, "the file");
+  return parseTuning((*file)->getBuffer());
 }
 
 namespace {

@@ -6,7 +6,11 @@
 namespace pumice {
 
 /// Tools hold tensors in memory whole, so they refuse larger ones.
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+inline constexpr uint64_t maxHostTensorBytes = uint64_t{1} << 12;
+#else
 inline constexpr uint64_t maxHostTensorBytes = uint64_t{1} << 32;
+#endif
 
 /// A dense row-major tensor that owns its elements.
 struct HostTensor {

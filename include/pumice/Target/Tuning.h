@@ -1,0 +1,27 @@
+#ifndef PUMICE_TARGET_TUNING_H
+#define PUMICE_TARGET_TUNING_H
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/Support/Error.h"
+
+#include <map>
+#include <string>
+
+namespace mlir::pumice {
+
+struct TunedKernel {
+  std::string schedule;
+};
+
+/// What the compiler uses of a file that `pumice tune` wrote.
+struct Tuning {
+  std::string target;
+  /// By signature.
+  std::map<std::string, TunedKernel> kernels;
+};
+
+llvm::Expected<Tuning> parseTuning(StringRef text);
+
+} // namespace mlir::pumice
+
+#endif // PUMICE_TARGET_TUNING_H

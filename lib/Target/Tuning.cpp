@@ -1,0 +1,43 @@
+#include "pumice/Target/Tuning.h"
+
+#include "pumice/Target/JsonDepth.h"
+#include "llvm/Support/JSON.h"
+
+namespace mlir::pumice {
+
+namespace json = llvm::json;
+
+static constexpr int64_t kTuningVersion = 1;
+
+// NOLINTBEGIN(readability-identifier-naming): found by llvm::json.
+static bool fromJSON(const json::Value &value, TunedKernel &kernel,
+                     json::Path path) {
+  json::ObjectMapper fields(value, path);
+  return fields && fields.map("schedule", kernel.schedule);
+}
+
+static bool fromJSON(const json::Value &value, Tuning &tuning,
+                     json::Path path) {
+  json::ObjectMapper fields(value, path);
+  int64_t version = 0;
+  if (!fields || !fields.map("version", version))
+    return false;
+  if (version != kTuningVersion) {
+    path.field("version").report(
+        "expected version 1, the newest that this release reads,");
+    return false;
+  }
+  return fields.map("target", tuning.target) &&
+         fields.map("kernels", tuning.kernels);
+}
+// NOLINTEND(readability-identifier-naming)
+
+llvm::Expected<Tuning> parseTuning(StringRef text) {
+  text.consume_front("\xEF\xBB\xBF");
+  if (!isShallowJson(text))
+    return llvm::createStringError("it is nested more than %d deep",
+                                   kMaxJsonDepth);
+  return json::parse<Tuning>(text, "the file");
+}
+
+} // namespace mlir::pumice
