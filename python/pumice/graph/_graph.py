@@ -1,0 +1,131 @@
+"""A model's dimensions, weights, states and entry points."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import overload
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from pumice._errors import ArgumentError, ModelError
+from pumice._ir import sizes
+from pumice._ir.module import Function, Module, State
+from pumice._ir.quantized import Quantized, QuantizedWeight
+from pumice._ir.sizes import Dim, Size, describe
+from pumice._ir.text import Array
+from pumice._ir.values import Input, Value, Weight, as_data
+from pumice.graph._tensor import Tensor, element_type, unwrap
+
+
+class Graph:
+    """A model under construction, for `pumice.compile`. `metadata` is kept in the module."""
+
+    def __init__(self, metadata: Mapping[str, str] | None = None) -> None:
+        self._metadata = dict(metadata or {})
+        self._dims: dict[str, Dim] = {}
+        self._states: dict[str, State] = {}
+        self._entries: dict[str, Function] = {}
+
+    def dim(self, name: str, min: int, max: int, step: int = 1) -> Size:
+        """A size that may change from run to run: one of `min`, `min + step`, ... `max`."""
+        _check_is_new("dimension", name, self._dims)
+        if not 0 <= min <= max < 2**31 or step < 1 or (max - min) % step:
+            raise ArgumentError(f"dimension {name!r}: {min}..{max}:{step} is not a range of sizes")
+        if min == max:
+            return min
+        self._dims[name] = Dim(name, min, max, step)
+        return self._dims[name].as_size(len(self._dims) - 1)
+
+    def input(self, name: str, shape: Sequence[Size], dtype: DTypeLike = "float32") -> Tensor:
+        return Tensor(Input(name, map(_as_size, shape), element_type(dtype)))
+
+    @overload
+    def weight(self, name: str, elements: Array) -> Tensor: ...
+    @overload
+    def weight(self, name: str, elements: Quantized) -> QuantizedWeight: ...
+    def weight(self, name: str, elements: Array | Quantized) -> Tensor | QuantizedWeight:
+        """Stored once, however many entry points use it. The array is not copied."""
+        if isinstance(elements, Quantized):
+            return QuantizedWeight(name, elements)
+        return Tensor(Weight(name, np.asarray(elements)))
+
+    def state(self, name: str, shape: Sequence[int], dtype: DTypeLike = "float32") -> Tensor:
+        """A tensor that stays on the device between runs. It holds zeros until it is updated."""
+        _check_is_new("state", name, self._states)
+        fixed = [size for size in map(_as_size, shape) if isinstance(size, int)]
+        if len(fixed) < len(shape):
+            raise ModelError(f"state {name!r} needs a fixed shape, found {describe(shape)}")
+        self._states[name] = State(name, fixed, element_type(dtype))
+        return Tensor(self._states[name])
+
+    def entry(
+        self,
+        name: str,
+        inputs: Sequence[Tensor],
+        outputs: Mapping[str, Tensor],
+        updates: Mapping[Tensor, Tensor] | None = None,
+    ) -> None:
+        """Adds an entry point. `updates` gives states the values that the next run finds."""
+        _check_is_new("entry point", name, self._entries)
+        try:
+            function = Function(
+                name,
+                _list_inputs(inputs),
+                {key: as_data(unwrap(x)) for key, x in outputs.items()},
+                dict(_pair_update(state, x) for state, x in (updates or {}).items()),
+            )
+            self._check_sources(function)
+        except (ArgumentError, ModelError) as error:
+            raise type(error)(f"entry point {name!r}: {error}") from None
+        self._entries[name] = function
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes .mlir text, with the weights in a .safetensors file beside it."""
+        to_module(self).save(Path(path))
+
+    def _check_sources(self, function: Function) -> None:
+        results = [*function.outputs.values(), *function.updates.values()]
+        if not results:
+            raise ArgumentError("expected an output or an update")
+        operands = [x for operation in function.operations() for x in operation.operands]
+        for x in [*operands, *results, *function.updates]:
+            if isinstance(x, Input) and x not in function.inputs:
+                raise ArgumentError(f"it needs the input {x.name!r}, but does not list it")
+            if isinstance(x, State) and self._states.get(x.name) is not x:
+                raise ArgumentError(f"the state {x.name!r} belongs to another graph")
+
+
+def to_module(graph: Graph) -> Module:
+    if not graph._entries:
+        raise ModelError("the graph has no entry point; add one with Graph.entry")
+    return Module(list(graph._entries.values()), list(graph._dims.values()), graph._metadata)
+
+
+def _check_is_new(kind: str, name: str, taken: Mapping[str, object]) -> None:
+    if name in taken:
+        raise ArgumentError(f"the graph already has the {kind} {name!r}")
+
+
+def _as_size(size: Size) -> Size:
+    try:
+        return size if isinstance(size, sizes.Symbolic) else operator.index(size)
+    except TypeError:
+        raise ArgumentError(f"expected a size from Graph.dim or an int, found {size!r}") from None
+
+
+def _list_inputs(tensors: Sequence[Tensor]) -> list[Input]:
+    inputs = {x.name: x for x in map(unwrap, tensors) if isinstance(x, Input)}
+    if len(inputs) < len(tensors):
+        raise ArgumentError("expected inputs from Graph.input, each with a name of its own")
+    return list(inputs.values())
+
+
+def _pair_update(tensor: Tensor, update: Tensor) -> tuple[State, Value]:
+    state, value = unwrap(tensor), as_data(unwrap(update))
+    if not isinstance(state, State):
+        raise ArgumentError("expected each key of updates to come from Graph.state")
+    if (state.shape, state.dtype) != (value.shape, value.dtype):
+        raise ModelError(f"the state {state.name!r} is a {tensor}, but its update is a {update}")
+    return state, value

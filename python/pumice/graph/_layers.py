@@ -1,0 +1,92 @@
+"""The layers of neural networks, with PyTorch's layouts."""
+
+from pumice._errors import ArgumentError, ModelError
+from pumice._ir import layers, transformer, views
+from pumice._ir.quantized import QuantizedWeight
+from pumice._ir.sizes import describe
+from pumice.graph._functions import Axes, wrap_axes
+from pumice.graph._tensor import Tensor, unify, unwrap, wrap
+
+
+def linear(x: Tensor, weight: Tensor | QuantizedWeight, bias: Tensor | None = None) -> Tensor:
+    """`x @ weight.T + bias`, for `[..., K]` and `[N, K]`. The weight and bias take `x`'s type."""
+    rows = unwrap(x)
+    if isinstance(weight, QuantizedWeight):
+        y = weight.multiply(rows)
+    elif rows.rank and unwrap(weight).rank == 2:
+        rows = views.merge_axes(rows, 0, rows.rank - 1)
+        y = layers.matmul(rows, unwrap(weight.astype(x.dtype)), transpose_rhs=True)
+        y = views.split_axis(y, 0, x.shape[:-1])
+    else:
+        raise ModelError(f"cannot apply weights {describe(weight.shape)} to {describe(x.shape)}")
+    return Tensor(y) if bias is None else Tensor(y) + bias.astype(x.dtype)
+
+
+def conv(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    stride: int = 1,
+    padding: int = 0,
+    dilation: int = 1,
+    groups: int = 1,
+) -> Tensor:
+    """`[N, C, ...]` with `[filters, C / groups, ...]`, over one to three spatial axes."""
+    image, filters, *offsets = unify(x, weight, *([] if bias is None else [bias]))
+    taps = [size for size in filters.shape[2:] if isinstance(size, int)]
+    if not 3 <= image.rank == filters.rank == len(taps) + 2 <= 5:
+        raise ModelError(f"cannot apply weights {describe(weight.shape)} to {describe(x.shape)}")
+    if stride < 1 or dilation < 1 or padding < 0:
+        raise ArgumentError("expected a positive stride and dilation, and no negative padding")
+    window = layers.Window(taps, *([n] * len(taps) for n in (stride, dilation, padding, padding)))
+    return Tensor(layers.conv(image, filters, next(iter(offsets), None), window, groups=groups))
+
+
+def softmax(x: Tensor, axis: int = -1) -> Tensor:
+    return Tensor(layers.softmax(unwrap(x), wrap(axis, x.ndim)))
+
+
+def log_softmax(x: Tensor, axis: int = -1) -> Tensor:
+    return Tensor(layers.softmax(unwrap(x), wrap(axis, x.ndim), log=True))
+
+
+def layer_norm(x: Tensor, epsilon: float = 1e-5, axis: Axes = -1) -> Tensor:
+    """Multiply by a scale and add a bias after it: they join its kernel."""
+    return Tensor(transformer.norm("layer", unwrap(x), wrap_axes(axis, x.ndim), epsilon))
+
+
+def rms_norm(x: Tensor, epsilon: float = 1e-5, axis: Axes = -1) -> Tensor:
+    return Tensor(transformer.norm("rms", unwrap(x), wrap_axes(axis, x.ndim), epsilon))
+
+
+def rotary(x: Tensor, cos: Tensor, sin: Tensor, *, interleaved: bool = False) -> Tensor:
+    """Turns the pairs (j, j + D/2) of `[..., D]`, or (2j, 2j + 1), by angles of `[..., D/2]`."""
+    return Tensor(transformer.rotary(*unify(x, cos, sin), interleaved=interleaved))
+
+
+def attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    *,
+    scale: float | None = None,
+    mask: Tensor | None = None,
+    causal: bool = False,
+    position: Tensor | None = None,
+) -> Tensor:
+    """`[B, H, S, D]`, `[B, G, T, D]` and `[B, G, T, E]` give `[B, H, S, E]`; G divides H.
+
+    `scale` defaults to `1 / sqrt(D)`, and a float `mask` is added to the scores. With `causal`,
+    query i reads only keys 0 to `position + i`, where `position` is int32 `[1]` or `[B]`.
+    """
+    operands = unify(query, key, value)
+    if scale is None:
+        depth = query.shape[-1] if query.ndim else 0
+        if not isinstance(depth, int) or depth == 0:
+            raise ModelError(f"queries of {describe(query.shape)} have no default scale")
+        scale = depth**-0.5
+    added, start = (None if x is None else unwrap(x) for x in (mask, position))
+    return Tensor(
+        transformer.attention(*operands, scale=scale, mask=added, causal=causal, position=start)
+    )
