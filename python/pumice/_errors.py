@@ -21,6 +21,14 @@ class UnsupportedError(Error):
     """The model is valid, but needs something that Pumice lacks."""
 
 
+class NeedsValuesError(UnsupportedError):
+    """The model can be compiled only for given values of `inputs`, which act as shapes or axes."""
+
+    def __init__(self, message: str, inputs: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.inputs = inputs
+
+
 class CompileError(Error):
     """The compiler refused the model, or could not be run."""
 

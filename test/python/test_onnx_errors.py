@@ -28,7 +28,6 @@ def test_one_error_lists_every_unsupported_operator(tmp_path):
         "  Hardmax (node 'first' and 1 more): no such operator in Pumice",
         "  com.example.Frob (node 'custom'): no such operator in Pumice",
         "  Pad (node 'mirror'): mode = 'reflect' is not supported, only 'constant'",
-        "--outputs TENSOR,... compiles only the part of the model before them.",
     ]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import tracemalloc
 
 import numpy as np
 import onnx
@@ -10,6 +11,7 @@ from onnx import TensorProto, external_data_helper, helper
 
 import pumice
 from pumice._ir import sizes
+from pumice._onnx.files import read_model
 from pumice._onnx.importer import ImportOptions, import_file
 from support.compare import find_mismatch
 from support.onnx_model import OnnxModel
@@ -95,7 +97,69 @@ def test_external_data_from_another_folder(tmp_path):
     assert read_import(import_file(path, ImportOptions()), tmp_path / "external") == plain
 
 
-@pytest.mark.parametrize("fault", ["short", "missing", "outside", "absolute"])
+def test_a_download_cache_of_links(tmp_path):
+    model = build_layer()
+    plain = read_import(model.to_module(tmp_path), tmp_path / "plain")
+    blobs = save_with_external_weight(model, tmp_path / "blobs", "weights.bin").parent
+    (tmp_path / "snapshot").mkdir()
+    for index, name in enumerate(["model.onnx", "weights.bin"]):
+        (tmp_path / "snapshot" / name).symlink_to((blobs / name).rename(blobs / str(index)))
+    module = import_file(tmp_path / "snapshot/model.onnx", ImportOptions())
+    assert read_import(module, tmp_path / "linked") == plain
+
+
+def build_large_layers():
+    model = OnnxModel()
+    x = model.node("MatMul", model.input(1, 1000), model.weight(1000, 1000, name="w"))
+    model.case("MatMul", model.node("Add", x, model.weight(1000)), model.weight(1000, 20))
+    # onnx.load leaves this behind, and it follows the bytes in the file.
+    model.graph.initializer[0].data_location = TensorProto.DEFAULT
+    return model
+
+
+@pytest.mark.parametrize("variant", ["weights_as_inputs", "constant_nodes"])
+def test_large_tensors_stay_in_the_file(tmp_path, variant):
+    model = build_large_layers()
+    VARIANTS[variant](model.proto)
+    plain, path = read_import(model.to_module(tmp_path), tmp_path / "plain"), model.save(tmp_path)
+    assert read_model(path).ByteSize() < 10_000
+    tracemalloc.start()
+    module = import_file(path, ImportOptions())
+    module.save(tmp_path / "model.mlir")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < path.stat().st_size / 10
+    assert read_import(module, tmp_path / "mapped") == plain
+
+
+def test_damaged_large_files_import_or_raise_a_pumice_error(tmp_path):
+    model = OnnxModel()
+    model.case("Relu", model.weight(20_000))
+    intact, refused = model.proto.SerializeToString(), 0
+    structure = [*range(100), *range(len(intact) - 30, len(intact))]
+    damaged = [intact[:i] + byte + intact[i + 1 :] for i in structure for byte in (b"\1", b"\xff")]
+    for data in [*damaged, *(intact[:i] for i in structure[::5])]:
+        (tmp_path / "model.onnx").write_bytes(data)
+        try:
+            import_file(tmp_path / "model.onnx", ImportOptions())
+        except pumice.Error:
+            refused += 1
+    assert refused > 100
+
+
+def test_external_data_past_4_gib(tmp_path):
+    model = build_layer()
+    plain = read_import(model.to_module(tmp_path), tmp_path / "plain")
+    tensor, offset = model.graph.initializer[0], 2**32 + 1
+    with (tmp_path / "sparse.bin").open("wb") as file:
+        file.seek(offset)
+        file.write(tensor.raw_data)
+    external_data_helper.set_external_data(tensor, "sparse.bin", offset)
+    tensor.ClearField("raw_data")
+    assert read_import(model.to_module(tmp_path), tmp_path / "external") == plain
+
+
+@pytest.mark.parametrize("fault", ["short", "missing", "outside", "absolute", "link"])
 def test_bad_external_data(tmp_path, fault):
     outside = tmp_path / "outside.bin"
     outside.write_bytes(bytes(1000))
@@ -103,6 +167,9 @@ def test_bad_external_data(tmp_path, fault):
     location = locations.get(fault, "weights.bin")
     path = save_with_external_weight(build_layer(), tmp_path / "model", location)
     (path.parent / "weights.bin").write_bytes(bytes(100))
+    if fault == "link":
+        (path.parent / "weights.bin").unlink()
+        (path.parent / "weights.bin").symlink_to(outside)
     with pytest.raises(pumice.FileError) as caught:
         import_file(path, ImportOptions())
     assert "tensor 'w'" in str(caught.value) and location in str(caught.value)

@@ -2,11 +2,13 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import onnx
 
-from pumice._errors import ArgumentError, ModelError
+from pumice._errors import ArgumentError, ModelError, UnsupportedError
+
+MAX_NESTING = 32
 
 
 def node_name(node: onnx.NodeProto) -> str:
@@ -14,8 +16,36 @@ def node_name(node: onnx.NodeProto) -> str:
     return node.name or next((name for name in node.output if name), node.op_type)
 
 
+def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+
+
+def check_nesting(depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise UnsupportedError(
+            f"functions and subgraphs are recursive, or nested beyond the limit of {MAX_NESTING}"
+        )
+
+
+def reads(node: onnx.NodeProto, depth: int = 0) -> Iterator[str]:
+    """Its inputs, and the tensors around it that its subgraphs use."""
+    yield from filter(None, node.input)
+    for subgraph in subgraphs(node):
+        yield from captured_by(subgraph, depth + 1)
+
+
+def captured_by(graph: onnx.GraphProto, depth: int = 0) -> list[str]:
+    check_nesting(depth)
+    own = {item.name for item in (*graph.input, *graph.initializer)}
+    own.update(tensor.values.name for tensor in graph.sparse_initializer)
+    own.update(name for node in graph.node for name in node.output)
+    names = [name for node in graph.node for name in reads(node, depth)]
+    names += [info.name for info in graph.output]
+    return [name for name in dict.fromkeys(names) if name not in own]
+
+
 class Graph:
-    def __init__(self, proto: onnx.GraphProto) -> None:
+    def __init__(self, proto: onnx.GraphProto, captured: Iterable[str] = ()) -> None:
         self.initializers = {tensor.name: tensor for tensor in proto.initializer}
         self.sparse = {tensor.values.name for tensor in proto.sparse_initializer}
         stored = self.initializers.keys() | self.sparse
@@ -23,7 +53,7 @@ class Graph:
         self.inputs = [info for info in proto.input if info.name not in stored]
         self._outputs = [info.name for info in proto.output]
         self._nodes = list(proto.node)
-        self._producers: dict[str, int | None] = dict.fromkeys(stored)
+        self._producers: dict[str, int | None] = dict.fromkeys([*stored, *captured])
         for info in self.inputs:
             self._define(info.name, None)
         for index, node in enumerate(self._nodes):
@@ -55,7 +85,7 @@ class Graph:
             if (index := pending.pop()) not in waits_for:
                 node = self._nodes[index]
                 reader = f"an input of node {node_name(node)!r}"
-                waits_for[index] = self._find_producers(filter(None, node.input), reader)
+                waits_for[index] = self._find_producers(reads(node), reader)
                 pending += waits_for[index]
         return [self._nodes[index] for index in self._sort(waits_for)]
 

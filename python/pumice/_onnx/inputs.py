@@ -9,7 +9,8 @@ import onnx
 
 from pumice._errors import ArgumentError, Error, UnsupportedError
 from pumice._ir.sizes import Dim, Size
-from pumice._ir.values import Input
+from pumice._ir.text import Array
+from pumice._ir.values import Input, Value, known
 from pumice._onnx.tensors import element_type
 
 MAX_DIMS = 16
@@ -67,6 +68,18 @@ class _Axis:
         if self.declared is not None and (low, high) != (self.declared, self.declared):
             raise ArgumentError(f"{flag}: the model fixes axis {self.key!r} at {self.declared}")
         self.given = Dim(self.key, low, high, step)
+
+
+def fix_inputs(
+    infos: Sequence[onnx.ValueInfoProto], values: Mapping[str, Array]
+) -> dict[str, Value]:
+    codes = {info.name: info.type.tensor_type.elem_type for info in infos}
+    for name, array in values.items():
+        if name not in codes:
+            raise ArgumentError(f"the model has no input {name!r}; its inputs are {list(codes)}")
+        if array.dtype != (dtype := element_type(codes[name])):
+            raise ArgumentError(f"input {name!r} holds {dtype}, not {array.dtype}")
+    return {name: known(name, array) for name, array in values.items()}
 
 
 def declare_inputs(

@@ -1,8 +1,7 @@
 """What a converter sees of an ONNX node."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import onnx
 
@@ -11,7 +10,23 @@ from pumice._ir import sizes
 from pumice._ir.sizes import Size
 from pumice._ir.text import Array
 from pumice._ir.values import Known, Value
-from pumice._onnx.tensors import read_tensor, type_name
+from pumice._onnx.tensors import type_name
+
+
+class Scope(Protocol):
+    """The graph that holds a node."""
+
+    def read_tensor(self, tensor: onnx.TensorProto, name: str) -> Known: ...
+
+    def inline(self, subgraph: onnx.GraphProto, inputs: Sequence[Value]) -> list[Value]: ...
+
+
+class NotKnownError(UnsupportedError):
+    """A converter needs the elements of `value`."""
+
+    def __init__(self, message: str, value: Value) -> None:
+        super().__init__(message)
+        self.value = value
 
 
 class Node:
@@ -22,13 +37,13 @@ class Node:
         proto: onnx.NodeProto,
         schema: onnx.defs.OpSchema,
         inputs: Sequence[Value | None],
-        folder: Path,
+        scope: Scope,
     ) -> None:
         self.version: int = schema.since_version
         self.outputs: Sequence[str] = proto.output
         self.inputs = [value for value in inputs if value]
+        self.scope = scope
         self._schema = schema
-        self._folder = folder
         self._attributes = {attribute.name: attribute for attribute in proto.attribute}
         self._by_name = {formal.name: x for formal, x in zip(schema.inputs, inputs, strict=False)}
         self._check_types(inputs)
@@ -60,7 +75,7 @@ class Node:
             return fallback
         value = onnx.helper.get_attribute_value(proto)
         if isinstance(value, onnx.TensorProto):
-            return read_tensor(value, self.outputs[0], self._folder)
+            return self.scope.read_tensor(value, self.outputs[0])
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
     def choice(self, name: str, choices: Sequence[object]) -> Any:
@@ -75,8 +90,8 @@ class Node:
         value = self.optional(name)
         if value is None or isinstance(value, Known):
             return value
-        raise UnsupportedError(
-            f"input {name!r} must be known at import, but is computed at run time"
+        raise NotKnownError(
+            f"input {name!r} must be known at import, but is computed at run time", value
         )
 
     def scalar(self, name: str) -> Array | None:

@@ -1,17 +1,26 @@
 """Which ONNX operators import, at which opsets and with which attributes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 
 import onnx
+from onnx.defs import OpSchema
 
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir.values import Value
 from pumice._onnx.node import Node
+from pumice._onnx.schemas import make_schema
 
 # The versions of each domain that the converters were checked against. A later one may change
 # what an operator means.
-OPSETS = {"": range(11, 30)}
+OPSETS = {"": range(11, 30), "com.microsoft": range(1, 2)}
+NO_SUCH_OPERATOR = "no such operator in Pumice"
+
+_DEFINED_BY_ONNX = {
+    schema.name
+    for schema in onnx.defs.get_all_schemas()
+    if not schema.domain and schema.all_function_opset_versions  # type: ignore[attr-defined]
+}
 
 type Converter = Callable[[Node], Value | Sequence[Value]]
 
@@ -21,6 +30,7 @@ class Operator:
     convert: Converter
     attributes: Sequence[str]
     limits: str
+    schema: OpSchema | None = None
 
 
 OPERATORS: dict[tuple[str, str], Operator] = {}
@@ -38,11 +48,30 @@ def operator(
     return register
 
 
+def contrib_operator(
+    name: str,
+    inputs: str,
+    outputs: str,
+    *,
+    limits: str = "",
+    domain: str = "com.microsoft",
+    **attributes: object,
+) -> Callable[[Converter], Converter]:
+    """Registers a converter for an operator that ONNX lacks; see `make_schema`."""
+
+    def register(convert: Converter) -> Converter:
+        schema = make_schema(name, domain, inputs, outputs, attributes)
+        OPERATORS[domain, name] = Operator(convert, list(attributes), limits, schema)
+        return convert
+
+    return register
+
+
 def normalize_domain(domain: str) -> str:
     return "" if domain == "ai.onnx" else domain
 
 
-def read_opsets(model: onnx.ModelProto) -> dict[str, int]:
+def read_opsets(model: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:
     opsets = {normalize_domain(item.domain): item.version for item in model.opset_import}
     for domain, known in OPSETS.items():
         if opsets.get(domain, known.start) not in known:
@@ -53,19 +82,38 @@ def read_opsets(model: onnx.ModelProto) -> dict[str, int]:
     return opsets
 
 
-def look_up(node: onnx.NodeProto, opsets: Mapping[str, int]) -> tuple[Operator, onnx.defs.OpSchema]:
-    """Also checks the node against its schema, so that converters can rely on that."""
+def qualified_name(node: onnx.NodeProto) -> str:
+    return ".".join(filter(None, [normalize_domain(str(node.domain)), str(node.op_type)]))
+
+
+def look_up(node: onnx.NodeProto, opsets: Mapping[str, int]) -> tuple[Operator | None, OpSchema]:
+    """Also checks the node against its schema, so that converters can rely on that.
+
+    With no operator, the schema defines the node in terms of others.
+    """
     domain = normalize_domain(node.domain)
     found = OPERATORS.get((domain, node.op_type))
-    if found is None:
-        raise UnsupportedError("no such operator in Pumice")
+    if found is None and (domain or node.op_type not in _DEFINED_BY_ONNX):
+        raise UnsupportedError(NO_SUCH_OPERATOR)
     if domain not in opsets:
         raise ModelError("the model does not say which opset it uses")
-    try:
-        schema = onnx.defs.get_schema(node.op_type, opsets[domain], domain)
-    except onnx.defs.SchemaError:
-        raise ModelError(f"the operator does not exist in opset {opsets[domain]}") from None
+    schema = (found and found.schema) or _find_schema(node.op_type, opsets[domain], domain)
+    _check_node(node, schema, opsets[domain], found.attributes if found else schema.attributes)
+    return found, schema
 
+
+def _find_schema(name: str, opset: int, domain: str) -> OpSchema:
+    # ONNX Runtime had this one before ONNX did, and its optimizer writes it at any opset.
+    version = max(opset, 17) if name == "LayerNormalization" else opset
+    try:
+        return onnx.defs.get_schema(name, version, domain)
+    except onnx.defs.SchemaError:
+        raise ModelError(f"the operator does not exist in opset {opset}") from None
+
+
+def _check_node(
+    node: onnx.NodeProto, schema: OpSchema, opset: int, understood: Container[str]
+) -> None:
     for what, count, low, high in [
         ("inputs", len(node.input), schema.min_input, schema.max_input),
         ("outputs", len(node.output), schema.min_output, schema.max_output),
@@ -76,8 +124,8 @@ def look_up(node: onnx.NodeProto, opsets: Mapping[str, int]) -> tuple[Operator, 
     given = {attribute.name: attribute for attribute in node.attribute}
     for name, attribute in given.items():
         if name not in schema.attributes:
-            raise ModelError(f"there is no attribute {name!r} in opset {opsets[domain]}")
-        if name not in found.attributes:
+            raise ModelError(f"there is no attribute {name!r} in opset {opset}")
+        if name not in understood:
             raise UnsupportedError(f"the attribute {name!r} is not supported")
         kind = str(schema.attributes[name].type).removeprefix("AttrType.")
         if (
@@ -88,4 +136,3 @@ def look_up(node: onnx.NodeProto, opsets: Mapping[str, int]) -> tuple[Operator, 
     for name, formal in schema.attributes.items():
         if formal.required and name not in given:
             raise ModelError(f"the attribute {name!r} is missing")
-    return found, schema

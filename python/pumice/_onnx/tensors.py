@@ -1,13 +1,13 @@
 """ONNX's element types and stored tensors."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 import onnx
 
 from pumice._errors import FileError, ModelError, UnsupportedError
 from pumice._ir import sizes, text, values
+from pumice._onnx.files import ExternalData
 
 
 def element_type(code: int) -> text.DType:
@@ -26,19 +26,29 @@ def type_name(dtype: text.DType) -> str:
     return f"tensor({onnx.TensorProto.DataType.Name(code).lower()})"
 
 
-def read_tensor(tensor: onnx.TensorProto, name: str, folder: Path) -> values.Known:
-    """External data must lie within `folder`, which onnx enforces."""
+def read_tensor(tensor: onnx.TensorProto, name: str, external: ExternalData) -> values.Known:
     dtype = element_type(tensor.data_type)
     shape = tuple(tensor.dims)
     values.check_shape(shape)
+    length = math.prod(shape) * dtype.itemsize
+    wanted = f"{length} bytes of tensor {name!r} ({dtype}, {sizes.describe(shape)})"
+    if tensor.data_location == onnx.TensorProto.EXTERNAL:
+        data = _read_external(tensor, length, wanted, external)
+        return values.known(name, np.frombuffer(data, dtype).reshape(shape))
     try:
-        return values.known(name, onnx.numpy_helper.to_array(tensor, str(folder)))
-    except (OSError, RuntimeError, TypeError, ValueError, onnx.checker.ValidationError) as error:
-        wanted = (
-            f"{math.prod(shape) * dtype.itemsize} bytes of tensor {name!r} "
-            f"({dtype}, {sizes.describe(shape)})"
-        )
-        if tensor.data_location != onnx.TensorProto.EXTERNAL:
-            raise ModelError(f"cannot read the {wanted}: {error}") from error
-        location = {entry.key: entry.value for entry in tensor.external_data}.get("location", "")
+        return values.known(name, onnx.numpy_helper.to_array(tensor))
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"cannot read the {wanted}: {error}") from error
+
+
+def _read_external(
+    tensor: onnx.TensorProto, length: int, wanted: str, external: ExternalData
+) -> memoryview:
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    location = entries.get("location", "")
+    try:
+        if int(entries.get("length", length)) != length:
+            raise ModelError(f"cannot read the {wanted}: the model stores {entries['length']}")
+        return external.read(location, int(entries.get("offset", 0)), length)
+    except (FileError, OSError, RuntimeError, TypeError, ValueError) as error:
         raise FileError(f"cannot read the {wanted} from {location!r}: {error}") from error

@@ -1,0 +1,69 @@
+"""Collects the nodes that cannot be compiled, so that one error can list them all."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from pumice._errors import NeedsValuesError, UnsupportedError
+from pumice._ir import sizes
+from pumice._ir.values import MAX_INLINE_ELEMENTS, Input, Operation, Value
+from pumice._onnx.node import NotKnownError
+
+_MAX_SUGGESTED = 12
+
+
+class Refusals:
+    def __init__(self) -> None:
+        self._nodes: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._errors: list[UnsupportedError] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._errors)
+
+    def add(self, op: str, node: str, error: UnsupportedError) -> None:
+        self._nodes[op, str(error)].append(node)
+        self._errors.append(error)
+
+    def blame_definition(self) -> UnsupportedError:
+        """The first refusal, as one of the operator that ONNX defines with these nodes."""
+        (op, reason), error = next(iter(self._nodes)), self._errors[0]
+        message = f"its definition uses {op}: {reason}"
+        if isinstance(error, NotKnownError):
+            return NotKnownError(message, error.value)
+        return UnsupportedError(message)
+
+    def to_error(self, cut: Sequence[str]) -> UnsupportedError:
+        """`cut` names the last tensors that can be computed."""
+        lines = ["the model has operators that Pumice cannot compile:"]
+        for (op, reason), nodes in self._nodes.items():
+            others = f" and {len(nodes) - 1} more" if len(nodes) > 1 else ""
+            lines.append(f"  {op} (node {nodes[0]!r}{others}): {reason}")
+        unknown = [error.value for error in self._errors if isinstance(error, NotKnownError)]
+        if len(unknown) == len(self._errors) and (inputs := _find_small_sources(unknown)):
+            lines.append(f"From Python, it compiles for each value of the inputs {list(inputs)}.")
+            return NeedsValuesError("\n".join(lines), inputs)
+        if cut:
+            lines.append(f"To compile the part before them, give {_spell_outputs(cut)}")
+        return UnsupportedError("\n".join(lines))
+
+
+def _spell_outputs(names: Sequence[str]) -> str:
+    shown = names[:_MAX_SUGGESTED]
+    requests = shown if any("," in name for name in shown) else [",".join(shown)]
+    flags = " ".join(f"--outputs={shlex.quote(request)}" for request in requests)
+    return flags if len(shown) == len(names) else f"{flags} (of {len(names)} such tensors)"
+
+
+def _find_small_sources(values: Iterable[Value]) -> tuple[str, ...]:
+    """The inputs that `values` come from, unless one is too large to be a shape."""
+    pending, seen, names = list(values), set(), set()
+    while pending:
+        if (value := pending.pop()) not in seen:
+            seen.add(value)
+            if isinstance(value, Operation):
+                pending += value.operands
+            elif isinstance(value, Input):
+                if sizes.bounds(sizes.product(value.shape))[1] > MAX_INLINE_ELEMENTS:
+                    return ()
+                names.add(value.name)
+    return tuple(sorted(names))

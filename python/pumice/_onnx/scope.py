@@ -1,0 +1,157 @@
+"""Converts the nodes of one graph: the model's, a function's body, or a branch."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import onnx
+
+from pumice._errors import Error, ModelError, UnsupportedError
+from pumice._ir.values import Known, Operation, Value, locate
+from pumice._onnx import functions, registry
+from pumice._onnx.files import ExternalData
+from pumice._onnx.graph import Graph, captured_by, node_name, reads
+from pumice._onnx.node import Node
+from pumice._onnx.refusals import Refusals
+from pumice._onnx.tensors import read_tensor
+
+
+@dataclass(frozen=True)
+class Context:
+    """`prefix` goes before the names of nodes. With None, they take their caller's name."""
+
+    opsets: Mapping[str, int]
+    external: ExternalData
+    local_functions: functions.LocalFunctions
+    refusals: Refusals
+    attributes: functions.Attributes = field(default_factory=dict)
+    prefix: str | None = ""
+
+
+class _FollowsRefusalError(Exception):
+    """A tensor has no value, because a node before it was refused."""
+
+
+class Scope:
+    def __init__(
+        self,
+        context: Context,
+        graph: Graph,
+        inputs: Mapping[str, Value | None],
+        outer: Scope | None = None,
+    ) -> None:
+        self._context = context
+        self._graph = graph
+        self._values = dict(inputs)
+        self._outer = outer
+        self._used: set[str] = set()
+        self._lost: set[str] = set()
+
+    def convert(self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> None:
+        """Goes on past a node that is refused."""
+        self._used = {name for node in nodes for name in reads(node)}.union(outputs)
+        for node in nodes:
+            try:
+                self._convert(functions.resolve_attributes(node, self._context.attributes))
+            except _FollowsRefusalError:
+                self._lost.update(node.output)
+            except UnsupportedError as error:
+                self._lost.update(node.output)
+                self._context.refusals.add(registry.qualified_name(node), self._name(node), error)
+            except Error as error:
+                place = f"{registry.qualified_name(node)} node {node_name(node)!r}"
+                raise type(error)(f"{place}: {error}") from error
+
+    def find_cut(self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> list[str]:
+        """The computed tensors that are outputs, or that nodes without a result wanted."""
+        stuck = [node for node in nodes if self._lost.intersection(filter(None, node.output))]
+        wanted = dict.fromkeys([*(name for node in stuck for name in reads(node)), *outputs])
+        return [name for name in wanted if isinstance(self._values.get(name), Operation)]
+
+    def get(self, name: str) -> Value | None:
+        """None for an optional input that is left out."""
+        if not name:
+            return None
+        if name in self._lost:
+            raise _FollowsRefusalError
+        if name in self._graph.sparse:
+            raise UnsupportedError("sparse tensors are not supported")
+        if name not in self._values:
+            if self._outer and name not in self._graph.initializers:
+                return self._outer.get(name)
+            self._values[name] = self.read_tensor(self._graph.initializers[name], name)
+        return self._values[name]
+
+    def get_present(self, name: str) -> Value:
+        if (value := self.get(name)) is None:
+            raise ModelError(f"the result {name!r} is an input that was left out")
+        return value
+
+    def read_tensor(self, tensor: onnx.TensorProto, name: str) -> Known:
+        return read_tensor(tensor, name, self._context.external)
+
+    def inline(self, subgraph: onnx.GraphProto, inputs: Sequence[Value]) -> list[Value]:
+        graph = Graph(subgraph, captured_by(subgraph))
+        if len(graph.inputs) != len(inputs):
+            raise ModelError(f"expected a graph of {len(inputs)} inputs, found {len(graph.inputs)}")
+        bound = {info.name: value for info, value in zip(graph.inputs, inputs, strict=True)}
+        scope = Scope(self._context, graph, bound, self)
+        return scope._evaluate([info.name for info in subgraph.output])
+
+    def _evaluate(self, outputs: Sequence[str]) -> list[Value]:
+        self.convert(self._graph.nodes_for(outputs), outputs)
+        return [self.get_present(name) for name in outputs]
+
+    def _name(self, node: onnx.NodeProto) -> str:
+        return f"{self._context.prefix or ''}{node_name(node)}"
+
+    def _convert(self, node: onnx.NodeProto) -> None:
+        context = self._context
+        if function := context.local_functions.find(node):
+            prefix = None if context.prefix is None else f"{self._name(node)}/"
+            results = self._call(node, function, replace(context, prefix=prefix))
+        else:
+            results = self._apply(node)
+        if context.prefix is not None:
+            locate(results.values(), self._name(node))
+        self._values.update(results)
+
+    def _apply(self, node: onnx.NodeProto) -> dict[str, Value]:
+        operator, schema = registry.look_up(node, self._context.opsets)
+        inputs = [self.get(name) for name in node.input]
+        checked = Node(node, schema, inputs, self)
+        if operator is None:
+            opset = self._context.opsets[""]
+            return self._expand(node, functions.find_definition(node, schema, opset, inputs))
+        converted = operator.convert(checked)
+        results = [converted] if isinstance(converted, Value) else converted
+        for index, name in enumerate(node.output):
+            if name in self._used and index >= len(results):
+                formal = schema.outputs[min(index, len(schema.outputs) - 1)]
+                raise UnsupportedError(f"the output {formal.name!r} is not supported")
+        return dict(zip(node.output, results, strict=False))
+
+    def _expand(self, node: onnx.NodeProto, definition: onnx.FunctionProto) -> dict[str, Value]:
+        """The user did not write the definition's nodes, so none is named."""
+        context = replace(self._context, refusals=Refusals(), prefix=None)
+        try:
+            return self._call(node, definition, context)
+        except _FollowsRefusalError:
+            raise context.refusals.blame_definition() from None
+
+    def _call(
+        self, node: onnx.NodeProto, function: onnx.FunctionProto, context: Context
+    ) -> dict[str, Value]:
+        context = replace(
+            context,
+            opsets={**context.opsets, **registry.read_opsets(function)},
+            attributes=functions.bind_attributes(node, function),
+        )
+        arguments = itertools.chain(map(self.get, node.input), itertools.repeat(None))
+        inputs = dict(zip(function.input, arguments, strict=False))
+        pairs = zip(node.output, function.output, strict=False)
+        wanted = {outer: inner for outer, inner in pairs if outer in self._used}
+        scope = Scope(context, functions.body_of(function), inputs)
+        return dict(zip(wanted, scope._evaluate(list(wanted.values())), strict=True))
