@@ -1,0 +1,81 @@
+"""An ONNX model that is held, to be imported for one set of sizes after another."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import onnx
+
+from pumice._description import EntryPoint, TensorInfo
+from pumice._errors import Error, ModelError, UnsupportedError
+from pumice._ir.module import Module
+from pumice._onnx.files import ExternalData, read_model
+from pumice._onnx.graph import Graph, reads
+from pumice._onnx.importer import ImportOptions, import_parts
+from pumice._onnx.tensors import element_type
+
+UNKNOWN_RANK = ("...",)
+UNKNOWN_SIZE = "?"
+
+
+@dataclass(frozen=True)
+class OnnxModel:
+    proto: onnx.ModelProto
+    external: ExternalData
+
+    @classmethod
+    def read(cls, model: Path | onnx.ModelProto) -> Self:
+        """A proto's external data is in the current folder."""
+        if isinstance(model, Path):
+            return cls(read_model(model), ExternalData(model.absolute().parent, model.absolute()))
+        if not model.HasField("graph"):
+            raise ModelError("the ModelProto holds no graph")
+        return cls(model, ExternalData(Path.cwd()))
+
+    def copy(self) -> Self:
+        proto = onnx.ModelProto()
+        proto.CopyFrom(self.proto)
+        return type(self)(proto, self.external)
+
+    def to_ir(self, options: ImportOptions) -> Module:
+        return import_parts(self.proto, self.external, options)
+
+    def signature(self, options: ImportOptions) -> EntryPoint:
+        """As the model declares it, which for outputs may be not at all."""
+        graph = Graph(self.proto.graph)
+        names = graph.choose_outputs(options.outputs)
+        used = {name for node in graph.nodes_for(names) for name in reads(node)}.union(names)
+        inputs = [_input(info) for info in graph.inputs if info.name in used or not options.outputs]
+        infos = {x.name: x for x in (*self.proto.graph.value_info, *self.proto.graph.output)}
+        outputs = [_output(infos.get(name) or onnx.ValueInfoProto(name=name)) for name in names]
+        return EntryPoint("main", tuple(inputs), tuple(outputs))
+
+    def name_axis(self, input_name: str, axis: int, symbol: str) -> None:
+        info = next(info for info in self.proto.graph.input if info.name == input_name)
+        info.type.tensor_type.shape.dim[axis].dim_param = symbol
+
+
+def _input(info: onnx.ValueInfoProto) -> TensorInfo:
+    if not info.type.HasField("tensor_type"):
+        raise UnsupportedError(f"input {info.name!r} is not a tensor")
+    try:
+        return TensorInfo(info.name, element_type(info.type.tensor_type.elem_type), _shape(info))
+    except Error as error:
+        raise type(error)(f"input {info.name!r}: {error}") from None
+
+
+def _output(info: onnx.ValueInfoProto) -> TensorInfo:
+    try:
+        return _input(info)
+    except Error:
+        return TensorInfo(info.name, np.dtype(object), UNKNOWN_RANK)
+
+
+def _shape(info: onnx.ValueInfoProto) -> tuple[int | str, ...]:
+    if not info.type.tensor_type.HasField("shape"):
+        return UNKNOWN_RANK
+    return tuple(
+        d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or UNKNOWN_SIZE
+        for d in info.type.tensor_type.shape.dim
+    )

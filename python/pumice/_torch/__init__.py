@@ -1,0 +1,1 @@
+"""PyTorch models, which come in through PyTorch's own ONNX exporter."""
