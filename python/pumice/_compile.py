@@ -1,10 +1,12 @@
 """`pumice.compile`, which takes every kind of model."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from pumice._bounds import ANY_SIZE
 from pumice._build import BuildOptions, build
 from pumice._compiler import CompileOptions
 from pumice._device import DeviceLike, as_device
@@ -54,14 +56,26 @@ def compile(
         return Module(build(model, building))
 
     # An application that only loads modules need not wait for onnx to be imported.
-    from pumice._onnx.importer import ImportOptions, import_file, import_model
+    import onnx
+
+    from pumice._onnx.importer import ImportOptions
     from pumice._onnx.inputs import parse_dims, parse_shapes
+    from pumice._onnx.model import OnnxModel
+    from pumice._specializer import compile_onnx
 
     importing = ImportOptions(
         parse_shapes(spell_shapes(shapes)),
         parse_dims(spell_dims(dims)),
         as_strings("outputs", outputs),
     )
-    if isinstance(model, Path):
-        return Module(build(import_file(model, importing), building))
-    return Module(build(import_model(model, Path(), importing), building))
+    unbounded = {name: ANY_SIZE for name, bounds in (dims or {}).items() if bounds is None}
+    if isinstance(model, Path | onnx.ModelProto):
+        onnx_model = OnnxModel.read(model)
+        return Module(compile_onnx(onnx_model, importing, building, example_inputs, unbounded))
+    if "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module):
+        from pumice._torch.model import compile_torch
+
+        return Module(compile_torch(model, example_inputs, importing, building, unbounded))
+    raise ArgumentError(
+        f"expected a path, an onnx.ModelProto or a torch.nn.Module, not {type(model).__name__}"
+    )

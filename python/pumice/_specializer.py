@@ -126,18 +126,18 @@ class Specializer:
         self._lock = threading.Lock()
 
     def check_imports(self) -> None:
-        """Reports now what would fail whatever the sizes."""
-        errors = []
-        for size in (1, 64):
+        """Reports now what fails alike at different sizes. A ModelError may be their fault."""
+        messages = set()
+        for size in (1, 32, 64):
             try:
                 self._import(_bounds.exactly(dict.fromkeys(self._free, size)), {}, {})
                 return
             except NeedsValuesError:
                 return
             except Error as error:
-                errors.append(error)
-        if str(errors[0]) == str(errors[1]):
-            raise errors[0]
+                if str(error) in messages and not isinstance(error, ModelError):
+                    raise
+                messages.add(str(error))
 
     def start_with(self, example: list[Any], exact: bool) -> None:
         if not exact:

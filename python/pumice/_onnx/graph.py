@@ -89,6 +89,11 @@ class Graph:
                 pending += waits_for[index]
         return [self._nodes[index] for index in self._sort(waits_for)]
 
+    def inputs_for(self, outputs: Sequence[str]) -> list[onnx.ValueInfoProto]:
+        """A cut drops the inputs that only the rest needed."""
+        used = {name for node in self.nodes_for(outputs) for name in reads(node)}.union(outputs)
+        return [info for info in self.inputs if info.name in used]
+
     def _find_producers(self, names: Iterable[str], role: str) -> set[int]:
         producers = set()
         for name in names:

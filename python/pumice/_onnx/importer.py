@@ -15,7 +15,7 @@ from pumice._ir.values import Value, as_data
 from pumice._onnx import registry
 from pumice._onnx.files import ExternalData, read_model
 from pumice._onnx.functions import LocalFunctions
-from pumice._onnx.graph import Graph, reads
+from pumice._onnx.graph import Graph
 from pumice._onnx.inputs import declare_inputs, fix_inputs
 from pumice._onnx.refusals import Refusals
 from pumice._onnx.scope import Context, Scope
@@ -32,23 +32,21 @@ class ImportOptions:
 
 
 def import_file(path: Path, options: ImportOptions) -> Module:
-    return _import(read_model(path), ExternalData(path.parent, path), options)
+    return import_parts(read_model(path), ExternalData(path.parent, path), options)
 
 
 def import_model(model: onnx.ModelProto, folder: Path, options: ImportOptions) -> Module:
     """`folder` holds the model's external data."""
-    return _import(model, ExternalData(folder), options)
+    return import_parts(model, ExternalData(folder), options)
 
 
-def _import(model: onnx.ModelProto, external: ExternalData, options: ImportOptions) -> Module:
+def import_parts(model: onnx.ModelProto, external: ExternalData, options: ImportOptions) -> Module:
     _check_names(model)
     context = Context(registry.read_opsets(model), external, LocalFunctions(model), Refusals())
     graph = Graph(model.graph)
     outputs = graph.choose_outputs(options.outputs)
     nodes = graph.nodes_for(outputs)
-    used = {name for node in nodes for name in reads(node)}.union(outputs)
-    # A cut drops the inputs that only the rest needed.
-    infos = [info for info in graph.inputs if info.name in used or not options.outputs]
+    infos = graph.inputs_for(outputs) if options.outputs else graph.inputs
     fixed = fix_inputs(graph.inputs, options.values)
     shapes = {x.name: options.values[x.name].shape for x in infos if x.name in fixed}
     declared, dims = declare_inputs(infos, {**shapes, **options.shapes}, options.dims)

@@ -11,7 +11,7 @@ from pumice._description import EntryPoint, TensorInfo
 from pumice._errors import Error, ModelError, UnsupportedError
 from pumice._ir.module import Module
 from pumice._onnx.files import ExternalData, read_model
-from pumice._onnx.graph import Graph, reads
+from pumice._onnx.graph import Graph
 from pumice._onnx.importer import ImportOptions, import_parts
 from pumice._onnx.tensors import element_type
 
@@ -45,10 +45,9 @@ class OnnxModel:
         """As the model declares it, which for outputs may be not at all."""
         graph = Graph(self.proto.graph)
         names = graph.choose_outputs(options.outputs)
-        used = {name for node in graph.nodes_for(names) for name in reads(node)}.union(names)
-        inputs = [_input(info) for info in graph.inputs if info.name in used or not options.outputs]
+        inputs = map(_input, graph.inputs_for(names) if options.outputs else graph.inputs)
         infos = {x.name: x for x in (*self.proto.graph.value_info, *self.proto.graph.output)}
-        outputs = [_output(infos.get(name) or onnx.ValueInfoProto(name=name)) for name in names]
+        outputs = [_output(infos.get(name, onnx.ValueInfoProto(name=name))) for name in names]
         return EntryPoint("main", tuple(inputs), tuple(outputs))
 
     def name_axis(self, input_name: str, axis: int, symbol: str) -> None:

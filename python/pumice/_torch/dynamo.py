@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from pumice._compile import compile
-from pumice._errors import UnsupportedError
+from pumice._errors import ArgumentError, UnsupportedError
 from pumice._module import Module
 from pumice._specializer import MAX_VARIANTS
 from pumice._torch.inputs import to_torch
@@ -43,7 +43,9 @@ def _find_roles(graph: Any, arguments: Sequence[Any]) -> _Roles:
                 axes[str(size)] = (i, axis)
                 varying.append(f"inputs.{number}:{axis}")
     sizes = {
-        i: axes[str(x)] for i, x in enumerate(traced) if isinstance(x, torch.SymInt) and str(x) in axes
+        i: axes[str(x)]
+        for i, x in enumerate(traced)
+        if isinstance(x, torch.SymInt) and str(x) in axes
     }
     fixed = [i for i in range(len(arguments)) if i not in inputs and i not in sizes]
     return _Roles(inputs, sizes, fixed, varying)
@@ -89,19 +91,27 @@ class CompiledGraph:
 
     def __call__(self, *arguments: Any) -> list[Any]:
         inputs = tuple(arguments[i] for i in self._roles.inputs)
-        key = tuple(_identify(arguments[i]) for i in self._roles.fixed)
+        try:
+            outputs = self._module_for(arguments, None).run(inputs)
+        except ArgumentError:
+            # The exporter may fix a size that Dynamo left free.
+            outputs = self._module_for(arguments, tuple(x.shape for x in inputs)).run(inputs)
+        return [
+            to_torch(array).to(device) if device else array.item()
+            for array, device in zip(outputs.values(), self._devices, strict=True)
+        ]
+
+    def _module_for(self, arguments: Sequence[Any], shapes: Hashable) -> Module:
+        key = shapes, *(_identify(arguments[i]) for i in self._roles.fixed)
         if key not in self._modules:
             # Holding the weights keeps others from taking their addresses.
             frozen = _Frozen(self._graph, self._roles, arguments)
-            dims = dict.fromkeys(self._roles.varying)
+            inputs = [arguments[i] for i in self._roles.inputs]
+            dims = None if shapes else dict.fromkeys(self._roles.varying)
             self._modules[key] = compile(frozen, inputs, dims=dims, **self._options), frozen
             if len(self._modules) > MAX_VARIANTS:
                 del self._modules[next(iter(self._modules))]
-        outputs = self._modules[key][0].run(inputs).values()
-        return [
-            to_torch(array).to(device) if device else array.item()
-            for array, device in zip(outputs, self._devices, strict=True)
-        ]
+        return self._modules[key][0]
 
 
 def _identify(argument: Any) -> Hashable:

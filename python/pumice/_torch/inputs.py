@@ -27,7 +27,9 @@ class Example:
         given = as_inputs(given)
         signature = inspect.signature(model.forward)
         try:
-            bound = signature.bind(**given) if isinstance(given, Mapping) else signature.bind(*given)
+            bound = (
+                signature.bind(**given) if isinstance(given, Mapping) else signature.bind(*given)
+            )
         except TypeError as error:
             raise ArgumentError(f"example_inputs do not fit forward: {error}") from error
         self._signature = signature

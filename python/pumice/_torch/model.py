@@ -70,7 +70,10 @@ def _bound_dimensions(exported: Exported, bounds: Mapping[str, Dim | None]) -> d
         if dim is None:
             continue
         if key not in exported.renamed:
-            raise ArgumentError(f"dims: the model works only at the example's size of {key!r}")
+            raise ArgumentError(
+                f"dims: PyTorch found that {key!r} cannot differ from the example's size; "
+                "if other axes must change with it, name them too"
+            )
         name = exported.renamed[key]
         allowed = exported.allowed[name]
         if dim.min not in allowed or dim.max not in allowed:
@@ -79,5 +82,7 @@ def _bound_dimensions(exported: Exported, bounds: Mapping[str, Dim | None]) -> d
                 f"from {allowed[0]} to {allowed[-1]}"
             )
         if dims.setdefault(name, replace(dim, name=name)) != replace(dim, name=name):
-            raise ArgumentError(f"dims: {key!r} and {name!r} are always equal, but differ in bounds")
+            raise ArgumentError(
+                f"dims: {key!r} and {name!r} are always equal, but differ in bounds"
+            )
     return dims
