@@ -50,6 +50,9 @@ class OnnxModel:
         inputs = [
             x if isinstance(x, str) else "" if x is None else self.constant(x) for x in inputs
         ]
+        domain = attributes.get("domain")
+        if domain and all(item.domain != domain for item in self.proto.opset_import):
+            self.proto.opset_import.add(domain=domain, version=1)
         self.graph.node.append(helper.make_node(op, inputs, names, name or label, **attributes))
         return names[0] if len(names) == 1 else names
 
@@ -59,7 +62,7 @@ class OnnxModel:
     def case(self, op, *inputs, **attributes):
         """A node whose results are outputs of the model."""
         result = self.node(op, *inputs, **attributes)
-        self.output(*([result] if isinstance(result, str) else result))
+        self.output(*([result] if isinstance(result, str) else filter(None, result)))
 
     def save(self, folder):
         onnx.save(self.proto, folder / "model.onnx")

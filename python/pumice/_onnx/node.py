@@ -66,6 +66,11 @@ class Node:
     def optional(self, name: str) -> Value | None:
         return self._by_name.get(name)
 
+    def required(self, name: str) -> Value:
+        if (value := self.optional(name)) is None:
+            raise ModelError(f"input {name!r} is missing")
+        return value
+
     def attribute(self, name: str, fallback: object = None) -> Any:
         """The node's value, or else the default of this version of the operator."""
         proto = self._attributes.get(name)

@@ -22,7 +22,7 @@ _DEFINED_BY_ONNX = {
     if not schema.domain and schema.all_function_opset_versions  # type: ignore[attr-defined]
 }
 
-type Converter = Callable[[Node], Value | Sequence[Value]]
+type Converter = Callable[[Node], Value | Sequence[Value | None]]
 
 
 @dataclass(frozen=True)

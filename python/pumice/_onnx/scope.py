@@ -127,11 +127,12 @@ class Scope:
             return self._expand(node, functions.find_definition(node, schema, opset, inputs))
         converted = operator.convert(checked)
         results = [converted] if isinstance(converted, Value) else converted
+        made = {name: value for name, value in zip(node.output, results, strict=False) if value}
         for index, name in enumerate(node.output):
-            if name in self._used and index >= len(results):
+            if name in self._used and name not in made:
                 formal = schema.outputs[min(index, len(schema.outputs) - 1)]
                 raise UnsupportedError(f"the output {formal.name!r} is not supported")
-        return dict(zip(node.output, results, strict=False))
+        return made
 
     def _expand(self, node: onnx.NodeProto, definition: onnx.FunctionProto) -> dict[str, Value]:
         """The user did not write the definition's nodes, so none is named."""

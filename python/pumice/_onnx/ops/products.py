@@ -11,7 +11,7 @@ from pumice._onnx.registry import operator
 
 @operator("MatMul", limits="Floats.")
 def matmul(node: Node) -> Value:
-    return _multiply(*node.inputs)
+    return multiply_matrices(*node.inputs)
 
 
 @operator("Gemm", "alpha", "beta", "transA", "transB", limits="Floats.")
@@ -19,7 +19,9 @@ def gemm(node: Node) -> Value:
     a, b = node.inputs[:2]
     if b.rank != 2 or (a.rank != 2 and node.version < 29):
         raise ModelError(f"expected matrices, found {describe(a.shape)} and {describe(b.shape)}")
-    y = _multiply(a, b, transpose_a=node.attribute("transA"), transpose_b=node.attribute("transB"))
+    y = multiply_matrices(
+        a, b, transpose_a=node.attribute("transA"), transpose_b=node.attribute("transB")
+    )
     y = _scale(y, node.attribute("alpha"))
     c, beta = node.optional("C"), node.attribute("beta")
     if c is None or beta == 0:
@@ -27,7 +29,7 @@ def gemm(node: Node) -> Value:
     return ew.add(y, views.broadcast(_scale(c, beta), y.shape, fold=False))
 
 
-def _multiply(a: Value, b: Value, *, transpose_a: int = 0, transpose_b: int = 0) -> Value:
+def multiply_matrices(a: Value, b: Value, *, transpose_a: int = 0, transpose_b: int = 0) -> Value:
     """A vector is a row on the left and a column on the right, and that axis is then dropped."""
     left = views.reshape(a, [1, *a.shape]) if a.rank == 1 else a
     right = views.reshape(b, [*b.shape, 1]) if b.rank == 1 else b

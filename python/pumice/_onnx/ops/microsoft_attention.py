@@ -1,0 +1,157 @@
+"""ONNX Runtime's own attention and rotary embedding."""
+
+from pumice._errors import ModelError, UnsupportedError
+from pumice._ir import elementwise as ew
+from pumice._ir import indexing, layers, sizes, views
+from pumice._ir.sizes import Size, describe
+from pumice._ir.text import F16
+from pumice._ir.values import Value
+from pumice._onnx.node import Node, static
+from pumice._onnx.ops import attention as heads
+from pumice._onnx.registry import contrib_operator
+
+
+@contrib_operator(
+    "Attention",
+    "input weights bias? mask_index? past? attention_bias? past_sequence_length?",
+    "output present?",
+    limits="No rotary embedding, shared buffers or masks of four axes.",
+    num_heads=int,
+    do_rotary=0,
+    mask_filter_value=-10000.0,
+    past_present_share_buffer=0,
+    qkv_hidden_sizes=[],
+    rotary_embedding_dim=0,
+    scale=0.0,
+    unidirectional=0,
+)
+def attention(node: Node) -> list[Value]:
+    node.choice("do_rotary", [0])
+    node.choice("past_present_share_buffer", [0])
+    x, weights = node.inputs[:2]
+    projected = layers.dense(x, weights)
+    if bias := node.optional("bias"):
+        projected = ew.add(projected, views.broadcast(bias, projected.shape, fold=False))
+    third = static(weights.shape[-1], "the hidden size") // 3
+    parts = _split(projected, node.attribute("qkv_hidden_sizes") or [third] * 3)
+    query, key, value = (heads.split_heads(part, node.attribute("num_heads")) for part in parts)
+    if past := node.optional("past"):
+        if past.rank != 5 or past.shape[0] != 2:
+            raise ModelError(f"expected past keys and values, found {describe(past.shape)}")
+        key = views.concat([_pick(past, 0, 0), key], 2)
+        value = views.concat([_pick(past, 0, 1), value], 2)
+    earlier = past.shape[3] if past else 0
+    y = _attend(node, query, key, value, node.optional("mask_index"), earlier)
+    if not any(node.outputs[1:]):
+        return [y]
+    return [y, views.concat([views.merge_axes(x, 0, 0) for x in (key, value)], 0)]
+
+
+@contrib_operator(
+    "MultiHeadAttention",
+    "query key? value? bias? key_padding_mask? attention_bias? past_key? past_value? "
+    "past_sequence_length? cache_indirection?",
+    "output present_key? present_value? qk?",
+    limits="No shared buffers or qk.",
+    num_heads=int,
+    mask_filter_value=-10000.0,
+    scale=0.0,
+    unidirectional=0,
+)
+def multi_head_attention(node: Node) -> list[Value]:
+    if node.optional("past_sequence_length") or node.optional("cache_indirection"):
+        raise UnsupportedError("a buffer that past and present share is not supported")
+    parts = _unpack(node)
+    query, key, value = (heads.split_heads(part, node.attribute("num_heads")) for part in parts)
+    if bias := node.optional("bias"):
+        widths = [static(x.shape[1] * x.shape[3], "the hidden size") for x in (query, key, value)]
+        biases = (views.reshape(b, [1, 1, *b.shape]) for b in _split(bias, widths))
+        shifts = [heads.split_heads(b, node.attribute("num_heads")) for b in biases]
+        query = ew.add(query, shifts[0])
+        # Keys and values that come with their heads were projected, with the bias, earlier.
+        if parts[1].rank == 3:
+            key, value = ew.add(key, shifts[1]), ew.add(value, shifts[2])
+    key, value, past = heads.append_to_past(node, key, value)
+    return [_attend(node, query, key, value, node.optional("key_padding_mask"), past), key, value]
+
+
+@contrib_operator(
+    "RotaryEmbedding",
+    "input position_ids cos_cache sin_cache",
+    "output",
+    limits="No packed batches.",
+    interleaved=0,
+    is_packed_batching=0,
+    num_heads=0,
+    rotary_embedding_dim=0,
+    scale=1.0,
+)
+def rotary_embedding(node: Node) -> Value:
+    node.choice("is_packed_batching", [0])
+    node.choice("scale", [1.0])
+    x, positions, cos, sin = node.inputs
+    if x.rank not in (3, 4):
+        raise ModelError(f"expected 3 or 4 axes, found {describe(x.shape)}")
+    if positions.shape in [(), (1,)]:
+        positions = ew.add(positions, indexing.positions(x.shape[-2], 1, 2, positions.dtype))
+    cos, sin = (heads.look_up_angles(table, positions) for table in (cos, sin))
+    count = node.attribute("num_heads") or sizes.divide_exactly(x.shape[-1:], [2, cos.shape[2]])
+    return heads.rotate_heads(node, x, static(count or 0, "the number of heads"), cos, sin)
+
+
+def _attend(
+    node: Node, query: Value, key: Value, value: Value, padding: Value | None, past: Size
+) -> Value:
+    causal = node.attribute("unidirectional")
+    if causal and query.shape[2] + past != key.shape[2]:
+        raise UnsupportedError("unidirectional attention needs as many new keys as queries")
+    masks = [node.optional("attention_bias")]
+    if padding:
+        allowed = _read_padding(padding, query.shape[0], key.shape[2])
+        masks.append(heads.additive_mask(allowed, query.dtype, _penalty(node, query)))
+    scale = node.attribute("scale") or heads.default_scale(query)
+    y = heads.attend(query, key, value, scale, heads.sum_masks(masks), past if causal else None)
+    return heads.merge_heads(y)
+
+
+def _penalty(node: Node, query: Value) -> float:
+    """Kept finite, so that a row of nothing but padding is an average, as in ONNX Runtime."""
+    penalty: float = node.attribute("mask_filter_value")
+    return max(penalty, -65504.0 if query.dtype == F16 else -3e38)
+
+
+def _read_padding(mask: Value, batch: Size, keys: Size) -> Value:
+    """Which keys count. A vector holds where each row's keys end and then, perhaps, start."""
+    if mask.rank in (2, 3):
+        return ew.greater(views.split_axis(mask, 0, [mask.shape[0], *[1] * (4 - mask.rank)]), 0)
+    columns = indexing.positions(keys, 3, 4, mask.dtype)
+    if mask.shape == (batch,):
+        return ew.less(columns, views.along(mask, 0, 4))
+    if mask.shape == (2 * batch,):
+        end, start = (_pick(views.reshape(mask, [2, batch, 1, 1, 1]), 0, i) for i in range(2))
+        return ew.bitwise_and(ew.less_equal(start, columns), ew.less(columns, end))
+    raise UnsupportedError(f"a mask of {describe(mask.shape)} is not supported")
+
+
+def _unpack(node: Node) -> list[Value]:
+    """The query, key and value, of which the last two or all may come as one tensor."""
+    *alone, last = filter(None, map(node.optional, ["query", "key", "value"]))
+    count = 3 - len(alone)
+    if count == 1:
+        return [*alone, last]
+    if last.rank != 5 or last.shape[3] != count:
+        raise ModelError(f"expected {count} tensors packed on axis 3, found {describe(last.shape)}")
+    return [*alone, *(views.merge_axes(_pick(last, 3, i), 2, 4) for i in range(count))]
+
+
+def _split(x: Value, widths: list[int]) -> list[Value]:
+    if len(widths) != 3 or x.shape[-1:] != (sum(widths),):
+        raise ModelError(f"cannot split {describe(x.shape)} into queries, keys and values {widths}")
+    starts = [0, widths[0], widths[0] + widths[1]]
+    return [
+        views.slice_axes(x, {x.rank - 1: (a, 1, n)}) for a, n in zip(starts, widths, strict=True)
+    ]
+
+
+def _pick(x: Value, axis: int, index: int) -> Value:
+    return views.split_axis(views.slice_axes(x, {axis: (index, 1, 1)}), axis, [])
