@@ -17,17 +17,18 @@ def assert_refused(model, folder, kind, message, **options):
 
 def test_one_error_lists_every_unsupported_operator(tmp_path):
     model = OnnxModel()
-    x = model.node("Hardmax", model.input(4), name="first")
-    x = model.node("Hardmax", model.node("Relu", x))
+    x = model.node("Det", model.input(4), name="first")
+    x = model.node("Det", model.node("Relu", x))
     model.case("Frob", x, name="custom", domain="com.example")
-    model.case("Pad", "x0", [1, 1], mode="reflect", name="mirror")
+    model.case("Pad", "x0", [1, 1], mode="mirror", name="mirror")
     model.node("NonZero", "x0", name="unused")
     with pytest.raises(pumice.UnsupportedError) as caught:
         model.to_module(tmp_path)
     assert str(caught.value).splitlines()[1:] == [
-        "  Hardmax (node 'first' and 1 more): no such operator in Pumice",
+        "  Det (node 'first' and 1 more): no such operator in Pumice",
         "  com.example.Frob (node 'custom'): no such operator in Pumice",
-        "  Pad (node 'mirror'): mode = 'reflect' is not supported, only 'constant'",
+        "  Pad (node 'mirror'): mode = 'mirror' is not supported, "
+        "only 'constant', 'edge', 'reflect', 'wrap'",
     ]
 
 
@@ -71,10 +72,8 @@ MALFORMED = [
 ]
 UNSUPPORTED = [
     ("Cast", [], {"to": TensorProto.STRING}, "elements of type string are not supported"),
-    ("MaxPool", [], {"kernel_shape": [2], "outputs": 2}, "the output 'Indices' is not supported"),
     ("Dropout", [None, np.True_], {}, "training mode is not supported"),
     ("BatchNormalization", [f32(2)] * 4, {"training_mode": 1}, "training mode is not supported"),
-    ("Gather", [[0, 1, 3]], {"axis": 2}, "indices that are not evenly spaced are not supported"),
     ("Expand", [[2**30, 2, 6]], {}, "a tensor of shape [1073741824, 2, 6] is over the limit"),
     ("Unsqueeze", [list(range(14))], {}, "a tensor has 17 axes; the limit is 16"),
 ]
@@ -118,8 +117,14 @@ def test_what_is_known_only_at_run_time(tmp_path):
 @pytest.mark.parametrize("opset", [10, 1000])
 def test_opsets_out_of_range(tmp_path, opset):
     model = OnnxModel(opset)
-    model.case("Relu", model.input(1))
+    model.case("Clip", model.input(1))
     assert_refused(model, tmp_path, pumice.UnsupportedError, f"the model uses opset {opset}")
+
+
+def test_an_early_opset_serves_operators_that_have_not_changed(tmp_path):
+    model = OnnxModel(7)
+    model.case("Relu", model.input(1))
+    assert list(model.to_module(tmp_path).functions[0].outputs) == ["Relu0.0"]
 
 
 @pytest.mark.parametrize(

@@ -246,7 +246,7 @@ def test_outputs_cut_the_graph(tmp_path):
     model = OnnxModel()
     first = model.node("Relu", model.input(4, name="x"), outputs=["a,b"])
     second = model.node("Neg", first)
-    model.case("Add", model.node("Hardmax", second), model.input("unbounded"))
+    model.case("Add", model.node("Det", second), model.input("unbounded"))
     [main] = model.to_module(tmp_path, outputs=[f"{second},x", first]).functions
     assert [x.name for x in main.inputs] == ["x"]
     assert list(main.outputs) == [second, "x", first]

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from pumice._errors import ModelError, UnsupportedError
-from pumice._ir import sizes, text, views
+from pumice._ir import ratios, sizes, text, views
 from pumice._ir.sizes import Size
-from pumice._ir.text import BOOL, F32, I32, I64, DType
+from pumice._ir.text import BOOL, F32, F64, I32, I64, DType
 from pumice._ir.values import MAX_INLINE_ELEMENTS, Constant, Operation, Value, as_data
 
 type Operand = Value | float
+
+# Vulkan has no exponentials or logarithms in f64.
+_EXACT_ACTIVATIONS = ("relu", "sqrt", "rsqrt", "neg", "abs")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class _Function:
     on_floats: Callable[..., Any] | None = None
     on_sizes: Callable[..., Any] | None = None
     result: DType | None = None
+    has_f64: bool = True
 
     def __call__(self, *operands: Operand) -> Value:
         values = _unify(operands)
@@ -34,7 +38,7 @@ class _Function:
         if folded := _fold(self.on_floats if is_float else self.on_sizes, values, self.result):
             return folded
         name = self.floats if is_float else self.signed if dtype.kind == "i" else self.unsigned
-        if name is None:
+        if name is None or (dtype == F64 and not self.has_f64):
             raise UnsupportedError(f"elements of type {dtype} are not supported here")
         values = _broadcast(values)
         result = dtype if self.result is None else self.result
@@ -53,6 +57,12 @@ def _divide_sizes(a: Size, b: Size) -> Size:
     if quotient is None:
         raise UnsupportedError(f"cannot divide {a} by the run-time size {b}")
     return quotient
+
+
+def _modulo_sizes(a: Size, b: Size) -> Size:
+    if isinstance(b, int) and b != 0:
+        return a - b * (a // b if b > 0 else -a // -b)
+    return a - b * _divide_sizes(a, b)
 
 
 def _on_integers(function: Callable[[int, int], int]) -> Callable[[Size, Size], int]:
@@ -99,25 +109,50 @@ bitwise_xor = _Function(None, "arith.xori", "arith.xori", None, _on_integers(ope
 # A shift by the type's width or more is undefined.
 shift_left = _Function(None, "arith.shli", "arith.shli")
 shift_right = _Function(None, "arith.shrsi", "arith.shrui")
-power = _Function("math.powf", on_floats=np.power)
+power = _Function("math.powf", on_floats=np.power, has_f64=False)
 fma = _Function("math.fma")
-absolute = _Function("math.absf", "math.absi", None, np.abs, lambda a: sizes.maximum(a, -a))
+_absolute = _Function("math.absf", "math.absi", None, np.abs, lambda a: sizes.maximum(a, -a))
 floor = _Function("math.floor", on_floats=np.floor)
 ceil = _Function("math.ceil", on_floats=np.ceil)
 round_even = _Function("math.roundeven", on_floats=np.rint)
 sqrt = _Function("math.sqrt", on_floats=np.sqrt)
 rsqrt = _Function("math.rsqrt")
-exp = _Function("math.exp")
-log = _Function("math.log")
-tanh = _Function("math.tanh")
-erf = _Function("math.erf")
-sin = _Function("math.sin")
-cos = _Function("math.cos")
+exp = _Function("math.exp", has_f64=False)
+log = _Function("math.log", has_f64=False)
+tanh = _Function("math.tanh", has_f64=False)
+erf = _Function("math.erf", has_f64=False)
+sin = _Function("math.sin", has_f64=False)
+cos = _Function("math.cos", has_f64=False)
 _negate = _Function("arith.negf", on_floats=np.negative)
+
+
+def absolute(x: Value) -> Value:
+    return x if x.dtype.kind == "u" else _absolute(x)
 
 
 def negate(x: Value) -> Value:
     return _negate(x) if text.is_float(x.dtype) else subtract(0, x)
+
+
+def remainder(a: Operand, b: Operand) -> Value:
+    """Has the sign of `a`."""
+    a, b = _unify([a, b])
+    if text.is_float(a.dtype):
+        is_whole = less(absolute(a), absolute(b))
+        return select(is_whole, a, _Function("arith.remf", on_floats=np.fmod)(a, b))
+    # Dividing the least integer by -1 overflows.
+    b = select(equal(b, -1), 1, b) if a.dtype.kind == "i" else b
+    return subtract(a, multiply(divide(a, b), b))
+
+
+def modulo(a: Operand, b: Operand) -> Value:
+    """Has the sign of `b`."""
+    a, b = _unify([a, b])
+    if folded := _fold(np.mod if text.is_float(a.dtype) else _modulo_sizes, [a, b], None):
+        return folded
+    rest = remainder(a, b)
+    wraps = select(less(b, 0), greater(rest, 0), less(rest, 0))
+    return select(wraps, add(rest, b), rest)
 
 
 def greater(a: Operand, b: Operand) -> Value:
@@ -137,11 +172,14 @@ def clamp(x: Value, low: Operand, high: Operand) -> Value:
 
 
 def activation(kind: str, x: Value) -> Value:
-    return _Function(f"pumice.activation {kind}")(x)
+    return _Function(f"pumice.activation {kind}", has_f64=kind in _EXACT_ACTIVATIONS)(x)
 
 
 def select(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
     values = [condition, *_unify([chosen, otherwise])]
+    if isinstance(condition, Constant) and len(flags := set(condition.array.flat)) == 1:
+        shape = views.broadcast_shapes([x.shape for x in values])
+        return views.broadcast(values[1 if flags.pop() else 2], shape)
     dtype = values[1].dtype
     if folded := _fold(lambda flag, a, b: a if flag else b, values, dtype, each=True):
         return folded
@@ -155,7 +193,10 @@ def cast(x: Value, dtype: DType) -> Value:
         return x
     if dtype == BOOL:
         return not_equal(x, 0)
-    if dtype not in (I32, I64):
+    if isinstance(x, Constant) and x.is_symbolic:
+        convert = ratios.to_real if text.is_float(dtype) else ratios.to_size
+        if dtype in (I32, I64, F32, F64) and (folded := _fold(convert, [x], dtype, each=True)):
+            return folded
         x = as_data(x)
     if isinstance(x, Constant):
         return Constant(x.array, dtype)
@@ -166,7 +207,16 @@ def cast(x: Value, dtype: DType) -> Value:
     return Operation(name, [x], x.shape, dtype, signature=signature)
 
 
+def widen(x: Value) -> Value:
+    """Narrow floats become f32, for work that rounding at each step would spoil."""
+    return cast(x, F32) if text.is_float(x.dtype) and x.dtype.itemsize < 4 else x
+
+
 def bitcast(x: Value, dtype: DType) -> Value:
+    if x.dtype == dtype:
+        return x
+    if isinstance(x, Constant) and not x.is_symbolic:
+        return Constant(x.array.view(dtype), dtype)
     signature = f"{x.type} to {text.tensor_type(x.shape, dtype)}"
     return Operation("arith.bitcast", [x], x.shape, dtype, signature=signature)
 
@@ -214,9 +264,9 @@ def _fold(
     try:
         with np.errstate(all="ignore"):
             elements = function(*arrays)
-    except UnsupportedError:
+    except (UnsupportedError, TypeError):
         # No expression gives the result for all sizes, so the device computes it.
         return None
-    if not text.is_float(values[-1].dtype):
+    if each or not text.is_float(values[-1].dtype):
         elements = np.asarray(elements, dtype=object)
     return Constant(elements, values[0].dtype if dtype is None else dtype)

@@ -4,7 +4,7 @@ import numpy as np
 
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
-from pumice._ir import sizes, text, views
+from pumice._ir import layers, sizes, text, views
 from pumice._ir.sizes import Shape, Size, describe
 from pumice._ir.text import I32, I64, DType
 from pumice._ir.values import Constant, Operation, Value
@@ -52,6 +52,29 @@ def window(data: Value, axis: int, start: Size, step: int, count: Size) -> Value
     return gather(data, ew.add(scaled, size(start)), axis)
 
 
+def truncate(data: Value, axis: int, count: Size) -> Value:
+    """The first `count` along `axis`, where the sizes' bounds may not show that they are there."""
+    if sizes.bounds(data.shape[axis] - count)[0] >= 0:
+        return window(data, axis, 0, 1, count)
+    return gather(data, positions(count, axis, data.rank), axis)
+
+
+def to_upper_bound(data: Value, axis: int) -> Value:
+    """Makes `axis` static, by repeating its last element."""
+    length = data.shape[axis]
+    if isinstance(length, int):
+        return data
+    indices = positions(sizes.bounds(length)[1], axis, data.rank)
+    return gather(data, ew.minimum(indices, size(length - 1)), axis)
+
+
+def mirror(indices: Value, length: Size, *, repeat_edge: bool = False) -> Value:
+    """Reflects indices into an axis of this length, as often as it takes."""
+    period = ew.maximum(size(2 * length if repeat_edge else 2 * length - 2), 1)
+    phase = ew.modulo(indices, period)
+    return ew.minimum(phase, ew.subtract(ew.subtract(period, int(repeat_edge)), phase))
+
+
 def scatter(
     data: Value, indices: Value, updates: Value, axis: int, reduction: str | None = None
 ) -> Value:
@@ -65,9 +88,36 @@ def scatter(
             f"the indices {describe(indices.shape)} and updates {describe(updates.shape)} "
             f"do not fit axis {axis} of {describe(data.shape)}"
         )
+    if reduction and (
+        data.dtype.kind == "b" or (data.dtype.kind == "u" and reduction in ("max", "min"))
+    ):
+        return layers.as_signed(lambda a, b: scatter(a, indices, b, axis, reduction), data, updates)
     name = f"pumice.scatter {reduction}" if reduction else "pumice.scatter"
     operands = [data, _as_indices(indices), updates]
     return Operation(name, operands, data.shape, data.dtype, text.attributes(axis=axis))
+
+
+def scatter_mean(data: Value, indices: Value, updates: Value, axis: int) -> Value:
+    """Each element becomes the mean of itself and its updates. Integers round down."""
+    if data.dtype == text.BOOL:
+        raise ModelError("booleans have no mean")
+
+    def add_up(first: Value, others: Value) -> Value:
+        return scatter(first, indices, others, axis, "sum")
+
+    counts = add_up(*(views.broadcast(Constant(1, I32), x.shape) for x in (data, updates)))
+    if text.is_float(data.dtype):
+        sums = add_up(ew.widen(data), ew.widen(updates))
+        return ew.cast(ew.divide(sums, ew.cast(counts, sums.dtype)), data.dtype)
+    # Upper and lower halves are summed apart, so that nothing overflows.
+    wide = [x if x.dtype.itemsize == 8 else ew.cast(x, I64) for x in (data, updates)]
+    upper = add_up(*(ew.shift_right(x, 32) for x in wide))
+    lower = add_up(*(ew.bitwise_and(x, 2**32 - 1) for x in wide))
+    counts = ew.cast(counts, upper.dtype)
+    carried = ew.modulo(upper, counts)
+    high = ew.shift_left(ew.divide(ew.subtract(upper, carried), counts), 32)
+    low = ew.divide(ew.add(ew.shift_left(carried, 32), lower), counts)
+    return ew.cast(ew.add(high, low), data.dtype)
 
 
 def _as_indices(indices: Value) -> Value:

@@ -1,11 +1,12 @@
 """Products, windows, normalization and reductions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from pumice._errors import ModelError, UnsupportedError
+from pumice._ir import elementwise as ew
 from pumice._ir import sizes, text, views
 from pumice._ir.sizes import Size, describe
 from pumice._ir.text import DType
@@ -60,6 +61,11 @@ def matmul(
     dtype: DType | None = None,
 ) -> Value:
     shape = _product_shape(a, b, transpose_lhs, transpose_rhs)
+    if not text.is_float(a.dtype):
+        rows = views.move_axis(a, a.rank - 1, a.rank - 2) if transpose_lhs else a
+        columns = views.move_axis(b, b.rank - 1, b.rank - 2) if transpose_rhs else b
+        terms = ew.multiply(views.add_axis(rows, a.rank), views.add_axis(columns, b.rank - 2))
+        return reduce("sum", terms, [terms.rank - 2])
     details = text.attributes(transpose_lhs=transpose_lhs, transpose_rhs=transpose_rhs)
     return Operation("pumice.matmul", [a, b], shape, _result_type(a, dtype), details)
 
@@ -146,11 +152,23 @@ def batch_norm(x: Value, statistics: Sequence[Value], epsilon: float) -> Value:
 def reduce(kind: str, x: Value, axes: Sequence[int], *, keep_axes: bool = False) -> Value:
     if not axes:
         return x
+    if kind in ("max", "min") and x.dtype.kind in "ub":
+        return as_signed(lambda signed: reduce(kind, signed, axes, keep_axes=keep_axes), x)
     shape = [size for axis, size in enumerate(x.shape) if axis not in axes]
     details = f" {text.integers(sorted(axes))}"
     result = Operation(f"pumice.reduce {kind}", [x], shape, x.dtype, details)
     kept = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
     return views.reshape(result, kept) if keep_axes else result
+
+
+def as_signed(function: Callable[..., Value], *operands: Value) -> Value:
+    """Lets an op that compares integers as signed pick among unsigned ones, or booleans."""
+    dtype = operands[0].dtype
+    if dtype == text.BOOL:
+        return ew.greater(function(*(ew.cast(x, text.I32) for x in operands)), 0)
+    signed, top_bit = np.dtype(f"i{dtype.itemsize}"), 1 << (8 * dtype.itemsize - 1)
+    result = function(*(ew.cast(ew.bitwise_xor(x, top_bit), signed) for x in operands))
+    return ew.bitwise_xor(ew.cast(result, dtype), top_bit)
 
 
 def softmax(x: Value, axis: int, *, log: bool = False) -> Value:
@@ -161,8 +179,6 @@ def softmax(x: Value, axis: int, *, log: bool = False) -> Value:
 
 
 def _product_shape(a: Value, b: Value, transpose_a: bool, transpose_b: bool) -> list[Size]:
-    if not text.is_float(a.dtype):
-        raise UnsupportedError(f"elements of type {a.dtype} are not supported here")
     if a.rank >= 2 and b.rank >= 2:
         m, k = a.shape[-2:][:: -1 if transpose_a else 1]
         depth, n = b.shape[-2:][:: -1 if transpose_b else 1]

@@ -7,6 +7,7 @@ import numpy as np
 
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import sizes, text
+from pumice._ir.ratios import Ratio
 from pumice._ir.sizes import Shape, Size
 from pumice._ir.text import Array, DType
 
@@ -58,13 +59,13 @@ class Weight(Known):
 class Constant(Known):
     """Written in the IR. Work on it is done at once, which is what folds shape arithmetic.
 
-    While any element is a symbolic size, the array holds Python objects.
+    While any element is a symbolic size or a ratio of one, the array holds Python objects.
     """
 
     def __init__(self, elements: object, dtype: DType) -> None:
         array = np.asarray(elements)
         self.is_symbolic = array.dtype == object and any(
-            isinstance(element, sizes.Symbolic) for element in array.flat
+            isinstance(element, sizes.Symbolic | Ratio) for element in array.flat
         )
         if array.dtype == object and not self.is_symbolic and not text.is_float(dtype):
             # Python's integers do not wrap by themselves.
@@ -120,18 +121,28 @@ def as_data(value: Value) -> Value:
     """`value`, with ops that make its elements if they are run-time sizes."""
     if not isinstance(value, Constant) or not value.is_symbolic:
         return value
-    dtype = value.dtype
+    parts = [_element_as_data(element, value.dtype) for element in value.array.flat]
+    if len(parts) > 1:
+        details = text.attributes(axis=0)
+        parts = [Operation("pumice.concat", parts, [len(parts)], value.dtype, details)]
+    return Operation("pumice.reshape", parts, value.shape, value.dtype)
 
-    def element(size: Size) -> Value:
-        if isinstance(size, int):
-            return Constant([size], dtype)
-        details = text.attributes(value=f"#pumice.sizes<{sizes.to_mlir(size)}>")
-        scalar = Operation("pumice.size", [], (), dtype, details)
-        return Operation("pumice.reshape", [scalar], [1], dtype)
 
-    parts = [element(size) for size in value.array.flat]
-    joined = Operation("pumice.concat", parts, [len(parts)], dtype, text.attributes(axis=0))
-    return Operation("pumice.reshape", [joined if parts[1:] else parts[0]], value.shape, dtype)
+def _element_as_data(element: Size | Ratio | float, dtype: DType) -> Value:
+    """A tensor of shape [1]."""
+    if isinstance(element, sizes.Symbolic):
+        details = text.attributes(value=f"#pumice.sizes<{sizes.to_mlir(element)}>")
+        return Operation(
+            "pumice.reshape", [Operation("pumice.size", [], (), dtype, details)], [1], dtype
+        )
+    if not isinstance(element, Ratio):
+        return Constant([element], dtype)
+    divisor = Constant([element.denominator], dtype)
+    whole = _element_as_data(element.numerator, text.I64)
+    real = Operation(
+        "arith.sitofp", [whole], [1], dtype, signature=f"{whole.type} to {divisor.type}"
+    )
+    return Operation("arith.divf", [real, divisor], [1], dtype, signature=real.type)
 
 
 def locate(results: Iterable[Value], location: str) -> None:

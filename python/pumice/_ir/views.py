@@ -34,8 +34,11 @@ def split_axis(x: Value, axis: int, parts: Sequence[Size]) -> Value:
 
 
 def merge_axes(x: Value, start: int, stop: int) -> Value:
-    """An empty range adds an axis of size 1."""
     return reshape(x, [*x.shape[:start], sizes.product(x.shape[start:stop]), *x.shape[stop:]])
+
+
+def add_axis(x: Value, axis: int) -> Value:
+    return merge_axes(x, axis, axis)
 
 
 def move_axis(x: Value, source: int, destination: int) -> Value:
@@ -103,6 +106,25 @@ def pad(x: Value, low: Sequence[int], high: Sequence[int], fill: text.Array | No
     value = None if fill is None else text.typed_number(fill)
     details = f" low {text.integers(low)} high {text.integers(high)}{text.attributes(value=value)}"
     return Operation("pumice.pad", [x], shape, x.dtype, details)
+
+
+def pad_axis(x: Value, axis: int, low: int, high: int, fill: text.Array | None = None) -> Value:
+    before, after = ([n * (i == axis) for i in range(x.rank)] for n in (low, high))
+    return pad(x, before, after, fill)
+
+
+def to_blocks(x: Value, axis: int, block: int, fill: text.Array | None = None) -> Value:
+    """Splits `axis` into blocks and their elements, and fills up the last block."""
+    size = x.shape[axis]
+    count, rest = (size + block - 1) // block, sizes.remainder(size, block)
+    padded = pad_axis(x, axis, 0, block - 1 if rest is None else -rest % block, fill)
+    return split_axis(slice_axes(padded, {axis: (0, 1, count * block)}), axis, [count, block])
+
+
+def unstack(x: Value, axis: int) -> list[Value]:
+    """The size of `axis` is static."""
+    parts = (slice_axes(x, {axis: (i, 1, 1)}) for i in range(sizes.bounds(x.shape[axis])[1]))
+    return [split_axis(part, axis, []) for part in parts]
 
 
 def concat(parts: Sequence[Value], axis: int) -> Value:

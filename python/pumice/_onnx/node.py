@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+import numpy as np
 import onnx
 
 from pumice._errors import ModelError, UnsupportedError
@@ -99,20 +100,31 @@ class Node:
             f"input {name!r} must be known at import, but is computed at run time", value
         )
 
-    def scalar(self, name: str) -> Array | None:
+    def numbers(self, name: str) -> list[Any]:
+        """The elements of a known input, as Python's numbers or as sizes."""
         value = self.known(name)
-        if value is None:
-            return None
-        if value.array.size != 1:
+        items: list[Any] = value.array.ravel().tolist() if value else []
+        return items
+
+    def number(self, name: str) -> Any:
+        """None if the input is absent."""
+        value = self.known(name)
+        if value and value.array.size != 1:
             raise ModelError(f"input {name!r} has the shape {sizes.describe(value.shape)}, not []")
-        if value.array.dtype == object:
-            static(value.array.item(), name)
-        return value.array.reshape(())
+        return value and value.array.item()
+
+    def scalar(self, name: str) -> Array | None:
+        """A number that is the same at every size."""
+        value, number = self.optional(name), self.number(name)
+        if not isinstance(number, int | float | None):
+            raise UnsupportedError(f"{name} must be known at import, but is {number}")
+        return None if value is None else np.array(number, value.dtype)
 
     def sizes(self, name: str) -> list[Size] | None:
         """A list that is an input in some opsets and an attribute in others."""
-        value = self.known(name)
-        items: list[Size] | None = value.array.ravel().tolist() if value else self.attribute(name)
+        items: list[Size] | None = (
+            self.numbers(name) if self.optional(name) else self.attribute(name)
+        )
         return items
 
     def integers(self, name: str) -> list[int] | None:

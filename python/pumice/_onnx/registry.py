@@ -16,7 +16,7 @@ from pumice._onnx.schemas import make_schema
 OPSETS = {"": range(11, 30), "com.microsoft": range(1, 2)}
 NO_SUCH_OPERATOR = "no such operator in Pumice"
 
-_DEFINED_BY_ONNX = {
+DEFINED_BY_ONNX = {
     schema.name
     for schema in onnx.defs.get_all_schemas()
     if not schema.domain and schema.all_function_opset_versions  # type: ignore[attr-defined]
@@ -74,12 +74,16 @@ def normalize_domain(domain: str) -> str:
 def read_opsets(model: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:
     opsets = {normalize_domain(item.domain): item.version for item in model.opset_import}
     for domain, known in OPSETS.items():
-        if opsets.get(domain, known.start) not in known:
-            raise UnsupportedError(
-                f"the model uses opset {opsets[domain]}, and Pumice reads {known[0]} to "
-                f"{known[-1]}; export it again, or convert it with onnx.version_converter"
-            )
+        if opsets.get(domain, known.start) not in range(1, known.stop):
+            raise _wrong_opset(opsets[domain], known)
     return opsets
+
+
+def _wrong_opset(opset: int, known: range) -> UnsupportedError:
+    return UnsupportedError(
+        f"the model uses opset {opset}, and Pumice reads {known[0]} to {known[-1]}; "
+        "export it again, or convert it with onnx.version_converter"
+    )
 
 
 def qualified_name(node: onnx.NodeProto) -> str:
@@ -93,7 +97,7 @@ def look_up(node: onnx.NodeProto, opsets: Mapping[str, int]) -> tuple[Operator |
     """
     domain = normalize_domain(node.domain)
     found = OPERATORS.get((domain, node.op_type))
-    if found is None and (domain or node.op_type not in _DEFINED_BY_ONNX):
+    if found is None and (domain or node.op_type not in DEFINED_BY_ONNX):
         raise UnsupportedError(NO_SUCH_OPERATOR)
     if domain not in opsets:
         raise ModelError("the model does not say which opset it uses")
@@ -106,9 +110,14 @@ def _find_schema(name: str, opset: int, domain: str) -> OpSchema:
     # ONNX Runtime had this one before ONNX did, and its optimizer writes it at any opset.
     version = max(opset, 17) if name == "LayerNormalization" else opset
     try:
-        return onnx.defs.get_schema(name, version, domain)
+        schema = onnx.defs.get_schema(name, version, domain)
     except onnx.defs.SchemaError:
         raise ModelError(f"the operator does not exist in opset {opset}") from None
+    # An earlier opset will do for an operator that had not changed by the first that is known.
+    checked = onnx.defs.get_schema(name, max(version, OPSETS[domain].start), domain)
+    if schema.since_version != checked.since_version:
+        raise _wrong_opset(opset, OPSETS[domain])
+    return schema
 
 
 def _check_node(

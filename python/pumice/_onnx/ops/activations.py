@@ -1,7 +1,7 @@
 """Activations. Those that the dialect does not name are spelled out, and fuse all the same."""
 
 from pumice._ir import elementwise as ew
-from pumice._ir import text, views
+from pumice._ir import functions, text, views
 from pumice._ir.values import Value
 from pumice._onnx.node import Node
 from pumice._onnx.registry import operator
@@ -108,18 +108,13 @@ def _below_zero(x: Value, replacement: Value) -> Value:
 
 
 def _hard_sigmoid(x: Value, alpha: float, beta: float) -> Value:
-    return ew.minimum(ew.maximum(ew.add(ew.multiply(x, alpha), beta), 0), 1)
+    return ew.clamp(ew.add(ew.multiply(x, alpha), beta), 0, 1)
 
 
 def _elu(x: Value, alpha: float) -> Value:
-    # exp(x) - 1 is 2t / (1 - t) for t = tanh(x / 2), which does not cancel near 0.
-    t = ew.activation("tanh", ew.multiply(x, 0.5))
-    return _below_zero(x, ew.divide(ew.multiply(t, 2 * alpha), ew.subtract(1, t)))
+    return _below_zero(x, ew.multiply(functions.expm1(x), alpha))
 
 
 def _softplus(x: Value) -> Value:
-    # max(x, 0) + log(1 + e) for e = exp(-|x|) cannot overflow. Adding 1 would round a small e
-    # away, so there the series e - e^2 / 2 + e^3 / 3 stands in.
-    e = ew.exp(ew.negate(ew.absolute(x)))
-    series = ew.multiply(e, ew.fma(e, ew.fma(e, 1 / 3, -0.5), 1))
-    return ew.add(ew.maximum(x, 0), ew.select(ew.less(e, 1 / 32), series, ew.log(ew.add(e, 1))))
+    # In this form, nothing overflows.
+    return ew.add(ew.maximum(x, 0), functions.log1p(ew.exp(ew.negate(ew.absolute(x)))))

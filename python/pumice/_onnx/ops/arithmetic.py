@@ -1,39 +1,64 @@
-"""Arithmetic, comparisons and casts."""
+"""Arithmetic, comparisons, logic and casts."""
 
 import functools
 from collections.abc import Callable
 
+from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
-from pumice._ir import text
-from pumice._ir.values import Value
+from pumice._ir import functions, text
+from pumice._ir.values import Constant, Value
 from pumice._onnx.node import Node
 from pumice._onnx.registry import Converter, operator
 from pumice._onnx.tensors import element_type
 
 _DIRECT: dict[str, Callable[..., Value]] = {
+    "Abs": ew.absolute,
+    "Acos": functions.acos,
+    "Acosh": functions.acosh,
     "Add": ew.add,
+    "And": ew.bitwise_and,
+    "Asin": functions.asin,
+    "Asinh": functions.asinh,
+    "Atan": functions.atan,
+    "Atanh": functions.atanh,
+    "BitwiseAnd": ew.bitwise_and,
+    "BitwiseNot": lambda x: ew.bitwise_xor(x, -1),
+    "BitwiseOr": ew.bitwise_or,
+    "BitwiseXor": ew.bitwise_xor,
     "Ceil": ew.ceil,
     "Cos": ew.cos,
+    "Cosh": functions.cosh,
     "Div": ew.divide,
     "Equal": ew.equal,
     "Erf": ew.erf,
     "Exp": ew.exp,
+    "Expm1": functions.expm1,
     "Floor": ew.floor,
-    "Greater": lambda a, b: ew.less(b, a),
+    "Greater": ew.greater,
+    "GreaterOrEqual": ew.greater_equal,
+    "IsNaN": functions.is_nan,
     "Less": ew.less,
+    "LessOrEqual": ew.less_equal,
     "Log": ew.log,
+    "Log1p": functions.log1p,
     "Max": lambda *terms: functools.reduce(ew.maximum, terms),
     "Mean": lambda *terms: ew.divide(functools.reduce(ew.add, terms), len(terms)),
     "Min": lambda *terms: functools.reduce(ew.minimum, terms),
     "Mul": ew.multiply,
     "Neg": ew.negate,
+    "Not": ew.logical_not,
+    "Or": ew.bitwise_or,
     "Reciprocal": lambda x: ew.divide(1, x),
     "Round": ew.round_even,
+    "Sign": functions.sign,
     "Sin": ew.sin,
+    "Sinh": functions.sinh,
     "Sqrt": ew.sqrt,
     "Sub": ew.subtract,
     "Sum": lambda *terms: functools.reduce(ew.add, terms),
+    "Tan": functions.tan,
     "Where": ew.select,
+    "Xor": ew.bitwise_xor,
 }
 
 
@@ -45,19 +70,52 @@ for _name, _function in _DIRECT.items():
     operator(_name)(_direct(_function))
 
 
-@operator("Abs")
-def absolute(node: Node) -> Value:
-    x = node.inputs[0]
-    return x if x.dtype.kind == "u" else ew.absolute(x)
+@operator("Mod", "fmod", limits="For floats, the error grows with the quotient.")
+def modulo(node: Node) -> Value:
+    return (ew.remainder if node.choice("fmod", [0, 1]) else ew.modulo)(*node.inputs)
 
 
-@operator("Pow", limits="The base is a float.")
+@operator("Pow")
 def power(node: Node) -> Value:
     base, exponent = node.inputs
-    # A narrow base must not round the exponent.
-    narrow = base.dtype in (text.F16, text.BF16) and exponent.dtype != base.dtype
-    dtype = text.F32 if narrow else base.dtype
-    return ew.cast(ew.power(ew.cast(base, dtype), ew.cast(exponent, dtype)), base.dtype)
+    if text.is_float(base.dtype):
+        # A narrow base must not round the exponent.
+        wide = base if exponent.dtype == base.dtype else ew.widen(base)
+        return ew.cast(ew.power(wide, ew.cast(exponent, wide.dtype)), base.dtype)
+    exact = functions.integer_power(base, exponent)
+    if not text.is_float(exponent.dtype):
+        return exact
+    rough = ew.cast(ew.power(ew.cast(base, text.F32), ew.cast(exponent, text.F32)), base.dtype)
+    return ew.select(ew.equal(ew.floor(exponent), exponent), exact, rough)
+
+
+@operator("IsInf", "detect_negative", "detect_positive")
+def is_infinite(node: Node) -> Value:
+    x = node.inputs[0]
+    wanted = (
+        Constant(node.attribute(f"detect_{side}"), text.BOOL) for side in ("negative", "positive")
+    )
+    is_negative = ew.less(functions.bits_of(x), 0)
+    return ew.bitwise_and(functions.is_infinite(x), ew.select(is_negative, *wanted))
+
+
+@operator("BitShift", "direction")
+def shift(node: Node) -> Value:
+    x, count = node.inputs
+    is_left, width = node.choice("direction", ["LEFT", "RIGHT"]) == "LEFT", 8 * x.dtype.itemsize
+    fits = ew.bitwise_and(ew.greater_equal(count, 0), ew.less(count, width))
+    shifted = (ew.shift_left if is_left else ew.shift_right)(x, ew.select(fits, count, width - 1))
+    return shifted if x.dtype.kind == "i" and not is_left else ew.select(fits, shifted, 0)
+
+
+@operator("BitCast", "to")
+def bitcast(node: Node) -> Value:
+    x, dtype = node.inputs[0], element_type(node.attribute("to"))
+    if dtype.itemsize != x.dtype.itemsize:
+        raise ModelError(f"{x.dtype} and {dtype} differ in width")
+    if text.BOOL in (x.dtype, dtype):
+        return ew.cast(x, dtype)
+    return ew.bitcast(x, dtype)
 
 
 # saturate and round_mode concern only 8-bit floats, which are refused as types.

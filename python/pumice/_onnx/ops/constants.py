@@ -1,9 +1,14 @@
 """Operators whose results are known at import, or are their inputs."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from pumice._errors import ModelError, UnsupportedError
-from pumice._ir import sizes, text, values, views
+from pumice._ir import elementwise as ew
+from pumice._ir import indexing, ratios, sizes, text, values, views
+from pumice._ir.sizes import Size
 from pumice._ir.values import Constant, Value
 from pumice._onnx.node import Node
 from pumice._onnx.registry import operator
@@ -31,6 +36,31 @@ def constant(node: Node) -> Value:
 def constant_of_shape(node: Node) -> Value:
     fill = node.attribute("value", Constant(0, text.F32))
     return views.broadcast(views.reshape(fill, ()), tuple(node.sizes("input") or ()))
+
+
+@operator("Range", "stash_type", limits="The inputs are known at import, or are sizes.")
+def make_range(node: Node) -> Value:
+    start, delta = (views.reshape(node.inputs[i], ()) for i in (0, 2))
+    count = _count_range(node.number("start"), node.number("limit"), node.number("delta"))
+    first, step = ew.widen(start), ew.widen(delta)
+    if isinstance(count, int) and count <= values.MAX_INLINE_ELEMENTS:
+        steps: Value = Constant(np.arange(count), step.dtype)
+    else:
+        steps = indexing.positions(count, dtype=step.dtype)
+    steps = steps if node.number("delta") == 1 else ew.multiply(steps, step)
+    return ew.cast(steps if node.number("start") == 0 else ew.add(steps, first), start.dtype)
+
+
+def _count_range(start: Any, limit: Any, delta: Any) -> Size:
+    if delta == 0 or any(
+        isinstance(n, float) and not math.isfinite(n) for n in (start, limit, delta)
+    ):
+        raise ModelError(f"steps of {delta} do not lead from {start} to {limit}")
+    if not isinstance(delta, int | float):
+        raise UnsupportedError(f"delta must be known at import, but is {delta}")
+    span, step = (limit - start, delta) if delta > 0 else (start - limit, -delta)
+    count = (span + step - 1) // step if isinstance(step, int) else math.ceil(span / step)
+    return sizes.maximum(ratios.to_size(count), 0)
 
 
 @operator("Shape", "start", "end", limits="Folded at import.")

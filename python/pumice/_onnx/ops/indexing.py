@@ -1,115 +1,173 @@
-"""Operators that take part of a tensor, or pad it."""
+"""Operators that read or write at indices. One that is out of range fails the run."""
 
 import numpy as np
 
-from pumice._errors import ModelError, UnsupportedError
-from pumice._ir import sizes, values, views
-from pumice._ir.sizes import Size, describe
+from pumice._errors import ModelError
+from pumice._ir import elementwise as ew
+from pumice._ir import indexing, sizes, text, values, views
+from pumice._ir.sizes import Shape, describe
+from pumice._ir.text import I64, Array
 from pumice._ir.values import Constant, Known, Value
-from pumice._onnx.node import Node, static, wrap_axes, wrap_axis
+from pumice._onnx.node import Node, wrap_axis
 from pumice._onnx.registry import operator
 
-
-@operator("Slice", limits="Starts, axes and steps are known at import; ends may be sizes.")
-def slice_tensor(node: Node) -> Value:
-    x, starts, ends = node.inputs[0], node.sizes("starts") or [], node.sizes("ends") or []
-    axes = wrap_axes(node.integers("axes") or range(len(starts)), x.rank)
-    steps = node.integers("steps") or [1] * len(starts)
-    if not len(starts) == len(ends) == len(axes) == len(steps):
-        raise ModelError("starts, ends, axes and steps differ in length")
-    ranges = {
-        axis: _slice_range(x.shape[axis], start, end, step)
-        for axis, start, end, step in zip(axes, starts, ends, steps, strict=True)
-    }
-    return views.slice_axes(x, ranges)
+_REDUCTIONS = {"none": None, "add": "sum", "mul": "product", "max": "max", "min": "min"}
 
 
-def _slice_range(size: Size, start: Size, end: Size, step: int) -> tuple[int, int, Size]:
-    if step == 0:
-        raise ModelError("a step is 0")
-
-    def clamp(index: Size, low: int, high: Size) -> Size:
-        index = index + size if sizes.is_less(index, 0) else index
-        return sizes.minimum(sizes.maximum(index, low), high)
-
-    if step > 0:
-        start = clamp(start, 0, size)
-        span = clamp(end, 0, size) - start
-    else:
-        start = clamp(start, 0, size - 1)
-        span = start - clamp(end, -1, size - 1)
-    count = (sizes.maximum(span, 0) + abs(step) - 1) // abs(step)
-    return static(start, "the start"), step, count
-
-
-@operator("Split", "axis", "split", "num_outputs", limits="The sizes are known at import.")
-def split(node: Node) -> list[Value]:
-    x, count = node.inputs[0], len(node.outputs)
-    axis = wrap_axis(node.attribute("axis"), x.rank)
-    size, parts = x.shape[axis], node.sizes("split")
-    if not parts:
-        whole = static(size, "the size to split")
-        if node.attribute("num_outputs", count) != count or (node.version < 18 and whole % count):
-            raise ModelError(f"cannot split {whole} evenly among {count} outputs")
-        each = -(-whole // count)
-        parts = [*[each] * (count - 1), whole - each * (count - 1)]
-    if len(parts) != count or sum(parts) != size or any(sizes.is_less(n, 0) for n in parts):
-        raise ModelError(f"cannot split {size} into {describe(parts)} for {count} outputs")
-    results = []
-    start: Size = 0
-    for part in parts:
-        results.append(views.slice_axes(x, {axis: (static(start, "a part's start"), 1, part)}))
-        start = start + part
-    return results
-
-
-@operator(
-    "Gather",
-    "axis",
-    limits="Indices are known at import, and evenly spaced unless the data is known too.",
-)
+@operator("Gather", "axis")
 def gather(node: Node) -> Value:
     x, indices = node.inputs
     axis = wrap_axis(node.attribute("axis"), x.rank)
-    size = x.shape[axis]
-    positions = []
-    for index in node.integers("indices") or []:
-        if sizes.is_less(index + size, 0) or not sizes.is_less(index, size):
-            raise ModelError(
-                f"index {index} is out of range for axis {axis} of {describe(x.shape)}"
-            )
-        positions.append(static(index + size, "a position") if index < 0 else index)
-
-    shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
+    if not isinstance(indices, Known) or indices.array.dtype == object:
+        return indexing.take(x, indices, axis)
+    chosen, (shortest, longest) = indices.array.ravel().astype(I64), sizes.bounds(x.shape[axis])
+    for index in chosen[(chosen < -longest) | (chosen >= longest)]:
+        raise ModelError(f"index {index} is out of range for axis {axis} of {describe(x.shape)}")
     if isinstance(x, Known):
-        values.check_shape(shape)
-        taken = x.array.take(np.array(positions, np.int64), axis)
-        is_sizes = taken.dtype == object
-        result = Constant(taken, x.dtype) if is_sizes else values.known(node.outputs[0], taken)
-        return views.reshape(result, shape)
-    steps = set(np.diff(positions).tolist()) or {1}
-    if len(steps) > 1 or steps == {0}:
-        raise UnsupportedError("indices that are not evenly spaced are not supported")
-    chosen = (positions[0] if positions else 0, steps.pop(), len(positions))
-    return views.reshape(views.slice_axes(x, {axis: chosen}), shape)
+        taken = _take_known(x, chosen, axis, node.outputs[0])
+    elif chosen.size and -shortest <= chosen.min() and chosen.max() < shortest:
+        taken = _take_valid(x, indices, chosen, axis)
+    else:
+        taken = indexing.take(x, views.along(indices, 0, 1), axis)
+    return views.split_axis(taken, axis, indices.shape)
 
 
-@operator("Pad", "mode", limits="Constant mode; pads and value are known at import.")
-def pad(node: Node) -> Value:
-    node.choice("mode", ["constant"])
-    x, pads, given = node.inputs[0], node.integers("pads") or [], node.integers("axes")
-    axes = range(x.rank) if given is None else wrap_axes(given, x.rank)
-    if len(pads) != 2 * len(axes):
-        raise ModelError(f"expected {2 * len(axes)} pads, found {len(pads)}")
-    low, high = [0] * x.rank, [0] * x.rank
-    crop: dict[int, tuple[int, int, Size]] = {}
-    for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
-        low[axis], high[axis] = max(before, 0), max(after, 0)
-        # Negative pads remove elements.
-        padded = x.shape[axis] + before + after
-        crop[axis] = (max(-before, 0), 1, padded)
-        if sizes.is_less(padded, 0):
-            raise ModelError(
-                f"pads of {before} and {after} exceed axis {axis} of {describe(x.shape)}"
-            )
-    return views.slice_axes(views.pad(x, low, high, node.scalar("constant_value")), crop)
+def _take_known(x: Known, chosen: Array, axis: int, name: str) -> Value:
+    values.check_shape(views.resized(x.shape, axis, len(chosen)))
+    taken = x.array.take(chosen, axis)
+    return Constant(taken, x.dtype) if taken.dtype == object else values.known(name, taken)
+
+
+def _take_valid(x: Value, indices: Value, chosen: Array, axis: int) -> Value:
+    """Evenly spaced indices are a slice."""
+    steps = np.unique(np.diff(chosen)).tolist() or [1]
+    if len(steps) > 1 or steps == [0] or chosen.min() < 0 <= chosen.max():
+        return indexing.take(x, views.along(indices, 0, 1), axis)
+    start = int(chosen[0]) + (x.shape[axis] if chosen[0] < 0 else 0)
+    return indexing.window(x, axis, start, steps[0], len(chosen))
+
+
+@operator("GatherElements", "axis")
+def gather_elements(node: Node) -> Value:
+    x, indices = node.inputs
+    axis = wrap_axis(node.attribute("axis"), x.rank)
+    for other in _shorter_axes(x, indices, axis):
+        x = indexing.truncate(x, other, indices.shape[other])
+    return indexing.gather(x, indices, axis)
+
+
+@operator("GatherND", "batch_dims")
+def gather_nd(node: Node) -> Value:
+    (x, indices), batch = node.inputs, node.attribute("batch_dims")
+    stop = _count_indexed_axes(x, indices, batch)
+    flat = _flatten_indices(indices, x.shape[batch:stop])
+    rest = x.shape[stop:]
+    spread = [*flat.shape[:batch], sizes.product(flat.shape[batch:]), *[1] * len(rest)]
+    taken = indexing.gather(views.merge_axes(x, batch, stop), views.reshape(flat, spread), batch)
+    return views.split_axis(taken, batch, flat.shape[batch:])
+
+
+@operator("ScatterElements", "axis", "reduction")
+def scatter_elements(node: Node) -> Value:
+    x, indices, updates = node.inputs
+    axis = wrap_axis(node.attribute("axis"), x.rank)
+    if indices.shape != updates.shape:
+        raise ModelError(
+            f"the indices {describe(indices.shape)} and updates {describe(updates.shape)} differ"
+        )
+    untouched = []
+    for other in _shorter_axes(x, indices, axis):
+        count = indices.shape[other]
+        untouched.append((other, indexing.window(x, other, count, 1, x.shape[other] - count)))
+        x = indexing.truncate(x, other, count)
+    y = _scatter(node, x, indices, updates, axis)
+    for other, part in reversed(untouched):
+        y = views.concat([y, part], other)
+    return y
+
+
+@operator("ScatterND", "reduction")
+def scatter_nd(node: Node) -> Value:
+    x, indices, updates = node.inputs
+    stop = _count_indexed_axes(x, indices, 0)
+    flat = _flatten_indices(indices, x.shape[:stop])
+    if updates.shape != (wanted := (*flat.shape, *x.shape[stop:])):
+        raise ModelError(f"expected updates {describe(wanted)}, found {describe(updates.shape)}")
+    rows, new_rows = views.merge_axes(x, 0, stop), views.merge_axes(updates, 0, flat.rank)
+    return views.reshape(
+        _scatter(node, rows, views.along(flat, 0, rows.rank), new_rows, 0), x.shape
+    )
+
+
+@operator("TensorScatter", "axis", "mode")
+def tensor_scatter(node: Node) -> Value:
+    cache, update = node.inputs[:2]
+    axis = wrap_axis(node.attribute("axis"), cache.rank)
+    if axis == 0 or update.rank != cache.rank:
+        raise ModelError(
+            f"cannot write {describe(update.shape)} along axis {axis} of {describe(cache.shape)}"
+        )
+    indices = indexing.positions(update.shape[axis], axis, cache.rank, I64)
+    if starts := node.optional("write_indices"):
+        indices = ew.add(indices, views.along(starts, 0, cache.rank))
+    if node.choice("mode", ["linear", "circular"]) == "circular":
+        indices = ew.modulo(indices, indexing.size(cache.shape[axis], I64))
+    return indexing.scatter(cache, indices, update, axis)
+
+
+@operator("ReverseSequence", "batch_axis", "time_axis")
+def reverse_sequence(node: Node) -> Value:
+    x, lengths = node.inputs
+    time, batch = (wrap_axis(node.attribute(f"{name}_axis"), x.rank) for name in ("time", "batch"))
+    if time == batch or lengths.shape != (x.shape[batch],):
+        raise ModelError(
+            f"the lengths {describe(lengths.shape)} do not fit axis {batch} of {describe(x.shape)}"
+        )
+    steps, ends = (
+        indexing.positions(x.shape[time], time, x.rank, I64),
+        views.along(lengths, batch, x.rank),
+    )
+    mirrored = ew.subtract(ew.subtract(ends, 1), steps)
+    return indexing.gather(x, ew.select(ew.less(steps, ends), mirrored, steps), time)
+
+
+def _shorter_axes(x: Value, indices: Value, axis: int) -> list[int]:
+    """Off `axis`, indices may cover only the start of the data."""
+    if x.rank == indices.rank:
+        shorter = [i for i in range(x.rank) if i != axis and indices.shape[i] != x.shape[i]]
+        if all(sizes.bounds(x.shape[i] - indices.shape[i])[0] >= 0 for i in shorter):
+            return shorter
+    raise ModelError(f"the indices {describe(indices.shape)} do not fit {describe(x.shape)}")
+
+
+def _count_indexed_axes(x: Value, indices: Value, batch: int) -> int:
+    """Batch axes included."""
+    if 0 <= batch < indices.rank and indices.shape[:batch] == x.shape[:batch]:
+        depth = indices.shape[-1]
+        if isinstance(depth, int) and batch + depth <= x.rank:
+            return batch + depth
+    raise ModelError(f"the indices {describe(indices.shape)} do not fit {describe(x.shape)}")
+
+
+def _flatten_indices(indices: Value, shape: Shape) -> Value:
+    """Tuples along the last axis become row-major positions, out of range if any part is."""
+    parts = views.unstack(indices, indices.rank - 1)
+    if len(parts) == 1:
+        return parts[0]
+    flat = views.broadcast(Constant(0, I64), indices.shape[:-1])
+    is_valid: Value = Constant(True, text.BOOL)
+    for part, size in zip(parts, shape, strict=True):
+        index, length = ew.cast(part, I64), indexing.size(size, I64)
+        index = ew.select(ew.less(index, 0), ew.add(index, length), index)
+        is_valid = ew.bitwise_and(
+            is_valid, ew.bitwise_and(ew.greater_equal(index, 0), ew.less(index, length))
+        )
+        flat = ew.add(ew.multiply(flat, length), index)
+    return ew.select(is_valid, flat, indexing.size(sizes.product(shape), I64))
+
+
+def _scatter(node: Node, x: Value, indices: Value, updates: Value, axis: int) -> Value:
+    reduction = node.choice("reduction", [*_REDUCTIONS, "mean"])
+    if reduction != "mean":
+        return indexing.scatter(x, indices, updates, axis, _REDUCTIONS[reduction])
+    return indexing.scatter_mean(x, indices, updates, axis)

@@ -1,20 +1,21 @@
 """Matrix products. The compiler fuses the scaling and the bias back into them."""
 
-from pumice._errors import ModelError
+from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import elementwise as ew
-from pumice._ir import layers, views
+from pumice._ir import layers, text, views
+from pumice._ir.einsum import einsum
 from pumice._ir.sizes import describe
 from pumice._ir.values import Value
 from pumice._onnx.node import Node
 from pumice._onnx.registry import operator
 
 
-@operator("MatMul", limits="Floats.")
+@operator("MatMul")
 def matmul(node: Node) -> Value:
     return multiply_matrices(*node.inputs)
 
 
-@operator("Gemm", "alpha", "beta", "transA", "transB", limits="Floats.")
+@operator("Gemm", "alpha", "beta", "transA", "transB")
 def gemm(node: Node) -> Value:
     a, b = node.inputs[:2]
     if b.rank != 2 or (a.rank != 2 and node.version < 29):
@@ -29,6 +30,11 @@ def gemm(node: Node) -> Value:
     return ew.add(y, views.broadcast(_scale(c, beta), y.shape, fold=False))
 
 
+@operator("Einsum", "equation")
+def einstein_sum(node: Node) -> Value:
+    return einsum(node.attribute("equation"), node.inputs)
+
+
 def multiply_matrices(a: Value, b: Value, *, transpose_a: int = 0, transpose_b: int = 0) -> Value:
     """A vector is a row on the left and a column on the right, and that axis is then dropped."""
     left = views.reshape(a, [1, *a.shape]) if a.rank == 1 else a
@@ -41,4 +47,6 @@ def multiply_matrices(a: Value, b: Value, *, transpose_a: int = 0, transpose_b: 
 
 
 def _scale(x: Value, factor: float) -> Value:
+    if not text.is_float(x.dtype) and not factor.is_integer():
+        raise UnsupportedError(f"integers cannot be scaled by {factor}")
     return x if factor == 1 else ew.multiply(x, factor)

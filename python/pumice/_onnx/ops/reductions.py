@@ -1,22 +1,18 @@
-"""Reductions."""
+"""Reductions, running totals, and the search for the greatest elements."""
 
 import functools
 from collections.abc import Callable, Sequence
 
-from pumice._errors import UnsupportedError
+from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
-from pumice._ir import layers, sizes, text, views
+from pumice._ir import functions, indexing, layers, ordering, scans, sizes, text, views
 from pumice._ir.values import Constant, Value
-from pumice._onnx.node import Node, wrap_axes
+from pumice._onnx.node import Node, static, wrap_axes, wrap_axis
 from pumice._onnx.registry import operator
 
-_KINDS = {
-    "ReduceMax": "max",
-    "ReduceMean": "mean",
-    "ReduceMin": "min",
-    "ReduceProd": "product",
-    "ReduceSum": "sum",
-}
+# Takes the data and the axes, which it drops.
+type _Reduction = Callable[[Value, Sequence[int]], Value]
+
 _ON_SIZES: dict[str, Callable[[Value, Value], Value]] = {
     "max": ew.maximum,
     "min": ew.minimum,
@@ -25,34 +21,107 @@ _ON_SIZES: dict[str, Callable[[Value, Value], Value]] = {
 }
 
 
-def _convert(kind: str, node: Node) -> Value:
-    x, given = node.inputs[0], node.integers("axes")
-    if not given and node.attribute("noop_with_empty_axes"):
-        return x
-    axes = wrap_axes(given or range(x.rank), x.rank)
-    keep = bool(node.attribute("keepdims"))
-    if text.is_float(x.dtype):
-        return layers.reduce(kind, x, axes, keep_axes=keep)
-    return _reduce_integers(kind, x, axes, keep)
-
-
-def _reduce_integers(kind: str, x: Value, axes: Sequence[int], keep: bool) -> Value:
+def _reduce(kind: str, x: Value, axes: Sequence[int]) -> Value:
+    if text.is_float(x.dtype) or not axes:
+        return layers.reduce(kind, x, axes)
     if kind == "mean":
-        count = Constant(sizes.product(x.shape[axis] for axis in axes), x.dtype)
-        return ew.divide(_reduce_integers("sum", x, axes, keep), count)
+        count = indexing.size(sizes.product(x.shape[axis] for axis in axes), x.dtype)
+        return ew.divide(_reduce("sum", x, axes), count)
     if isinstance(x, Constant) and x.rank == 1 and x.array.size:
         # Exporters multiply the sizes in a shape this way.
-        items: list[Value] = [Constant(item, x.dtype) for item in x.array.tolist()]
-        return views.reshape(functools.reduce(_ON_SIZES[kind], items), [1] * keep)
-    if x.dtype.kind == "i" or kind in ("sum", "product"):
-        return layers.reduce(kind, x, axes, keep_axes=keep)
-    # The dialect compares integers as signed, so others are widened first.
-    if x.dtype.itemsize == 8 or any(x.shape[axis] == 0 for axis in axes):
-        raise UnsupportedError(f"this reduction of {x.dtype} is not supported")
-    return ew.cast(layers.reduce(kind, ew.cast(x, text.I64), axes, keep_axes=keep), x.dtype)
+        return functools.reduce(_ON_SIZES[kind], views.unstack(x, 0))
+    return layers.reduce(kind, x, axes)
 
 
-for _name, _kind in _KINDS.items():
+def _in_floats(reduction: _Reduction) -> _Reduction:
+    def apply(x: Value, axes: Sequence[int]) -> Value:
+        floats = ew.widen(x) if text.is_float(x.dtype) else ew.cast(x, text.F32)
+        return ew.cast(reduction(floats, axes), x.dtype)
+
+    return apply
+
+
+def _log_sum_exp(x: Value, axes: Sequence[int]) -> Value:
+    peak = layers.reduce("max", x, axes)
+    shift = ew.select(functions.is_infinite(peak), 0, peak)
+    below = ew.subtract(x, _restore_axes(shift, x, axes))
+    # Vulkan does not promise exp(-inf).
+    terms = ew.select(ew.less(below, -104), 0, ew.exp(below))
+    result = ew.add(ew.log(layers.reduce("sum", terms, axes)), shift)
+    return ew.select(functions.is_infinite(peak), peak, result)
+
+
+def _restore_axes(y: Value, x: Value, axes: Sequence[int]) -> Value:
+    return views.reshape(y, [1 if axis in axes else size for axis, size in enumerate(x.shape)])
+
+
+_REDUCTIONS: dict[str, _Reduction] = {
+    "ReduceL1": lambda x, axes: _reduce("sum", ew.absolute(x), axes),
+    "ReduceL2": _in_floats(lambda x, axes: ew.sqrt(_reduce("sum", ew.multiply(x, x), axes))),
+    "ReduceLogSum": _in_floats(lambda x, axes: ew.log(_reduce("sum", x, axes))),
+    "ReduceLogSumExp": _in_floats(_log_sum_exp),
+    "ReduceMax": functools.partial(_reduce, "max"),
+    "ReduceMean": functools.partial(_reduce, "mean"),
+    "ReduceMin": functools.partial(_reduce, "min"),
+    "ReduceProd": functools.partial(_reduce, "product"),
+    "ReduceSum": functools.partial(_reduce, "sum"),
+    "ReduceSumSquare": lambda x, axes: _reduce("sum", ew.multiply(x, x), axes),
+}
+
+
+def _convert(reduction: _Reduction, node: Node) -> Value:
+    x, given = node.inputs[0], node.integers("axes")
+    axes = wrap_axes(
+        given or range(0 if node.attribute("noop_with_empty_axes") else x.rank), x.rank
+    )
+    y = reduction(x, axes)
+    return _restore_axes(y, x, axes) if node.attribute("keepdims") else y
+
+
+for _name, _reduction in _REDUCTIONS.items():
     operator(
         _name, "axes", "keepdims", "noop_with_empty_axes", limits="The axes are known at import."
-    )(functools.partial(_convert, _kind))
+    )(functools.partial(_convert, _reduction))
+
+
+@operator("CumSum", "exclusive", "reverse", limits="The axis is known at import.")
+def cumulative_sum(node: Node) -> Value:
+    return _scan("sum", node)
+
+
+@operator("CumProd", "exclusive", "reverse", limits="The axis is known at import.")
+def cumulative_product(node: Node) -> Value:
+    return _scan("product", node)
+
+
+def _scan(kind: str, node: Node) -> Value:
+    x, exclusive, reverse = node.inputs[0], node.attribute("exclusive"), node.attribute("reverse")
+    axis = wrap_axis(static(node.number("axis"), "the axis"), x.rank)
+    return scans.scan(kind, x, axis, exclusive=bool(exclusive), reverse=bool(reverse))
+
+
+@operator("ArgMax", "axis", "keepdims", "select_last_index")
+def argmax(node: Node) -> Value:
+    return _find(node, least=False)
+
+
+@operator("ArgMin", "axis", "keepdims", "select_last_index")
+def argmin(node: Node) -> Value:
+    return _find(node, least=True)
+
+
+def _find(node: Node, *, least: bool) -> Value:
+    x, last, keep = node.inputs[0], node.attribute("select_last_index"), node.attribute("keepdims")
+    axis = wrap_axis(node.attribute("axis"), x.rank)
+    return ordering.argmax(x, axis, least=least, last=bool(last), keep_axis=bool(keep))
+
+
+# The results are in order whatever `sorted` says, which it allows.
+@operator("TopK", "axis", "largest", "sorted", limits="K is known at import, or is a size.")
+def top_k(node: Node) -> list[Value]:
+    x, count = node.inputs[0], node.number("K")
+    axis = wrap_axis(node.attribute("axis"), x.rank)
+    if min(sizes.bounds(count)[0], sizes.bounds(x.shape[axis] - count)[0]) < 0:
+        raise ModelError(f"axis {axis} of {sizes.describe(x.shape)} may not have {count} elements")
+    indices = ordering.top_k(x, count, axis, least=not node.attribute("largest"))
+    return [indexing.gather(x, indices, axis), indices]

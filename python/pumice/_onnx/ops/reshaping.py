@@ -74,3 +74,44 @@ def expand(node: Node) -> Value:
 @operator("Concat", "axis")
 def concat(node: Node) -> Value:
     return views.concat(node.inputs, wrap_axis(node.attribute("axis"), node.inputs[0].rank))
+
+
+@operator("Tile", limits="The repeats are known at import.")
+def tile(node: Node) -> Value:
+    x, repeats = node.inputs[0], node.sizes("repeats") or []
+    if len(repeats) != x.rank:
+        raise ModelError(f"the repeats {describe(repeats)} do not fit {describe(x.shape)}")
+    for axis, times in enumerate(repeats):
+        if times != 1:
+            spread = views.add_axis(x, axis)
+            copies = views.broadcast(spread, views.resized(spread.shape, axis, times))
+            x = views.merge_axes(copies, axis, axis + 2)
+    return x
+
+
+@operator("DepthToSpace", "blocksize", "mode")
+def depth_to_space(node: Node) -> Value:
+    x, block, channels_first = _read_blocks(node)
+    batch, channels, height, width = x.shape
+    depth = channels // block**2
+    split = views.split_axis(
+        x, 1, [depth, block, block] if channels_first else [block, block, depth]
+    )
+    moved = views.transpose(split, [0, 1, 4, 2, 5, 3] if channels_first else [0, 3, 4, 1, 5, 2])
+    return views.reshape(moved, [batch, depth, height * block, width * block])
+
+
+@operator("SpaceToDepth", "blocksize", "mode")
+def space_to_depth(node: Node) -> Value:
+    x, block, channels_first = _read_blocks(node)
+    batch, channels, height, width = x.shape
+    split = views.reshape(x, [batch, channels, height // block, block, width // block, block])
+    moved = views.transpose(split, [0, 1, 3, 5, 2, 4] if channels_first else [0, 3, 5, 1, 2, 4])
+    return views.merge_axes(moved, 1, 4)
+
+
+def _read_blocks(node: Node) -> tuple[Value, int, bool]:
+    x, block = node.inputs[0], node.attribute("blocksize")
+    if x.rank != 4 or block < 1:
+        raise ModelError(f"blocks of {block} do not fit {describe(x.shape)}")
+    return x, block, node.choice("mode", ["DCR", "CRD"]) == "CRD"

@@ -1,103 +1,140 @@
-"""Convolution and pooling."""
+"""Convolutions, and the attributes of every sliding window."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import elementwise as ew
-from pumice._ir import layers, sizes, text, views
+from pumice._ir import indexing, layers, sizes, text, views
 from pumice._ir.layers import Window
 from pumice._ir.sizes import Size, describe
-from pumice._ir.values import Value
+from pumice._ir.transposed_conv import transposed_conv
+from pumice._ir.values import Constant, Value
 from pumice._onnx.node import Node, static
 from pumice._onnx.registry import operator
 
-_SLIDING = ("auto_pad", "dilations", "kernel_shape", "pads", "strides")
-_SPATIAL = "One to three spatial axes."
+SLIDING = ("auto_pad", "dilations", "kernel_shape", "pads", "strides")
+SPATIAL = "One to three spatial axes."
 
 
-@operator("Conv", *_SLIDING, "group", limits=_SPATIAL)
+@operator("Conv", *SLIDING, "group", limits=SPATIAL)
 def conv(node: Node) -> Value:
     x, weights = node.inputs[:2]
+    window = read_window(node, x, read_kernel(node, x, weights))
+    return layers.conv(x, weights, node.optional("B"), window, groups=node.attribute("group"))
+
+
+@operator("ConvTranspose", *SLIDING, "group", "output_padding", "output_shape", limits=SPATIAL)
+def conv_transpose(node: Node) -> Value:
+    x, weights = node.inputs[:2]
+    window = read_plain_window(node, x, read_kernel(node, x, weights))
+    extra = _read_per_axis(node, "output_padding", x.rank - 2, 0)
+    lengths = [
+        stride * (size - 1) + extent + more
+        for size, stride, extent, more in zip(
+            x.shape[2:], window.strides, window.extents, extra, strict=True
+        )
+    ]
+    mode, wanted = read_auto_pad(node), node.attribute("output_shape")
+    low, high = window.low, window.high
+    if wanted and len(wanted) not in (x.rank - 2, x.rank):
+        raise ModelError(f"output_shape {wanted} does not fit {describe(x.shape)}")
+    if wanted or mode.startswith("SAME"):
+        wanted = wanted or [
+            size * stride for size, stride in zip(x.shape[2:], window.strides, strict=True)
+        ]
+        totals = [
+            static(length - size, "the padding")
+            for length, size in zip(lengths, wanted[-len(lengths) :], strict=True)
+        ]
+        # What the taps do not reach is added at the end.
+        low = _halve([max(total, 0) for total in totals], mode)[0]
+        high = [total - before for total, before in zip(totals, low, strict=True)]
+    high = [pad - more for pad, more in zip(high, extra, strict=True)]
+    window = dataclasses.replace(window, low=low, high=high)
+    return transposed_conv(x, weights, node.optional("B"), window, groups=node.attribute("group"))
+
+
+@operator("Col2Im", "dilations", "pads", "strides", limits=f"{SPATIAL} Floats.")
+def columns_to_image(node: Node) -> Value:
+    x, image, block = (
+        node.inputs[0],
+        node.sizes("image_shape") or [],
+        node.integers("block_shape") or [],
+    )
+    if x.rank != 3 or not text.is_float(x.dtype):
+        raise UnsupportedError(f"expected floats of 3 axes, found {x.dtype} {describe(x.shape)}")
+    target = views.broadcast(Constant(0, x.dtype), (1, 1, *image))
+    window = read_plain_window(node, target, block)
+    taps, counts = math.prod(block), window.count_positions(target)
+    channels = x.shape[1] // taps
+    # Each tap is a channel, and a kernel that is 1 at that tap puts it in its place.
+    ones = ew.equal(indexing.positions(taps, 0, 2), indexing.positions(taps, 1, 2))
+    kernels = views.reshape(ew.cast(ones, x.dtype), [taps, 1, *block])
+    columns = views.reshape(x, [x.shape[0] * channels, taps, *counts])
+    # The last window may stop short of the image's end.
+    high = [pad - stride + 1 for pad, stride in zip(window.high, window.strides, strict=True)]
+    y = transposed_conv(columns, kernels, None, dataclasses.replace(window, high=high))
+    for axis, size in enumerate(image, start=2):
+        y = indexing.truncate(y, axis, size)
+    return views.reshape(y, [x.shape[0], channels, *image])
+
+
+def read_kernel(node: Node, x: Value, weights: Value) -> list[int]:
     kernel = [static(size, "the kernel's size") for size in weights.shape[2:]]
     if weights.rank != x.rank or node.attribute("kernel_shape", kernel) != kernel:
         raise ModelError(
             f"the weights {describe(weights.shape)} do not fit the input {describe(x.shape)} "
             "and kernel_shape"
         )
-    window = _read_window(node, x, kernel)
-    return layers.conv(x, weights, node.optional("B"), window, groups=node.attribute("group"))
+    return kernel
 
 
-# storage_order concerns only the indices.
-@operator("MaxPool", *_SLIDING, "ceil_mode", "storage_order", limits=f"{_SPATIAL} No indices.")
-def max_pool(node: Node) -> Value:
-    x = node.inputs[0]
-    window = _round_up(node, _read_window(node, x, node.attribute("kernel_shape")))
-    floats = x if text.is_float(x.dtype) else ew.cast(x, text.F32)
-    return ew.cast(layers.pool("max", floats, window), x.dtype)
+def read_window(node: Node, x: Value, kernel: Sequence[int]) -> Window:
+    window, mode = read_plain_window(node, x, kernel), read_auto_pad(node)
+    if not mode.startswith("SAME"):
+        return window
+    low, high = _halve(list(map(_same_padding, x.shape[2:], window.extents, window.strides)), mode)
+    return dataclasses.replace(window, low=low, high=high)
 
 
-@operator("AveragePool", *_SLIDING, "ceil_mode", "count_include_pad", limits=_SPATIAL)
-def average_pool(node: Node) -> Value:
-    x = node.inputs[0]
-    window = _read_window(node, x, node.attribute("kernel_shape"))
-    rounded = _round_up(node, window)
-    count_padding = bool(node.attribute("count_include_pad"))
-    if not count_padding or rounded == window:
-        return layers.pool("average", x, rounded, count_padding=count_padding)
-    # The model's padding counts, but not what ceil_mode adds: make the first part of the input.
-    high = list(map(min, window.high, rounded.high))
-    extra = [total - own for total, own in zip(rounded.high, high, strict=True)]
-    x = views.pad(x, [0, 0, *window.low], [0, 0, *high])
-    return layers.pool("average", x, dataclasses.replace(window, low=[0] * len(high), high=extra))
-
-
-@operator("GlobalAveragePool")
-def global_average_pool(node: Node) -> Value:
-    x = node.inputs[0]
-    return layers.reduce("mean", x, range(2, x.rank), keep_axes=True)
-
-
-@operator("GlobalMaxPool")
-def global_max_pool(node: Node) -> Value:
-    x = node.inputs[0]
-    return layers.reduce("max", x, range(2, x.rank), keep_axes=True)
-
-
-def _read_window(node: Node, x: Value, kernel: Sequence[int]) -> Window:
+def read_plain_window(node: Node, x: Value, kernel: Sequence[int]) -> Window:
+    """Without what auto_pad adds."""
     count = x.rank - 2
     if not 1 <= count <= 3:
         kind = UnsupportedError if count > 3 else ModelError
         raise kind(f"expected an input of 3 to 5 axes, found {describe(x.shape)}")
-
-    def check(name: str, items: Sequence[int], length: int, least: int) -> Sequence[int]:
-        if len(items) != length or not all(least <= item < 2**31 for item in items):
-            raise ModelError(
-                f"{name}: expected {length} values from {least} to 2^31 - 1, found {list(items)}"
-            )
-        return items
-
-    pads = check("pads", node.attribute("pads") or [0] * 2 * count, 2 * count, 0)
-    window = Window(
-        check("kernel_shape", kernel, count, 1),
-        check("strides", node.attribute("strides") or [1] * count, count, 1),
-        check("dilations", node.attribute("dilations") or [1] * count, count, 1),
+    pads = _read_per_axis(node, "pads", 2 * count, 0)
+    if (mode := read_auto_pad(node)) != "NOTSET" and any(pads):
+        raise ModelError(f"auto_pad = {mode} cannot go with pads")
+    return Window(
+        _check("kernel_shape", kernel, count, 1),
+        _read_per_axis(node, "strides", count, 1),
+        _read_per_axis(node, "dilations", count, 1),
         pads[:count],
         pads[count:],
     )
-    mode = _read_auto_pad(node)
-    if mode != "NOTSET" and any(pads):
-        raise ModelError(f"auto_pad = {mode} cannot go with pads")
-    if not mode.startswith("SAME"):
-        return window
-    totals = list(map(_same_padding, x.shape[2:], window.extents, window.strides))
+
+
+def _read_per_axis(node: Node, name: str, length: int, least: int) -> Sequence[int]:
+    return _check(name, node.attribute(name) or [least] * length, length, least)
+
+
+def _check(name: str, items: Sequence[int], length: int, least: int) -> Sequence[int]:
+    if len(items) != length or not all(least <= item < 2**31 for item in items):
+        raise ModelError(
+            f"{name}: expected {length} values from {least} to 2^31 - 1, found {list(items)}"
+        )
+    return items
+
+
+def _halve(totals: Sequence[int], mode: str) -> tuple[list[int], list[int]]:
     lesser, greater = [n // 2 for n in totals], [n - n // 2 for n in totals]
-    low, high = (lesser, greater) if mode == "SAME_UPPER" else (greater, lesser)
-    return dataclasses.replace(window, low=low, high=high)
+    return (lesser, greater) if mode == "SAME_UPPER" else (greater, lesser)
 
 
-def _read_auto_pad(node: Node) -> str:
+def read_auto_pad(node: Node) -> str:
     # Some exporters write an empty string for NOTSET.
     mode: str = node.choice("auto_pad", ["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""])
     return mode or "NOTSET"
@@ -111,12 +148,3 @@ def _same_padding(size: Size, extent: int, stride: int) -> int:
             f"SAME padding at stride {stride} varies with the size {size}; give --dim a step"
         )
     return max(extent - (left_over or stride), 0)
-
-
-def _round_up(node: Node, window: Window) -> Window:
-    """Spells ceil_mode as padding, short of a window that would start beyond the input."""
-    if not node.attribute("ceil_mode") or _read_auto_pad(node) != "NOTSET":
-        return window
-    axes = zip(window.high, window.strides, window.extents, strict=True)
-    high = [min(pad + stride - 1, extent - 1) for pad, stride, extent in axes]
-    return dataclasses.replace(window, high=high)

@@ -1,0 +1,200 @@
+"""Functions that kernels lack, spelled with those that they have. They fuse all the same."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pumice._errors import ModelError, UnsupportedError
+from pumice._ir import elementwise as ew
+from pumice._ir import text
+from pumice._ir.text import F32, F64, I32, I64
+from pumice._ir.values import Constant, Value
+
+type _Unary = Callable[[Value], Value]
+
+# Past this, adding 1 to a square changes nothing.
+_HUGE = 1e9
+
+
+def _in_f32(function: _Unary) -> _Unary:
+    """The series here are as long as f32 needs."""
+
+    @functools.wraps(function)
+    def apply(x: Value) -> Value:
+        if x.dtype == F64:
+            raise UnsupportedError("elements of type float64 are not supported here")
+        return ew.cast(function(ew.cast(x, F32)), x.dtype)
+
+    return apply
+
+
+def bits_of(x: Value) -> Value:
+    """A float as an integer of 32 or 64 bits."""
+    return ew.bitcast(ew.widen(x), I64 if x.dtype == F64 else I32)
+
+
+def is_nan(x: Value) -> Value:
+    """Compares bits, since a driver may take `x != x` to be false."""
+    return ew.greater(_magnitude_bits(x), bits_of(Constant(np.inf, x.dtype)))
+
+
+def is_infinite(x: Value) -> Value:
+    return ew.equal(_magnitude_bits(x), bits_of(Constant(np.inf, x.dtype)))
+
+
+def _magnitude_bits(x: Value) -> Value:
+    bits = bits_of(x)
+    return ew.bitwise_and(bits, np.iinfo(bits.dtype).max)
+
+
+def sign(x: Value) -> Value:
+    rest = ew.select(ew.greater(x, 0), 1, x)
+    return rest if x.dtype.kind == "u" else ew.select(ew.less(x, 0), -1, rest)
+
+
+def horner(x: Value, coefficients: Sequence[float]) -> Value:
+    """Highest power first."""
+    total: Value = Constant(coefficients[0], x.dtype)
+    for coefficient in coefficients[1:]:
+        total = ew.fma(total, x, coefficient)
+    return total
+
+
+def integer_power(base: Value, exponent: Value) -> Value:
+    """Both are integers. A negative exponent rounds the reciprocal toward zero."""
+    exponent = ew.cast(exponent, I64)
+    # Only powers of 0, 1 and -1 fit beyond 63, and for those the parity decides.
+    parity = ew.bitwise_and(exponent, 1)
+    is_usual = ew.bitwise_and(ew.greater_equal(exponent, 0), ew.less(exponent, 64))
+    bits = ew.select(is_usual, exponent, ew.add(parity, 62))
+    result: Value = Constant(1, base.dtype)
+    square = base
+    for bit in range(6):
+        is_set = ew.not_equal(ew.bitwise_and(bits, 1 << bit), 0)
+        result = ew.select(is_set, ew.multiply(result, square), result)
+        square = ew.multiply(square, square)
+    is_unit = ew.equal(ew.absolute(ew.cast(base, I64)), 1)
+    return ew.select(ew.less(exponent, 0), ew.select(is_unit, result, 0), result)
+
+
+def norm(x: Value, p: int, add_up: _Unary) -> Value:
+    """The p-norm of the groups of elements that `add_up` sums."""
+    if p < 1:
+        raise ModelError(f"expected a p of 1 or more, found {p}")
+    if p == 1:
+        return add_up(ew.absolute(x))
+    if p == 2:
+        return ew.sqrt(add_up(ew.multiply(x, x)))
+    return ew.power(add_up(ew.power(ew.absolute(x), p)), 1 / p)
+
+
+@_in_f32
+def expm1(x: Value) -> Value:
+    series = ew.multiply(x, horner(x, [1 / math.factorial(n) for n in range(8, 0, -1)]))
+    # Vulkan does not promise exp(-inf).
+    far = ew.select(ew.less(x, -30), -1, ew.subtract(ew.exp(x), 1))
+    return ew.select(ew.less(ew.absolute(x), 0.5), series, far)
+
+
+@_in_f32
+def log1p(x: Value) -> Value:
+    # log(1 + x) is 2 atanh(x / (2 + x)), and adding 1 would round a small x away.
+    half = ew.divide(1, ew.add(x, 2))
+    ratio = ew.multiply(x, half)
+    series = horner(ew.multiply(ratio, ratio), [2 / n for n in (9, 7, 5, 3, 1)])
+    near = ew.multiply(x, ew.multiply(half, series))
+    return ew.select(ew.less(ew.absolute(x), 0.3), near, ew.log(ew.add(x, 1)))
+
+
+@_in_f32
+def tan(x: Value) -> Value:
+    return ew.divide(ew.sin(x), ew.cos(x))
+
+
+@_in_f32
+def atan(x: Value) -> Value:
+    return _odd(x, _angle(ew.minimum(ew.absolute(x), _HUGE), Constant(1, F32)))
+
+
+@_in_f32
+def asin(x: Value) -> Value:
+    return _odd(x, _angle(ew.absolute(x), _other_leg(x)))
+
+
+@_in_f32
+def acos(x: Value) -> Value:
+    angle = _angle(_other_leg(x), ew.absolute(x))
+    return ew.select(ew.less(x, 0), ew.subtract(math.pi, angle), angle)
+
+
+@_in_f32
+def sinh(x: Value) -> Value:
+    series = horner(ew.multiply(x, x), [1 / math.factorial(n) for n in (9, 7, 5, 3, 1)])
+    far = _odd(x, ew.subtract(*_half_exponentials(x)))
+    return ew.select(ew.less(ew.absolute(x), 1), ew.multiply(x, series), far)
+
+
+@_in_f32
+def cosh(x: Value) -> Value:
+    return ew.add(*_half_exponentials(x))
+
+
+@_in_f32
+def asinh(x: Value) -> Value:
+    size, square = ew.absolute(x), ew.multiply(x, x)
+    excess = ew.add(size, ew.divide(square, ew.add(ew.sqrt(ew.add(square, 1)), 1)))
+    return _odd(x, _unless_huge(size, log1p(excess)))
+
+
+@_in_f32
+def acosh(x: Value) -> Value:
+    above = ew.subtract(x, 1)
+    root = ew.multiply(ew.sqrt(above), ew.sqrt(ew.add(x, 1)))
+    return _unless_huge(x, log1p(ew.add(above, root)))
+
+
+@_in_f32
+def atanh(x: Value) -> Value:
+    return ew.multiply(ew.subtract(log1p(x), log1p(ew.negate(x))), 0.5)
+
+
+def _odd(x: Value, of_magnitude: Value) -> Value:
+    return ew.select(ew.less(x, 0), ew.negate(of_magnitude), of_magnitude)
+
+
+def _other_leg(x: Value) -> Value:
+    return ew.sqrt(ew.multiply(ew.subtract(1, x), ew.add(1, x)))
+
+
+def _angle(y: Value, x: Value) -> Value:
+    """Of a point in the first quadrant."""
+    steep = ew.greater(y, x)
+    slope = ew.divide(ew.select(steep, x, y), ew.select(steep, y, x))
+    # The tangent of half the angle is under 0.42, where the series is short.
+    half = ew.divide(slope, ew.add(ew.sqrt(ew.fma(slope, slope, 1)), 1))
+    series = horner(
+        ew.multiply(half, half), [2 * (-1) ** n / (2 * n + 1) for n in range(8, -1, -1)]
+    )
+    angle = ew.multiply(half, series)
+    return ew.select(steep, ew.subtract(math.pi / 2, angle), angle)
+
+
+def _half_exponentials(x: Value) -> tuple[Value, Value]:
+    """exp(|x|) / 2, which is finite for longer than exp(|x|) is, and exp(-|x|) / 2."""
+    size = ew.absolute(x)
+    falling = ew.exp(ew.subtract(-math.log(2), ew.minimum(size, 30)))
+    return ew.exp(ew.subtract(size, math.log(2))), falling
+
+
+def _unless_huge(x: Value, usual: Value) -> Value:
+    return ew.select(ew.greater(x, _HUGE), ew.add(ew.log(x), math.log(2)), usual)
+
+
+def round_into(x: Value, dtype: text.DType, offset: ew.Operand = 0) -> Value:
+    """Rounds floats to even, adds `offset`, and saturates at the limits of an integer type."""
+    limits = np.iinfo(dtype)
+    # The greatest integer of a wide type would round up, out of it.
+    top = min(float(limits.max), float(np.nextafter(np.float32(limits.max + 1), np.float32(0))))
+    return ew.cast(ew.clamp(ew.add(ew.round_even(x), offset), float(limits.min), top), dtype)

@@ -1,0 +1,199 @@
+"""Reads a tensor between its elements: nearest, linear or cubic."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pumice._errors import UnsupportedError
+from pumice._ir import elementwise as ew
+from pumice._ir import functions, indexing, layers, sizes, views
+from pumice._ir.sizes import Size
+from pumice._ir.text import BOOL, I32, I64
+from pumice._ir.values import Constant, Value
+
+# Up to this many taps are spelled out as a sum, which fuses with its neighbours.
+_MAX_UNROLLED_TAPS = 16
+# What to add to twice a coordinate before halving it: so many wholes, and so many least steps.
+ROUNDINGS = {
+    "round_prefer_floor": (1, -1),
+    "round_prefer_ceil": (1, 0),
+    "floor": (0, 0),
+    "ceil": (2, -1),
+}
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Linear, or cubic with Keys' coefficient. A `stretch` above 1 widens it, against aliasing."""
+
+    cubic: float | None = None
+    stretch: Size = 1
+    stretch_divisor: Size = 1
+
+    @property
+    def reach(self) -> int:
+        """The number of taps on each side."""
+        radius = 1 if self.cubic is None else 2
+        widest = sizes.bounds(self.stretch)[1] / max(sizes.bounds(self.stretch_divisor)[0], 1)
+        return math.ceil(radius * max(widest, 1))
+
+    def taps(self, floor: Value, fraction: Value) -> tuple[Value, Value]:
+        """Indices and weights, along a new last axis."""
+        rank = floor.rank
+        offsets = ew.subtract(indexing.positions(2 * self.reach), self.reach - 1)
+        distance = ew.absolute(
+            ew.subtract(ew.cast(offsets, fraction.dtype), views.add_axis(fraction, rank))
+        )
+        if self.stretch != self.stretch_divisor:
+            scale = ew.divide(
+                *(indexing.size(n, fraction.dtype) for n in (self.stretch_divisor, self.stretch))
+            )
+            distance = ew.multiply(distance, ew.minimum(scale, 1))
+        return ew.add(views.add_axis(floor, rank), offsets), self._weigh(distance)
+
+    def _weigh(self, distance: Value) -> Value:
+        if (a := self.cubic) is None:
+            return ew.maximum(ew.subtract(1, distance), 0)
+        near = functions.horner(distance, [a + 2, -a - 3, 0, 1])
+        # In factors, so that it is exactly 0 at 1 and at 2.
+        rest = ew.subtract(ew.minimum(distance, 2), 2)
+        far = ew.multiply(ew.multiply(ew.subtract(distance, 1), a), ew.multiply(rest, rest))
+        return ew.select(ew.less(distance, 1), near, far)
+
+
+@dataclass(frozen=True)
+class Line:
+    """Output i of `count` reads the input at `(slope * i + offset) / divisor`.
+
+    Integers keep ties exact, and no choice of precision rounds them. A divisor of 0 counts as 1,
+    and with `lone_at_zero` an only output reads the first input.
+    """
+
+    count: Size
+    slope: Size
+    offset: Size
+    divisor: Size
+    lone_at_zero: bool = False
+
+    def coordinates(self) -> tuple[Value, Value]:
+        """The numerators, and their divisor."""
+        slope, offset, divisor = (
+            max(map(abs, sizes.bounds(n))) for n in (self.slope, self.offset, self.divisor)
+        )
+        largest = 2 * (slope * sizes.bounds(self.count)[1] + offset + divisor)
+        if largest >= 2**63:
+            raise UnsupportedError("the coordinates do not fit in 64 bits")
+        dtype = I32 if largest < 2**31 else I64
+        number = functools.partial(indexing.size, dtype=dtype)
+        steps = ew.multiply(indexing.positions(self.count, dtype=dtype), number(self.slope))
+        numerators = ew.add(steps, number(self.offset))
+        if self.lone_at_zero:
+            numerators = ew.select(ew.equal(number(self.count), 1), 0, numerators)
+        return numerators, ew.maximum(number(self.divisor), 1)
+
+    def is_inside(self, length: Size) -> Value:
+        numerators, divisor = self.coordinates()
+        last = ew.multiply(indexing.size(length - 1, I64), ew.cast(divisor, I64))
+        return ew.bitwise_and(
+            ew.greater_equal(numerators, 0), ew.less_equal(ew.cast(numerators, I64), last)
+        )
+
+
+def resize_nearest(x: Value, axis: int, line: Line, rounding: str) -> Value:
+    wholes, nudge = ROUNDINGS[rounding]
+    length = x.shape[axis]
+    factor = sizes.divide_exactly([line.count], [length])
+    if isinstance(factor, int) and factor > 0 and line.slope * factor == line.divisor:
+        first = 2 * line.offset + wholes * line.divisor + nudge
+        slack = 2 * line.slope - 1 - first
+        if min(sizes.bounds(first)[0], sizes.bounds(slack)[0]) >= 0:
+            return repeat_each(x, axis, factor)
+    numerators, divisor = line.coordinates()
+    doubled = ew.add(ew.multiply(numerators, 2), ew.add(ew.multiply(divisor, wholes), nudge))
+    indices = ew.cast(ew.divide(doubled, ew.multiply(divisor, 2)), I32)
+    return indexing.take(x, _clamp(indices, length), axis)
+
+
+def repeat_each(x: Value, axis: int, times: int) -> Value:
+    spread = views.add_axis(x, axis + 1)
+    copies = views.broadcast(spread, views.resized(spread.shape, axis + 1, times))
+    return views.merge_axes(copies, axis, axis + 2)
+
+
+def resize(x: Value, axes: dict[int, tuple[Line, Filter]], *, exclude_outside: bool) -> Value:
+    """Taps beyond an edge read the edge or, with `exclude_outside`, do not count."""
+    if len(axes) > 1 and math.prod(2 * f.reach for _, f in axes.values()) > _MAX_UNROLLED_TAPS:
+        for axis, way in axes.items():
+            x = resize(x, {axis: way}, exclude_outside=exclude_outside)
+        return x
+    weighings = []
+    for axis, (line, shape) in sorted(axes.items(), reverse=True):
+        numerators, divisor = line.coordinates()
+        # Coordinates inside the image are above -1, and division rounds toward zero.
+        floor = ew.subtract(ew.divide(ew.add(numerators, divisor), divisor), 1)
+        rest = ew.subtract(numerators, ew.multiply(floor, divisor))
+        fraction = ew.divide(ew.cast(rest, x.dtype), ew.cast(divisor, x.dtype))
+        indices, weights = shape.taps(ew.cast(floor, I32), fraction)
+        inside = _clamp(indices, x.shape[axis])
+        if exclude_outside:
+            weights = ew.select(ew.equal(inside, indices), weights, 0)
+        if exclude_outside or shape.stretch != shape.stretch_divisor:
+            weights = ew.divide(weights, layers.reduce("sum", weights, [1], keep_axes=True))
+        x = indexing.take(x, inside, axis)
+        weighings.append((axis, weights))
+    for axis, weights in reversed(weighings):
+        x = ew.multiply(x, views.reshape(weights, [*weights.shape, *[1] * (x.rank - axis - 2)]))
+        x = _sum_taps(x, axis + 1)
+    return x
+
+
+def sample(x: Value, coordinates: Sequence[Value], shape: Filter | None, padding: str) -> Value:
+    """`[N, C, ...]` at points `[N, P]`, with a tensor for each spatial axis, gives `[N, C, P]`.
+
+    No filter means nearest. `padding` is zeros, border, reflect (about the outer elements'
+    centres) or symmetric (about their edges).
+    """
+    batch, channels, *image = x.shape
+    points = coordinates[0].shape[1]
+    flat: Value = Constant([[[0]]], I32)
+    weights: Value = Constant([[[1]]], coordinates[0].dtype)
+    counts: Value = Constant([[[True]]], BOOL)
+    for length, coordinate in zip(image, coordinates, strict=True):
+        whole = ew.floor(coordinate) if shape else ew.round_even(coordinate)
+        # The second clamp holds what became of NaN.
+        indices = ew.clamp(ew.cast(ew.clamp(whole, -(2**30), 2**30), I32), -(2**30), 2**30)
+        if shape:
+            indices, factors = shape.taps(indices, ew.subtract(coordinate, whole))
+            weights = _pair(ew.multiply, weights, factors)
+        else:
+            indices = views.add_axis(indices, 2)
+        if padding in ("zeros", "border"):
+            inside = _clamp(indices, length)
+        else:
+            inside = indexing.mirror(indices, length, repeat_edge=padding == "symmetric")
+        counts = _pair(ew.bitwise_and, counts, ew.equal(inside, indices))
+        flat = _pair(ew.add, ew.multiply(flat, indexing.size(length)), inside)
+    taps = flat.shape[2]
+    read = indexing.gather(
+        views.merge_axes(x, 2, x.rank), views.reshape(flat, [batch, 1, points * taps]), 2
+    )
+    read = views.reshape(read, [batch, channels, points, taps])
+    if padding == "zeros":
+        read = ew.select(views.add_axis(counts, 1), read, 0)
+    return _sum_taps(ew.multiply(read, views.add_axis(weights, 1)) if shape else read, 3)
+
+
+def _pair(combine: Callable[[Value, Value], Value], a: Value, b: Value) -> Value:
+    """Each tap of `a` with each of `b`."""
+    return views.merge_axes(combine(views.add_axis(a, 3), views.add_axis(b, 2)), 2, 4)
+
+
+def _clamp(indices: Value, length: Size) -> Value:
+    return ew.clamp(indices, 0, indexing.size(length - 1))
+
+
+def _sum_taps(terms: Value, axis: int) -> Value:
+    if sizes.is_less(_MAX_UNROLLED_TAPS, terms.shape[axis]):
+        return layers.reduce("sum", terms, [axis])
+    return functools.reduce(ew.add, views.unstack(terms, axis))

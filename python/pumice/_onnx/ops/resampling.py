@@ -1,0 +1,177 @@
+"""Resizing, and sampling at computed points."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+from pumice._errors import ModelError, UnsupportedError
+from pumice._ir import elementwise as ew
+from pumice._ir import functions, indexing, resampling, sizes, text, views
+from pumice._ir.ratios import intended_fraction
+from pumice._ir.resampling import Filter, Line
+from pumice._ir.sizes import Size, describe
+from pumice._ir.values import Value
+from pumice._onnx.node import Node, static, wrap_axes
+from pumice._onnx.registry import operator
+
+_CROP = "tf_crop_and_resize"
+_TRANSFORMS = [
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "align_corners",
+    "asymmetric",
+    "tf_half_pixel_for_nn",
+    _CROP,
+]
+
+# The result's size, and the scale as a numerator and a denominator.
+type _Scaling = tuple[Size, Size, Size]
+
+
+@operator(
+    "Resize",
+    "antialias",
+    "axes",
+    "coordinate_transformation_mode",
+    "cubic_coeff_a",
+    "exclude_outside",
+    "extrapolation_value",
+    "keep_aspect_ratio_policy",
+    "mode",
+    "nearest_mode",
+    limits="The scales and roi are known at import; the sizes may be dynamic.",
+)
+def resize(node: Node) -> Value:
+    x = y = node.inputs[0]
+    axes = wrap_axes(node.attribute("axes") or range(x.rank), x.rank)
+    transform = node.choice("coordinate_transformation_mode", _TRANSFORMS)
+    lengths = [x.shape[axis] for axis in axes]
+    regions = _read_fractions(node, "roi", 2 * len(axes)) if transform == _CROP else []
+    lines, scales = {}, {}
+    for i, (axis, scaling) in enumerate(zip(axes, _read_scalings(node, lengths), strict=True)):
+        count, above, below = scaling
+        start, end = regions[i :: len(axes)] or (Fraction(0), Fraction(1))
+        if count != lengths[i] or above != below or start != 0 or end != 1:
+            lines[axis] = (
+                _crop(lengths[i], count, start, end)
+                if regions
+                else _line(transform, lengths[i], scaling)
+            )
+            scales[axis] = (below, above) if node.attribute("antialias") else (1, 1)
+
+    if (mode := node.choice("mode", ["nearest", "linear", "cubic"])) == "nearest":
+        rounding = node.choice("nearest_mode", list(resampling.ROUNDINGS))
+        for axis, line in lines.items():
+            y = resampling.resize_nearest(y, axis, line, rounding)
+    else:
+        cubic = node.attribute("cubic_coeff_a") if mode == "cubic" else None
+        ways = {axis: (line, Filter(cubic, *scales[axis])) for axis, line in lines.items()}
+        y = resampling.resize(
+            _to_floats(x), ways, exclude_outside=node.attribute("exclude_outside")
+        )
+        y = _from_floats(y, x)
+    for axis, line in lines.items() if regions else []:
+        is_inside = views.along(line.is_inside(x.shape[axis]), axis, x.rank)
+        y = ew.select(is_inside, y, node.attribute("extrapolation_value"))
+    return y
+
+
+def _read_fractions(node: Node, name: str, count: int) -> list[Fraction]:
+    """Exporters write an empty tensor for an input that they leave out."""
+    given = node.optional(name)
+    if given is None or given.shape == (0,):
+        return []
+    numbers = node.numbers(name)
+    if len(numbers) != count or not all(isinstance(n, float) and math.isfinite(n) for n in numbers):
+        raise ModelError(f"{name}: expected {count} finite numbers, found {describe(numbers)}")
+    return list(map(intended_fraction, numbers))
+
+
+def _read_scalings(node: Node, lengths: Sequence[Size]) -> list[_Scaling]:
+    scales, counts = _read_fractions(node, "scales", len(lengths)), node.sizes("sizes") or []
+    if len(scales) + len(counts) != len(lengths) or min(scales, default=1) <= 0:
+        raise ModelError(f"expected either {len(lengths)} positive scales or as many sizes")
+    policy = node.choice("keep_aspect_ratio_policy", ["stretch", "not_larger", "not_smaller"])
+    if scales:
+        pairs = zip(lengths, scales, strict=True)
+        return [(n * s.numerator // s.denominator, s.numerator, s.denominator) for n, s in pairs]
+    if 0 in lengths and list(lengths) != counts:
+        raise ModelError(f"cannot resize {describe(lengths)} to {describe(counts)}")
+    if policy == "stretch":
+        return list(map(_stretch, lengths, counts))
+    what = f"with {policy}, each size"
+    ratios = [
+        Fraction(static(a, what), static(b, what) or 1)
+        for a, b in zip(counts, lengths, strict=True)
+    ]
+    above, below = (min if policy == "not_larger" else max)(ratios).as_integer_ratio()
+    return [((2 * above * n + below) // (2 * below), above, below) for n in lengths]
+
+
+def _stretch(length: Size, count: Size) -> _Scaling:
+    if isinstance(factor := sizes.divide_exactly([count], [length]), int):
+        return count, factor, 1
+    return count, count, length
+
+
+def _line(transform: str, length: Size, scaling: _Scaling) -> Line:
+    count, above, below = scaling
+    if transform == "align_corners":
+        return Line(count, length - 1, 0, count - 1)
+    offset = {
+        "asymmetric": 0,
+        "tf_half_pixel_for_nn": below,
+        "half_pixel_symmetric": below - above + length * above - count * below,
+    }.get(transform, below - above)
+    return Line(count, 2 * below, offset, 2 * above, transform == "pytorch_half_pixel")
+
+
+def _crop(length: Size, count: Size, start: Fraction, end: Fraction) -> Line:
+    if sizes.is_equal(count, 1):
+        start = end = (start + end) / 2
+    steps = 1 if count == 1 else count - 1
+    divisor = math.lcm(start.denominator, end.denominator)
+    slope, offset = int((end - start) * divisor), int(start * divisor)
+    return Line(count, slope * (length - 1), offset * (length - 1) * steps, divisor * steps)
+
+
+@operator("GridSample", "align_corners", "mode", "padding_mode")
+def grid_sample(node: Node) -> Value:
+    x, grid = node.inputs
+    if (
+        x.rank < 3
+        or grid.rank != x.rank
+        or (grid.shape[0], grid.shape[-1]) != (x.shape[0], x.rank - 2)
+    ):
+        raise ModelError(f"the grid {describe(grid.shape)} does not fit {describe(x.shape)}")
+    prefix = "bi" if node.version < 20 else ""
+    filters = {f"{prefix}linear": Filter(), f"{prefix}cubic": Filter(-0.75), "nearest": None}
+    shape, aligned = (
+        filters[node.choice("mode", list(filters))],
+        bool(node.attribute("align_corners")),
+    )
+    padding = node.choice("padding_mode", ["zeros", "border", "reflection"])
+    if padding == "reflection":
+        padding = "reflect" if aligned else "symmetric"
+
+    data = _to_floats(x) if shape else x
+    points = views.merge_axes(
+        ew.cast(grid, data.dtype) if shape else ew.widen(grid), 1, grid.rank - 1
+    )
+    coordinates = []
+    for length, point in zip(x.shape[2:], reversed(views.unstack(points, 2)), strict=True):
+        doubled = ew.multiply(ew.add(point, 1), indexing.size(length - aligned, point.dtype))
+        coordinates.append(ew.multiply(doubled if aligned else ew.subtract(doubled, 1), 0.5))
+    y = ew.cast(resampling.sample(data, coordinates, shape, padding), x.dtype)
+    return views.split_axis(y, 2, grid.shape[1:-1])
+
+
+def _to_floats(x: Value) -> Value:
+    if x.dtype == text.BOOL:
+        raise UnsupportedError("booleans cannot be interpolated")
+    return ew.widen(x) if text.is_float(x.dtype) else ew.cast(x, text.F32)
+
+
+def _from_floats(y: Value, like: Value) -> Value:
+    return (ew.cast if text.is_float(like.dtype) else functions.round_into)(y, like.dtype)
