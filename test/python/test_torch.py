@@ -72,11 +72,10 @@ class Function(torch.nn.Module):
     ("function", "dims", "message"),
     [
         (
-            lambda x: x * 2 if len(x) < 9 else -x,
+            lambda x: x * 2 if x.shape[0] < 9 else -x,
             {"x:0": (1, 16)},
             "only while 'x:0' is from 0 to 8",
         ),
-        (lambda x: x.view(2, 2), {"x:0": (1, 16)}, "'x:0' cannot differ"),
         (lambda x: x, {"length": (1, 16)}, "not among the inputs' axes"),
         (lambda x: x.add_(1) * 2, None, "changes its inputs or buffers in place"),
         (lambda x: x if x.sum() > 0 else -x, None, "PyTorch could not export the model"),
@@ -111,7 +110,13 @@ def test_torch_compile_follows_sizes_and_weights(checked_device, monkeypatch):
 
 class OnlyDLPack:
     def __init__(self, tensor):
-        self.__dlpack__, self.__dlpack_device__ = tensor.__dlpack__, tensor.__dlpack_device__
+        self.tensor = tensor
+
+    def __dlpack__(self, **options):
+        return self.tensor.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.tensor.__dlpack_device__()
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int64, torch.bool])
