@@ -2,33 +2,42 @@
 
 import argparse
 import logging
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from pumice._build import BuildOptions
+from pumice._check.checker import CheckOptions, check
 from pumice._compiler import CompileOptions, compile_mlir
 from pumice._errors import ArgumentError, Error
+from pumice._files import replacing
 from pumice._ir.module import Module
 from pumice._onnx.importer import ImportOptions, import_file
 from pumice._onnx.inputs import parse_dims, parse_shapes
+from pumice._progress import step
 from pumice._tune.tuner import TuneOptions, tune
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _make_parser().parse_args(argv)
     logging.basicConfig(format="pumice: %(message)s")
+    # Unwinding stops the compiler and removes half-written files.
+    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        if arguments.output.resolve() == arguments.model.resolve():
+        output = vars(arguments).get("output")
+        if output and output.resolve() == arguments.model.resolve():
             raise ArgumentError(f"the output would overwrite the model, {arguments.model}")
-        arguments.run(arguments)
+        return int(arguments.run(arguments) or 0)
     except (Error, OSError) as error:
         print(f"pumice: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    return 0
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
 
 def _import(arguments: argparse.Namespace) -> None:
@@ -40,8 +49,20 @@ def _compile(arguments: argparse.Namespace) -> None:
     if tuning and tuning.resolve() == arguments.output.resolve():
         raise ArgumentError(f"the output would overwrite the tuning file, {tuning}")
     options = CompileOptions(targets, arguments.precision, arguments.keep_f32, tuning)
-    with _as_mlir(arguments) as source:
-        compile_mlir(source, arguments.output, options)
+    is_stream = arguments.output.is_char_device() or arguments.output.is_fifo()
+    drafting = nullcontext(arguments.output) if is_stream else replacing(arguments.output)
+    with drafting as draft, _as_mlir(arguments) as source, step("compiling"):
+        compile_mlir(source, draft, options)
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    targets, device = arguments.target or ["auto"], arguments.device
+    compiling = CompileOptions(
+        targets, arguments.precision, arguments.keep_f32, arguments.tuning, device
+    )
+    building = BuildOptions(compiling, cache=False)
+    options = CheckOptions(arguments.input, arguments.tolerance, arguments.seed)
+    return 0 if check(arguments.model, _importing(arguments), building, options) else 1
 
 
 def _tune(arguments: argparse.Namespace) -> None:
@@ -65,8 +86,13 @@ def _as_mlir(arguments: argparse.Namespace) -> Iterator[Path]:
 
 
 def _read_onnx(arguments: argparse.Namespace) -> Module:
+    with step("importing"):
+        return import_file(arguments.model, _importing(arguments))
+
+
+def _importing(arguments: argparse.Namespace) -> ImportOptions:
     shapes, dims = parse_shapes(arguments.shape), parse_dims(arguments.dim)
-    return import_file(arguments.model, ImportOptions(shapes, dims, arguments.outputs))
+    return ImportOptions(shapes, dims, arguments.outputs)
 
 
 def _make_parser() -> argparse.ArgumentParser:
@@ -78,15 +104,21 @@ def _make_parser() -> argparse.ArgumentParser:
     compiler = _add_command(commands, "compile", "compile an ONNX or .mlir model into a module")
     compiler.set_defaults(run=_compile)
     _add_precision(compiler)
-    _add_list(
-        compiler,
-        "--target",
-        "TARGET",
-        "auto (the default: this machine's device, then portable), desktop, portable, "
-        "a bundled name such as nvidia-h100, or a JSON description",
-    )
-    compiler.add_argument(
-        "--tuning", type=Path, metavar="FILE", help="use the schedules that `pumice tune` found"
+    _add_targets(compiler)
+
+    summary = "run an ONNX model beside ONNX Runtime, and name the first node where they part"
+    checker = _add_command(commands, "check", summary, writes=False)
+    checker.set_defaults(run=_check)
+    _add_precision(checker)
+    _add_targets(checker)
+    _add_device(checker)
+    _add_list(checker, "--input", "[NAME=]@FILE", "a .npy or .npz file; other inputs are random")
+    checker.add_argument("--seed", type=int, default=0, metavar="N", help="for random inputs")
+    checker.add_argument(
+        "--tolerance",
+        type=float,
+        metavar="X",
+        help="the relative L2 error to allow (default: 1e-4, or 1e-2 in f16, or 5e-2 in bf16)",
     )
 
     tuner = _add_command(commands, "tune", "search for each kernel's fastest schedule on a device")
@@ -106,11 +138,7 @@ def _make_parser() -> argparse.ArgumentParser:
         metavar="N",
         help="try at most this many schedules for each kernel (default: %(default)s)",
     )
-    tuner.add_argument(
-        "--device",
-        metavar="N|NAME",
-        help="an index from pumice-run --list-devices, or part of a name",
-    )
+    _add_device(tuner)
 
     importer = _add_command(commands, "import", "write an ONNX model as .mlir and .safetensors")
     importer.set_defaults(run=_import)
@@ -118,11 +146,15 @@ def _make_parser() -> argparse.ArgumentParser:
 
 
 def _add_command(
-    commands: "argparse._SubParsersAction[argparse.ArgumentParser]", name: str, summary: str
+    commands: "argparse._SubParsersAction[argparse.ArgumentParser]",
+    name: str,
+    summary: str,
+    writes: bool = True,
 ) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
     parser.add_argument("model", type=Path)
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    if writes:
+        parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
     _add_list(parser, "--shape", "INPUT=SHAPE", "fix an input's shape: x=1x3x224x224")
     _add_list(
         parser,
@@ -141,6 +173,27 @@ def _add_precision(parser: argparse.ArgumentParser) -> None:
         help="store f32 weights and activations in this type; inputs and outputs keep theirs",
     )
     _add_list(parser, "--keep-f32", "GLOB", "exempt nodes with such names from --precision")
+
+
+def _add_targets(parser: argparse.ArgumentParser) -> None:
+    _add_list(
+        parser,
+        "--target",
+        "TARGET",
+        "auto (the default: this machine's device, then portable), desktop, portable, "
+        "a bundled name such as nvidia-h100, or a JSON description",
+    )
+    parser.add_argument(
+        "--tuning", type=Path, metavar="FILE", help="use the schedules that `pumice tune` found"
+    )
+
+
+def _add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device",
+        metavar="N|NAME",
+        help="an index from pumice-run --list-devices, or part of a name",
+    )
 
 
 def _add_list(parser: argparse.ArgumentParser, flag: str, metavar: str, summary: str) -> None:

@@ -1,0 +1,1 @@
+"""`pumice check`: finds where Pumice and ONNX Runtime part."""
