@@ -15,6 +15,8 @@ from pumice import graph as g
 type Array = NDArray[Any]
 type Config = Mapping[str, Any]
 
+CHUNK = 512
+
 
 def read_checkpoint(folder: Path) -> tuple[Config, dict[str, Array]]:
     """Reads a Hugging Face folder, whose weights may be in one file or in shards."""
@@ -69,7 +71,7 @@ class Llama(g.Graph):
         weights: Mapping[str, Array | g.Quantized],
         *,
         capacity: int = 2048,
-        chunk: int = 512,
+        chunk: int = CHUNK,
         cache_type: str = "float16",
     ) -> None:
         """The context holds `capacity` tokens, and one prefill takes up to `chunk`."""

@@ -17,6 +17,7 @@ from pumice._errors import (
     UnsupportedError,
 )
 from pumice._module import Module, load
+from pumice._quantize import QuantizedLayer
 from pumice._session import Session
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "NoDeviceError",
     "OutOfMemoryError",
     "Program",
+    "QuantizedLayer",
     "Session",
     "TensorInfo",
     "UnsupportedError",

@@ -7,9 +7,11 @@ import _pumice
 from pumice import _cache
 from pumice._compiler import CompileOptions, run_compiler, scratch_folder, spell_options
 from pumice._device import as_device
+from pumice._errors import ArgumentError
 from pumice._executable import Executable
 from pumice._ir.module import Module
 from pumice._progress import step
+from pumice._quantize import QuantizeOptions, quantize_module
 
 
 @dataclass(frozen=True)
@@ -17,10 +19,16 @@ class BuildOptions:
     compiling: CompileOptions
     cache: bool = True
     progress: bool | None = None
+    quantizing: QuantizeOptions | None = None
 
 
 def build(model: Module | Path, options: BuildOptions) -> Executable:
     """A .mlir file is not cached, as only the compiler knows which weights it names."""
+    if options.quantizing:
+        if isinstance(model, Path):
+            raise ArgumentError("quantize applies to ONNX, PyTorch and built models, not to .mlir")
+        with step("quantizing", options.progress):
+            model = quantize_module(model, options.quantizing)
     with scratch_folder() as folder, step("compiling", options.progress):
         flags = spell_options(options.compiling, folder)
         if isinstance(model, Path):

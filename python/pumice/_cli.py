@@ -7,8 +7,10 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
+from pumice import _quantize
 from pumice._build import BuildOptions
 from pumice._check.checker import CheckOptions, check
 from pumice._compiler import CompileOptions, compile_mlir
@@ -77,6 +79,8 @@ def _as_mlir(arguments: argparse.Namespace) -> Iterator[Path]:
     if arguments.model.suffix == ".mlir":
         if arguments.shape or arguments.dim or arguments.outputs:
             raise ArgumentError("--shape, --dim and --outputs apply to ONNX models, not to .mlir")
+        if arguments.state or _quantizing(arguments):
+            raise ArgumentError("--state and --quantize apply to ONNX models, not to .mlir")
         yield arguments.model
         return
     with tempfile.TemporaryDirectory(prefix="pumice-") as folder:
@@ -86,13 +90,24 @@ def _as_mlir(arguments: argparse.Namespace) -> Iterator[Path]:
 
 
 def _read_onnx(arguments: argparse.Namespace) -> Module:
+    importing = replace(_importing(arguments), states=arguments.state)
+    quantizing = _quantizing(arguments)
     with step("importing"):
-        return import_file(arguments.model, _importing(arguments))
+        module = import_file(arguments.model, importing)
+    if quantizing:
+        with step("quantizing"):
+            module = _quantize.quantize_module(module, quantizing)
+        print(_quantize.format_report(_quantize.read_report(module.metadata)))
+    return module
 
 
 def _importing(arguments: argparse.Namespace) -> ImportOptions:
     shapes, dims = parse_shapes(arguments.shape), parse_dims(arguments.dim)
     return ImportOptions(shapes, dims, arguments.outputs)
+
+
+def _quantizing(arguments: argparse.Namespace) -> _quantize.QuantizeOptions | None:
+    return _quantize.read_options(arguments.quantize, arguments.group_size, arguments.keep_float)
 
 
 def _make_parser() -> argparse.ArgumentParser:
@@ -163,7 +178,25 @@ def _add_command(
         "bound a dimension, by name or by input and axis: batch=1..8, images:2=32..1280:32",
     )
     _add_list(parser, "--outputs", "TENSOR,...", "compute these tensors, and only what they need")
+    if writes:
+        _add_rewrites(parser)
     return parser
+
+
+def _add_rewrites(parser: argparse.ArgumentParser) -> None:
+    _add_list(
+        parser,
+        "--state",
+        "INPUT=OUTPUT",
+        "keep these on the device between runs: 'past_key_values.*=present.*'",
+    )
+    parser.add_argument(
+        "--quantize", choices=_quantize.BITS, help="round the weights of linear layers"
+    )
+    parser.add_argument(
+        "--group-size", type=int, metavar="N", help="weights that share a scale (default: 32)"
+    )
+    _add_list(parser, "--keep-float", "GLOB", "exempt such nodes or weights from --quantize")
 
 
 def _add_precision(parser: argparse.ArgumentParser) -> None:

@@ -14,6 +14,8 @@ from pumice._errors import ArgumentError
 from pumice._ir import module as ir
 from pumice._module import Module
 from pumice._options import Bounds, StrPath, as_path, as_strings, spell_dims, spell_shapes
+from pumice._quantize import read_options
+from pumice.graph._graph import Graph, to_module
 
 PRECISIONS = ("f32", "f16", "bf16")
 
@@ -29,11 +31,15 @@ def compile(
     device: DeviceLike = None,
     outputs: str | Sequence[str] | None = None,
     keep_f32: str | Sequence[str] | None = None,
+    quantize: str | None = None,
+    group_size: int | None = None,
+    keep_float: str | Sequence[str] | None = None,
+    state: str | Sequence[str] | None = None,
     tuning: StrPath | None = None,
     cache: bool = True,
     progress: bool | None = None,
 ) -> Module:
-    """Compiles an ONNX file or `ModelProto`, a `torch.nn.Module`, or a .mlir file.
+    """Compiles an ONNX file or `ModelProto`, a `torch.nn.Module`, a `Graph` or a .mlir file.
 
     docs/python.md describes the options, most of which are those of the `pumice compile` command.
     """
@@ -46,13 +52,16 @@ def compile(
         None if tuning is None else as_path(tuning),
         as_device(device),
     )
-    building = BuildOptions(compiling, cache, progress)
+    quantizing = read_options(quantize, group_size, as_strings("keep_float", keep_float))
+    building = BuildOptions(compiling, cache, progress, quantizing)
 
+    if isinstance(model, Graph):
+        model = to_module(model)
     if isinstance(model, str | PathLike):
         model = as_path(model)
     if isinstance(model, ir.Module) or (isinstance(model, Path) and model.suffix == ".mlir"):
-        if shapes or dims or outputs:
-            raise ArgumentError("shapes, dims and outputs apply to ONNX and PyTorch models")
+        if shapes or dims or outputs or state:
+            raise ArgumentError("shapes, dims, outputs and state apply to ONNX and PyTorch models")
         return Module(build(model, building))
 
     # An application that only loads modules need not wait for onnx to be imported.
@@ -67,6 +76,7 @@ def compile(
         parse_shapes(spell_shapes(shapes)),
         parse_dims(spell_dims(dims)),
         as_strings("outputs", outputs),
+        states=as_strings("state", state),
     )
     unbounded = {name: ANY_SIZE for name, bounds in (dims or {}).items() if bounds is None}
     if isinstance(model, Path | onnx.ModelProto):
@@ -77,5 +87,6 @@ def compile(
 
         return Module(compile_torch(model, example_inputs, importing, building, unbounded))
     raise ArgumentError(
-        f"expected a path, an onnx.ModelProto or a torch.nn.Module, not {type(model).__name__}"
+        "expected a path, an onnx.ModelProto or a torch.nn.Module, or a Graph; "
+        f"not {type(model).__name__}"
     )

@@ -11,6 +11,7 @@ from pumice._errors import ArgumentError
 from pumice._executable import Executable, from_bytes
 from pumice._ir.sizes import Dim
 from pumice._options import StrPath, as_path
+from pumice._quantize import REPORT_KEY, QuantizedLayer, read_report
 from pumice._session import Session, find_entry
 
 
@@ -49,7 +50,12 @@ class Module(Session):
     @property
     def metadata(self) -> Mapping[str, str]:
         """The model's own."""
-        return dict(self._description["metadata"])
+        return {k: v for k, v in self._description["metadata"].items() if k != REPORT_KEY}
+
+    @property
+    def quantized_layers(self) -> tuple[QuantizedLayer, ...]:
+        """What `quantize` did to each matrix."""
+        return read_report(self._description["metadata"])
 
     @property
     def device(self) -> Device:

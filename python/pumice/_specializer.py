@@ -44,6 +44,9 @@ def compile_onnx(
     unbounded: Mapping[str, range],
 ) -> Source:
     """An example fixes the sizes that have no bounds, unless `unbounded` names some."""
+    if importing.states:
+        # Compiling again for a new size would lose the state.
+        return build(model.to_ir(importing), building)
     entry = model.signature(importing)
     free = _find_free_axes(entry, importing, unbounded)
     unranked = [x.name for x in entry.inputs if x.shape == UNKNOWN_RANK]

@@ -130,7 +130,8 @@ def pack(codes: Array, bits: int) -> Array:
 def unpack(packed: Array, bits: int) -> Array:
     if bits == 8:
         return packed
-    return np.stack([packed & 15, packed >> 4], -1).reshape(len(packed), 2 * packed.shape[1])
+    codes = [packed >> shift & (1 << bits) - 1 for shift in range(0, 8, bits)]
+    return np.stack(codes, -1).reshape(len(packed), len(codes) * packed.shape[1])
 
 
 def check_format(bits: int, group_size: int) -> None:

@@ -1,7 +1,9 @@
 """The tensors of a model. Each refers to its operands, so the outputs hold the whole graph."""
 
+import copy
 import itertools
 from collections.abc import Iterable, Sequence
+from typing import Self
 
 import numpy as np
 
@@ -99,6 +101,12 @@ class Operation(Value):
         self.keywords = keywords or {}
         self.location: str | None = None
         self.serial = next(_serials)
+
+    def with_operands(self, operands: Sequence[Value]) -> Self:
+        """A later copy, for operands of the same types."""
+        other = copy.copy(self)
+        other.operands, other.serial = tuple(operands), next(_serials)
+        return other
 
 
 def known(name: str, array: Array) -> Known:

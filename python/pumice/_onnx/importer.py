@@ -17,8 +17,11 @@ from pumice._onnx.files import ExternalData, read_model
 from pumice._onnx.functions import LocalFunctions
 from pumice._onnx.graph import Graph
 from pumice._onnx.inputs import declare_inputs, fix_inputs
+from pumice._onnx.quantized_weights import keep_quantized
 from pumice._onnx.refusals import Refusals
 from pumice._onnx.scope import Context, Scope
+from pumice._onnx.states import StatefulModel, find_buffers, pair_names
+from pumice._onnx.tensors import refuse_nibbles
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class ImportOptions:
     dims: Mapping[str, Dim] = field(default_factory=dict)
     outputs: Sequence[str] = ()
     values: Mapping[str, Array] = field(default_factory=dict)
+    states: Sequence[str] = ()
 
 
 def import_file(path: Path, options: ImportOptions) -> Module:
@@ -45,25 +49,33 @@ def import_parts(model: onnx.ModelProto, external: ExternalData, options: Import
     context = Context(registry.read_opsets(model), external, LocalFunctions(model), Refusals())
     graph = Graph(model.graph)
     outputs = graph.choose_outputs(options.outputs)
+    pairs = pair_names(options.states, graph.inputs, model.graph.output)
+    outputs = list(dict.fromkeys([*outputs, *pairs.values()]))
     nodes = graph.nodes_for(outputs)
     infos = graph.inputs_for(outputs) if options.outputs else graph.inputs
     fixed = fix_inputs(graph.inputs, options.values)
+    metadata = {item.key: item.value for item in model.metadata_props if item.key}
+
+    def convert(inputs: Mapping[str, Value]) -> dict[str, Value]:
+        scope = Scope(context, graph, {**inputs, **fixed})
+        scope.convert(nodes, outputs)
+        if context.refusals:
+            raise context.refusals.to_error(scope.find_cut(nodes, outputs))
+        return {name: _get_output(scope, name) for name in outputs}
+
+    if pairs:
+        stateful = StatefulModel(infos, pairs, find_buffers(nodes), options.shapes, options.dims)
+        return Module(stateful.make_functions(convert), stateful.dims, metadata)
     shapes = {x.name: options.values[x.name].shape for x in infos if x.name in fixed}
     declared, dims = declare_inputs(infos, {**shapes, **options.shapes}, options.dims)
     inputs = [x for x in declared if x.name not in fixed]
-
-    scope = Scope(context, graph, {x.name: x for x in inputs} | fixed)
-    scope.convert(nodes, outputs)
-    if context.refusals:
-        raise context.refusals.to_error(scope.find_cut(nodes, outputs))
-    results = {name: _get_output(scope, name) for name in outputs}
-    metadata = {item.key: item.value for item in model.metadata_props if item.key}
-    return Module([Function("main", inputs, results)], dims, metadata)
+    main = Function("main", inputs, convert({x.name: x for x in inputs}))
+    return Module([keep_quantized(main)], dims, metadata)
 
 
 def _get_output(scope: Scope, name: str) -> Value:
     try:
-        return as_data(scope.get_present(name))
+        return as_data(refuse_nibbles(scope.get_present(name)))
     except Error as error:
         raise type(error)(f"output {name!r}: {error}") from error
 

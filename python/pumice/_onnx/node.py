@@ -11,7 +11,7 @@ from pumice._ir import sizes
 from pumice._ir.sizes import Size
 from pumice._ir.text import Array
 from pumice._ir.values import Known, Value
-from pumice._onnx.tensors import type_name
+from pumice._onnx.tensors import refuse_nibbles, type_name
 
 
 class Scope(Protocol):
@@ -58,6 +58,8 @@ class Node:
                 if formal.option != onnx.defs.OpSchema.FormalParameterOption.Optional:
                     raise ModelError(f"input {formal.name!r} is missing")
                 continue
+            if self._schema.name != "DequantizeLinear":
+                refuse_nibbles(value)
             found = type_name(value.dtype)
             if found not in formal.types:
                 raise ModelError(f"input {formal.name!r} cannot be a {found}")

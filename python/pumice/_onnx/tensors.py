@@ -6,8 +6,21 @@ import numpy as np
 import onnx
 
 from pumice._errors import FileError, ModelError, UnsupportedError
-from pumice._ir import sizes, text, values
+from pumice._ir import quantized, sizes, text, values
 from pumice._onnx.files import ExternalData
+
+_NIBBLE_TYPES: dict[int, str] = {onnx.TensorProto.INT4: "int4", onnx.TensorProto.UINT4: "uint4"}
+
+
+class Nibbles(values.Weight):
+    """4-bit integers, a byte each. Other ops than DequantizeLinear would take them for 8 bits."""
+
+
+def refuse_nibbles(value: values.Value) -> values.Value:
+    if isinstance(value, Nibbles):
+        name = value.dtype.name.replace("8", "4")
+        raise UnsupportedError(f"elements of type {name} are not supported, except to dequantize")
+    return value
 
 
 def element_type(code: int) -> text.DType:
@@ -27,6 +40,8 @@ def type_name(dtype: text.DType) -> str:
 
 
 def read_tensor(tensor: onnx.TensorProto, name: str, external: ExternalData) -> values.Known:
+    if tensor.data_type in _NIBBLE_TYPES:
+        return _read_nibbles(tensor, name, external)
     dtype = element_type(tensor.data_type)
     shape = tuple(tensor.dims)
     values.check_shape(shape)
@@ -39,6 +54,22 @@ def read_tensor(tensor: onnx.TensorProto, name: str, external: ExternalData) -> 
         return values.known(name, onnx.numpy_helper.to_array(tensor))
     except (TypeError, ValueError) as error:
         raise ModelError(f"cannot read the {wanted}: {error}") from error
+
+
+def _read_nibbles(tensor: onnx.TensorProto, name: str, external: ExternalData) -> Nibbles:
+    kind, shape = _NIBBLE_TYPES[tensor.data_type], tuple(tensor.dims)
+    values.check_shape(shape)
+    count = math.prod(shape)
+    length = (count + 1) // 2
+    wanted = f"{length} bytes of tensor {name!r} ({kind}, {sizes.describe(shape)})"
+    if tensor.data_location == onnx.TensorProto.EXTERNAL:
+        packed = np.frombuffer(_read_external(tensor, length, wanted, external), np.uint8)
+    else:
+        packed = np.frombuffer(tensor.raw_data or np.array(tensor.int32_data).astype("u1"), "u1")
+    if len(packed) != length:
+        raise ModelError(f"cannot read the {wanted}: the model stores {len(packed)}")
+    codes = quantized.unpack(packed[None], 4)[0, :count].reshape(shape)
+    return Nibbles(name, np.asarray((codes << 4).view(np.int8) >> 4) if kind == "int4" else codes)
 
 
 def _read_external(

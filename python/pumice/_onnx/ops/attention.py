@@ -35,7 +35,8 @@ def attention(node: Node) -> list[Value]:
     y = attend(query, key, ew.cast(value, query.dtype), scale, mask, past if causal else None)
     scores: list[Value] = []
     if stores_scores:
-        y, *scores = _attend_in_steps(node, query, key, value, scale, mask)
+        y, steps = attend_in_steps(query, key, value, scale, mask, node.attribute("softcap"))
+        scores = [ew.cast(steps[node.choice("qk_matmul_output_mode", range(4))], query.dtype)]
     return [merge_heads(y) if node.inputs[0].rank == 3 else y, key, value, *scores]
 
 
@@ -107,18 +108,23 @@ def look_up_angles(table: Value, positions: Value) -> Value:
 def rotate_heads(node: Node, x: Value, count: int | None, cos: Value, sin: Value) -> Value:
     """`cos` and `sin` are [batch, position, angle], and may turn only the start of each head."""
     heads = split_heads(x, count)
+    turned = node.attribute("rotary_embedding_dim") or static(heads.shape[3], "the size of a head")
+    y = rotate(heads, cos, sin, turned, bool(node.attribute("interleaved")))
+    return merge_heads(y) if x.rank == 3 else y
+
+
+def rotate(heads: Value, cos: Value, sin: Value, turned: int, interleaved: bool) -> Value:
     depth = static(heads.shape[3], "the size of a head")
-    turned = node.attribute("rotary_embedding_dim") or depth
     if not 0 < turned <= depth or {angles.shape[2:] for angles in (cos, sin)} != {(turned // 2,)}:
         raise ModelError(
             f"angles of {describe(cos.shape)} cannot turn {turned} of {depth} elements"
         )
     cos, sin = (views.merge_axes(angles, 1, 1) for angles in (cos, sin))
     start = views.slice_axes(heads, {3: (0, 1, turned)})
-    y = transformer.rotary(start, cos, sin, interleaved=bool(node.attribute("interleaved")))
+    y = transformer.rotary(start, cos, sin, interleaved=interleaved)
     if turned < depth:
         y = views.concat([y, views.slice_axes(heads, {3: (turned, 1, depth - turned)})], 3)
-    return merge_heads(y) if x.rank == 3 else y
+    return y
 
 
 def _build_mask(
@@ -154,17 +160,17 @@ def _pad_mask(mask: Value, keys: Size, dtype: DType) -> Value:
     return views.pad(mask, zeros, [*zeros[1:], missing], np.array(-np.inf, dtype))
 
 
-def _attend_in_steps(
-    node: Node, query: Value, key: Value, value: Value, scale: float, mask: Value | None
-) -> tuple[Value, Value]:
-    """The result, and the scores after the step that the node asks for."""
+def attend_in_steps(
+    query: Value, key: Value, value: Value, scale: float, mask: Value | None, cap: float
+) -> tuple[Value, list[Value]]:
+    """The result, and the scores after each step."""
     batch, heads, queries, _ = query.shape
     groups, keys = key.shape[1:3]
     rows = [batch, groups, sizes.divide_exactly([heads, queries], [groups]) or 0]
     stacked = views.reshape(query, [*rows, query.shape[3]])
     product = layers.matmul(stacked, key, transpose_rhs=True, dtype=F32)
     scaled = capped = ew.multiply(views.reshape(product, [batch, heads, queries, keys]), scale)
-    if (cap := node.attribute("softcap")) > 0:
+    if cap > 0:
         capped = ew.multiply(ew.activation("tanh", ew.divide(scaled, cap)), cap)
     masked = ew.add(capped, ew.cast(mask, F32)) if mask else capped
     weights = layers.softmax(masked, 3)
@@ -173,5 +179,5 @@ def _attend_in_steps(
         weights = ew.select(sees_nothing, 0, weights)
     stacked = views.reshape(ew.cast(weights, query.dtype), [*rows, keys])
     y = layers.matmul(stacked, ew.cast(value, query.dtype))
-    scores = [scaled, capped, masked, weights][node.choice("qk_matmul_output_mode", range(4))]
-    return views.reshape(y, [batch, heads, queries, value.shape[3]]), ew.cast(scores, query.dtype)
+    steps = [scaled, capped, masked, weights]
+    return views.reshape(y, [batch, heads, queries, value.shape[3]]), steps

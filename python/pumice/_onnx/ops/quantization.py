@@ -14,6 +14,7 @@ from pumice._ir.values import Constant, Value
 from pumice._onnx.node import Node, wrap_axis
 from pumice._onnx.ops.products import multiply_matrices
 from pumice._onnx.ops.windows import SLIDING, SPATIAL, read_kernel, read_window
+from pumice._onnx.quantized_weights import remember_codes
 from pumice._onnx.registry import operator
 from pumice._onnx.tensors import element_type
 
@@ -40,13 +41,15 @@ def quantize(node: Node) -> Value:
     return _round(steps, _spread(node, zero, x))
 
 
-@operator("DequantizeLinear", "axis", "block_size", "output_dtype")
+@operator(
+    "DequantizeLinear", "axis", "block_size", "output_dtype", limits="4-bit codes are constant."
+)
 def dequantize(node: Node) -> Value:
     x, scale = node.inputs[:2]
     zero = node.optional("x_zero_point")
     steps = ew.cast(_centre(x, zero and _spread(node, zero, x)), F32)
     y = ew.multiply(steps, _spread(node, ew.cast(scale, F32), x))
-    return ew.cast(y, _read_type(node, "output_dtype", scale.dtype))
+    return remember_codes(node, ew.cast(y, _read_type(node, "output_dtype", scale.dtype)))
 
 
 @operator("DynamicQuantizeLinear")

@@ -1,0 +1,139 @@
+"""ONNX Runtime's attention for decoders, with rotary embedding and the cache built in."""
+
+from pumice._errors import ModelError, UnsupportedError
+from pumice._ir import elementwise as ew
+from pumice._ir import indexing, sizes, transformer, views
+from pumice._ir.module import State
+from pumice._ir.sizes import Size, describe
+from pumice._ir.text import I32
+from pumice._ir.values import Known, Value
+from pumice._onnx.node import Node, static
+from pumice._onnx.ops import attention as heads
+from pumice._onnx.registry import contrib_operator
+
+_REFUSED_INPUTS = ["head_sink", "k_scale", "v_scale", "query_seqlens"]
+_ONLY = {
+    "causal": 1,
+    "k_quant_type": "NONE",
+    "qk_output": 0,
+    "sliding_window_cache": 0,
+    "v_quant_type": "NONE",
+}
+
+
+@contrib_operator(
+    "GroupQueryAttention",
+    "query key? value? past_key? past_value? seqlens_k total_sequence_length cos_cache? sin_cache? "
+    "position_ids? attention_bias? head_sink? k_scale? v_scale? q_norm_weight? k_norm_weight? "
+    "query_seqlens?",
+    "output present_key? present_value? output_qk?",
+    limits="Causal. No sinks, padded chunks, or quantized or windowed caches.",
+    num_heads=int,
+    kv_num_heads=int,
+    causal=1,
+    do_rotary=0,
+    k_quant_type="NONE",
+    local_window_size=-1,
+    qk_norm_epsilon=1e-6,
+    qk_output=0,
+    rotary_interleaved=0,
+    scale=0.0,
+    sliding_window_cache=0,
+    smooth_softmax=0,
+    softcap=0.0,
+    v_quant_type="NONE",
+)
+def group_query_attention(node: Node) -> list[Value]:
+    for name, only in _ONLY.items():
+        node.choice(name, [only])
+    node.choice("smooth_softmax", [0, -1])
+    for name in filter(node.optional, _REFUSED_INPUTS):
+        raise UnsupportedError(f"the input {name!r} is not supported")
+
+    query, key, value = _read_heads(node)
+    query, key = _normalize(node, query, "q_norm_weight"), _normalize(node, key, "k_norm_weight")
+    batch, _, count, _ = query.shape
+    start = _count_past(node, batch, count)
+    positions = ew.add(views.along(start, 0, 2), indexing.positions(count, 1, 2))
+    if node.attribute("do_rotary"):
+        query, key = _rotate(node, [query, key], node.optional("position_ids") or positions)
+    slots = views.reshape(positions, [batch, 1, count, 1])
+    key, value = _append(node, "past_key", key, slots), _append(node, "past_value", value, slots)
+
+    scale = node.attribute("scale") or heads.default_scale(query)
+    columns = indexing.positions(key.shape[2], 3, 4)
+    masks = [_read_bias(node, columns)]
+    if (window := node.attribute("local_window_size")) >= 0:
+        masks.append(heads.additive_mask(ew.less(ew.subtract(slots, columns), window), query.dtype))
+    if (cap := node.attribute("softcap")) > 0:
+        masks.append(heads.additive_mask(ew.less_equal(columns, slots), query.dtype))
+        y, _ = heads.attend_in_steps(query, key, value, scale, heads.sum_masks(masks), cap)
+    else:
+        mask = heads.sum_masks(masks)
+        y = transformer.attention(
+            query, key, value, scale=scale, mask=mask, causal=True, position=start
+        )
+    return [heads.merge_heads(y), key, value]
+
+
+def _read_heads(node: Node) -> list[Value]:
+    """The queries, keys and values may come as one tensor."""
+    counts = [node.attribute(name) for name in ("num_heads", "kv_num_heads", "kv_num_heads")]
+    parts = list(filter(None, map(node.optional, ["query", "key", "value"])))
+    if len(parts) == 2 or any(x.rank != 3 for x in parts) or min(counts) < 1:
+        raise ModelError("expected heads, and one or three inputs of [batch, position, hidden]")
+    if len(parts) == 3:
+        return [heads.split_heads(x, count) for x, count in zip(parts, counts, strict=True)]
+    packed = heads.split_heads(parts[0], sum(counts))
+    return [views.slice_axes(packed, {1: (sum(counts[:i]), 1, counts[i])}) for i in range(3)]
+
+
+def _normalize(node: Node, x: Value, name: str) -> Value:
+    if (scale := node.optional(name)) is None:
+        return x
+    return ew.multiply(transformer.norm("rms", x, [3], node.attribute("qk_norm_epsilon")), scale)
+
+
+def _count_past(node: Node, batch: Size, count: Size) -> Value:
+    """`seqlens_k` is the last token's position. A padded prompt has fewer tokens than `count`."""
+    last = ew.cast(views.reshape(node.required("seqlens_k"), [batch]), I32)
+    return ew.maximum(ew.subtract(last, indexing.size(count - 1)), 0)
+
+
+def _rotate(node: Node, tensors: list[Value], positions: Value) -> list[Value]:
+    tables = map(node.required, ["cos_cache", "sin_cache"])
+    cos, sin = (heads.look_up_angles(table, positions) for table in tables)
+    turned = 2 * static(cos.shape[2], "the number of angles")
+    interleaved = bool(node.attribute("rotary_interleaved"))
+    return [heads.rotate(x, cos, sin, turned, interleaved) for x in tensors]
+
+
+def _append(node: Node, name: str, new: Value, slots: Value) -> Value:
+    """A past that has room for the total is a buffer to write into. Any other grows."""
+    past = node.optional(name)
+    if past is None:
+        return new
+    if past.rank != 4 or past.dtype != new.dtype:
+        found = f"{past.dtype} {describe(past.shape)}"
+        raise ModelError(f"expected input {name!r} to be {new.dtype} of four axes, found {found}")
+    if not isinstance(past, State) and not _has_room(node, past.shape[2]):
+        past = views.concat([past, new], 2)
+    return indexing.scatter(past, slots, new, 2)
+
+
+def _has_room(node: Node, capacity: Size) -> bool:
+    total = node.required("total_sequence_length")
+    if not isinstance(capacity, int) and not isinstance(total, Known):
+        return False
+    lengths = node.sizes("total_sequence_length") or []
+    return all(sizes.bounds(capacity - length)[0] >= 0 for length in lengths)
+
+
+def _read_bias(node: Node, columns: Value) -> Value | None:
+    """It covers only the filled part of a buffer. Later keys are hidden whatever they get."""
+    bias = node.optional("attention_bias")
+    if bias is None or bias.shape[3:] == columns.shape[3:]:
+        return bias
+    if bias.rank != 4:
+        raise ModelError(f"expected an attention_bias of four axes, found {describe(bias.shape)}")
+    return indexing.gather(bias, ew.minimum(columns, indexing.size(bias.shape[3] - 1)), 3)
