@@ -1,7 +1,7 @@
 """`pumice.compile`, which takes every kind of model."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,7 @@ def compile(
     group_size: int | None = None,
     keep_float: str | Sequence[str] | None = None,
     state: str | Sequence[str] | None = None,
+    operators: Mapping[str, Callable[..., Any]] | None = None,
     tuning: StrPath | None = None,
     cache: bool = True,
     progress: bool | None = None,
@@ -60,8 +61,10 @@ def compile(
     if isinstance(model, str | PathLike):
         model = as_path(model)
     if isinstance(model, ir.Module) or (isinstance(model, Path) and model.suffix == ".mlir"):
-        if shapes or dims or outputs or state:
-            raise ArgumentError("shapes, dims, outputs and state apply to ONNX and PyTorch models")
+        if shapes or dims or outputs or state or operators:
+            raise ArgumentError(
+                "shapes, dims, outputs, state and operators apply to ONNX and PyTorch models"
+            )
         return Module(build(model, building))
 
     # An application that only loads modules need not wait for onnx to be imported.
@@ -70,6 +73,7 @@ def compile(
     from pumice._onnx.importer import ImportOptions
     from pumice._onnx.inputs import parse_dims, parse_shapes
     from pumice._onnx.model import OnnxModel
+    from pumice._onnx.user_operators import check_definitions
     from pumice._specializer import compile_onnx
 
     importing = ImportOptions(
@@ -77,6 +81,7 @@ def compile(
         parse_dims(spell_dims(dims)),
         as_strings("outputs", outputs),
         states=as_strings("state", state),
+        operators=check_definitions(operators),
     )
     unbounded = {name: ANY_SIZE for name, bounds in (dims or {}).items() if bounds is None}
     if isinstance(model, Path | onnx.ModelProto):

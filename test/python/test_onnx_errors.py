@@ -29,6 +29,7 @@ def test_one_error_lists_every_unsupported_operator(tmp_path):
         "  com.example.Frob (node 'custom'): no such operator in Pumice",
         "  Pad (node 'mirror'): mode = 'mirror' is not supported, "
         "only 'constant', 'edge', 'reflect', 'wrap'",
+        "From Python, operators= defines one with other ops or a GLSL shader.",
     ]
 
 

@@ -51,6 +51,7 @@ def test_refusals_inside_functions_are_listed(tmp_path):
         model.to_module(tmp_path)
     assert str(caught.value).splitlines()[1:] == [
         "  my.Missing (node 'call/inner'): no such operator in Pumice",
+        "From Python, operators= defines one with other ops or a GLSL shader.",
         "To compile the part before them, give --outputs=y",
     ]
 

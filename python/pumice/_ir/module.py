@@ -14,7 +14,7 @@ from pumice._errors import ArgumentError, FileError
 from pumice._files import replacing
 from pumice._ir import text
 from pumice._ir.sizes import Dim
-from pumice._ir.values import Input, Known, Operation, Value, Weight
+from pumice._ir.values import Group, Input, Known, Member, Operation, Value, Weight
 
 _WEIGHTS_METADATA = {"producer": "pumice"}
 
@@ -163,6 +163,9 @@ class _FunctionWriter:
         ]
 
     def _write_operation(self, op: Operation) -> None:
+        if isinstance(op, Member):
+            self._names[op] = f"{self._names[op.operands[0]]}#{op.index}"
+            return
         operands = "".join(
             op.keywords.get(i, ", " if i else " ") + self._use(operand, op.location)
             for i, operand in enumerate(op.operands)
@@ -183,7 +186,8 @@ class _FunctionWriter:
     def _define(self, value: Value, source: str, location: str | None) -> None:
         self._names[value] = f"%{len(self._lines)}"
         suffix = f" loc({text.quote(location)})" if location else ""
-        self._lines.append(f"    {self._names[value]} = {source}{suffix}")
+        count = f":{len(value.types)}" if isinstance(value, Group) else ""
+        self._lines.append(f"    {self._names[value]}{count} = {source}{suffix}")
 
 
 def _declare(name: str, value: Value) -> str:

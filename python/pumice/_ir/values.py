@@ -109,6 +109,28 @@ class Operation(Value):
         return other
 
 
+class Group(Operation):
+    """An op with a result like each of `types`. Other ops use its `results`, never itself."""
+
+    def __init__(
+        self, name: str, operands: Sequence[Value], types: Sequence[Value], details: str
+    ) -> None:
+        takes, gives = (", ".join(x.type for x in side) for side in (operands, types))
+        super().__init__(
+            name, operands, (), text.BOOL, details, signature=f"({takes}) -> ({gives})"
+        )
+        self.types = types
+
+    def results(self) -> list[Value]:
+        return [Member(self, index) for index in range(len(self.types))]
+
+
+class Member(Operation):
+    def __init__(self, group: Group, index: int) -> None:
+        super().__init__("", [group], group.types[index].shape, group.types[index].dtype)
+        self.index = index
+
+
 def known(name: str, array: Array) -> Known:
     small = array.size <= MAX_INLINE_ELEMENTS
     return Constant(array, array.dtype) if small else Weight(name, array)

@@ -22,6 +22,7 @@ from pumice._onnx.refusals import Refusals
 from pumice._onnx.scope import Context, Scope
 from pumice._onnx.states import StatefulModel, find_buffers, pair_names
 from pumice._onnx.tensors import refuse_nibbles
+from pumice._onnx.user_operators import Definition
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class ImportOptions:
     outputs: Sequence[str] = ()
     values: Mapping[str, Array] = field(default_factory=dict)
     states: Sequence[str] = ()
+    operators: Mapping[str, Definition] = field(default_factory=dict)
 
 
 def import_file(path: Path, options: ImportOptions) -> Module:
@@ -46,7 +48,9 @@ def import_model(model: onnx.ModelProto, folder: Path, options: ImportOptions) -
 
 def import_parts(model: onnx.ModelProto, external: ExternalData, options: ImportOptions) -> Module:
     _check_names(model)
-    context = Context(registry.read_opsets(model), external, LocalFunctions(model), Refusals())
+    context = Context(
+        registry.read_opsets(model), external, LocalFunctions(model), Refusals(), options.operators
+    )
     graph = Graph(model.graph)
     outputs = graph.choose_outputs(options.outputs)
     pairs = pair_names(options.states, graph.inputs, model.graph.output)

@@ -8,6 +8,7 @@ from pumice._errors import NeedsValuesError, UnsupportedError
 from pumice._ir import sizes
 from pumice._ir.values import MAX_INLINE_ELEMENTS, Input, Operation, Value
 from pumice._onnx.node import NotKnownError
+from pumice._onnx.registry import NO_SUCH_OPERATOR
 
 _MAX_SUGGESTED = 12
 
@@ -42,6 +43,8 @@ class Refusals:
         if len(unknown) == len(self._errors) and (inputs := _find_small_sources(unknown)):
             lines.append(f"From Python, it compiles for each value of the inputs {list(inputs)}.")
             return NeedsValuesError("\n".join(lines), inputs)
+        if any(NO_SUCH_OPERATOR in reason for _, reason in self._nodes):
+            lines.append("From Python, operators= defines one with other ops or a GLSL shader.")
         if cut:
             lines.append(f"To compile the part before them, give {_spell_outputs(cut)}")
         return UnsupportedError("\n".join(lines))

@@ -16,6 +16,7 @@ from pumice._onnx.graph import Graph, captured_by, node_name, reads
 from pumice._onnx.node import Node
 from pumice._onnx.refusals import Refusals
 from pumice._onnx.tensors import read_tensor
+from pumice._onnx.user_operators import Definition, apply_definition
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Context:
     external: ExternalData
     local_functions: functions.LocalFunctions
     refusals: Refusals
+    operators: Mapping[str, Definition]
     attributes: functions.Attributes = field(default_factory=dict)
     prefix: str | None = ""
 
@@ -109,7 +111,9 @@ class Scope:
 
     def _convert(self, node: onnx.NodeProto) -> None:
         context = self._context
-        if function := context.local_functions.find(node):
+        if define := context.operators.get(registry.qualified_name(node)):
+            results = apply_definition(define, node, list(map(self.get, node.input)), self)
+        elif function := context.local_functions.find(node):
             prefix = None if context.prefix is None else f"{self._name(node)}/"
             results = self._call(node, function, replace(context, prefix=prefix))
         else:

@@ -2,6 +2,7 @@
 
 from pumice._ir.quantized import Quantized, QuantizedWeight, quantize
 from pumice._ir.sizes import Size
+from pumice.graph._custom import Shader, custom
 from pumice.graph._functions import (
     arange,
     argmax,
@@ -54,6 +55,7 @@ __all__ = [
     "Graph",
     "Quantized",
     "QuantizedWeight",
+    "Shader",
     "Size",
     "Tensor",
     "arange",
@@ -65,6 +67,7 @@ __all__ = [
     "constant",
     "conv",
     "cos",
+    "custom",
     "erf",
     "exp",
     "floor",

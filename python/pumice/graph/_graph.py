@@ -1,6 +1,5 @@
 """A model's dimensions, weights, states and entry points."""
 
-import operator
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -10,13 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pumice._errors import ArgumentError, ModelError
-from pumice._ir import sizes
 from pumice._ir.module import Function, Module, State
 from pumice._ir.quantized import Quantized, QuantizedWeight
 from pumice._ir.sizes import Dim, Size, describe
 from pumice._ir.text import Array
 from pumice._ir.values import Input, Value, Weight, as_data
-from pumice.graph._tensor import Tensor, element_type, unwrap
+from pumice.graph._tensor import Tensor, as_size, element_type, unwrap
 
 
 class Graph:
@@ -39,7 +37,7 @@ class Graph:
         return self._dims[name].as_size(len(self._dims) - 1)
 
     def input(self, name: str, shape: Sequence[Size], dtype: DTypeLike = "float32") -> Tensor:
-        return Tensor(Input(name, map(_as_size, shape), element_type(dtype)))
+        return Tensor(Input(name, map(as_size, shape), element_type(dtype)))
 
     @overload
     def weight(self, name: str, elements: Array) -> Tensor: ...
@@ -54,7 +52,7 @@ class Graph:
     def state(self, name: str, shape: Sequence[int], dtype: DTypeLike = "float32") -> Tensor:
         """A tensor that stays on the device between runs. It holds zeros until it is updated."""
         _check_is_new("state", name, self._states)
-        fixed = [size for size in map(_as_size, shape) if isinstance(size, int)]
+        fixed = [size for size in map(as_size, shape) if isinstance(size, int)]
         if len(fixed) < len(shape):
             raise ModelError(f"state {name!r} needs a fixed shape, found {describe(shape)}")
         self._states[name] = State(name, fixed, element_type(dtype))
@@ -106,13 +104,6 @@ def to_module(graph: Graph) -> Module:
 def _check_is_new(kind: str, name: str, taken: Mapping[str, object]) -> None:
     if name in taken:
         raise ArgumentError(f"the graph already has the {kind} {name!r}")
-
-
-def _as_size(size: Size) -> Size:
-    try:
-        return size if isinstance(size, sizes.Symbolic) else operator.index(size)
-    except TypeError:
-        raise ArgumentError(f"expected a size from Graph.dim or an int, found {size!r}") from None
 
 
 def _list_inputs(tensors: Sequence[Tensor]) -> list[Input]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from types import EllipsisType
 from typing import NoReturn
@@ -76,6 +77,12 @@ class Tensor:
         """Names the ops that lead here and have no name yet, for errors and profiles."""
         values.locate([self._value], name)
         return self
+
+    def numpy(self) -> text.Array:
+        """The elements of a weight or a constant."""
+        if not isinstance(self._value, values.Known):
+            raise ArgumentError("the tensor's elements are not known until the model runs")
+        return self._value.array
 
     def __getitem__(self, key: Subscript | tuple[Subscript, ...]) -> Tensor:
         x, axis = self._value, 0
@@ -158,6 +165,13 @@ def element_type(dtype: DTypeLike) -> text.DType:
     except TypeError:
         pass
     raise ArgumentError(f"{dtype!r} is not one of {', '.join(map(str, text.ELEMENT_TYPES))}")
+
+
+def as_size(size: Size) -> Size:
+    try:
+        return size if isinstance(size, sizes.Symbolic) else operator.index(size)
+    except TypeError:
+        raise ArgumentError(f"expected a size from Graph.dim or an int, found {size!r}") from None
 
 
 def wrap(axis: int, rank: int) -> int:

@@ -1,0 +1,54 @@
+"""Operators that the caller of `compile` defines with the graph builder."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import onnx
+
+from pumice._errors import ArgumentError, UnsupportedError
+from pumice._ir.values import Value
+from pumice._onnx.node import Scope
+from pumice._onnx.tensors import refuse_nibbles
+from pumice.graph._tensor import Tensor, unwrap
+
+type Definition = Callable[..., Tensor | Sequence[Tensor]]
+
+
+def check_definitions(given: Mapping[str, Definition] | None) -> dict[str, Definition]:
+    if not isinstance(given, Mapping | None) or not all(map(callable, (given or {}).values())):
+        raise ArgumentError(f"operators: expected functions or shaders by name, not {given!r:.80}")
+    return dict(given or {})
+
+
+def apply_definition(
+    define: Definition, node: onnx.NodeProto, inputs: Sequence[Value | None], scope: Scope
+) -> dict[str, Value]:
+    """Inputs go by position, and attributes by name."""
+    tensors = [x and Tensor(refuse_nibbles(x)) for x in inputs]
+    attributes = {
+        item.name: _to_python(onnx.helper.get_attribute_value(item), item.name, scope)
+        for item in node.attribute
+    }
+    try:
+        inspect.signature(define).bind(*tensors, **attributes)
+    except TypeError as error:
+        raise ArgumentError(f"its definition does not fit the node: {error}") from None
+    returned = define(*tensors, **attributes)
+    results = returned if isinstance(returned, list | tuple) else [returned]
+    if any(node.output[len(results) :]):
+        raise ArgumentError(f"its definition gives {len(results)} of {len(node.output)} outputs")
+    return {name: unwrap(x) for name, x in zip(node.output, results, strict=False) if name}
+
+
+def _to_python(value: Any, name: str, scope: Scope) -> object:
+    match value:
+        case list():
+            return [_to_python(item, name, scope) for item in value]
+        case bytes():
+            return value.decode(errors="replace")
+        case onnx.TensorProto():
+            return Tensor(refuse_nibbles(scope.read_tensor(value, name)))
+        case int() | float():
+            return value
+    raise UnsupportedError(f"the attribute {name!r} is not numbers, text or tensors")

@@ -1,0 +1,84 @@
+"""Users' own compute shaders."""
+
+import inspect
+import linecache
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from numpy.typing import DTypeLike
+
+from pumice._errors import ArgumentError, FileError
+from pumice._ir import sizes, text
+from pumice._ir.sizes import Size
+from pumice._ir.values import Group, Value
+from pumice.graph._tensor import Tensor, as_size, element_type, unwrap
+
+
+@dataclass(frozen=True)
+class Shader:
+    """GLSL that starts at `line` of `file`. `custom` makes one."""
+
+    source: str
+    invocations: int
+    file: str | None = None
+    line: int = 1
+
+    def __call__(
+        self,
+        first: Tensor,
+        /,
+        *others: Tensor,
+        shape: Sequence[Size] | None = None,
+        dtype: DTypeLike | None = None,
+        grid: Sequence[Size] | None = None,
+    ) -> Tensor:
+        """For one output, by default of the first input's shape and type."""
+        like = unwrap(first)
+        output = (like.shape if shape is None else shape, like.dtype if dtype is None else dtype)
+        return self.dispatch([first, *others], [output], grid)[0]
+
+    def dispatch(
+        self,
+        inputs: Sequence[Tensor],
+        outputs: Sequence[tuple[Sequence[Size], DTypeLike]],
+        grid: Sequence[Size] | None = None,
+    ) -> list[Tensor]:
+        """`grid` counts workgroups; by default, an invocation for each element of `outputs[0]`."""
+        types = [Value(map(as_size, shape), element_type(dtype)) for shape, dtype in outputs]
+        if not types:
+            raise ArgumentError("a shader needs an output")
+        if grid is None:
+            grid = [(sizes.product(types[0].shape) + self.invocations - 1) // self.invocations]
+        if not 1 <= len(grid) <= 3:
+            raise ArgumentError(f"expected a grid of one to three sizes, found {len(grid)}")
+        counts = ", ".join(sizes.to_mlir(as_size(count)) for count in [*grid, 1, 1][:3])
+        details = text.attributes(
+            source=text.quote(self.source),
+            invocations=self.invocations,
+            grid=f"#pumice.sizes<{counts}>",
+            file=self.file and text.quote(self.file),
+            line=self.line,
+        )
+        group = Group("pumice.custom", list(map(unwrap, inputs)), types, details)
+        return list(map(Tensor, group.results()))
+
+
+def custom(source: str | PathLike[str], *, invocations: int = 64) -> Shader:
+    """A GLSL compute shader, as text or a `Path`, with `invocations` in each workgroup."""
+    if not isinstance(invocations, int) or invocations < 1:
+        raise ArgumentError(f"expected a positive number of invocations, found {invocations!r}")
+    if isinstance(source, str):
+        return Shader(source, invocations, *_find_in_caller(source))
+    try:
+        return Shader(Path(source).read_text("utf-8-sig", "replace"), invocations, str(source))
+    except OSError as error:
+        raise FileError(f"cannot read {source}: {error.strerror}") from error
+
+
+def _find_in_caller(source: str) -> tuple[str | None, int]:
+    """Where the text stands in the file that called `custom`, if it does."""
+    file = inspect.stack(context=0)[2].filename
+    before, found, _ = "".join(linecache.getlines(file)).partition(source or "\0")
+    return (file, before.count("\n") + 1) if found else (None, 1)
