@@ -35,7 +35,7 @@ def apply_definition(
     except TypeError as error:
         raise ArgumentError(f"its definition does not fit the node: {error}") from None
     returned = define(*tensors, **attributes)
-    results = returned if isinstance(returned, list | tuple) else [returned]
+    results = returned if isinstance(returned, Sequence) else [returned]
     if any(node.output[len(results) :]):
         raise ArgumentError(f"its definition gives {len(results)} of {len(node.output)} outputs")
     return {name: unwrap(x) for name, x in zip(node.output, results, strict=False) if name}
