@@ -39,7 +39,7 @@ static void useSize(const format::SizeT &size, Dimensions dimensions) {
 static void useModule(const ModuleFile &file) {
   const format::ModuleT &module = file.header();
   for (size_t i = 0; i < module.weights.size(); ++i)
-    std::ignore = file.readWeight(i, [](Bytes) { return Result<>(); });
+    std::ignore = file.verifyWeight(i);
   for (const auto &entry : module.entry_points)
     for (const auto *tensors : {&entry->inputs, &entry->outputs})
       for (const auto &tensor : *tensors)

@@ -29,5 +29,5 @@ def test_the_module_fuzzer_gets_past_the_checksum(tmp_path):
     write_seeds("module", tmp_path)
     coverage = execute("pumice-fuzz-module", tmp_path, "-runs=0", "-print_coverage=1").stderr
     covered = [line for line in coverage.splitlines() if line.startswith("COVERED_FUNC")]
-    for function in ("verifyCheck", "useModule", "readWeight"):
+    for function in ("verifyCheck", "useModule", "verifyWeight"):
         assert any(function in line for line in covered), function

@@ -49,6 +49,24 @@ static void addRunOptions(CLI::App &app, RunOptions &options) {
       ->check(between(0, 65535))
       ->option_text("N");
 
+  auto disable = [&](const std::vector<std::string> &names) {
+    for (const std::string &name : names) {
+      std::optional<Feature> feature = parseFeature(name);
+      if (!feature)
+        throw CLI::ValidationError("--disable", "no feature is named " + name);
+      options.device.disabledFeatures.insert(*feature);
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(
+         "--disable", disable,
+         "Treat a feature, such as cooperative_matrix, as missing")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->option_text("FEATURE,...");
+  app.add_option("--cache", options.device.cacheFolder,
+                 "Keep built pipelines in this folder")
+      ->option_text("FOLDER");
+
   app.option_defaults()->group("Measuring");
   app.add_flag("--benchmark", options.benchmark, "Time the whole run");
   app.add_flag("--profile", options.profile, "Time each dispatch");

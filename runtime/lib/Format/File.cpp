@@ -8,6 +8,15 @@
 using namespace pumice;
 namespace fs = std::filesystem;
 
+fs::path pumice::parsePath(std::string_view text) {
+  return std::u8string(text.begin(), text.end());
+}
+
+std::string pumice::printPath(const fs::path &path) {
+  std::u8string text = path.u8string();
+  return {text.begin(), text.end()};
+}
+
 static Failure cannot(const char *verb, const fs::path &path,
                       std::error_code cause = {errno,
                                                std::generic_category()}) {

@@ -71,12 +71,16 @@ struct AlignmentCheck {
   bool operator()(const format::Plan *plan) const {
     return all(plan->dispatches(), plan->arena_blocks());
   }
+  bool operator()(const format::Variant *variant) const {
+    return all(variant->plan());
+  }
   bool operator()(const format::KnownAnswerCheck *check) const {
     return all(check->plan());
   }
   bool operator()(const format::Program *program) const {
     return all(program->checks(), program->constants(), program->init(),
-               program->entry_plans());
+               program->entry_plans()) &&
+           (!program->variants() || all(program->variants()));
   }
   bool operator()(const format::Module *module) const {
     return all(module->entry_points(), module->states(), module->programs());
@@ -120,21 +124,16 @@ Result<ModuleFile> ModuleFile::open(const std::filesystem::path &path) {
   return file;
 }
 
-Result<>
-ModuleFile::readWeight(size_t index,
-                       const std::function<Result<>(Bytes)> &consume) const {
-  constexpr size_t pieceBytes = size_t{256} << 10;
+Bytes ModuleFile::weight(size_t index) const {
   const format::WeightT &weight = *module->weights[index];
-  container::Hasher hasher;
-  Bytes rest = weightSection.subspan(weight.offset, weight.bytes);
-  while (!rest.empty()) {
-    Bytes piece = rest.first(std::min(rest.size(), pieceBytes));
-    hasher.add(piece);
-    PUMICE_TRY(consume(piece));
-    rest = rest.subspan(piece.size());
-  }
-  if (hasher.digest() != weight.checksum)
+  return weightSection.subspan(weight.offset, weight.bytes);
+}
+
+Result<> ModuleFile::verifyWeight(size_t index) const {
+  Bytes bytes = weight(index);
+  if (XXH3_64bits(bytes.data(), bytes.size()) !=
+      module->weights[index]->checksum)
     return fail(ErrorCode::InvalidModule, "the module is corrupt: weight '",
-                weight.name, "' fails its checksum");
+                module->weights[index]->name, "' fails its checksum");
   return {};
 }

@@ -4,6 +4,7 @@
 #include "pumice/Format/Size.h"
 #include "pumice/Format/Target.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -26,6 +27,7 @@ struct Scope {
   std::map<Space, Region> regions;
   /// The dimensions that have a value while it runs.
   std::set<size_t> dimensions;
+  std::span<const uint32_t> upperBounds;
 };
 
 struct Signature {
@@ -48,6 +50,10 @@ private:
   Result<Signature> verifyEntryPoint(const EntryPointT &entry);
   Result<> verifyProgram(const ProgramT &program);
   Result<> verifyCheck(const KnownAnswerCheckT &check, const ProgramT &program);
+  Result<> verifyVariant(const VariantT &variant, const ProgramT &program,
+                         Scope scope);
+  Result<> verifyEntryPlan(const PlanT &plan, size_t entry,
+                           const ProgramT &program, Scope scope);
   Result<> verifyPlan(const PlanT &plan, const ProgramT &program, Scope scope);
   Result<> verifyDispatch(const DispatchT &dispatch, const ProgramT &program,
                           const Scope &scope);
@@ -183,7 +189,7 @@ Result<> ModuleVerifier::verifyDispatch(const DispatchT &dispatch,
     const SizeT &size = *dispatch.grid[axis];
     PUMICE_TRY(boundSize(size, module.dimensions));
     PUMICE_TRY(verifyBound(size, scope.dimensions));
-    int64_t workgroups = evaluateSize(size, upperBounds);
+    int64_t workgroups = evaluateSize(size, scope.upperBounds);
     if (workgroups > program.requirements->workgroups[axis])
       return invalid("axis ", axis, " of the grid has ", workgroups,
                      " workgroups, but the program requires only ",
@@ -217,6 +223,28 @@ Result<> ModuleVerifier::verifyCheck(const KnownAnswerCheckT &check,
   return verifyPlan(*check.plan, program, scope);
 }
 
+Result<> ModuleVerifier::verifyEntryPlan(const PlanT &plan, size_t entry,
+                                         const ProgramT &program, Scope scope) {
+  scope.regions[Space::Input] = {signatures[entry].inputs};
+  scope.regions[Space::Output] = {signatures[entry].outputs, true};
+  scope.dimensions = signatures[entry].dimensions;
+  return within(verifyPlan(plan, program, scope), "entry point '",
+                module.entry_points[entry]->name, "'");
+}
+
+Result<> ModuleVerifier::verifyVariant(const VariantT &variant,
+                                       const ProgramT &program, Scope scope) {
+  if (!variant.plan || variant.entry_point >= signatures.size())
+    return invalid("it needs a plan and an entry point");
+  auto isWithin = [](uint32_t bound, const auto &dimension) {
+    return bound >= dimension->min && bound <= dimension->max;
+  };
+  if (!std::ranges::equal(variant.bounds, module.dimensions, isWithin))
+    return invalid("it needs a bound within the range of each dimension");
+  scope.upperBounds = variant.bounds;
+  return verifyEntryPlan(*variant.plan, variant.entry_point, program, scope);
+}
+
 Result<> ModuleVerifier::verifyProgram(const ProgramT &program) {
   if (!program.requirements)
     return invalid("it has no requirements");
@@ -241,13 +269,12 @@ Result<> ModuleVerifier::verifyProgram(const ProgramT &program) {
                    signatures.size(), " entry points");
   scope.regions[Space::Constant].writable = false;
   scope.regions[Space::State] = {states, true};
-  for (size_t i = 0; i < signatures.size(); ++i) {
-    scope.regions[Space::Input] = {signatures[i].inputs};
-    scope.regions[Space::Output] = {signatures[i].outputs, true};
-    scope.dimensions = signatures[i].dimensions;
-    PUMICE_TRY(within(verifyPlan(*program.entry_plans[i], program, scope),
-                      "entry point '", module.entry_points[i]->name, "'"));
-  }
+  scope.upperBounds = upperBounds;
+  for (size_t i = 0; i < signatures.size(); ++i)
+    PUMICE_TRY(verifyEntryPlan(*program.entry_plans[i], i, program, scope));
+  for (size_t i = 0; i < program.variants.size(); ++i)
+    PUMICE_TRY(within(verifyVariant(*program.variants[i], program, scope),
+                      "variant ", i));
   return {};
 }
 

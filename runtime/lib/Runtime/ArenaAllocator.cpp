@@ -1,14 +1,9 @@
 #include "ArenaAllocator.h"
 
-#include "pumice/Format/Size.h"
-
-#include <algorithm>
-
 using namespace pumice;
 
 Result<Placement> ArenaAllocator::allocate(uint64_t bytes) {
-  uint64_t footprint = alignUp(std::max<uint64_t>(bytes, 1), bufferAlignment) +
-                       2 * limits.guardBytes;
+  uint64_t footprint = paddedBytes(bytes) + 2 * limits.guardBytes;
   if (bytes > maxBufferBytes || footprint > limits.maxBlockBytes)
     return fail(ErrorCode::OutOfMemory, "a buffer of ", bytes,
                 " bytes exceeds the device's largest allocation, ",

@@ -1,8 +1,9 @@
 #ifndef PUMICE_RUNTIME_ARENAALLOCATOR_H
 #define PUMICE_RUNTIME_ARENAALLOCATOR_H
 
-#include "pumice/Format/Result.h"
+#include "pumice/Format/Size.h"
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -10,6 +11,11 @@ namespace pumice {
 
 /// Every buffer starts on a multiple of this, and is padded to one.
 inline constexpr uint64_t bufferAlignment = 256;
+
+/// Even an empty buffer gets an address of its own.
+constexpr uint64_t paddedBytes(uint64_t bytes) {
+  return alignUp(std::max<uint64_t>(bytes, 1), bufferAlignment);
+}
 
 struct ArenaLimits {
   /// Buffers share a block up to this size. A larger one gets its own.
@@ -32,7 +38,6 @@ class ArenaAllocator {
 public:
   explicit ArenaAllocator(ArenaLimits limits) : limits(limits) {}
 
-  /// Even an empty buffer gets an address of its own.
   Result<Placement> allocate(uint64_t bytes);
   std::span<const uint64_t> blockSizes() const { return blocks; }
 

@@ -11,10 +11,14 @@ void Encoder::copy(const Region &from, const Region &to) {
   vk.vkCmdCopyBuffer(commands, from.buffer, to.buffer, 1, &range);
 }
 
+void Encoder::fill(const Region &region, uint8_t value) {
+  vk.vkCmdFillBuffer(commands, region.buffer, region.offset, region.bytes,
+                     value * 0x01010101U);
+}
+
 void Encoder::fill(const Arena &arena, uint8_t value) {
-  for (const Region &block : arena.blocks())
-    vk.vkCmdFillBuffer(commands, block.buffer, block.offset, block.bytes,
-                       value * 0x01010101U);
+  for (const Lease &block : arena.blocks())
+    fill(*block, value);
 }
 
 void Encoder::barrier(const VkMemoryBarrier2 &barrier) {
@@ -33,14 +37,22 @@ void Encoder::computeBarrier() {
                             VK_ACCESS_2_SHADER_STORAGE_WRITE_BIT});
 }
 
-void Encoder::fullBarrier() {
+void Encoder::barrierBefore(VkPipelineStageFlags2 stages) {
   barrier({.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER_2,
            .srcStageMask = VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT,
            .srcAccessMask = VK_ACCESS_2_MEMORY_WRITE_BIT,
-           .dstStageMask = VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT |
-                           VK_PIPELINE_STAGE_2_HOST_BIT,
+           .dstStageMask = stages,
            .dstAccessMask =
                VK_ACCESS_2_MEMORY_READ_BIT | VK_ACCESS_2_MEMORY_WRITE_BIT});
+}
+
+void Encoder::deviceBarrier() {
+  barrierBefore(VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT);
+}
+
+void Encoder::fullBarrier() {
+  barrierBefore(VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT |
+                VK_PIPELINE_STAGE_2_HOST_BIT);
 }
 
 void Encoder::bind(VkPipeline pipeline) {
@@ -60,10 +72,6 @@ void Encoder::dispatch(const VkDispatchIndirectCommand &grid) {
     vk.vkCmdDispatch(commands, grid.x, grid.y, grid.z);
 }
 
-void Encoder::dispatchIndirect(const Region &grid) {
-  vk.vkCmdDispatchIndirect(commands, grid.buffer, grid.offset);
-}
-
 void Encoder::resetTimestamps(VkQueryPool pool, uint32_t count) {
   vk.vkCmdResetQueryPool(commands, pool, 0, count);
 }
@@ -73,7 +81,7 @@ void Encoder::timestamp(VkQueryPool pool, uint32_t index) {
                           index);
 }
 
-Result<Recording> Recording::create(const Context &context, uint32_t parts) {
+Result<Recording> Recording::create(const Context &context) {
   Recording recording;
   recording.context = &context;
   VkCommandPoolCreateInfo poolInfo{
@@ -82,29 +90,65 @@ Result<Recording> Recording::create(const Context &context, uint32_t parts) {
       .queueFamilyIndex = context.physical.queueFamily};
   PUMICE_ASSIGN(recording.pool,
                 PUMICE_VK_CREATE(context, CommandPool, poolInfo));
-  VkFenceCreateInfo fenceInfo{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
-  PUMICE_ASSIGN(recording.fence, PUMICE_VK_CREATE(context, Fence, fenceInfo));
-
-  VkCommandBufferAllocateInfo info{
-      .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-      .commandPool = recording.pool.get(),
-      .level = VK_COMMAND_BUFFER_LEVEL_PRIMARY,
-      .commandBufferCount = parts};
-  recording.commands.resize(parts);
-  PUMICE_TRY(PUMICE_VK(context, vkAllocateCommandBuffers, context.device, &info,
-                       recording.commands.data()));
+  PUMICE_TRY(recording.resize(1));
   return recording;
 }
 
-Result<> Recording::record(size_t part, const Script &script) {
-  VkCommandBufferBeginInfo info{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
-  PUMICE_TRY(PUMICE_VK(*context, vkBeginCommandBuffer, commands[part], &info));
-  Encoder encoder(*context, commands[part]);
-  script(encoder);
-  return PUMICE_VK(*context, vkEndCommandBuffer, commands[part]);
+Result<> Recording::resize(size_t count) {
+  VkCommandBufferAllocateInfo info{
+      .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+      .commandPool = pool.get(),
+      .level = VK_COMMAND_BUFFER_LEVEL_PRIMARY,
+      .commandBufferCount = 1};
+  while (commands.size() < count) {
+    VkCommandBuffer added = VK_NULL_HANDLE;
+    PUMICE_TRY(PUMICE_VK(*context, vkAllocateCommandBuffers, context->device,
+                         &info, &added));
+    commands.push_back(added);
+  }
+  parts = count;
+  return {};
 }
 
-Result<> pumice::executeOnce(const Context &context, const Script &script) {
+Result<> Recording::begin(size_t part) {
+  // Beginning resets too, but not a buffer that a failure left unfinished.
+  PUMICE_TRY(PUMICE_VK(*context, vkResetCommandBuffer, commands[part], 0));
+  VkCommandBufferBeginInfo info{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+  return PUMICE_VK(*context, vkBeginCommandBuffer, commands[part], &info);
+}
+
+Result<> Recording::submit(size_t first, size_t end) {
+  Queue *queue = context->queue.get();
+  PUMICE_ASSIGN(Queue::Ticket ticket,
+                queue->submit(std::span(commands).subspan(first, end - first)));
+  Queue::Ticket previous = pending.release() ? pending.get_deleter().last : 0;
+  pending = {queue, Wait{ticket, previous}};
+  return {};
+}
+
+bool Recording::isDone() const {
+  return !pending || pending->isDone(pending.get_deleter().last);
+}
+
+Result<> Recording::wait() {
+  if (!pending)
+    return {};
+  return pending.release()->wait(pending.get_deleter().last);
+}
+
+Result<> Recording::waitForAllButLast() {
+  if (!pending)
+    return {};
+  return pending->wait(pending.get_deleter().previous);
+}
+
+Result<> Recording::execute() {
+  PUMICE_TRY(submit(0, size()));
+  return wait();
+}
+
+Result<> pumice::executeOnce(const Context &context,
+                             const std::function<void(Encoder &)> &script) {
   PUMICE_ASSIGN(Recording recording, Recording::create(context));
   PUMICE_TRY(recording.record(0, [&](Encoder &encoder) {
     script(encoder);

@@ -2,8 +2,7 @@
 #define PUMICE_RUNTIME_COMMANDS_H
 
 #include "Arena.h"
-
-#include <functional>
+#include "Queue.h"
 
 namespace pumice {
 
@@ -15,11 +14,14 @@ public:
 
   /// Copies all of `from` to the start of `to`.
   void copy(const Region &from, const Region &to);
-  /// Sets every byte of the arena.
+  /// Sets every byte. A region must be whole words.
+  void fill(const Region &region, uint8_t value);
   void fill(const Arena &arena, uint8_t value);
 
   /// Orders dispatches after dispatches, and nothing else.
   void computeBarrier();
+  /// Orders everything on the device after everything.
+  void deviceBarrier();
   /// Orders everything, the host's reads included, after everything.
   void fullBarrier();
 
@@ -27,7 +29,6 @@ public:
   void pushArguments(VkPipelineLayout layout,
                      std::span<const VkDeviceAddress> addresses);
   void dispatch(const VkDispatchIndirectCommand &grid);
-  void dispatchIndirect(const Region &grid);
 
   void resetTimestamps(VkQueryPool pool, uint32_t count);
   /// Notes the time at which all earlier commands have finished.
@@ -35,34 +36,56 @@ public:
 
 private:
   void barrier(const VkMemoryBarrier2 &barrier);
+  void barrierBefore(VkPipelineStageFlags2 stages);
 
   const VolkDeviceTable &vk;
   VkCommandBuffer commands;
   VkPipeline bound = VK_NULL_HANDLE;
 };
 
-using Script = std::function<void(Encoder &)>;
-
-/// Owns command buffers that are recorded separately and run together, in
-/// order, any number of times. One caller at a time.
+/// Owns command buffers, its parts, that are recorded separately and may run
+/// any number of times. Destroying it waits for them. One caller at a time.
 class Recording {
 public:
-  static Result<Recording> create(const Context &context, uint32_t parts = 1);
+  /// Has one part.
+  static Result<Recording> create(const Context &context);
 
-  /// Replaces one part's commands.
-  Result<> record(size_t part, const Script &script);
+  size_t size() const { return parts; }
+  Result<> resize(size_t count);
+  /// Replaces one part's commands with what `script(encoder)` writes.
+  template <typename Script>
+  Result<> record(size_t part, const Script &script) {
+    PUMICE_TRY(begin(part));
+    Encoder encoder(*context, commands[part]);
+    script(encoder);
+    return PUMICE_VK(*context, vkEndCommandBuffer, commands[part]);
+  }
+  /// Submits the parts from `first` up to `end` together, without waiting.
+  Result<> submit(size_t first, size_t end);
+  bool isDone() const;
+  Result<> wait();
+  Result<> waitForAllButLast();
   /// Runs all the parts, and waits for them.
-  Result<> execute() { return context->execute(commands, fence.get()); }
+  Result<> execute();
 
 private:
+  struct Wait {
+    Queue::Ticket last, previous;
+    void operator()(Queue *queue) const { std::ignore = queue->wait(last); }
+  };
+
+  Result<> begin(size_t part);
+
   const Context *context = nullptr;
   Owned<VkCommandPool> pool;
-  Owned<VkFence> fence;
   std::vector<VkCommandBuffer> commands;
+  size_t parts = 0;
+  std::unique_ptr<Queue, Wait> pending{nullptr, Wait{}};
 };
 
 /// Records commands, runs them and makes their results visible to everything.
-Result<> executeOnce(const Context &context, const Script &script);
+Result<> executeOnce(const Context &context,
+                     const std::function<void(Encoder &)> &script);
 
 } // namespace pumice
 

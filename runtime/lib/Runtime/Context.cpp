@@ -1,20 +1,36 @@
 #include "Context.h"
 
-#include <chrono>
+#include "Features.h"
+#include "Memory.h"
+#include "Queue.h"
 
 using namespace pumice;
 
+Context::Context(std::shared_ptr<Instance> instance, PhysicalDevice physical,
+                 DeviceOptions options, VkDevice device)
+    : instance(std::move(instance)), physical(std::move(physical)),
+      options(std::move(options)), device(device),
+      memory(std::make_unique<Memory>(*this)) {
+  volkLoadDeviceTable(&vk, device);
+}
+
+Context::~Context() {
+  queue.reset();
+  memory.reset();
+  if (ownsDevice)
+    vk.vkDestroyDevice(device, nullptr);
+}
+
 Result<std::shared_ptr<const Context>>
 Context::create(std::shared_ptr<Instance> instance,
-                const PhysicalDevice &physical,
-                const std::set<Feature> &features) {
-  FeatureChain enabled(features.contains(Feature::CooperativeMatrix),
-                       features.contains(Feature::BFloat16),
-                       physical.hasStatistics);
+                const PhysicalDevice &physical, const DeviceOptions &options) {
+  const Target &offered = physical.info.reported;
+  FeatureChain enabled(offered.has(Feature::CooperativeMatrix),
+                       offered.has(Feature::BFloat16), physical.hasStatistics);
   for (auto [name, value] : enabled.baseline())
     *value = VK_TRUE;
   for (auto [feature, value] : enabled.optional())
-    *value = features.contains(feature);
+    *value = offered.has(feature);
 
   float priority = 1;
   VkDeviceQueueCreateInfo queueInfo{
@@ -34,47 +50,30 @@ Context::create(std::shared_ptr<Instance> instance,
       checkResult(vkCreateDevice(physical.handle, &info, nullptr, &device),
                   "vkCreateDevice"));
 
-  auto context = std::make_shared<Context>();
-  context->instance = std::move(instance);
-  context->physical = physical;
-  context->device = device;
-  volkLoadDeviceTable(&context->vk, device);
-  context->vk.vkGetDeviceQueue(device, physical.queueFamily, 0,
-                               &context->queue);
+  auto context =
+      std::make_shared<Context>(std::move(instance), physical, options, device);
+  context->ownsDevice = true;
+  LentQueue queue;
+  context->vk.vkGetDeviceQueue(device, physical.queueFamily, 0, &queue.handle);
+  PUMICE_ASSIGN(context->queue, Queue::create(*context, queue));
   return context;
 }
 
-Context::~Context() { vk.vkDestroyDevice(device, nullptr); }
+Result<std::shared_ptr<const Context>>
+Context::borrow(std::shared_ptr<Instance> instance,
+                const PhysicalDevice &physical, const DeviceOptions &options,
+                const LentDevice &lent) {
+  auto context = std::make_shared<Context>(std::move(instance), physical,
+                                           options, lent.device);
+  // A device has the functions of the version that its instance asked for.
+  if (!context->vk.vkCmdPipelineBarrier2)
+    return fail(ErrorCode::Unsupported,
+                "the lent instance must have an apiVersion of 1.3 or later");
+  PUMICE_ASSIGN(context->queue, Queue::create(*context, lent.queue));
+  return context;
+}
 
 Result<> Context::check(VkResult result, const char *call) const {
   PUMICE_TRY(instance->checkValidation());
   return checkResult(result, call);
-}
-
-VkResult Context::wait(VkFence fence) const {
-  // Waking from a blocking wait is slow next to a short run, so poll at first,
-  // unless the device itself needs the processor.
-  using Clock = std::chrono::steady_clock;
-  auto deadline = Clock::now() + std::chrono::milliseconds(2);
-  while (!physical.info.isSoftware() && Clock::now() < deadline)
-    if (VkResult status = vk.vkGetFenceStatus(device, fence);
-        status != VK_NOT_READY)
-      return status;
-  return vk.vkWaitForFences(device, 1, &fence, VK_TRUE, UINT64_MAX);
-}
-
-Result<> Context::execute(std::span<const VkCommandBuffer> commands,
-                          VkFence fence) const {
-  PUMICE_TRY(PUMICE_VK(*this, vkResetFences, device, 1, &fence));
-  VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                    .commandBufferCount =
-                        static_cast<uint32_t>(commands.size()),
-                    .pCommandBuffers = commands.data()};
-  {
-    std::lock_guard lock(queueMutex);
-    // Not check(): work that was submitted must end before its memory is freed.
-    PUMICE_TRY(
-        checkResult(vk.vkQueueSubmit(queue, 1, &info, fence), "vkQueueSubmit"));
-  }
-  return check(wait(fence), "vkWaitForFences");
 }

@@ -3,7 +3,7 @@
 
 #include "PhysicalDevice.h"
 
-#include <map>
+#include <atomic>
 
 namespace pumice {
 
@@ -22,15 +22,22 @@ struct Destroy {
 template <typename Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<Handle>>;
 
-/// Owns a VkDevice with one set of features, and its queue. Thread-safe.
+class Memory;
+class Queue;
+struct LentDevice;
+
+/// A VkDevice, with its queue and its memory. Thread-safe.
 class Context {
 public:
+  /// Enables every feature that `physical` has.
   static Result<std::shared_ptr<const Context>>
   create(std::shared_ptr<Instance> instance, const PhysicalDevice &physical,
-         const std::set<Feature> &features);
-  Context() = default;
-  Context(const Context &) = delete;
-  Context &operator=(const Context &) = delete;
+         const DeviceOptions &options);
+  static Result<std::shared_ptr<const Context>>
+  borrow(std::shared_ptr<Instance> instance, const PhysicalDevice &physical,
+         const DeviceOptions &options, const LentDevice &lent);
+  Context(std::shared_ptr<Instance> instance, PhysicalDevice physical,
+          DeviceOptions options, VkDevice device);
   ~Context();
 
   /// Fails for a bad result, or for any message from the validation layer.
@@ -48,31 +55,22 @@ public:
     return owner;
   }
 
-  /// Submits command buffers together, and waits until they have run.
-  Result<> execute(std::span<const VkCommandBuffer> commands,
-                   VkFence fence) const;
+  template <typename... Parts>
+  void log(LogLevel level, const Parts &...parts) const {
+    if (options.log)
+      options.log(level, concat(parts...));
+  }
 
-  PhysicalDevice physical;
-  VkDevice device = VK_NULL_HANDLE;
+  const std::shared_ptr<Instance> instance;
+  const PhysicalDevice physical;
+  const DeviceOptions options;
+  VkDevice device;
   VolkDeviceTable vk{};
+  std::unique_ptr<Memory> memory;
+  std::unique_ptr<Queue> queue;
 
 private:
-  VkResult wait(VkFence fence) const;
-
-  std::shared_ptr<Instance> instance;
-  VkQueue queue = VK_NULL_HANDLE;
-  mutable std::mutex queueMutex;
-};
-
-struct Device::Impl {
-  /// Modules that need the same features share a context.
-  Result<std::shared_ptr<const Context>>
-  contextFor(const std::set<Feature> &features);
-
-  std::shared_ptr<Instance> instance;
-  PhysicalDevice physical;
-  std::mutex mutex;
-  std::map<std::set<Feature>, std::shared_ptr<const Context>> contexts;
+  bool ownsDevice = false;
 };
 
 } // namespace pumice

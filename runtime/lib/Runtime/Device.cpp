@@ -1,6 +1,8 @@
 #include "pumice/Runtime/Device.h"
 
-#include "Context.h"
+#include "Features.h"
+#include "Lending.h"
+#include "Memory.h"
 
 using namespace pumice;
 
@@ -16,23 +18,55 @@ Result<std::vector<DeviceInfo>> pumice::listDevices() {
   return findPhysicalDevices(*instance).map(infoOf);
 }
 
-Result<Device> Device::open(const DeviceOptions &options) {
-  auto impl = std::make_shared<Impl>();
-  PUMICE_ASSIGN(impl->instance, Instance::create(options.validate));
-  PUMICE_ASSIGN(auto devices, findPhysicalDevices(*impl->instance));
+static Result<PhysicalDevice> choose(const Instance &instance,
+                                     const DeviceOptions &options) {
+  PUMICE_ASSIGN(auto devices, findPhysicalDevices(instance));
   PUMICE_ASSIGN(size_t index, chooseDevice(infoOf(devices), options.selector));
-  impl->physical = std::move(devices[index]);
-  return Device(std::move(impl));
+  disableFeatures(devices[index].info, options.disabledFeatures);
+  return std::move(devices[index]);
 }
 
-const DeviceInfo &Device::info() const { return impl->physical.info; }
-
-Result<std::shared_ptr<const Context>>
-Device::Impl::contextFor(const std::set<Feature> &features) {
-  std::lock_guard lock(mutex);
-  std::shared_ptr<const Context> &context = contexts[features];
-  if (!context) {
-    PUMICE_ASSIGN(context, Context::create(instance, physical, features));
-  }
-  return context;
+Result<DeviceInfo> pumice::findDevice(const DeviceOptions &options) {
+  PUMICE_ASSIGN(auto instance, Instance::create(options.validate));
+  return choose(*instance, options).map(&PhysicalDevice::info);
 }
+
+static Device announce(std::shared_ptr<const Context> context) {
+  const DeviceInfo &info = context->physical.info;
+  context->log(LogLevel::Info, "device: ", info.name, " (", info.driver, ")");
+  if (info.isSoftware())
+    context->log(LogLevel::Warning, info.name,
+                 " is a software device, not a GPU");
+  return Device(std::move(context));
+}
+
+Result<Device> Device::open(const DeviceOptions &options) {
+  PUMICE_ASSIGN(auto instance, Instance::create(options.validate));
+  PUMICE_ASSIGN(PhysicalDevice physical, choose(*instance, options));
+  return Context::create(instance, physical, options).map(announce);
+}
+
+Result<Device> pumice::borrowDevice(const LentDevice &lent,
+                                    const DeviceOptions &options) {
+  PUMICE_ASSIGN(auto instance, Instance::borrow(lent.instance));
+  PUMICE_ASSIGN(
+      PhysicalDevice physical,
+      readPhysicalDevice(*instance, lent.physicalDevice, lent.queueFamily));
+  PUMICE_TRY(chooseDevice({&physical.info, 1}, ""));
+
+  FeatureChain enabled(/*withMatrices=*/false, /*withBFloat16=*/false,
+                       /*withStatistics=*/false);
+  enabled.copyFrom(*lent.createInfo);
+  if (const char *missing = enabled.findMissingBaseline())
+    return fail(ErrorCode::Unsupported, "the lent device must enable ", missing,
+                ", in VkPhysicalDeviceFeatures or in "
+                "VkPhysicalDeviceVulkan12Features or Vulkan13Features");
+  disableFeatures(physical.info, enabled.findMissingOptional());
+  disableFeatures(physical.info, options.disabledFeatures);
+  physical.hasStatistics = false;
+  return Context::borrow(instance, physical, options, lent).map(announce);
+}
+
+const DeviceInfo &Device::info() const { return shared->physical.info; }
+MemoryUsage Device::memoryUsage() const { return shared->memory->usage(); }
+void Device::trimMemory() const { shared->memory->trim(); }

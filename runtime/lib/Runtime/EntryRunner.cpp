@@ -1,110 +1,54 @@
 #include "EntryRunner.h"
 
-#include "pumice/Format/Size.h"
-#include "pumice/Format/Verifier.h"
-
-#include <algorithm>
-#include <cstring>
-
 using namespace pumice;
 
-static void write(const Region &region, uint64_t offset, Bytes bytes) {
-  if (!bytes.empty())
-    std::memcpy(region.host().data() + offset, bytes.data(), bytes.size());
-}
-
-template <typename T>
-static Bytes bytesOf(const T &value) {
-  return std::as_bytes(std::span(&value, 1));
-}
-
 EntryRunner::EntryRunner(const LoadedProgram &loaded,
-                         const SessionMemory &shared, size_t entry)
-    : loaded(loaded), plan(*loaded.program().entry_plans[entry]),
-      shared(shared), signature(*loaded.header->entry_points[entry]),
-      dimensions(loaded.header->dimensions.size()),
-      recordedDimensions(dimensions) {
-  for (const auto &output : signature.outputs)
-    outputShapes.emplace_back(output->shape.size());
-  results.resize(outputShapes.size());
-}
-
-/// Entry points never run at once, so those of the same sizes share buffers.
-static Result<const Ports *> findPorts(const LoadedProgram &loaded,
-                                       SessionMemory &shared,
-                                       const format::EntryPointT &signature) {
-  std::array<std::vector<uint64_t>, 2> sizes;
-  auto &[inputBytes, outputBytes] = sizes;
-  for (auto [tensors, bytes] : {std::pair(&signature.inputs, &inputBytes),
-                                std::pair(&signature.outputs, &outputBytes)}) {
-    for (const auto &tensor : *tensors) {
-      PUMICE_ASSIGN(bytes->emplace_back(),
-                    boundBytes(*tensor, loaded.header->dimensions));
-    }
+                         const SessionMemory &shared, const Ports &ports,
+                         size_t entry)
+    : loaded(loaded), shared(shared), ports(ports),
+      signature(*loaded.header->entry_points[entry]),
+      dimensions(loaded.header->dimensions.size()), replays(loaded, entry) {
+  for (size_t i = 0; i < signature.outputs.size(); ++i) {
+    outputShapes.emplace_back(signature.outputs[i]->shape.size());
+    stagedOutputs.emplace_back(ports.outputs.host[i].host());
   }
-  if (auto found = shared.ports.find(sizes); found != shared.ports.end())
-    return &found->second;
-
-  Ports ports;
-  ports.inputs.host = ports.inputs.device = regionsOf(inputBytes);
-  ports.outputs.host = ports.outputs.device = regionsOf(outputBytes);
-  PUMICE_ASSIGN(ports.deviceMemory,
-                loaded.allocate({ports.inputs.device, ports.outputs.device}));
-  PUMICE_ASSIGN(ports.hostMemory,
-                Arena::allocate(*loaded.context, MemoryUse::Staging,
-                                {ports.inputs.host, ports.outputs.host}));
-  return &shared.ports.emplace(sizes, std::move(ports)).first->second;
+  outputTypes.resize(outputShapes.size());
+  results.resize(outputShapes.size());
 }
 
 Result<std::unique_ptr<EntryRunner>>
 EntryRunner::create(const LoadedProgram &loaded, SessionMemory &shared,
                     size_t entry) {
-  auto runner = std::make_unique<EntryRunner>(loaded, shared, entry);
-  PUMICE_ASSIGN(const Ports *ports,
-                findPorts(loaded, shared, runner->signature));
-  PUMICE_TRY(runner->allocate(*ports));
-  PUMICE_ASSIGN(runner->recording,
-                Recording::create(*loaded.context, PartCount));
-  PUMICE_TRY(runner->recording.record(Compute, [&](Encoder &encoder) {
-    encoder.fullBarrier();
-    loaded.pipelines.encode(encoder, runner->plan, runner->bindings);
-    encoder.fullBarrier();
-  }));
+  PUMICE_ASSIGN(PortSizes sizes, measurePorts(*loaded.header, entry));
+  if (!shared.ports.contains(sizes)) {
+    PUMICE_ASSIGN(shared.ports[sizes],
+                  within(Ports::allocate(loaded, sizes), "inputs and outputs"));
+  }
+  auto runner =
+      std::make_unique<EntryRunner>(loaded, shared, shared.ports[sizes], entry);
+  PUMICE_ASSIGN(runner->control, Control::create(loaded));
+  runner->bindings = {.weights = loaded.weights,
+                      .constants = loaded.constants,
+                      .arena = shared.blocks,
+                      .inputs = runner->ports.inputs.device,
+                      .outputs = runner->ports.outputs.device,
+                      .states = shared.states,
+                      .parameters = runner->control.parameters(),
+                      .dimensions = runner->dimensions};
   return runner;
 }
 
-Result<> EntryRunner::allocate(const Ports &room) {
-  const format::ModuleT &module = *loaded.header;
-  ports = &room;
-  inputs = room.inputs;
-  outputs = room.outputs;
-  bool allStatic = std::ranges::all_of(
-      plan.dispatches, [](const auto &each) { return hasStaticGrid(*each); });
-  uint64_t gridBytes =
-      allStatic ? 0
-                : plan.dispatches.size() * sizeof(VkDispatchIndirectCommand);
-  receipt.bytes = parameterBytes(module) + sizeof(runNumber);
-  control.bytes = hostControl.bytes = receipt.bytes + gridBytes;
+Result<std::span<const TensorType>>
+EntryRunner::measure(std::span<const Input> inputs) {
+  inputTypes.clear();
+  for (const Input &input : inputs) {
+    const auto *view = std::get_if<TensorView>(&input);
+    inputTypes.push_back(view ? view->tensorType()
+                              : std::get<DeviceTensor>(input).type());
+  }
+  PUMICE_TRY(bindDimensions(*loaded.header, signature, inputTypes, dimensions));
 
-  PUMICE_ASSIGN(deviceMemory, loaded.allocate({{&control, 1}}));
-  PUMICE_ASSIGN(hostMemory,
-                Arena::allocate(*loaded.context, MemoryUse::Staging,
-                                {{&hostControl, 1}, {&receipt, 1}}));
-  std::ranges::fill(hostControl.host(), std::byte{0});
-  std::ranges::fill(receipt.host(), std::byte{0});
-  bindings = {.weights = loaded.weights,
-              .constants = loaded.constants,
-              .arena = shared.blocks,
-              .inputs = inputs.device,
-              .outputs = outputs.device,
-              .states = shared.states,
-              .parameters = control,
-              .grids = control.slice(receipt.bytes, gridBytes)};
-  return {};
-}
-
-Result<> EntryRunner::resizeOutputs() {
-  for (size_t i = 0; i < results.size(); ++i) {
+  for (size_t i = 0; i < outputTypes.size(); ++i) {
     const format::TensorT &output = *signature.outputs[i];
     uint64_t bytes = elementBytes(output.element_type);
     for (size_t axis = 0; axis < output.shape.size(); ++axis) {
@@ -116,102 +60,155 @@ Result<> EntryRunner::resizeOutputs() {
       outputShapes[i][axis] = size;
       bytes *= size;
     }
-    outputs.device[i].bytes = outputs.host[i].bytes = bytes;
-    results[i] = {output.element_type, outputShapes[i], outputs.host[i].host()};
+    outputTypes[i] = {output.element_type, outputShapes[i], bytes};
   }
+  return outputTypes;
+}
+
+Result<> EntryRunner::route(std::span<const Input> inputs,
+                            std::span<const Output> outputs) {
+  PUMICE_TRY(measure(inputs));
+  if (outputs.size() != outputTypes.size())
+    return fail(ErrorCode::InvalidArgument, "entry point '", signature.name,
+                "' gives ", outputTypes.size(), " outputs, not ",
+                outputs.size());
+  const Context &context = *loaded.context;
+  for (size_t i = 0; i < outputs.size(); ++i)
+    PUMICE_TRY(
+        within(traffic.addOutput(context, ports, i, outputTypes[i], outputs[i]),
+               "output '", signature.outputs[i]->name, "'"));
+  for (size_t i = 0; i < inputs.size(); ++i)
+    PUMICE_TRY(within(traffic.addInput(context, ports, i, inputs[i]), "input '",
+                      signature.inputs[i]->name, "'"));
   return {};
 }
 
-Result<> EntryRunner::writeGrids() {
-  const auto &limits = loaded.context->physical.info.reported.maxWorkgroups;
-  for (size_t i = 0; i < plan.dispatches.size(); ++i) {
-    const format::DispatchT &dispatch = *plan.dispatches[i];
-    if (hasStaticGrid(dispatch))
-      continue;
-    std::array<uint32_t, 3> grid{};
-    for (size_t axis = 0; axis < grid.size(); ++axis) {
-      int64_t count = evaluateSize(*dispatch.grid[axis], dimensions);
-      if (count < 0 || count > limits[axis])
-        return fail(ErrorCode::InvalidArgument, "at these sizes, dispatch ", i,
-                    " would have ", count, " workgroups on axis ", axis,
-                    "; the device allows 0 to ", limits[axis]);
-      grid[axis] = count;
-    }
-    write(hostControl, receipt.bytes + i * sizeof(grid), bytesOf(grid));
-  }
-  return {};
-}
-
-Result<> EntryRunner::resize() {
-  copiesRecorded = false;
-  PUMICE_TRY(resizeOutputs());
-  PUMICE_TRY(writeGrids());
-  write(hostControl, sizeof(uint32_t), std::as_bytes(std::span(dimensions)));
-
-  PUMICE_TRY(recording.record(Upload, [this](Encoder &encoder) {
+Result<> EntryRunner::recordCopies() {
+  if (replay->hasCopies && traffic.before == replay->before &&
+      traffic.after == replay->after)
+    return {};
+  replay->hasCopies = false;
+  Recording &recording = replay->recording;
+  PUMICE_TRY(recording.record(0, [this](Encoder &encoder) {
     // Full poisoning has done this already, and then written its guards.
-    if (loaded.options.poisonOutputs && !loaded.options.poison) {
-      encoder.fill(ports->deviceMemory, 0xff);
+    bool fills = loaded.options.poisonOutputs && !loaded.options.poison;
+    // A repeat needs the inputs that are in the ports.
+    fills &= traffic.before.size() == signature.inputs.size();
+    if (fills) {
+      encoder.fill(ports.deviceMemory, 0xff);
       encoder.fill(shared.scratch, 0xff);
-      encoder.fullBarrier();
     }
-    encoder.copy(hostControl, control);
-    for (size_t i = 0; i < inputs.host.size(); ++i)
-      encoder.copy(inputs.host[i], inputs.device[i]);
+    // An application's own commands may be using a buffer that it lent.
+    if (fills || traffic.usesTensors())
+      encoder.deviceBarrier();
+    control.encodeUpload(encoder);
+    for (const auto &[from, to] : traffic.before)
+      encoder.copy(from, to);
+    encoder.deviceBarrier();
   }));
-  PUMICE_TRY(recording.record(Download, [this](Encoder &encoder) {
-    for (size_t i = 0; i < outputs.host.size(); ++i)
-      encoder.copy(outputs.device[i], outputs.host[i]);
-    encoder.copy(control.slice(0, receipt.bytes), receipt);
+  PUMICE_TRY(recording.record(recording.size() - 1, [this](Encoder &encoder) {
+    encoder.deviceBarrier();
+    for (const auto &[from, to] : traffic.after)
+      encoder.copy(from, to);
+    control.encodeDownload(encoder);
     encoder.fullBarrier();
   }));
-  recordedDimensions = dimensions;
-  copiesRecorded = true;
+  replay->before = traffic.before;
+  replay->after = traffic.after;
+  // A tensor's buffer may be destroyed, and its handle given to another.
+  replay->hasCopies = !traffic.usesTensors();
   return {};
 }
 
-Result<> EntryRunner::execute() {
-  uint64_t numberOffset = receipt.bytes - sizeof(runNumber);
-  write(hostControl, numberOffset, bytesOf(++runNumber));
-  PUMICE_TRY(recording.execute());
-  // After a device is lost, a wait may still report success.
-  if (!std::ranges::equal(receipt.host().subspan(numberOffset),
-                          bytesOf(runNumber)))
-    return fail(ErrorCode::DeviceLost,
-                "the device did not finish the run; open the device again");
-  return checkStatus(receipt.host());
-}
-
-Result<> EntryRunner::executeGuarded() {
-  const Context &context = *loaded.context;
-  Guards guards;
-  for (size_t i = 0; i < outputs.device.size(); ++i)
-    guards.surround(outputs.device[i],
+Result<> EntryRunner::writeGuards() {
+  guards = {};
+  for (size_t i = 0; i < outputTypes.size(); ++i)
+    guards.surround(ports.outputs.device[i].slice(0, outputTypes[i].bytes),
                     concat("output '", signature.outputs[i]->name, "'"));
-  for (size_t i = 0; i < plan.arena_blocks.size(); ++i)
-    guards.surround(shared.blocks[i].slice(0, plan.arena_blocks[i]),
+  for (size_t i = 0; i < plan().arena_blocks.size(); ++i)
+    guards.surround(shared.blocks[i].slice(0, plan().arena_blocks[i]),
                     concat("arena block ", i));
   guards.surround(shared.states, "state");
 
-  PUMICE_TRY(poison(context, ports->deviceMemory));
-  PUMICE_TRY(poison(context, shared.scratch));
-  PUMICE_TRY(guards.write(context));
-  Result<> result = execute();
+  PUMICE_TRY(poison(*loaded.context, ports.deviceMemory));
+  PUMICE_TRY(poison(*loaded.context, shared.scratch));
+  return guards.write(*loaded.context);
+}
+
+Result<> EntryRunner::submitParts(const std::function<bool()> &cancelled) {
+  Recording &recording = replay->recording;
+  // The copies travel with the plan's first and last submissions.
+  size_t count = recording.size() - 2;
+  for (size_t i = 0; i < count; ++i) {
+    if (cancelled) {
+      // One submission runs meanwhile, so that the device is never idle.
+      PUMICE_TRY(recording.waitForAllButLast());
+      if (cancelled())
+        return fail(ErrorCode::Cancelled, "the run was cancelled after ", i,
+                    " of its ", count, " submissions");
+    }
+    PUMICE_TRY(
+        recording.submit(i == 0 ? 0 : i + 1, i + 1 == count ? i + 3 : i + 2));
+  }
+  return {};
+}
+
+Result<> EntryRunner::submit(const std::function<bool()> &cancelled) {
+  PUMICE_ASSIGN(replay, replays.find(bindings));
+  PUMICE_TRY(recordCopies());
+  control.write(dimensions);
+  Result<> submitted = submitParts(cancelled);
+  if (!submitted)
+    std::ignore = replay->recording.wait();
+  return submitted;
+}
+
+Result<> EntryRunner::start(std::span<const Input> inputs,
+                            std::span<const Output> outputs,
+                            const std::function<bool()> &cancelled) {
+  traffic.clear();
+  Result<> started = route(inputs, outputs);
+  if (started && loaded.options.poison)
+    started = writeGuards();
+  if (started)
+    started = submit(cancelled);
+  if (!started)
+    traffic.clear();
+  return started;
+}
+
+Result<> EntryRunner::collect() {
+  PUMICE_TRY(replay->recording.wait());
   // A stray write explains more than the status that it may have caused.
-  PUMICE_TRY(guards.check(context));
-  PUMICE_TRY(loaded.constantGuards.check(context));
+  if (loaded.options.poison) {
+    PUMICE_TRY(guards.check(*loaded.context));
+    PUMICE_TRY(loaded.constantGuards.check(*loaded.context));
+  }
+  PUMICE_TRY(control.check(replay->plan));
+  traffic.deliver();
+  finishedOnce = true;
+  return {};
+}
+
+Result<> EntryRunner::finish() {
+  Result<> result = collect();
+  traffic.clear();
   return result;
 }
 
 Result<std::span<const TensorView>>
-EntryRunner::run(std::span<const TensorView> given) {
-  PUMICE_TRY(bindDimensions(*loaded.header, signature, given, dimensions));
-  for (size_t i = 0; i < given.size(); ++i) {
-    inputs.host[i].bytes = given[i].data.size();
-    write(inputs.host[i], 0, given[i].data);
+EntryRunner::run(std::span<const TensorView> inputs) {
+  hostInputs.assign(inputs.begin(), inputs.end());
+  PUMICE_TRY(start(hostInputs, stagedOutputs));
+  PUMICE_TRY(finish());
+  for (size_t i = 0; i < results.size(); ++i) {
+    const auto &[element, shape, bytes] = outputTypes[i];
+    results[i] = {element, shape, ports.outputs.host[i].host().first(bytes)};
   }
-  if (!copiesRecorded || dimensions != recordedDimensions)
-    PUMICE_TRY(resize());
-  PUMICE_TRY(loaded.options.poison ? executeGuarded() : execute());
   return results;
+}
+
+Result<> EntryRunner::repeat() {
+  PUMICE_TRY(submit({}));
+  return finish();
 }

@@ -1,74 +1,78 @@
 #ifndef PUMICE_RUNTIME_ENTRYRUNNER_H
 #define PUMICE_RUNTIME_ENTRYRUNNER_H
 
-#include "LoadedProgram.h"
-#include "pumice/Runtime/Tensor.h"
+#include "Control.h"
+#include "Replays.h"
 
 namespace pumice {
-
-/// Buffers on the device, and their twins that the host can reach.
-struct Mirrored {
-  std::vector<Region> device, host;
-};
-
-/// Room for an entry point's inputs and outputs.
-struct Ports {
-  Arena deviceMemory, hostMemory;
-  Mirrored inputs, outputs;
-};
 
 /// The memory that all the entry points of a session share.
 struct SessionMemory {
   Arena scratch, state;
   std::vector<Region> blocks, states;
-  /// By the bytes of each input and of each output.
-  std::map<std::array<std::vector<uint64_t>, 2>, Ports> ports;
+  /// Entry points never run at once, so those of the same sizes share ports.
+  std::map<PortSizes, Ports> ports;
 };
 
-/// One entry point of a session: its inputs, outputs and recorded commands.
+/// One entry point of a session: its sizes, ports and recorded commands.
 class EntryRunner {
 public:
   /// The program and the memory must outlive the result.
   static Result<std::unique_ptr<EntryRunner>>
   create(const LoadedProgram &loaded, SessionMemory &shared, size_t entry);
   EntryRunner(const LoadedProgram &loaded, const SessionMemory &shared,
-              size_t entry);
+              const Ports &ports, size_t entry);
 
-  Result<std::span<const TensorView>> run(std::span<const TensorView> given);
-  bool hasRun() const { return copiesRecorded; }
+  /// Checks the inputs, and gives the types of the outputs.
+  Result<std::span<const TensorType>> measure(std::span<const Input> inputs);
+  /// If this fails, nothing is left running.
+  Result<> start(std::span<const Input> inputs, std::span<const Output> outputs,
+                 const std::function<bool()> &cancelled = {});
+  bool isDone() const { return replay->recording.isDone(); }
+  Result<> finish();
+
+  /// Leaves the outputs in the ports.
+  Result<std::span<const TensorView>> run(std::span<const TensorView> inputs);
+  /// Runs again on the inputs that the ports hold, and transfers no tensors.
+  Result<> repeat();
+  bool hasRun() const { return finishedOnce; }
+  /// The plan for the sizes that were last measured.
+  const format::PlanT &plan() const { return replays.planFor(dimensions); }
 
   const LoadedProgram &loaded;
-  const format::PlanT &plan;
   /// After a run, these hold its inputs and sizes, so its plan can be repeated.
   Bindings bindings;
 
 private:
-  /// The plan is recorded once; the copies, whenever the sizes change.
-  enum Part : uint8_t { Upload, Compute, Download, PartCount };
-
-  Result<> allocate(const Ports &room);
-  Result<> resize();
-  Result<> resizeOutputs();
-  Result<> writeGrids();
-  Result<> execute();
-  Result<> executeGuarded();
+  Result<> route(std::span<const Input> inputs,
+                 std::span<const Output> outputs);
+  Result<> recordCopies();
+  Result<> writeGuards();
+  Result<> submit(const std::function<bool()> &cancelled);
+  Result<> submitParts(const std::function<bool()> &cancelled);
+  Result<> collect();
 
   const SessionMemory &shared;
+  const Ports &ports;
   const format::EntryPointT &signature;
-  const Ports *ports = nullptr;
-  Arena deviceMemory, hostMemory;
-  Mirrored inputs, outputs;
-  /// The parameter block, the number of the run, then the grids.
-  Region control, hostControl;
-  /// The parameter block and the number, as the device left them.
-  Region receipt;
-  uint32_t runNumber = 0;
-  Recording recording;
+  Control control;
 
-  std::vector<uint32_t> dimensions, recordedDimensions;
-  bool copiesRecorded = false;
+  std::vector<uint32_t> dimensions;
+  std::vector<TensorType> inputTypes, outputTypes;
   std::vector<std::vector<int64_t>> outputShapes;
+  Traffic traffic;
+  bool finishedOnce = false;
+  Guards guards;
+
+  /// The arguments and results of run().
+  std::vector<Input> hostInputs;
+  std::vector<Output> stagedOutputs;
   std::vector<TensorView> results;
+
+  /// Last, so that it waits for the device before anything else is destroyed.
+  Replays replays;
+  /// That of the latest run.
+  Replay *replay = nullptr;
 };
 
 } // namespace pumice

@@ -5,36 +5,54 @@ using namespace pumice;
 Result<> pumice::checkResult(VkResult result, const char *call) {
   if (result >= VK_SUCCESS)
     return {};
+  const char *freeHost = "free some host memory";
+  const char *update = "update the driver, or disable optional features";
 #define PUMICE_CASE(name, code, advice)                                        \
   case name:                                                                   \
-    return fail(ErrorCode::code, call, " failed with " #name advice)
+    return fail(ErrorCode::code, call, " failed with " #name "; ", advice)
   switch (result) {
-    PUMICE_CASE(VK_ERROR_OUT_OF_HOST_MEMORY, OutOfMemory, "");
-    PUMICE_CASE(VK_ERROR_OUT_OF_DEVICE_MEMORY, OutOfMemory,
-                "; free device memory, or compile with smaller bounds");
-    PUMICE_CASE(VK_ERROR_TOO_MANY_OBJECTS, OutOfMemory, "");
-    PUMICE_CASE(VK_ERROR_MEMORY_MAP_FAILED, OutOfMemory, "");
-    PUMICE_CASE(VK_ERROR_DEVICE_LOST, DeviceLost, "; open the device again");
+    PUMICE_CASE(VK_ERROR_OUT_OF_HOST_MEMORY, OutOfMemory, freeHost);
+    PUMICE_CASE(VK_ERROR_MEMORY_MAP_FAILED, OutOfMemory, freeHost);
+    PUMICE_CASE(VK_ERROR_OUT_OF_DEVICE_MEMORY, OutOfMemory, outOfMemoryAdvice);
+    PUMICE_CASE(VK_ERROR_TOO_MANY_OBJECTS, OutOfMemory,
+                "release some devices, modules, sessions or tensors");
+    PUMICE_CASE(VK_ERROR_DEVICE_LOST, DeviceLost, lostDeviceAdvice);
     PUMICE_CASE(VK_ERROR_INCOMPATIBLE_DRIVER, NoDevice,
-                "; install a Vulkan 1.3 driver");
+                "install a Vulkan 1.3 driver");
     PUMICE_CASE(VK_ERROR_LAYER_NOT_PRESENT, Validation,
-                "; install VK_LAYER_KHRONOS_validation");
-    PUMICE_CASE(VK_ERROR_EXTENSION_NOT_PRESENT, Unsupported, "");
-    PUMICE_CASE(VK_ERROR_FEATURE_NOT_PRESENT, Unsupported, "");
-    PUMICE_CASE(VK_ERROR_INITIALIZATION_FAILED, Vulkan, "");
-    PUMICE_CASE(VK_ERROR_UNKNOWN, Vulkan, "");
+                "install VK_LAYER_KHRONOS_validation");
+    PUMICE_CASE(VK_ERROR_EXTENSION_NOT_PRESENT, Unsupported, update);
+    PUMICE_CASE(VK_ERROR_FEATURE_NOT_PRESENT, Unsupported, update);
+    PUMICE_CASE(VK_ERROR_INITIALIZATION_FAILED, Vulkan,
+                "check that the driver is installed and can reach its device");
+    PUMICE_CASE(VK_ERROR_UNKNOWN, Vulkan, update);
   default:
-    return fail(ErrorCode::Vulkan, call, " failed with VkResult ", result);
+    return fail(ErrorCode::Vulkan, call, " failed with VkResult ", result, "; ",
+                update);
   }
 #undef PUMICE_CASE
 }
 
-Result<std::shared_ptr<Instance>> Instance::create(bool validate) {
+static Result<> openLoader() {
   static const VkResult loader = volkInitialize();
   if (loader != VK_SUCCESS)
     return fail(ErrorCode::NoDevice, "the Vulkan loader was not found; install "
                                      "it and a Vulkan 1.3 driver");
+  return {};
+}
 
+Result<std::shared_ptr<Instance>> Instance::borrow(VkInstance handle) {
+  PUMICE_TRY(openLoader());
+  // Core functions are the loader's trampolines, the same for every instance.
+  static std::once_flag loaded;
+  std::call_once(loaded, volkLoadInstanceOnly, handle);
+  auto instance = std::make_shared<Instance>();
+  instance->handle = handle;
+  return instance;
+}
+
+Result<std::shared_ptr<Instance>> Instance::create(bool validate) {
+  PUMICE_TRY(openLoader());
   VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                 .pEngineName = "Pumice",
                                 .apiVersion = VK_API_VERSION_1_3};
@@ -65,11 +83,8 @@ Result<std::shared_ptr<Instance>> Instance::create(bool validate) {
   VkInstance handle = VK_NULL_HANDLE;
   PUMICE_TRY(checkResult(vkCreateInstance(&info, nullptr, &handle),
                          "vkCreateInstance"));
-  // Core functions are the loader's trampolines, the same for every instance.
-  static std::once_flag loaded;
-  std::call_once(loaded, volkLoadInstanceOnly, handle);
-  auto instance = std::make_shared<Instance>();
-  instance->handle = handle;
+  PUMICE_ASSIGN(auto instance, borrow(handle));
+  instance->owned = true;
   if (validate)
     PUMICE_TRY(instance->listenToValidation());
   return instance;
@@ -113,5 +128,6 @@ Instance::~Instance() {
   if (messenger)
     find<PFN_vkDestroyDebugUtilsMessengerEXT>(
         "vkDestroyDebugUtilsMessengerEXT")(handle, messenger, nullptr);
-  vkDestroyInstance(handle, nullptr);
+  if (owned)
+    vkDestroyInstance(handle, nullptr);
 }

@@ -11,6 +11,12 @@
 
 namespace pumice {
 
+inline constexpr const char *outOfMemoryAdvice =
+    "free device memory, narrow the dimensions' bounds, or compile at a lower "
+    "precision";
+inline constexpr const char *lostDeviceAdvice =
+    "open the device again, and load its modules again";
+
 /// Turns a failed result into an error that names the call.
 Result<> checkResult(VkResult result, const char *call);
 
@@ -36,6 +42,8 @@ void chain(Head &head, Link &link) {
 class Instance {
 public:
   static Result<std::shared_ptr<Instance>> create(bool validate);
+  /// An application's instance, which is not destroyed.
+  static Result<std::shared_ptr<Instance>> borrow(VkInstance handle);
   Instance() = default;
   Instance(const Instance &) = delete;
   Instance &operator=(const Instance &) = delete;
@@ -55,6 +63,7 @@ private:
   Result<> listenToValidation();
 
   VkInstance handle = VK_NULL_HANDLE;
+  bool owned = false;
   VkDebugUtilsMessengerEXT messenger = VK_NULL_HANDLE;
   mutable std::mutex mutex;
   std::string firstMessage;

@@ -1,20 +1,40 @@
 #include "LoadedProgram.h"
 
+#include "Stopwatch.h"
 #include "Transfer.h"
 #include "pumice/Format/Verifier.h"
+#include "pumice/Runtime/Parallel.h"
 
 #include <algorithm>
 #include <cstring>
+#include <future>
 
 using namespace pumice;
 
-Result<> pumice::checkStatus(Bytes parameters) {
+/// The nodes of the dispatches that can write the status, unless they are many.
+static std::string listSuspects(std::span<const format::PlanT *const> plans) {
+  std::set<std::string> nodes;
+  for (const format::PlanT *plan : plans)
+    for (const auto &dispatch : plan->dispatches)
+      for (const format::Buffer &argument : dispatch->arguments)
+        if (argument.space() == format::Space::Parameters && argument.written())
+          nodes.insert(dispatch->nodes.begin(), dispatch->nodes.end());
+  std::string list;
+  for (const std::string &node : nodes)
+    list += concat(list.empty() ? ", at or near '" : " or '", node, "'");
+  return nodes.size() <= 8 ? list : "";
+}
+
+Result<> pumice::checkStatus(Bytes parameters,
+                             std::span<const format::PlanT *const> plans) {
   uint32_t status = 0;
   std::memcpy(&status, parameters.data(), sizeof(status));
   if (status != 0)
     return fail(ErrorCode::Execution,
-                "a kernel found an index out of range in its data (status ",
-                status, ")");
+                "a gather or scatter met an index out of range (status ",
+                status, ")", listSuspects(plans),
+                "; check the indices in the inputs, such as token ids and "
+                "positions");
   return {};
 }
 
@@ -50,7 +70,7 @@ static Result<> runOnce(const LoadedProgram &loaded,
   }
   PUMICE_TRY(executeOnce(context, [&](Encoder &encoder) {
     encoder.fill(parameters, 0);
-    encoder.fullBarrier();
+    encoder.deviceBarrier();
     for (size_t i = 0; i < plans.size(); ++i) {
       bindings.arena = arenas[i];
       loaded.pipelines.encode(encoder, *plans[i], bindings);
@@ -58,8 +78,8 @@ static Result<> runOnce(const LoadedProgram &loaded,
   }));
   if (loaded.options.poison)
     PUMICE_TRY(guards.check(context));
-  PUMICE_ASSIGN(auto contents, download(context, {&bindings.parameters, 1}));
-  return checkStatus(contents.front());
+  PUMICE_ASSIGN(auto contents, readRegions(context, {&bindings.parameters, 1}));
+  return checkStatus(contents.front(), plans);
 }
 
 static Result<> runCheck(const LoadedProgram &loaded,
@@ -76,15 +96,15 @@ static Result<> runCheck(const LoadedProgram &loaded,
   PUMICE_ASSIGN(Arena memory, loaded.allocate({inputs, outputs}));
   // Memory left by an earlier check could hold the right answer.
   PUMICE_TRY(poison(context, memory));
-  PUMICE_ASSIGN(Uploader uploader, Uploader::create(context, memory.bytes()));
+  std::vector<Upload> uploads(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i)
-    PUMICE_TRY(uploader.write(bytesOf(check.inputs[i]), inputs[i]));
-  PUMICE_TRY(uploader.flush());
+    uploads[i] = {bytesOf(check.inputs[i]), inputs[i]};
+  PUMICE_TRY(upload(context, uploads));
 
   const format::PlanT *plan = check.plan.get();
   PUMICE_TRY(
       runOnce(loaded, {&plan, 1}, {.inputs = inputs, .outputs = outputs}));
-  PUMICE_ASSIGN(auto answers, download(context, outputs));
+  PUMICE_ASSIGN(auto answers, readRegions(context, outputs));
   for (size_t i = 0; i < answers.size(); ++i) {
     if (loaded.options.failChecks && !answers[i].empty())
       answers[i].front() ^= std::byte{1};
@@ -102,27 +122,31 @@ static Result<Arena> uploadWeights(const LoadedProgram &loaded,
                                    std::span<Region> weights,
                                    std::span<Region> others = {}) {
   Arena::Groups groups = {others};
-  uint64_t total = 0;
   for (uint32_t index : chosen) {
     weights[index].bytes = file.header().weights[index]->bytes;
-    total += weights[index].bytes;
     groups.push_back(weights.subspan(index, 1));
   }
   PUMICE_ASSIGN(Arena arena, loaded.allocate(groups));
-  PUMICE_ASSIGN(Uploader uploader, Uploader::create(*loaded.context, total));
-  for (uint32_t index : chosen) {
-    Region rest = weights[index];
-    PUMICE_TRY(file.readWeight(index, [&](Bytes piece) {
-      Region to = rest;
-      rest = rest.slice(piece.size(), rest.bytes - piece.size());
-      return uploader.write(piece, to);
-    }));
-  }
-  PUMICE_TRY(uploader.flush());
+  std::vector<Upload> uploads;
+  uploads.reserve(chosen.size());
+  for (uint32_t index : chosen)
+    uploads.push_back({file.weight(index), weights[index]});
+  PUMICE_TRY(upload(*loaded.context, uploads));
   return arena;
 }
 
-static Result<> runInit(const LoadedProgram &loaded, const ModuleFile &file) {
+static Result<> placeWeights(LoadedProgram &loaded, const ModuleFile &file) {
+  const Context &context = *loaded.context;
+  loaded.weights.resize(file.header().weights.size());
+  loaded.constants = regionsOf(loaded.program().constants);
+  PUMICE_ASSIGN(loaded.memory,
+                uploadWeights(loaded, file,
+                              findResidentWeights(loaded.program()),
+                              loaded.weights, loaded.constants));
+  if (loaded.options.poison) {
+    loaded.constantGuards.surround(loaded.constants, "constant");
+    PUMICE_TRY(loaded.constantGuards.write(context));
+  }
   for (const InitBatch &batch : batchInitPlans(file.header(), loaded.program(),
                                                loaded.options.initBatchBytes)) {
     std::vector<Region> weights = loaded.weights;
@@ -133,32 +157,44 @@ static Result<> runInit(const LoadedProgram &loaded, const ModuleFile &file) {
                        {.weights = weights, .constants = loaded.constants}),
                "init"));
   }
+  return within(loaded.constantGuards.check(context), "init");
+}
+
+static Result<> verifyWeights(const ModuleFile &file,
+                              const format::ProgramT &program) {
+  std::set<uint32_t> used = findUsedWeights(program);
+  std::vector<uint32_t> order(used.begin(), used.end());
+  std::vector<Result<>> results(order.size());
+  parallelFor(order.size(),
+              [&](size_t i) { results[i] = file.verifyWeight(order[i]); });
+  for (const Result<> &result : results)
+    PUMICE_TRY(Result<>(result));
   return {};
 }
 
 Result<std::shared_ptr<const LoadedProgram>>
-LoadedProgram::load(std::shared_ptr<const Context> sharedContext,
-                    const ModuleFile &file, size_t index,
-                    const ModuleOptions &options) {
-  const Context &context = *sharedContext;
-  auto loaded = std::make_shared<LoadedProgram>(LoadedProgram{
-      std::move(sharedContext), file.shareHeader(), index, options});
+LoadedProgram::load(LoadedProgram unloaded, const ModuleFile &file) {
+  auto loaded = std::make_shared<LoadedProgram>(std::move(unloaded));
   const format::ProgramT &program = loaded->program();
-  PUMICE_ASSIGN(loaded->pipelines, Pipelines::build(context, program, options));
+  PUMICE_TRY(checkCapabilities(program));
+  // This also brings the file into memory while the driver is busy.
+  std::future<Result<>> verified = std::async(
+      std::launch::async, [&] { return verifyWeights(file, program); });
+
+  Stopwatch stopwatch;
+  PUMICE_ASSIGN(loaded->pipelines,
+                Pipelines::build(*loaded->context, program, loaded->options));
+  loaded->times.pipelinesWereCached = loaded->pipelines.wereCached;
+  loaded->times.pipelineSeconds = stopwatch.lap();
+
   for (const auto &check : program.checks)
     PUMICE_TRY(within(runCheck(*loaded, *check), "check '", check->name, "'"));
+  loaded->times.checkSeconds = stopwatch.lap();
 
-  loaded->weights.resize(file.header().weights.size());
-  loaded->constants = regionsOf(program.constants);
-  PUMICE_ASSIGN(loaded->memory,
-                uploadWeights(*loaded, file, findResidentWeights(program),
-                              loaded->weights, loaded->constants));
-  if (options.poison) {
-    loaded->constantGuards.surround(loaded->constants, "constant");
-    PUMICE_TRY(loaded->constantGuards.write(context));
-  }
-  PUMICE_TRY(runInit(*loaded, file));
-  if (options.poison)
-    PUMICE_TRY(within(loaded->constantGuards.check(context), "init"));
+  Result<> placed = placeWeights(*loaded, file);
+  // A corrupt weight explains more than what init made of it.
+  PUMICE_TRY(verified.get());
+  PUMICE_TRY(placed);
+  loaded->times.weightSeconds = stopwatch.lap();
   return loaded;
 }

@@ -1,6 +1,7 @@
 #ifndef PUMICE_RUNTIME_LOADEDPROGRAM_H
 #define PUMICE_RUNTIME_LOADEDPROGRAM_H
 
+#include "Footprint.h"
 #include "Pipelines.h"
 #include "Poison.h"
 #include "pumice/Runtime/Module.h"
@@ -12,8 +13,7 @@ struct LoadedProgram {
   /// Builds pipelines, runs the checks, uploads weights and runs init. Fails as
   /// Unsupported if a check gives the wrong answer.
   static Result<std::shared_ptr<const LoadedProgram>>
-  load(std::shared_ptr<const Context> context, const ModuleFile &file,
-       size_t index, const ModuleOptions &options);
+  load(LoadedProgram unloaded, const ModuleFile &file);
 
   const format::ProgramT &program() const { return *header->programs[index]; }
   /// Memory for kernels; poisoned, with room for guards, if the options say so.
@@ -23,15 +23,18 @@ struct LoadedProgram {
   std::shared_ptr<const format::ModuleT> header;
   size_t index = 0;
   ModuleOptions options;
+
   Pipelines pipelines;
   Arena memory;
   /// Only the weights that entry plans read have a place.
   std::vector<Region> weights, constants;
   Guards constantGuards;
+  LoadTimes times;
 };
 
-/// Turns the status word of a parameter block into a result.
-Result<> checkStatus(Bytes parameters);
+/// Turns the status that some plans left in a parameter block into a result.
+Result<> checkStatus(Bytes parameters,
+                     std::span<const format::PlanT *const> plans);
 
 } // namespace pumice
 

@@ -4,57 +4,84 @@
 
 using namespace pumice;
 
-static std::set<Feature> featuresOf(const format::RequirementsT &requirements) {
-  std::set<Feature> features;
-  for (const std::string &name : requirements.features)
-    if (std::optional<Feature> feature = parseFeature(name))
-      features.insert(*feature);
-  return features;
-}
-
-Result<Module> Module::load(const Device &device, const ModuleFile &file,
-                            const ModuleOptions &options) {
-  const auto &programs = file.header().programs;
-  if (options.program && *options.program >= programs.size())
-    return fail(ErrorCode::InvalidArgument, "there is no program ",
-                *options.program, "; the module has 0 to ",
-                programs.size() - 1);
-
-  auto attempt = [&](size_t i) -> Result<std::shared_ptr<const LoadedProgram>> {
-    const format::RequirementsT &requirements = *programs[i]->requirements;
-    PUMICE_TRY(checkRequirements(device.info(), requirements));
-    PUMICE_ASSIGN(auto context,
-                  device.impl->contextFor(featuresOf(requirements)));
-    return LoadedProgram::load(std::move(context), file, i, options);
-  };
-
-  Module module;
+/// Calls `attempt` with each program whose requirements the device meets, until
+/// one is not Unsupported.
+template <typename T, typename Attempt>
+static Result<T>
+chooseProgram(const DeviceInfo &device, const format::ModuleT &module,
+              std::optional<size_t> only, std::vector<PassedOver> &skipped,
+              const Attempt &attempt) {
+  const auto &programs = module.programs;
+  if (only && *only >= programs.size())
+    return fail(ErrorCode::InvalidArgument, "there is no program ", *only,
+                "; the module has 0 to ", programs.size() - 1);
   std::string reasons;
   for (size_t i = 0; i < programs.size(); ++i) {
-    if (options.program.value_or(i) != i)
+    if (only.value_or(i) != i)
       continue;
-    auto loaded = attempt(i);
-    if (loaded) {
-      module.loaded = std::move(*loaded);
-      return module;
-    }
-    const Error &error = loaded.error();
+    Result<T> result =
+        checkRequirements(device, *programs[i]->requirements).and_then([&] {
+          return attempt(i);
+        });
+    if (result)
+      return result;
+    const Error &error = result.error();
     std::string reason =
         concat("program ", i, " '", programs[i]->name, "': ", error.message);
     if (error.code != ErrorCode::Unsupported)
       return fail(error.code, reason);
-    module.skipped.push_back({i, error.message});
+    skipped.push_back({i, error.message});
     reasons += "\n  " + reason;
   }
-  return fail(
-      ErrorCode::Unsupported, "the module cannot run on '", device.info().name,
-      "'; compile it for this device or for the portable target", reasons);
+  return fail(ErrorCode::Unsupported, "the module cannot run on '", device.name,
+              "'; compile it for this device or for the portable target",
+              reasons);
 }
 
+Result<MemoryCost> pumice::estimateMemory(const DeviceInfo &device,
+                                          const ModuleFile &file,
+                                          const ModuleOptions &options) {
+  PUMICE_ASSIGN(auto header, narrowBounds(file.shareHeader(), options.bounds));
+  std::vector<PassedOver> skipped;
+  return chooseProgram<MemoryCost>(
+      device, *header, options.program, skipped, [&](size_t i) {
+        return measureProgram(*header, i, options.initBatchBytes);
+      });
+}
+
+static void explainChoice(const Context &context, const Module &module,
+                          const ModuleOptions &options) {
+  for (const auto &[index, reason] : module.passedOver())
+    context.log(LogLevel::Info, "passed over program ", index, " '",
+                module.header().programs[index]->name, "': ", reason);
+  context.log(LogLevel::Info, "chose program ", module.programIndex(), " '",
+              module.program().name, "': ",
+              options.program ? "it was asked for"
+                              : "the first that the device can run");
+}
+
+Result<Module> Module::load(const Device &device, const ModuleFile &file,
+                            const ModuleOptions &options) {
+  PUMICE_ASSIGN(auto header, narrowBounds(file.shareHeader(), options.bounds));
+  Module module;
+  auto loaded = chooseProgram<std::shared_ptr<const LoadedProgram>>(
+      device.info(), *header, options.program, module.skipped, [&](size_t i) {
+        return LoadedProgram::load({device.context(), header, i, options},
+                                   file);
+      });
+  // Staging buffers for weights are larger than any later use needs.
+  device.trimMemory();
+  PUMICE_ASSIGN(module.loaded, std::move(loaded));
+  explainChoice(*device.context(), module, options);
+  return module;
+}
+
+Device Module::device() const { return Device(loaded->context); }
 const format::ModuleT &Module::header() const { return *loaded->header; }
 size_t Module::programIndex() const { return loaded->index; }
 const format::ProgramT &Module::program() const { return loaded->program(); }
 uint64_t Module::residentBytes() const { return loaded->memory.bytes(); }
+const LoadTimes &Module::loadTimes() const { return loaded->times; }
 
 const KernelStatistics &Module::statistics(size_t kernel) const {
   return loaded->pipelines.statistics[kernel];

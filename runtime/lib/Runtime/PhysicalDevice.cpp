@@ -1,48 +1,11 @@
 #include "PhysicalDevice.h"
 
+#include "Features.h"
+
 #include <algorithm>
 
 using namespace pumice;
 using Extensions = std::set<std::string>;
-
-FeatureChain::FeatureChain(bool withMatrices, bool withBFloat16,
-                           bool withStatistics) {
-  chain(head, v11);
-  chain(head, v12);
-  chain(head, v13);
-  if (withMatrices) {
-    chain(head, matrices);
-    extensions.push_back(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
-  }
-  if (withBFloat16) {
-    chain(head, bfloat16);
-    extensions.push_back(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
-  }
-  if (withStatistics) {
-    chain(head, statistics);
-    extensions.push_back(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
-  }
-}
-
-std::vector<FeatureChain::Flag> FeatureChain::baseline() {
-  return {{"shaderInt64", &head.features.shaderInt64},
-          {"bufferDeviceAddress", &v12.bufferDeviceAddress},
-          {"vulkanMemoryModel", &v12.vulkanMemoryModel},
-          {"subgroupSizeControl", &v13.subgroupSizeControl},
-          {"computeFullSubgroups", &v13.computeFullSubgroups},
-          {"synchronization2", &v13.synchronization2},
-          {"maintenance4", &v13.maintenance4}};
-}
-
-std::vector<std::pair<Feature, VkBool32 *>> FeatureChain::optional() {
-  return {{Feature::Storage8, &v12.storageBuffer8BitAccess},
-          {Feature::Storage16, &v11.storageBuffer16BitAccess},
-          {Feature::Float16, &v12.shaderFloat16},
-          {Feature::Float64, &head.features.shaderFloat64},
-          {Feature::BFloat16, &bfloat16.shaderBFloat16Type},
-          {Feature::BFloat16, &bfloat16.shaderBFloat16CooperativeMatrix},
-          {Feature::CooperativeMatrix, &matrices.cooperativeMatrix}};
-}
 
 /// Asks for one structure of properties.
 template <typename Properties>
@@ -110,15 +73,12 @@ static void readFeatures(PhysicalDevice &device, const Extensions &extensions) {
       extensions.contains(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME),
       /*withStatistics=*/false);
   vkGetPhysicalDeviceFeatures2(device.handle, &features.head);
-  for (auto [name, value] : features.baseline())
-    if (!*value && device.info.lacks.empty())
-      device.info.lacks = name;
-  // A feature counts only if all of its flags are set.
+  if (const char *missing = features.findMissingBaseline())
+    device.info.lacks = missing;
+  std::set<Feature> missing = features.findMissingOptional();
   for (auto [feature, value] : features.optional())
-    device.info.reported.features.insert(feature);
-  for (auto [feature, value] : features.optional())
-    if (!*value)
-      device.info.reported.features.erase(feature);
+    if (!missing.contains(feature))
+      device.info.reported.features.insert(feature);
 }
 
 static void readLimits(PhysicalDevice &device,
@@ -144,7 +104,8 @@ static void readLimits(PhysicalDevice &device,
   target.maxInvocations = std::min(limits.maxComputeWorkGroupInvocations,
                                    limits.maxComputeWorkGroupSize[0]);
   target.sharedMemoryBytes = limits.maxComputeSharedMemorySize;
-  target.pushConstantBytes = limits.maxPushConstantsSize;
+  target.pushConstantBytes =
+      std::min(limits.maxPushConstantsSize, maxPushConstantBytes);
   target.maxWorkgroups = std::to_array(limits.maxComputeWorkGroupCount);
   target.maxAllocationBytes =
       std::min(v11.maxMemoryAllocationSize, v13.maxBufferSize);
@@ -220,31 +181,38 @@ static void readMemoryTypes(PhysicalDevice &device) {
   }
 }
 
-static void findComputeQueue(PhysicalDevice &device) {
+static void findComputeQueue(PhysicalDevice &device,
+                             std::optional<uint32_t> only) {
   uint32_t count = 0;
   vkGetPhysicalDeviceQueueFamilyProperties(device.handle, &count, nullptr);
   std::vector<VkQueueFamilyProperties> families(count);
   vkGetPhysicalDeviceQueueFamilyProperties(device.handle, &count,
                                            families.data());
   for (uint32_t i = 0; i < count; ++i) {
-    if (families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) {
+    if (only.value_or(i) == i &&
+        (families[i].queueFlags & VK_QUEUE_COMPUTE_BIT)) {
       device.queueFamily = i;
       device.timestampBits = families[i].timestampValidBits;
       return;
     }
   }
-  device.info.lacks = "a compute queue";
+  device.info.lacks =
+      only ? concat("a compute queue in family ", *only) : "a compute queue";
 }
 
-static Result<> readDevice(const Instance &instance, PhysicalDevice &device) {
+Result<PhysicalDevice>
+pumice::readPhysicalDevice(const Instance &instance, VkPhysicalDevice handle,
+                           std::optional<uint32_t> queueFamily) {
+  PhysicalDevice device{handle};
   VkPhysicalDeviceProperties properties;
   vkGetPhysicalDeviceProperties(device.handle, &properties);
   device.info.name = properties.deviceName;
   device.info.kind = kindOf(properties.deviceType);
   device.info.vendor = properties.vendorID;
+  device.cacheIdentity = std::to_array(properties.pipelineCacheUUID);
   if (properties.apiVersion < VK_API_VERSION_1_3) {
     device.info.lacks = "Vulkan 1.3";
-    return {};
+    return device;
   }
 
   PUMICE_ASSIGN(Extensions extensions, readExtensions(device));
@@ -254,11 +222,11 @@ static Result<> readDevice(const Instance &instance, PhysicalDevice &device) {
       extensions.contains(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
   readLimits(device, properties.limits);
   readMemoryTypes(device);
-  findComputeQueue(device);
+  findComputeQueue(device, queueFamily);
   device.info.reported.computeUnits = countComputeUnits(device, extensions);
   if (device.info.reported.has(Feature::CooperativeMatrix))
-    return readMatrices(instance, device);
-  return {};
+    PUMICE_TRY(readMatrices(instance, device));
+  return device;
 }
 
 Result<std::vector<PhysicalDevice>>
@@ -269,8 +237,8 @@ pumice::findPhysicalDevices(const Instance &instance) {
   PUMICE_ASSIGN(auto handles, enumerate<VkPhysicalDevice>(
                                   "vkEnumeratePhysicalDevices", list));
   std::vector<PhysicalDevice> devices;
-  for (VkPhysicalDevice handle : handles)
-    PUMICE_TRY(
-        readDevice(instance, devices.emplace_back(PhysicalDevice{handle})));
+  for (VkPhysicalDevice handle : handles) {
+    PUMICE_ASSIGN(devices.emplace_back(), readPhysicalDevice(instance, handle));
+  }
   return devices;
 }

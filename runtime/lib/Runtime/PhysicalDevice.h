@@ -6,6 +6,9 @@
 
 namespace pumice {
 
+/// More than any driver offers today.
+inline constexpr uint32_t maxPushConstantBytes = 4096;
+
 /// Everything that the runtime asks a driver before it creates a VkDevice.
 struct PhysicalDevice {
   VkPhysicalDevice handle = VK_NULL_HANDLE;
@@ -16,46 +19,17 @@ struct PhysicalDevice {
   uint32_t timestampBits = 0;
   double secondsPerTick = 0;
   bool hasStatistics = false;
+  /// Changes when the driver can no longer read its old pipeline caches.
+  std::array<uint8_t, VK_UUID_SIZE> cacheIdentity{};
 };
+
+/// Takes the first family of compute queues, unless one is given.
+Result<PhysicalDevice>
+readPhysicalDevice(const Instance &instance, VkPhysicalDevice handle,
+                   std::optional<uint32_t> queueFamily = {});
 
 Result<std::vector<PhysicalDevice>>
 findPhysicalDevices(const Instance &instance);
-
-/// Vulkan's feature structures, chained, for both asking and enabling.
-class FeatureChain {
-public:
-  FeatureChain(bool withMatrices, bool withBFloat16, bool withStatistics);
-  FeatureChain(const FeatureChain &) = delete;
-  FeatureChain &operator=(const FeatureChain &) = delete;
-
-  struct Flag {
-    const char *name;
-    VkBool32 *value;
-  };
-  /// What every program may use.
-  std::vector<Flag> baseline();
-  /// The flags behind each feature that has to be enabled.
-  std::vector<std::pair<Feature, VkBool32 *>> optional();
-
-  VkPhysicalDeviceFeatures2 head{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
-  std::vector<const char *> extensions;
-
-private:
-  VkPhysicalDeviceVulkan11Features v11{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
-  VkPhysicalDeviceVulkan12Features v12{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
-  VkPhysicalDeviceVulkan13Features v13{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES};
-  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
-  VkPhysicalDeviceShaderBfloat16FeaturesKHR bfloat16{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_BFLOAT16_FEATURES_KHR};
-  VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics{
-      .sType =
-          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR,
-      .pipelineExecutableInfo = VK_TRUE};
-};
 
 } // namespace pumice
 

@@ -1,5 +1,6 @@
 #include "Pipelines.h"
 
+#include "PipelineCache.h"
 #include "pumice/Format/Size.h"
 #include "pumice/Runtime/Parallel.h"
 
@@ -11,6 +12,7 @@ using format::Space;
 static Result<Owned<VkPipeline>> buildPipeline(const Context &context,
                                                const format::KernelT &kernel,
                                                VkPipelineLayout layout,
+                                               VkPipelineCache cache,
                                                VkPipelineCreateFlags flags) {
   VkShaderModuleCreateInfo code{
       .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
@@ -35,7 +37,6 @@ static Result<Owned<VkPipeline>> buildPipeline(const Context &context,
     info.stage.flags =
         VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
   }
-  VkPipelineCache cache = VK_NULL_HANDLE;
   return context.own("vkCreateComputePipelines",
                      context.vk.vkCreateComputePipelines,
                      context.vk.vkDestroyPipeline, cache, 1U, &info);
@@ -80,21 +81,32 @@ Result<Pipelines> Pipelines::build(const Context &context,
   bool capture = options.statistics && context.physical.hasStatistics;
   VkPipelineCreateFlags flags =
       capture ? VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR : 0;
+  PUMICE_ASSIGN(PipelineCache cache,
+                PipelineCache::open(context, program, flags));
+  result.wereCached = cache.wasFound();
+
+  // The longest first, so that the cores finish together.
+  std::set<uint32_t> used = findUsedKernels(program);
+  std::vector<uint32_t> order(used.begin(), used.end());
+  std::ranges::sort(order, std::greater(),
+                    [&](size_t i) { return program.kernels[i]->spirv.size(); });
   std::vector<Result<Owned<VkPipeline>>> built(program.kernels.size());
-  parallelFor(built.size(), [&](size_t i) {
+  parallelFor(order.size(), [&](size_t position) {
+    size_t i = order[position];
     const format::KernelT &kernel = *program.kernels[i];
-    built[i] =
-        within(buildPipeline(context, kernel, result.layout.get(), flags),
-               "kernel '", kernel.name, "'");
+    built[i] = within(
+        buildPipeline(context, kernel, result.layout.get(), cache.get(), flags),
+        "kernel '", kernel.name, "'");
   });
   for (auto &pipeline : built) {
     PUMICE_ASSIGN(result.pipelines.emplace_back(), std::move(pipeline));
     KernelStatistics &counts = result.statistics.emplace_back();
     // A driver that declines to give figures can still run the kernel.
-    if (capture)
+    if (capture && result.pipelines.back())
       counts = readStatistics(context, result.pipelines.back().get())
                    .value_or(KernelStatistics());
   }
+  cache.save();
   return result;
 }
 
@@ -119,35 +131,31 @@ static const Region &find(const Bindings &bindings,
   return bindings.parameters;
 }
 
-bool pumice::hasStaticGrid(const format::DispatchT &dispatch) {
-  return std::ranges::all_of(dispatch.grid,
-                             [](const auto &size) { return isStatic(*size); });
-}
-
 void Pipelines::encode(Encoder &encoder, const format::PlanT &plan,
                        size_t index, const Bindings &bindings) const {
   const format::DispatchT &dispatch = *plan.dispatches[index];
-  std::vector<VkDeviceAddress> addresses;
-  addresses.reserve(dispatch.arguments.size());
+  VkDeviceAddress addresses[maxPushConstantBytes / sizeof(VkDeviceAddress)];
+  size_t count = 0;
   for (const format::Buffer &argument : dispatch.arguments)
-    addresses.push_back(find(bindings, argument).address() + argument.offset());
+    addresses[count++] = find(bindings, argument).address() + argument.offset();
   encoder.bind(pipelines[dispatch.kernel].get());
-  encoder.pushArguments(layout.get(), addresses);
+  encoder.pushArguments(layout.get(), {addresses, count});
 
-  if (!hasStaticGrid(dispatch)) {
-    constexpr uint64_t stride = sizeof(VkDispatchIndirectCommand);
-    encoder.dispatchIndirect(bindings.grids.slice(index * stride, stride));
-    return;
-  }
   auto along = [&](size_t axis) {
-    return static_cast<uint32_t>(evaluateSize(*dispatch.grid[axis], {}));
+    return static_cast<uint32_t>(
+        evaluateSize(*dispatch.grid[axis], bindings.dimensions));
   };
   encoder.dispatch({along(0), along(1), along(2)});
 }
 
 void Pipelines::encode(Encoder &encoder, const format::PlanT &plan,
                        const Bindings &bindings) const {
-  for (size_t i = 0; i < plan.dispatches.size(); ++i) {
+  encode(encoder, plan, {0, plan.dispatches.size()}, bindings);
+}
+
+void Pipelines::encode(Encoder &encoder, const format::PlanT &plan,
+                       DispatchRange range, const Bindings &bindings) const {
+  for (size_t i = range.begin; i < range.end; ++i) {
     if (i > 0 && (serial || plan.dispatches[i]->barrier))
       encoder.computeBarrier();
     encode(encoder, plan, i, bindings);

@@ -2,6 +2,7 @@
 #define PUMICE_RUNTIME_PIPELINES_H
 
 #include "Commands.h"
+#include "Plans.h"
 #include "pumice/Runtime/Module.h"
 
 namespace pumice {
@@ -10,13 +11,11 @@ namespace pumice {
 struct Bindings {
   std::span<const Region> weights, constants, arena, inputs, outputs, states;
   Region parameters;
-  /// A VkDispatchIndirectCommand for each dispatch; only dynamic ones are read.
-  Region grids;
+  /// The values at which grids are evaluated.
+  std::span<const uint32_t> dimensions;
 };
 
-bool hasStaticGrid(const format::DispatchT &dispatch);
-
-/// Owns a pipeline for each of a program's kernels.
+/// Owns a pipeline for each kernel that a program uses.
 class Pipelines {
 public:
   /// Builds them in parallel, since a driver takes long over each.
@@ -27,12 +26,15 @@ public:
   /// Records a plan's dispatches and the barriers between them.
   void encode(Encoder &encoder, const format::PlanT &plan,
               const Bindings &bindings) const;
+  void encode(Encoder &encoder, const format::PlanT &plan, DispatchRange range,
+              const Bindings &bindings) const;
   /// Records one dispatch, without its barrier.
   void encode(Encoder &encoder, const format::PlanT &plan, size_t index,
               const Bindings &bindings) const;
 
   /// For each kernel.
   std::vector<KernelStatistics> statistics;
+  bool wereCached = false;
 
 private:
   bool serial = false;

@@ -34,15 +34,15 @@ void Guards::surround(std::span<const Region> regions, std::string_view kind) {
 }
 
 Result<> Guards::write(const Context &context) const {
-  PUMICE_ASSIGN(Uploader uploader,
-                Uploader::create(context, guards.size() * guardBytes));
+  std::vector<Upload> uploads;
+  uploads.reserve(guards.size());
   for (const Region &guard : guards)
-    PUMICE_TRY(uploader.write(pattern, guard));
-  return uploader.flush();
+    uploads.push_back({pattern, guard});
+  return upload(context, uploads);
 }
 
 Result<> Guards::check(const Context &context) const {
-  PUMICE_ASSIGN(auto contents, download(context, guards));
+  PUMICE_ASSIGN(auto contents, readRegions(context, guards));
   for (size_t i = 0; i < guards.size(); ++i)
     if (!std::ranges::equal(contents[i], pattern))
       return fail(ErrorCode::Validation, "a kernel wrote ", places[i]);

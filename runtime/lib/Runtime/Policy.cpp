@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
-#include <numeric>
+#include <map>
 #include <utility>
 
 using namespace pumice;
@@ -105,6 +105,23 @@ Result<size_t> pumice::chooseDevice(std::span<const DeviceInfo> devices,
   return *best;
 }
 
+void pumice::disableFeatures(DeviceInfo &device,
+                             const std::set<Feature> &features) {
+  Target &target = device.reported;
+  for (Feature feature : features)
+    target.features.erase(feature);
+  if (!target.has(Feature::CooperativeMatrix))
+    target.features.erase(Feature::BFloat16);
+  std::erase_if(target.matrices, [&](const MatrixShape &shape) {
+    auto lacks = [&](const char *type, Feature feature) {
+      return (shape.operand == type || shape.accumulator == type) &&
+             !target.has(feature);
+    };
+    return !target.has(Feature::CooperativeMatrix) ||
+           lacks("f16", Feature::Float16) || lacks("bf16", Feature::BFloat16);
+  });
+}
+
 static Result<> checkLimit(const char *what, uint32_t needed, uint32_t limit) {
   if (needed > limit)
     return fail(ErrorCode::Unsupported, "needs ", needed, ' ', what,
@@ -146,6 +163,29 @@ Result<> pumice::checkRequirements(const DeviceInfo &device,
   return {};
 }
 
+Result<> pumice::checkCapabilities(const format::ProgramT &program) {
+  constexpr size_t headerWords = 5;
+  constexpr uint32_t opCapability = 2 << 16 | 17;
+  static const std::map<uint32_t, Feature> capabilities = {
+      {9, Feature::Float16},      {10, Feature::Float64},
+      {4433, Feature::Storage16}, {4448, Feature::Storage8},
+      {5116, Feature::BFloat16},  {6022, Feature::CooperativeMatrix}};
+  for (const auto &kernel : program.kernels) {
+    const std::vector<uint32_t> &words = kernel->spirv;
+    for (size_t i = headerWords;
+         i + 1 < words.size() && words[i] == opCapability; i += 2) {
+      auto found = capabilities.find(words[i + 1]);
+      if (found != capabilities.end() &&
+          std::ranges::count(program.requirements->features,
+                             featureName(found->second)) == 0)
+        return fail(ErrorCode::InvalidModule, "kernel '", kernel->name,
+                    "' uses the feature ", featureName(found->second),
+                    ", which its program does not require");
+    }
+  }
+  return {};
+}
+
 std::optional<uint32_t>
 pumice::chooseMemoryType(std::span<const MemoryType> types, uint32_t allowed,
                          MemoryUse use) {
@@ -163,52 +203,6 @@ pumice::chooseMemoryType(std::span<const MemoryType> types, uint32_t allowed,
         (!best || score(types[i]) > score(types[*best])))
       best = i;
   return best;
-}
-
-static std::set<uint32_t> weightsOf(const format::PlanT &plan) {
-  std::set<uint32_t> weights;
-  for (const auto &dispatch : plan.dispatches)
-    for (const format::Buffer &argument : dispatch->arguments)
-      if (argument.space() == format::Space::Weight)
-        weights.insert(argument.index());
-  return weights;
-}
-
-std::set<uint32_t>
-pumice::findResidentWeights(const format::ProgramT &program) {
-  std::set<uint32_t> resident;
-  for (const auto &plan : program.entry_plans)
-    resident.merge(weightsOf(*plan));
-  return resident;
-}
-
-std::vector<InitBatch> pumice::batchInitPlans(const format::ModuleT &module,
-                                              const format::ProgramT &program,
-                                              uint64_t budgetBytes) {
-  std::set<uint32_t> resident = findResidentWeights(program);
-  std::vector<InitBatch> batches;
-  uint64_t used = 0;
-  for (const auto &plan : program.init) {
-    std::set<uint32_t> weights = weightsOf(*plan);
-    std::erase_if(weights,
-                  [&](uint32_t weight) { return resident.contains(weight); });
-    auto costIn = [&](const InitBatch &batch) {
-      uint64_t bytes =
-          std::reduce(plan->arena_blocks.begin(), plan->arena_blocks.end());
-      for (uint32_t weight : weights)
-        if (!batch.weights.contains(weight))
-          bytes += module.weights[weight]->bytes;
-      return bytes;
-    };
-    if (batches.empty() || used + costIn(batches.back()) > budgetBytes) {
-      batches.emplace_back();
-      used = 0;
-    }
-    used += costIn(batches.back());
-    batches.back().plans.push_back(plan.get());
-    batches.back().weights.merge(weights);
-  }
-  return batches;
 }
 
 uint64_t pumice::elapsedTicks(uint64_t start, uint64_t end,

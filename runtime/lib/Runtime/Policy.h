@@ -14,9 +14,16 @@ namespace pumice {
 Result<size_t> chooseDevice(std::span<const DeviceInfo> devices,
                             std::string_view selector);
 
+/// Makes the device lack these features, and whatever rests on them.
+void disableFeatures(DeviceInfo &device, const std::set<Feature> &features);
+
 /// Fails as Unsupported, naming the first requirement that is not met.
 Result<> checkRequirements(const DeviceInfo &device,
                            const format::RequirementsT &requirements);
+
+/// Fails if a kernel uses a feature that its program does not require. The
+/// device enables all that it has, so the validation layer would not notice.
+Result<> checkCapabilities(const format::ProgramT &program);
 
 enum class MemoryUse : uint8_t { Kernels, Staging };
 
@@ -31,21 +38,6 @@ struct MemoryType {
 /// `allowed` has a bit for each type.
 std::optional<uint32_t> chooseMemoryType(std::span<const MemoryType> types,
                                          uint32_t allowed, MemoryUse use);
-
-/// The weights that entry plans read, which stay on the device.
-std::set<uint32_t> findResidentWeights(const format::ProgramT &program);
-
-struct InitBatch {
-  std::vector<const format::PlanT *> plans;
-  /// The weights to upload for these plans and then release.
-  std::set<uint32_t> weights;
-};
-
-/// Groups init plans so that a batch's arenas and weights fit in the budget,
-/// unless one plan alone exceeds it.
-std::vector<InitBatch> batchInitPlans(const format::ModuleT &module,
-                                      const format::ProgramT &program,
-                                      uint64_t budgetBytes);
 
 /// The difference of two timestamps, which wrap at their valid bits.
 uint64_t elapsedTicks(uint64_t start, uint64_t end, uint32_t validBits);

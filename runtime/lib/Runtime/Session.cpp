@@ -1,17 +1,20 @@
 #include "pumice/Runtime/Session.h"
 
 #include "Timing.h"
-#include "pumice/Format/Size.h"
+
+#include <utility>
 
 using namespace pumice;
 
 struct Session::Impl {
   /// Made on first use, so that an unused entry point costs no memory.
   Result<EntryRunner *> runnerFor(size_t entry);
+  Result<> checkIdle() const;
 
   std::shared_ptr<const LoadedProgram> loaded;
   SessionMemory memory;
   std::vector<std::unique_ptr<EntryRunner>> runners;
+  EntryRunner *started = nullptr;
 };
 
 Session::Session(std::unique_ptr<Impl> impl) : impl(std::move(impl)) {}
@@ -19,28 +22,14 @@ Session::Session(Session &&) noexcept = default;
 Session &Session::operator=(Session &&) noexcept = default;
 Session::~Session() = default;
 
-/// Entry points never run at once, so each block is the largest that any needs.
-static std::vector<Region> sharedBlocks(const format::ProgramT &program) {
-  std::vector<Region> blocks;
-  for (const auto &plan : program.entry_plans) {
-    blocks.resize(std::max(blocks.size(), plan->arena_blocks.size()));
-    for (size_t i = 0; i < plan->arena_blocks.size(); ++i)
-      blocks[i].bytes = std::max(blocks[i].bytes, plan->arena_blocks[i]);
-  }
-  return blocks;
-}
-
 Result<Session> Session::create(const Module &module) {
   const format::ModuleT &header = module.header();
   Session session(std::make_unique<Impl>(Impl{module.loaded}));
   session.impl->runners.resize(header.entry_points.size());
 
   SessionMemory &memory = session.impl->memory;
-  memory.blocks = sharedBlocks(module.program());
-  for (const auto &state : header.states) {
-    PUMICE_ASSIGN(memory.states.emplace_back().bytes,
-                  boundBytes(*state, header.dimensions));
-  }
+  memory.blocks = regionsOf(measureArena(module.program()));
+  PUMICE_ASSIGN(memory.states, measureStates(header).map(regionsOf));
   PUMICE_ASSIGN(memory.scratch,
                 within(module.loaded->allocate({memory.blocks}), "arena"));
   PUMICE_ASSIGN(memory.state,
@@ -49,14 +38,20 @@ Result<Session> Session::create(const Module &module) {
   return session;
 }
 
+Result<> Session::Impl::checkIdle() const {
+  if (started)
+    return fail(ErrorCode::InvalidArgument,
+                "the session has started a run; wait for it first");
+  return {};
+}
+
 Result<EntryRunner *> Session::Impl::runnerFor(size_t entry) {
+  PUMICE_TRY(checkIdle());
   if (entry >= runners.size())
     return fail(ErrorCode::InvalidArgument, "there is no entry point ", entry,
                 "; the module has 0 to ", runners.size() - 1);
   if (!runners[entry]) {
-    PUMICE_ASSIGN(runners[entry],
-                  within(EntryRunner::create(*loaded, memory, entry),
-                         "inputs and outputs"));
+    PUMICE_ASSIGN(runners[entry], EntryRunner::create(*loaded, memory, entry));
   }
   return runners[entry].get();
 }
@@ -67,7 +62,47 @@ Session::run(size_t entry, std::span<const TensorView> inputs) {
   return runner->run(inputs);
 }
 
+Result<std::span<const TensorType>>
+Session::outputTypes(size_t entry, std::span<const Input> inputs) {
+  PUMICE_ASSIGN(EntryRunner * runner, impl->runnerFor(entry));
+  return runner->measure(inputs);
+}
+
+Result<const format::PlanT *>
+Session::planFor(size_t entry, std::span<const TensorView> inputs) {
+  PUMICE_ASSIGN(EntryRunner * runner, impl->runnerFor(entry));
+  PUMICE_TRY(runner->measure(std::vector<Input>(inputs.begin(), inputs.end())));
+  return &runner->plan();
+}
+
+Result<> Session::run(size_t entry, std::span<const Input> inputs,
+                      std::span<const Output> outputs,
+                      const std::function<bool()> &cancelled) {
+  PUMICE_ASSIGN(EntryRunner * runner, impl->runnerFor(entry));
+  PUMICE_TRY(runner->start(inputs, outputs, cancelled));
+  return runner->finish();
+}
+
+Result<> Session::start(size_t entry, std::span<const Input> inputs,
+                        std::span<const Output> outputs) {
+  PUMICE_ASSIGN(EntryRunner * runner, impl->runnerFor(entry));
+  PUMICE_TRY(runner->start(inputs, outputs));
+  impl->started = runner;
+  return {};
+}
+
+bool Session::isDone() const {
+  return !impl->started || impl->started->isDone();
+}
+
+Result<> Session::wait() {
+  if (!impl->started)
+    return {};
+  return std::exchange(impl->started, nullptr)->finish();
+}
+
 Result<> Session::reset() {
+  PUMICE_TRY(impl->checkIdle());
   if (impl->memory.states.empty())
     return {};
   return executeOnce(*impl->loaded->context, [&](Encoder &encoder) {

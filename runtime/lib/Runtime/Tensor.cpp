@@ -2,6 +2,8 @@
 
 #include "pumice/Format/Size.h"
 
+#include <algorithm>
+
 using namespace pumice;
 
 std::string pumice::printType(ElementType type,
@@ -12,10 +14,27 @@ std::string pumice::printType(ElementType type,
   return text.append(elementTypeName(type));
 }
 
+Result<TensorType> pumice::makeTensorType(ElementType element,
+                                          std::span<const int64_t> shape) {
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
+    return fail(ErrorCode::InvalidArgument, printType(element, shape),
+                " has a negative size");
+  if (std::ranges::count(shape, 0) != 0)
+    return TensorType{element, shape, 0};
+  uint64_t bytes = elementBytes(element);
+  for (uint64_t size : shape) {
+    if (size > maxBufferBytes / bytes)
+      return fail(ErrorCode::InvalidArgument, printType(element, shape),
+                  " is larger than the limit of ", maxBufferBytes, " bytes");
+    bytes *= size;
+  }
+  return TensorType{element, shape, bytes};
+}
+
 template <typename... Parts>
 static Failure mismatch(const format::ModuleT &module,
                         const format::TensorT &declared,
-                        const TensorView &given, const Parts &...detail) {
+                        const TensorType &given, const Parts &...detail) {
   std::string expected;
   for (const auto &size : declared.shape) {
     std::string text = printSize(*size, module.dimensions);
@@ -23,14 +42,14 @@ static Failure mismatch(const format::ModuleT &module,
   }
   return fail(ErrorCode::InvalidArgument, "input '", declared.name,
               "': expected ", expected, elementTypeName(declared.element_type),
-              ", found ", printType(given.type, given.shape), detail...);
+              ", found ", printType(given.element, given.shape), detail...);
 }
 
 static Result<> readDimensions(const format::ModuleT &module,
                                const format::TensorT &declared,
-                               const TensorView &given,
+                               const TensorType &given,
                                std::span<uint32_t> values) {
-  if (given.type != declared.element_type ||
+  if (given.element != declared.element_type ||
       given.shape.size() != declared.shape.size())
     return mismatch(module, declared, given);
   for (size_t axis = 0; axis < given.shape.size(); ++axis) {
@@ -53,9 +72,9 @@ static Result<> readDimensions(const format::ModuleT &module,
 
 static Result<> checkShape(const format::ModuleT &module,
                            const format::TensorT &declared,
-                           const TensorView &given,
+                           const TensorType &given,
                            std::span<const uint32_t> values) {
-  uint64_t bytes = elementBytes(given.type);
+  uint64_t bytes = elementBytes(given.element);
   for (size_t axis = 0; axis < given.shape.size(); ++axis) {
     const format::SizeT &size = *declared.shape[axis];
     int64_t expected = evaluateSize(size, values);
@@ -68,15 +87,15 @@ static Result<> checkShape(const format::ModuleT &module,
     }
     bytes *= expected;
   }
-  if (given.data.size() != bytes)
+  if (given.bytes != bytes)
     return fail(ErrorCode::InvalidArgument, "input '", declared.name,
-                "': expected ", bytes, " bytes, found ", given.data.size());
+                "': expected ", bytes, " bytes, found ", given.bytes);
   return {};
 }
 
 Result<> pumice::bindDimensions(const format::ModuleT &module,
                                 const format::EntryPointT &entry,
-                                std::span<const TensorView> inputs,
+                                std::span<const TensorType> inputs,
                                 std::span<uint32_t> values) {
   if (inputs.size() != entry.inputs.size())
     return fail(ErrorCode::InvalidArgument, "entry point '", entry.name,
@@ -90,4 +109,13 @@ Result<> pumice::bindDimensions(const format::ModuleT &module,
   for (size_t i = 0; i < inputs.size(); ++i)
     PUMICE_TRY(checkShape(module, *entry.inputs[i], inputs[i], values));
   return {};
+}
+
+Result<> pumice::bindDimensions(const format::ModuleT &module,
+                                const format::EntryPointT &entry,
+                                std::span<const TensorView> inputs,
+                                std::span<uint32_t> values) {
+  std::vector<TensorType> types(inputs.size());
+  std::ranges::transform(inputs, types.begin(), &TensorView::tensorType);
+  return bindDimensions(module, entry, types, values);
 }

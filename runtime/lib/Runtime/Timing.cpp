@@ -1,19 +1,15 @@
 #include "Timing.h"
 
+#include "Stopwatch.h"
+
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <numeric>
 
 using namespace pumice;
-using Clock = std::chrono::steady_clock;
 
 /// Bounds the size of a command buffer, when runs are very short.
 static constexpr size_t maxDispatchesPerBatch = 16384;
-
-static double secondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 static double median(std::vector<double> values) {
   std::ranges::sort(values);
@@ -50,7 +46,7 @@ private:
   Owned<VkQueryPool> pool;
   uint32_t timestamps = 0;
   Recording recording;
-  Clock::time_point warmSince;
+  Stopwatch sinceWarm;
 };
 
 } // namespace
@@ -63,12 +59,12 @@ void Batch::encode(Encoder &encoder) const {
   encoder.timestamp(pool.get(), next++);
   for (uint32_t run = 0; run < runs; ++run) {
     if (granularity == Granularity::Batch) {
-      pipelines.encode(encoder, runner.plan, runner.bindings);
+      pipelines.encode(encoder, runner.plan(), runner.bindings);
       encoder.computeBarrier();
       continue;
     }
-    for (size_t i = 0; i < runner.plan.dispatches.size(); ++i) {
-      pipelines.encode(encoder, runner.plan, i, runner.bindings);
+    for (size_t i = 0; i < runner.plan().dispatches.size(); ++i) {
+      pipelines.encode(encoder, runner.plan(), i, runner.bindings);
       encoder.computeBarrier();
       encoder.timestamp(pool.get(), next++);
     }
@@ -82,7 +78,7 @@ Result<> Batch::record(uint32_t runCount) {
   runs = runCount;
   timestamps = granularity == Granularity::Batch
                    ? 2
-                   : 1 + runs * runner.plan.dispatches.size();
+                   : 1 + runs * runner.plan().dispatches.size();
   VkQueryPoolCreateInfo info{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                              .queryType = VK_QUERY_TYPE_TIMESTAMP,
                              .queryCount = timestamps};
@@ -114,8 +110,9 @@ Result<> Batch::warmUp(const TimingOptions &options) {
   if (options.batches == 0 || !std::isfinite(options.warmupSeconds))
     return fail(ErrorCode::InvalidArgument,
                 "timing needs at least one batch and a finite warm-up");
-  uint32_t maxRuns = 1 + maxDispatchesPerBatch /
-                             std::max<size_t>(runner.plan.dispatches.size(), 1);
+  uint32_t maxRuns =
+      1 + maxDispatchesPerBatch /
+              std::max<size_t>(runner.plan().dispatches.size(), 1);
 
   // Overshoot, because runs get shorter as the clock rises.
   constexpr double overshoot = 1.5;
@@ -126,15 +123,15 @@ Result<> Batch::warmUp(const TimingOptions &options) {
                  *options.limitSeconds / (overshoot * (options.batches + 1)));
 
   PUMICE_TRY(record(1));
-  Clock::time_point start = Clock::now();
+  Stopwatch stopwatch;
   while (true) {
     PUMICE_ASSIGN(std::vector<double> intervals, time());
     double seconds = std::reduce(intervals.begin(), intervals.end());
     if (seconds < batchSeconds && runs < maxRuns) {
       double enough = overshoot * runs * batchSeconds / std::max(seconds, 1e-9);
       PUMICE_TRY(record(std::min<double>(std::ceil(enough), maxRuns)));
-    } else if (secondsSince(start) >= options.warmupSeconds) {
-      warmSince = Clock::now();
+    } else if (stopwatch.seconds() >= options.warmupSeconds) {
+      sinceWarm = {};
       return {};
     }
   }
@@ -142,7 +139,7 @@ Result<> Batch::warmUp(const TimingOptions &options) {
 
 bool Batch::wantsMore(uint32_t done, const TimingOptions &options) const {
   if (done > 0 && options.limitSeconds &&
-      secondsSince(warmSince) >= *options.limitSeconds)
+      sinceWarm.seconds() >= *options.limitSeconds)
     return false;
   return done < options.batches;
 }
@@ -155,13 +152,26 @@ static Result<> placeInputs(EntryRunner &runner,
   return {};
 }
 
+/// The median of single runs: briefly, before they let the device's clock fall.
+template <typename Run>
+static Result<double> timeOnHost(const TimingOptions &options, const Run &run) {
+  std::vector<double> times;
+  for (Stopwatch total; times.size() < options.batches ||
+                        total.seconds() < options.batchSeconds;) {
+    Stopwatch one;
+    PUMICE_TRY(run());
+    times.push_back(one.seconds());
+  }
+  return median(times);
+}
+
 Result<Benchmark> pumice::benchmarkEntry(EntryRunner &runner,
                                          std::span<const TensorView> inputs,
                                          const TimingOptions &options) {
   PUMICE_TRY(placeInputs(runner, inputs, options));
   Batch batch(runner, Granularity::Batch);
   PUMICE_TRY(batch.warmUp(options));
-  std::vector<double> device, host;
+  std::vector<double> device;
   for (uint32_t i = 0; batch.wantsMore(i, options); ++i) {
     PUMICE_ASSIGN(std::vector<double> intervals, batch.time());
     device.push_back(intervals.front() / batch.runs);
@@ -173,15 +183,11 @@ Result<Benchmark> pumice::benchmarkEntry(EntryRunner &runner,
   if (options.limitSeconds)
     return result;
 
-  // Briefly, before single runs let the clock fall.
-  Clock::time_point begin = Clock::now();
-  while (host.size() < options.batches ||
-         secondsSince(begin) < options.batchSeconds) {
-    Clock::time_point start = Clock::now();
-    PUMICE_TRY(runner.run(inputs));
-    host.push_back(secondsSince(start));
-  }
-  result.hostSeconds = median(host);
+  PUMICE_ASSIGN(double bare,
+                timeOnHost(options, [&] { return runner.repeat(); }));
+  result.overheadSeconds = bare - result.deviceSeconds;
+  PUMICE_ASSIGN(result.hostSeconds,
+                timeOnHost(options, [&] { return runner.run(inputs); }));
   return result;
 }
 
@@ -191,7 +197,7 @@ pumice::profileEntry(EntryRunner &runner, std::span<const TensorView> inputs,
   PUMICE_TRY(placeInputs(runner, inputs, options));
   Batch batch(runner, Granularity::Dispatch);
   PUMICE_TRY(batch.warmUp(options));
-  std::vector<std::vector<double>> samples(runner.plan.dispatches.size());
+  std::vector<std::vector<double>> samples(runner.plan().dispatches.size());
   for (uint32_t i = 0; batch.wantsMore(i, options); ++i) {
     PUMICE_ASSIGN(std::vector<double> intervals, batch.time());
     for (size_t j = 0; j < intervals.size(); ++j)

@@ -1,35 +1,33 @@
 #ifndef PUMICE_RUNTIME_TRANSFER_H
 #define PUMICE_RUNTIME_TRANSFER_H
 
-// Copies between host and device outside a run: at load, and for checking.
+// Copies between host and device outside a run, of any size. They go through
+// two staging buffers, so that the host works on one while the device has the
+// other.
 
-#include "Arena.h"
+#include "Memory.h"
 #include "pumice/Format/File.h"
 
 namespace pumice {
 
-/// Gathers writes to device memory in a staging buffer of bounded size.
-class Uploader {
-public:
-  /// `expectedBytes` only sizes the buffer.
-  static Result<Uploader> create(const Context &context,
-                                 uint64_t expectedBytes);
-
-  /// Copies `bytes` to the start of `to`, by the end of the next flush().
-  Result<> write(Bytes bytes, Region to);
-  Result<> flush();
-
-private:
-  const Context *context = nullptr;
-  Arena arena;
-  Region staging;
-  uint64_t used = 0;
-  std::vector<std::pair<Region, Region>> copies;
+/// Host bytes, and the region that starts with as many.
+template <typename Byte>
+struct Transfer {
+  std::span<Byte> host;
+  Region device;
 };
+using Upload = Transfer<const std::byte>;
+using Download = Transfer<std::byte>;
 
-/// The contents of regions that are small enough to stage all at once.
+// Both follow all earlier submissions, and wait until they are done.
+Result<> upload(const Context &context, std::span<const Upload> uploads);
+Result<> download(const Context &context, std::span<const Download> downloads);
+
 Result<std::vector<std::vector<std::byte>>>
-download(const Context &context, std::span<const Region> regions);
+readRegions(const Context &context, std::span<const Region> regions);
+
+/// Uses several cores for a large copy, since one cannot keep up with the bus.
+void copyBytes(Bytes from, std::byte *to);
 
 } // namespace pumice
 

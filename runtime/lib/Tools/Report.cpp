@@ -120,23 +120,31 @@ public:
 
   Json describe(const KnownAnswerCheckT &check) const { return check.name; }
 
-  Json describeEntryPlan(const ProgramT &program, size_t entry) const {
+  Json describeEntryPlan(const ProgramT &program, size_t entry,
+                         const PlanT &plan) const {
     Json json = {{"entry", module.entry_points[entry]->name}};
-    json.update(describe(*program.entry_plans[entry], program));
+    json.update(describe(plan, program));
     return json;
   }
 
   Json describe(const ProgramT &program) const {
     Json plans = Json::array();
     for (size_t i = 0; i < program.entry_plans.size(); ++i)
-      plans.push_back(describeEntryPlan(program, i));
+      plans.push_back(describeEntryPlan(program, i, *program.entry_plans[i]));
+    Json variants = Json::array();
+    for (const auto &variant : program.variants) {
+      variants.push_back(
+          describeEntryPlan(program, variant->entry_point, *variant->plan));
+      variants.back()["bounds"] = variant->bounds;
+    }
     return {{"name", program.name},
             {"requirements", describe(*program.requirements)},
             {"kernels", each(program.kernels)},
             {"checks", each(program.checks)},
             {"constants", program.constants},
             {"init", each(program.init, program)},
-            {"entry_plans", plans}};
+            {"entry_plans", plans},
+            {"variants", variants}};
   }
 
 private:
@@ -161,12 +169,12 @@ std::string pumice::describeModule(const ModuleT &module) {
 }
 
 static Json describeRun(const pumice::Module &module, const EntryReport &run) {
-  Json json =
-      Describer(module.header()).describeEntryPlan(module.program(), run.entry);
+  Json json = Describer(module.header())
+                  .describeEntryPlan(module.program(), run.entry, *run.plan);
   if (run.profile)
     for (size_t i = 0; i < run.profile->size(); ++i)
       json["dispatches"][i]["time_us"] = (*run.profile)[i] * microseconds;
-  const PlanT &plan = *module.program().entry_plans[run.entry];
+  const PlanT &plan = *run.plan;
   for (size_t i = 0; i < plan.dispatches.size(); ++i)
     for (const auto &[name, value] :
          module.statistics(plan.dispatches[i]->kernel))
@@ -179,6 +187,8 @@ static Json describeRun(const pumice::Module &module, const EntryReport &run) {
         {"runs_per_batch", times->runsPerBatch}};
     if (const auto &seconds = times->hostSeconds)
       json["benchmark"]["host_us"] = *seconds * microseconds;
+    if (const auto &seconds = times->overheadSeconds)
+      json["benchmark"]["overhead_us"] = *seconds * microseconds;
   }
   // An infinity is written as null.
   if (run.difference)
@@ -196,6 +206,7 @@ std::string pumice::printReport(const DeviceInfo &device, const Module &module,
                           {"reason", reason}});
   for (const EntryReport &run : runs)
     entries.push_back(describeRun(module, run));
+  const LoadTimes &load = module.loadTimes();
   return dump(
       {{"device",
         {{"name", device.name},
@@ -205,6 +216,11 @@ std::string pumice::printReport(const DeviceInfo &device, const Module &module,
         {{"index", module.programIndex()}, {"name", module.program().name}}},
        {"passed_over", passedOver},
        {"load_ms", loadSeconds * 1e3},
+       {"load",
+        {{"pipelines_ms", load.pipelineSeconds * 1e3},
+         {"checks_ms", load.checkSeconds * 1e3},
+         {"weights_ms", load.weightSeconds * 1e3},
+         {"cached", load.pipelinesWereCached}}},
        {"resident_bytes", module.residentBytes()},
        {"runs", entries}});
 }
@@ -225,6 +241,16 @@ static void printProfile(std::ostream &out, const ProgramT &program,
   out << " total" << std::setw(14) << total * microseconds << '\n';
 }
 
+std::string pumice::printLoad(const Module &module, double loadSeconds) {
+  const LoadTimes &load = module.loadTimes();
+  return concat(std::fixed, std::setprecision(1), "loaded in ",
+                loadSeconds * 1e3, " ms: pipelines ",
+                load.pipelineSeconds * 1e3,
+                load.pipelinesWereCached ? " (cached)" : "", ", checks ",
+                load.checkSeconds * 1e3, ", weights and init ",
+                load.weightSeconds * 1e3, '\n');
+}
+
 std::string pumice::printTimes(const DeviceInfo &device, const Module &module,
                                const EntryReport &run) {
   if (!run.benchmark && !run.profile && !run.difference)
@@ -242,9 +268,11 @@ std::string pumice::printTimes(const DeviceInfo &device, const Module &module,
         << times->runsPerBatch << ")\n";
     if (const auto &seconds = times->hostSeconds)
       out << "  host to host: " << *seconds * microseconds << " us\n";
+    if (const auto &seconds = times->overheadSeconds)
+      out << "  overhead:     " << *seconds * microseconds
+          << " us a run, transfers aside\n";
   }
   if (run.profile)
-    printProfile(out, module.program(),
-                 *module.program().entry_plans[run.entry], *run.profile);
+    printProfile(out, module.program(), *run.plan, *run.profile);
   return out.str();
 }

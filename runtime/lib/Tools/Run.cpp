@@ -118,27 +118,15 @@ static Result<> checkWritable(std::span<const Destination> destinations,
   return {};
 }
 
-static Result<Device> openDevice(const DeviceOptions &options,
-                                 std::ostream &log) {
-  PUMICE_ASSIGN(Device device, Device::open(options));
-  if (device.info().isSoftware())
-    log << "note: " << device.info().name
-        << " is a software device, not a GPU\n";
-  return device;
-}
-
-static void explainChoice(const Device &device, const Module &module,
-                          const RunOptions &options, std::ostream &log) {
-  log << "device: " << device.info().name << " (" << device.info().driver
-      << ")\n";
-  for (const auto &[index, reason] : module.passedOver())
-    log << "passed over program " << index << " '"
-        << module.header().programs[index]->name << "': " << reason << '\n';
-  log << "chose program " << module.programIndex() << " '"
-      << module.program().name << "': "
-      << (options.module.program ? "it was asked for"
-                                 : "the first that the device can run")
-      << '\n';
+static Result<Device> openDevice(const RunOptions &options, std::ostream &log) {
+  DeviceOptions device = options.device;
+  device.log = [&](LogLevel level, std::string_view message) {
+    if (level == LogLevel::Warning)
+      log << "note: " << message << '\n';
+    else if (options.verbose)
+      log << message << '\n';
+  };
+  return Device::open(device);
 }
 
 static Result<> checkExpectations(std::span<const HostTensor> results,
@@ -168,8 +156,10 @@ runCalls(Session &session, std::span<const Call> calls, bool crossCheck,
   std::span<const TensorView> views;
   std::vector<HostTensor> reference;
   for (const Call &call : calls) {
-    PUMICE_ASSIGN(views, session.run(call.entry, viewsOf(*call.inputs)));
+    std::vector<TensorView> inputs = viewsOf(*call.inputs);
     EntryReport &run = runs.emplace_back(EntryReport{call.entry});
+    PUMICE_ASSIGN(run.plan, session.planFor(call.entry, inputs));
+    PUMICE_ASSIGN(views, session.run(call.entry, inputs));
     if (!crossCheck)
       continue;
     double worst = 0;
@@ -241,7 +231,7 @@ Result<> pumice::runModule(const RunOptions &options, std::ostream &out,
   PUMICE_ASSIGN(auto destinations, readDestinations(last.outputs, options));
   PUMICE_TRY(checkWritable(destinations, options));
 
-  PUMICE_ASSIGN(Device device, openDevice(options.device, log));
+  PUMICE_ASSIGN(Device device, openDevice(options, log));
   ModuleOptions loading = options.module;
   loading.poisonOutputs |= options.crossCheck;
   auto start = std::chrono::steady_clock::now();
@@ -249,8 +239,6 @@ Result<> pumice::runModule(const RunOptions &options, std::ostream &out,
                                       options.modulePath));
   std::chrono::duration<double> loadTime =
       std::chrono::steady_clock::now() - start;
-  if (options.verbose)
-    explainChoice(device, module, options, log);
 
   PUMICE_ASSIGN(Session session, Session::create(module));
   std::vector<EntryReport> runs;
@@ -264,6 +252,8 @@ Result<> pumice::runModule(const RunOptions &options, std::ostream &out,
   PUMICE_TRY(checkExpectations(results, destinations, options, log));
 
   PUMICE_TRY(measure(session, calls, options, runs));
+  if (options.benchmark)
+    out << printLoad(module, loadTime.count());
   for (const EntryReport &run : runs)
     out << printTimes(device.info(), module, run);
   return writeFiles(results, destinations, options.reportPath,
@@ -291,7 +281,9 @@ Result<> pumice::printDevices(std::ostream &out) {
 
 Result<> pumice::printDeviceTarget(const DeviceOptions &options,
                                    std::ostream &out, std::ostream &log) {
-  PUMICE_ASSIGN(Device device, openDevice(options, log));
-  out << printTarget(describeTarget(device.info()));
+  PUMICE_ASSIGN(DeviceInfo device, findDevice(options));
+  if (device.isSoftware())
+    log << "note: " << device.name << " is a software device, not a GPU\n";
+  out << printTarget(describeTarget(device));
   return {};
 }

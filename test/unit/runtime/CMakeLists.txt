@@ -4,6 +4,8 @@ find_library(SHADERC_LIBRARY NAMES shaderc_shared shaderc REQUIRED)
 
 add_executable(pumice-runtime-tests
   ArenaAllocatorTest.cpp
+  BoundsTest.cpp
+  DeviceTensorTest.cpp
   Main.cpp
   ModuleBuilder.cpp
   ModuleFileTest.cpp

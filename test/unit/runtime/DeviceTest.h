@@ -17,6 +17,23 @@ inline Session start(ModuleBuilder &builder,
       Session::create(must(Module::load(device(), builder.build(), options))));
 }
 
+inline DeviceTensor toDevice(const Floats &values,
+                             const Device &on = device()) {
+  int64_t size = std::ssize(values);
+  return must(DeviceTensor::copyOf(
+      on, {ElementType::F32, {&size, 1}, std::as_bytes(std::span(values))}));
+}
+
+inline Floats toHost(const DeviceTensor &tensor) {
+  Floats values(tensor.type().bytes / sizeof(float));
+  must(tensor.download(std::as_writable_bytes(std::span(values))));
+  return values;
+}
+
+/// For a list of inputs or outputs, written in braces.
+using Inputs = std::vector<Input>;
+using Outputs = std::vector<Output>;
+
 /// Runs an entry point on vectors, and gives its first output.
 inline Result<Floats> run(Session &session, const std::vector<Floats> &inputs,
                           size_t entry = 0) {

@@ -109,6 +109,15 @@ format::PlanT &ModuleBuilder::addCheck(const std::vector<float> &input,
   return *check.plan;
 }
 
+format::PlanT &ModuleBuilder::addVariant(std::vector<uint32_t> bounds,
+                                         uint32_t entry) {
+  format::VariantT &variant = append(module.programs.back()->variants);
+  variant.entry_point = entry;
+  variant.bounds = std::move(bounds);
+  variant.plan = std::make_unique<format::PlanT>();
+  return *variant.plan;
+}
+
 format::PlanT &ModuleBuilder::entryPlan(size_t entry) {
   return *module.programs.back()->entry_plans[entry];
 }
@@ -191,5 +200,34 @@ ModuleBuilder test::addOne() {
   builder.dispatch(builder.entryPlan(), "4",
                    {reads(Space::Input, 0, 4), writes(Space::Output, 0, 4)},
                    "b[i] = a[i] + 1;");
+  return builder;
+}
+
+ModuleBuilder test::concatenate() {
+  ModuleBuilder builder;
+  builder.addDimension("n", 0, 6, 2);
+  builder.addEntryPoint("main", {{"x", "d0"}, {"z", "d0"}}, {{"y", "d0 2 *"}});
+  builder.addProgram("portable");
+  builder.dispatch(builder.entryPlan(), "d0",
+                   {reads(Space::Input, 0, 6), reads(Space::Input, 1, 6),
+                    writes(Space::Output, 0, 12),
+                    reads(Space::Parameters, 0, 2)},
+                   "uint n = d[1]; c[i] = a[i] + n; c[n + i] = b[i] + n;");
+  return builder;
+}
+
+ModuleBuilder test::accumulator() {
+  ModuleBuilder builder;
+  builder.addState({"total", "2"});
+  builder.addEntryPoint("add", {{"x", "2"}}, {{"y", "2"}});
+  builder.addEntryPoint("negated", {}, {{"y", "2"}});
+  builder.addProgram("portable");
+  builder.dispatch(builder.entryPlan(0), "2",
+                   {reads(Space::Input, 0, 2), writes(Space::State, 0, 2),
+                    writes(Space::Output, 0, 2)},
+                   "b[i] += a[i]; c[i] = b[i];");
+  builder.dispatch(builder.entryPlan(1), "2",
+                   {reads(Space::State, 0, 2), writes(Space::Output, 0, 2)},
+                   "b[i] = -a[i];");
   return builder;
 }

@@ -36,6 +36,7 @@ public:
   format::PlanT &addInitPlan();
   format::PlanT &addCheck(const std::vector<float> &input,
                           const std::vector<float> &output);
+  format::PlanT &addVariant(std::vector<uint32_t> bounds, uint32_t entry = 0);
   format::PlanT &entryPlan(size_t entry = 0);
 
   /// Appends a dispatch of a new kernel, after a barrier. Each invocation runs
@@ -57,6 +58,11 @@ private:
 
 /// y = x + 1, for vectors of four.
 ModuleBuilder addOne();
+/// y is x followed by z, plus their length n, which is 0, 2, 4 or 6.
+ModuleBuilder concatenate();
+/// "add" adds two elements to a total and returns it; "negated" reads the
+/// total.
+ModuleBuilder accumulator();
 
 } // namespace pumice::test
 

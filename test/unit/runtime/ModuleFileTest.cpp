@@ -38,12 +38,10 @@ static std::string sampleBytes() {
 }
 
 static Result<std::string> readWeight(const ModuleFile &file, size_t index) {
-  std::string bytes;
-  PUMICE_TRY(file.readWeight(index, [&](Bytes piece) -> Result<> {
-    bytes.append(reinterpret_cast<const char *>(piece.data()), piece.size());
-    return {};
-  }));
-  return bytes;
+  PUMICE_TRY(file.verifyWeight(index));
+  Bytes bytes = file.weight(index);
+  return std::string(reinterpret_cast<const char *>(bytes.data()),
+                     bytes.size());
 }
 
 TEST(ModuleFile, ReadsBackWhatWasWritten) {

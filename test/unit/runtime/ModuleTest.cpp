@@ -76,17 +76,15 @@ TEST(Module, PinsTheSubgroupSize) {
   EXPECT_EQ(must(run(session, {})), Floats(size, size));
 }
 
-TEST(Module, EnablesOnlyTheFeaturesThatAProgramDeclares) {
+TEST(Module, RefusesAKernelThatUsesAnUndeclaredFeature) {
   ModuleBuilder builder;
   builder.addEntryPoint("main", {{"x", "1"}}, {{"y", "1"}});
   format::ProgramT &program = builder.addProgram("doubles");
   builder.dispatch(builder.entryPlan(), "1",
                    {reads(Space::Input, 0, 1), writes(Space::Output, 0, 1)},
                    "b[0] = float(double(a[0]) * 3.0lf);");
-  // A device of its own, since a validation error is permanent.
-  EXPECT_TRUE(failsWith(
-      Module::load(must(Device::open({.validate = true})), builder.build()),
-      "shaderFloat64", ErrorCode::Validation));
+  EXPECT_TRUE(failsWith(Module::load(device(), builder.build()),
+                        "uses the feature float64", ErrorCode::InvalidModule));
 
   program.requirements->features = {"float64"};
   Session session = start(builder);

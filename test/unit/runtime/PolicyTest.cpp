@@ -1,5 +1,6 @@
 #include "Runtime/Policy.h"
 #include "ModuleBuilder.h"
+#include "Runtime/Plans.h"
 
 using namespace pumice;
 using namespace pumice::test;

@@ -55,20 +55,6 @@ TEST(Session, AlignsEveryBufferEvenAnEmptyOne) {
   EXPECT_EQ(must(run(session, {{}})), (Floats{0, 0, 0, 0}));
 }
 
-/// y is x followed by z, plus their length.
-static ModuleBuilder concatenate() {
-  ModuleBuilder builder;
-  builder.addDimension("n", 0, 6, 2);
-  builder.addEntryPoint("main", {{"x", "d0"}, {"z", "d0"}}, {{"y", "d0 2 *"}});
-  builder.addProgram("portable");
-  builder.dispatch(builder.entryPlan(), "d0",
-                   {reads(Space::Input, 0, 6), reads(Space::Input, 1, 6),
-                    writes(Space::Output, 0, 12),
-                    reads(Space::Parameters, 0, 2)},
-                   "uint n = d[1]; c[i] = a[i] + n; c[n + i] = b[i] + n;");
-  return builder;
-}
-
 TEST(Session, FollowsDynamicSizes) {
   ModuleBuilder builder = concatenate();
   for (bool poison : {false, true}) {
@@ -104,23 +90,6 @@ TEST(Session, RefusesInputsThatMakeAnOutputNegative) {
   Session session = start(builder);
   EXPECT_TRUE(failsWith(run(session, {Floats(2)}), "'y' would have size -1"));
   EXPECT_EQ(must(run(session, {Floats(3)})), Floats{});
-}
-
-/// "add" adds x to a total and returns it; "negated" reads the total.
-static ModuleBuilder accumulator() {
-  ModuleBuilder builder;
-  builder.addState({"total", "2"});
-  builder.addEntryPoint("add", {{"x", "2"}}, {{"y", "2"}});
-  builder.addEntryPoint("negated", {}, {{"y", "2"}});
-  builder.addProgram("portable");
-  builder.dispatch(builder.entryPlan(0), "2",
-                   {reads(Space::Input, 0, 2), writes(Space::State, 0, 2),
-                    writes(Space::Output, 0, 2)},
-                   "b[i] += a[i]; c[i] = b[i];");
-  builder.dispatch(builder.entryPlan(1), "2",
-                   {reads(Space::State, 0, 2), writes(Space::Output, 0, 2)},
-                   "b[i] = -a[i];");
-  return builder;
 }
 
 TEST(Session, EntryPointsShareStateUntilAReset) {

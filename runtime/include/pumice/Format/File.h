@@ -13,6 +13,15 @@ namespace pumice {
 
 using Bytes = std::span<const std::byte>;
 
+template <typename T>
+Bytes bytesOfValue(const T &value) {
+  return std::as_bytes(std::span(&value, 1));
+}
+
+// Text is UTF-8 on every system, which std::filesystem does not assume.
+std::filesystem::path parsePath(std::string_view text);
+std::string printPath(const std::filesystem::path &path);
+
 /// A whole file, mapped read-only for as long as this object lives.
 class MappedFile {
 public:

@@ -4,8 +4,6 @@
 #include "pumice/Format/File.h"
 #include "pumice/Format/Module_generated.h"
 
-#include <functional>
-
 namespace pumice {
 
 /// A .pumice file whose header has been verified. Weights stay in the file
@@ -20,10 +18,10 @@ public:
   /// For holders that outlive the file.
   std::shared_ptr<const format::ModuleT> shareHeader() const { return module; }
 
-  /// Gives a weight to `consume` in pieces, then fails if its checksum was
-  /// wrong. One pass serves both, while each piece is in the cache.
-  Result<> readWeight(size_t index,
-                      const std::function<Result<>(Bytes)> &consume) const;
+  /// A weight's bytes, unverified.
+  Bytes weight(size_t index) const;
+  /// Reads a weight, and fails if its checksum is wrong.
+  Result<> verifyWeight(size_t index) const;
 
 private:
   ModuleFile() = default;

@@ -21,6 +21,7 @@ enum class ErrorCode : uint8_t {
   Vulkan,     ///< Any other failure of a Vulkan call.
   Execution,  ///< A kernel met a bad index in its data.
   Validation, ///< The validation layer or a guard found a fault.
+  Cancelled,  ///< The caller gave up a run.
 };
 
 struct Error {

@@ -3,6 +3,8 @@
 
 #include "pumice/Format/Target.h"
 
+#include <filesystem>
+#include <functional>
 #include <memory>
 
 namespace pumice {
@@ -41,26 +43,56 @@ Target describeTarget(const DeviceInfo &device);
 /// Every device of every driver, usable or not.
 Result<std::vector<DeviceInfo>> listDevices();
 
+enum class LogLevel : uint8_t { Info, Warning };
+
 struct DeviceOptions {
   /// An index into listDevices(), or part of a name. If empty, the best device.
   std::string selector;
   /// Runs the Khronos validation layer, and makes any message an error.
   bool validate = false;
+  /// Treated as missing, for a driver that advertises one that is broken.
+  std::set<Feature> disabledFeatures;
+  /// Keeps built pipelines between processes. If empty, nothing is written.
+  std::filesystem::path cacheFolder;
+  /// Hears what was chosen and what was worked around. It is called only during
+  /// calls into the runtime, on the caller's thread.
+  std::function<void(LogLevel, std::string_view)> log;
+  /// How long a wait polls before it sleeps, since waking takes longer than a
+  /// short run. A software device is never polled: it needs the processor.
+  double spinSeconds = 0.01;
 };
 
-/// A shared handle to a device. Any thread may use it.
+/// The device that Device::open would choose, without the cost of opening it.
+Result<DeviceInfo> findDevice(const DeviceOptions &options = {});
+
+/// Bytes that the runtime has allocated from the driver.
+struct MemoryUsage {
+  uint64_t device = 0, host = 0;
+
+  bool operator==(const MemoryUsage &) const = default;
+};
+
+class Context;
+
+/// A shared handle to a device. Any thread may use it. Modules, sessions and
+/// tensors keep their device open.
 class Device {
 public:
   static Result<Device> open(const DeviceOptions &options = {});
+  explicit Device(std::shared_ptr<const Context> context)
+      : shared(std::move(context)) {}
 
+  /// Without the features that are disabled.
   const DeviceInfo &info() const;
+  MemoryUsage memoryUsage() const;
+  /// Gives the driver back the memory that released tensors left for reuse.
+  void trimMemory() const;
+
+  const std::shared_ptr<const Context> &context() const { return shared; }
+  bool operator==(const Device &) const = default;
 
 private:
-  friend class Module;
-  struct Impl;
-  explicit Device(std::shared_ptr<Impl> impl) : impl(std::move(impl)) {}
-
-  std::shared_ptr<Impl> impl;
+  std::shared_ptr<const Context> shared;
 };
 
 } // namespace pumice

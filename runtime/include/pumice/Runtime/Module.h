@@ -2,13 +2,22 @@
 #define PUMICE_RUNTIME_MODULE_H
 
 #include "pumice/Format/ModuleFile.h"
+#include "pumice/Format/Size.h"
 #include "pumice/Runtime/Device.h"
+
+#include <map>
 
 namespace pumice {
 
 struct ModuleOptions {
   /// Tries only this program.
   std::optional<size_t> program;
+  /// Narrower bounds for dimensions, by name, so that sessions take less
+  /// memory. They are rounded inwards to the dimension's steps.
+  std::map<std::string, Interval> bounds;
+  /// A run is divided into submissions of about this much work, at a low
+  /// estimate of the device's speed, so that no driver's watchdog fires.
+  double submissionSeconds = 0.1;
   /// Init runs in batches whose temporary memory is about this much.
   uint64_t initBatchBytes = uint64_t{256} << 20;
   /// Fills memory with NaNs before kernels write it, and checks the bytes
@@ -33,6 +42,32 @@ struct PassedOver {
   std::string reason;
 };
 
+/// What a module takes, in bytes, at its dimensions' upper bounds.
+struct MemoryCost {
+  size_t program = 0;
+  /// Device memory for the module, and what it takes besides while it loads.
+  uint64_t weights = 0, loading = 0;
+  /// Device memory for each session, once all its entry points have run. The
+  /// inputs and outputs take as much host memory too.
+  uint64_t arena = 0, state = 0, inputsAndOutputs = 0;
+
+  uint64_t session() const { return arena + state + inputsAndOutputs; }
+};
+
+/// The cost of the first program whose requirements the device meets, without
+/// loading it.
+Result<MemoryCost> estimateMemory(const DeviceInfo &device,
+                                  const ModuleFile &file,
+                                  const ModuleOptions &options = {});
+
+/// Where the time of a load went.
+struct LoadTimes {
+  double pipelineSeconds = 0, checkSeconds = 0;
+  /// Verifying and uploading weights, and running init.
+  double weightSeconds = 0;
+  bool pipelinesWereCached = false;
+};
+
 struct LoadedProgram;
 
 /// A shared handle to one program's pipelines and weights on a device. It is
@@ -44,6 +79,8 @@ public:
   static Result<Module> load(const Device &device, const ModuleFile &file,
                              const ModuleOptions &options = {});
 
+  Device device() const;
+  /// With the bounds that the options narrowed.
   const format::ModuleT &header() const;
   size_t programIndex() const;
   const format::ProgramT &program() const;
@@ -51,6 +88,7 @@ public:
   std::span<const PassedOver> passedOver() const { return skipped; }
   /// Device memory held for weights and constants.
   uint64_t residentBytes() const;
+  const LoadTimes &loadTimes() const;
   /// Empty unless the options asked for them and the driver has them.
   const KernelStatistics &statistics(size_t kernel) const;
 

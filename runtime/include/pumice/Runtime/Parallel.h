@@ -16,7 +16,8 @@ inline void parallelFor(size_t count, const std::function<void(size_t)> &body) {
     for (size_t i = next++; i < count; i = next++)
       body(i);
   };
-  size_t threads = std::min<size_t>(std::thread::hardware_concurrency(), count);
+  static const size_t cores = std::thread::hardware_concurrency();
+  size_t threads = std::min(cores, count);
   std::vector<std::jthread> helpers;
   for (size_t i = 1; i < threads; ++i)
     helpers.emplace_back(work);

@@ -1,10 +1,17 @@
 #ifndef PUMICE_RUNTIME_SESSION_H
 #define PUMICE_RUNTIME_SESSION_H
 
+#include "pumice/Runtime/DeviceTensor.h"
 #include "pumice/Runtime/Module.h"
-#include "pumice/Runtime/Tensor.h"
+
+#include <variant>
 
 namespace pumice {
+
+using Input = std::variant<TensorView, DeviceTensor>;
+/// Where an output goes: nowhere, to the start of host memory that is large
+/// enough, or to a device tensor of exactly its type, which may be an input.
+using Output = std::variant<std::monostate, std::span<std::byte>, DeviceTensor>;
 
 struct TimingOptions {
   /// An idle GPU lowers its clock, and takes about this long to raise it.
@@ -26,6 +33,8 @@ struct Benchmark {
   double deviceSeconds = 0, minDeviceSeconds = 0, maxDeviceSeconds = 0;
   /// The median time of Session::run, transfers included.
   std::optional<double> hostSeconds;
+  /// What a run adds to the device's time when it transfers no tensors.
+  std::optional<double> overheadSeconds;
   uint32_t runsPerBatch = 0;
 };
 
@@ -38,10 +47,36 @@ public:
   Session &operator=(Session &&) noexcept;
   ~Session();
 
-  /// The outputs are valid until the session's next call. Only an entry point's
-  /// first run allocates.
+  /// The types that a run with these inputs would give, valid until the
+  /// session's next call.
+  Result<std::span<const TensorType>>
+  outputTypes(size_t entry, std::span<const Input> inputs);
+
+  /// The plan that such a run would take: the entry point's own, or a variant.
+  Result<const format::PlanT *> planFor(size_t entry,
+                                        std::span<const TensorView> inputs);
+
+  /// Allocates only during an entry point's first few sizes. A long run asks
+  /// `cancelled` between its submissions. After a failure the outputs are
+  /// undefined and the state may be partly updated, but the session can run
+  /// again.
+  Result<> run(size_t entry, std::span<const Input> inputs,
+               std::span<const Output> outputs,
+               const std::function<bool()> &cancelled = {});
+  /// Leaves the outputs in the session's own memory, until its next call.
   Result<std::span<const TensorView>> run(size_t entry,
                                           std::span<const TensorView> inputs);
+
+  /// Submits a whole run and returns. Host inputs have been copied by then;
+  /// host outputs are written by wait(), which must come before any call but
+  /// isDone().
+  Result<> start(size_t entry, std::span<const Input> inputs,
+                 std::span<const Output> outputs);
+  /// Whether wait() would return at once.
+  bool isDone() const;
+  /// Gives the result of the run that was started, if there is one.
+  Result<> wait();
+
   /// Zeroes the state.
   Result<> reset();
 

@@ -9,6 +9,8 @@ namespace pumice {
 
 struct EntryReport {
   size_t entry = 0;
+  /// The entry point's own, or the variant that the sizes chose.
+  const format::PlanT *plan = nullptr;
   std::optional<Benchmark> benchmark;
   /// The seconds of each dispatch.
   std::optional<std::vector<double>> profile;
@@ -22,6 +24,9 @@ std::string describeModule(const format::ModuleT &module);
 /// JSON: the device, the program that was chosen, and what was run.
 std::string printReport(const DeviceInfo &device, const Module &module,
                         double loadSeconds, std::span<const EntryReport> runs);
+
+/// Text: where the time of the load went.
+std::string printLoad(const Module &module, double loadSeconds);
 
 /// Text: the benchmark and the profile, whichever the report has.
 std::string printTimes(const DeviceInfo &device, const Module &module,

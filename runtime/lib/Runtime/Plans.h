@@ -1,0 +1,48 @@
+#ifndef PUMICE_RUNTIME_PLANS_H
+#define PUMICE_RUNTIME_PLANS_H
+
+// What a program's plans use, and how they are grouped and divided to be run.
+
+#include "pumice/Format/Module_generated.h"
+#include "pumice/Runtime/Device.h"
+
+namespace pumice {
+
+/// The entry plans and their variants.
+std::vector<const format::PlanT *>
+listEntryPlans(const format::ProgramT &program);
+/// Narrowed bounds may leave kernels that no plan dispatches.
+std::set<uint32_t> findUsedKernels(const format::ProgramT &program);
+
+/// The weights that entry plans read, which stay on the device.
+std::set<uint32_t> findResidentWeights(const format::ProgramT &program);
+/// Those, and the ones that only init reads.
+std::set<uint32_t> findUsedWeights(const format::ProgramT &program);
+
+struct InitBatch {
+  std::vector<const format::PlanT *> plans;
+  /// The weights to upload for these plans and then release.
+  std::set<uint32_t> weights;
+};
+
+/// Groups init plans so that a batch's arenas and weights fit in the budget,
+/// unless one plan alone exceeds it.
+std::vector<InitBatch> batchInitPlans(const format::ModuleT &module,
+                                      const format::ProgramT &program,
+                                      uint64_t budgetBytes);
+
+struct DispatchRange {
+  size_t begin, end;
+
+  bool operator==(const DispatchRange &) const = default;
+};
+
+/// Divides a plan into one or more submissions. Each takes at most `seconds` by
+/// a pessimistic estimate, unless one dispatch alone exceeds that.
+std::vector<DispatchRange> splitIntoSubmissions(const format::PlanT &plan,
+                                                const DeviceInfo &device,
+                                                double seconds);
+
+} // namespace pumice
+
+#endif // PUMICE_RUNTIME_PLANS_H

@@ -1,0 +1,57 @@
+#ifndef PUMICE_RUNTIME_PORTS_H
+#define PUMICE_RUNTIME_PORTS_H
+
+#include "Commands.h"
+#include "LoadedProgram.h"
+#include "pumice/Runtime/Session.h"
+
+namespace pumice {
+
+/// Where an entry point's kernels find their inputs and leave their outputs.
+/// These addresses are recorded once, so callers' tensors are copied to and
+/// from them: through twins in host memory, or within the device.
+struct Ports {
+  struct Side {
+    std::vector<Region> device, host;
+  };
+
+  static Result<Ports> allocate(const LoadedProgram &loaded,
+                                const PortSizes &sizes);
+
+  Arena deviceMemory, hostMemory;
+  Side inputs, outputs;
+};
+
+/// The copies between a run's arguments and the ports. It keeps its capacity
+/// from run to run, and so allocates nothing.
+class Traffic {
+public:
+  struct Copy {
+    Region from, to;
+
+    bool operator==(const Copy &) const = default;
+  };
+
+  /// Forgets the last run, and lets go of its tensors.
+  void clear();
+  /// Stages an input that is on the host.
+  Result<> addInput(const Context &context, const Ports &ports, size_t index,
+                    const Input &input);
+  Result<> addOutput(const Context &context, const Ports &ports, size_t index,
+                     const TensorType &type, const Output &output);
+  /// Copies staged outputs to the caller's memory, once the run has finished.
+  void deliver() const;
+  bool usesTensors() const { return !tensors.empty(); }
+
+  std::vector<Copy> before, after;
+
+private:
+  Result<Region> hold(const Context &context, const DeviceTensor &tensor);
+
+  std::vector<DeviceTensor> tensors;
+  std::vector<std::pair<Bytes, std::byte *>> deliveries;
+};
+
+} // namespace pumice
+
+#endif // PUMICE_RUNTIME_PORTS_H

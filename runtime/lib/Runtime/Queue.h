@@ -1,0 +1,43 @@
+#ifndef PUMICE_RUNTIME_QUEUE_H
+#define PUMICE_RUNTIME_QUEUE_H
+
+#include "Context.h"
+#include "Lending.h"
+
+namespace pumice {
+
+/// A context's queue. Each submission signals the next value of one timeline
+/// semaphore, its ticket, so nothing has to be reset between runs. Thread-safe.
+class Queue {
+public:
+  using Ticket = uint64_t;
+
+  static Result<std::unique_ptr<Queue>> create(const Context &context,
+                                               LentQueue queue);
+  Queue(const Context &context, LentQueue queue)
+      : context(context), queue(std::move(queue)) {}
+
+  Result<Ticket> submit(std::span<const VkCommandBuffer> commands);
+  /// Whether wait() would return at once.
+  bool isDone(Ticket ticket) const;
+  /// Even after a failure, the device no longer uses the submission's memory.
+  Result<> wait(Ticket ticket);
+  /// For work that was waited for and never ran. Nothing is submitted again.
+  Failure reportLost();
+
+private:
+  template <typename Call>
+  VkResult exclusively(Call call);
+  VkResult poll(Ticket &reached) const;
+
+  const Context &context;
+  LentQueue queue;
+  Owned<VkSemaphore> timeline;
+  std::mutex mutex;
+  Ticket lastTicket = 0;
+  std::atomic<bool> lost = false;
+};
+
+} // namespace pumice
+
+#endif // PUMICE_RUNTIME_QUEUE_H
