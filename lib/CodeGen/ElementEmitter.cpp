@@ -47,6 +47,11 @@ Lanes ElementEmitter::compute(Value tensor, ArrayRef<Index> index) {
                    view.getSourceIndex(builder.space, index));
   if (auto indexable = dyn_cast<IndexableOpInterface>(op))
     return indexable.emitAt(*this, index);
+  if (auto norm = dyn_cast<NormOp>(op)) {
+    // Counting loads needs no statistics.
+    Lanes x = valueAt(norm.getInput(), index);
+    return prologue ? prologue->normalize(x) : x;
+  }
   if (SplatElementsAttr splat; matchPattern(op, m_Constant(&splat)))
     return getConstant(builder,
                        cast<TypedAttr>(splat.getSplatValue<Attribute>()));
@@ -56,59 +61,23 @@ Lanes ElementEmitter::compute(Value tensor, ArrayRef<Index> index) {
   return emitArithmetic(builder, op, operands);
 }
 
-void ElementEmitter::store(ArrayRef<Output> outputs,
-                           ArrayRef<Below> conditions) {
-  builder.when(conditions, [&] {
-    for (const Output &output : outputs)
-      builder.store(output.lanes, output.buffer, output.position);
-  });
+/// Whether lanes 2j and 2j + 1 of `column` are a pair.
+static bool holdsPairs(const Index &column) {
+  unsigned width = column.getLanes();
+  for (unsigned lane = 0; lane < width; lane += 2)
+    if (width == 1 || column.atLane(lane).getDivisor() % 2 != 0 || column.atLane(lane + 1) != column.atLane(lane) + 1)
+      return false;
+  return true;
 }
 
-ElementEmitter::Places ElementEmitter::locateEpilogue(Value anchor,
-                                                      ArrayRef<Index> index) {
-  Places places;
-  places[anchor] = Indices(index);
-  for (Operation &op : kernel.getBody()->without_terminator()) {
-    auto operand = llvm::find_if(
-        op.getOperands(), [&](Value value) { return places.contains(value); });
-    if (operand == op.operand_end())
-      continue;
-    Indices place = places[*operand];
-    auto view = dyn_cast<InvertibleViewOpInterface>(op);
-    places[op.getResult(0)] =
-        view ? view.getResultIndex(builder.space, place) : place;
+Lanes ElementEmitter::pairMemberAt(Value tensor, ArrayRef<Index> index, int64_t which) {
+  if (!holdsPairs(index.back())) {
+    Indices member(index);
+    member.back() = index.back() / 2 * 2 + which;
+    return valueAt(tensor, member);
   }
-  return places;
-}
-
-void ElementEmitter::prefetchEpilogue(Value anchor, ArrayRef<Index> index) {
-  Places places = locateEpilogue(anchor, index);
-  for (auto &[tensor, place] : llvm::drop_begin(places))
-    for (OpOperand &use : tensor.getDefiningOp()->getOpOperands())
-      if (isPointwise(use) && !places.contains(use.get()))
-        valueAt(use.get(), place);
-}
-
-ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor,
-                                                    ArrayRef<Index> index,
-                                                    const Lanes &lanes) {
-  Places places = locateEpilogue(anchor, index);
-  known[{anchor.getAsOpaquePointer(), Indices(index)}] = lanes;
-  for (auto &[tensor, place] : llvm::drop_begin(places)) {
-    Operation *op = tensor.getDefiningOp();
-    Lanes values =
-        isa<InvertibleViewOpInterface>(op)
-            ? valueAt(op->getOperand(0), places.lookup(op->getOperand(0)))
-            : compute(tensor, place);
-    known[{tensor.getAsOpaquePointer(), place}] = values;
-  }
-  Outputs outputs;
-  for (auto [number, result] : llvm::enumerate(kernel.getYielded()))
-    outputs.push_back(
-        {body->getArgument(kernel.getInputs().size() + number),
-         builder.space.linearize(places[result], getShape(result)),
-         valueAt(result, places[result])});
-  return outputs;
+  Lanes both = valueAt(tensor, index);
+  return {builder, llvm::map_to_vector(llvm::seq(index.back().getLanes()), [&](unsigned lane) { return both[lane / 2 * 2 + which]; })};
 }
 
 Indices interleaveAxes(ArrayRef<Index> rest, ArrayRef<Index> row,

@@ -6,6 +6,8 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <cfloat>
+
 namespace mlir::pumice {
 
 /// Loops up to this long are unrolled, so that their loads overlap.
@@ -85,6 +87,72 @@ Lanes ConcatOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   return emitConcat(emitter, getInputs(), getAxis(), index);
 }
 
+Lanes IotaOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+  return convert<arith::ExtSIOp>(emitter.builder.emitLanes(index[getAxis()]), getType().getElementType());
+}
+
+Lanes SizeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index>) {
+  KernelBuilder &builder = emitter.builder;
+  Index size = builder.space.getSize(getValue().getSizes().front());
+  return convert<arith::ExtSIOp>(builder.emitLanes(size), getType().getElementType());
+}
+
+Lanes GatherOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+  KernelBuilder &builder = emitter.builder;
+  Shape shape = getShape(getData());
+  Lanes positions = emitter.valueAt(getIndices(), broadcastIndex(index, getShape(getIndices())));
+  auto read = [&](ArrayRef<Index> at, Value position) {
+    Indices source = broadcastIndex(at, shape);
+    source[getAxis()] = builder.checkPosition(position, builder.space.getSize(shape[getAxis()]), 0);
+    return emitter.valueAt(getData(), source);
+  };
+  if (positions.size() == 1)
+    return read(index, positions[0]);
+  return {builder, llvm::map_to_vector(llvm::seq(positions.size()), [&](unsigned lane) { return read(atLane(index, lane), positions[lane])[0]; })};
+}
+
+Lanes RotaryOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+  int64_t half = getType().getShape().back() / 2;
+  const Index &column = index.back();
+  auto at = [&](Value tensor, const Index &last) {
+    Indices moved(index);
+    moved.back() = last;
+    return emitter.valueAt(tensor, broadcastIndex(moved, getShape(tensor)));
+  };
+  Index pair = getInterleaved() ? column / 2 : column % half;
+  auto member = [&](int64_t which) {
+    return getInterleaved() ? emitter.pairMemberAt(getInput(), index, which) : at(getInput(), pair + which * half);
+  };
+  Lanes a = member(0), b = member(1), cos = at(getCos(), pair), sin = at(getSin(), pair);
+  Lanes which = emitter.builder.emitLanes(getInterleaved() ? column % 2 : column / half);
+  Lanes isFirst = compare(arith::CmpIPredicate::eq, which, which.constant(0));
+  return select(isFirst, a, b) * cos + select(isFirst, -b, a) * sin;
+}
+
+Lanes MergePartsOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+  ArrayRef<int64_t> shape = getParts().getType().getShape();
+  auto read = [&](int64_t part, const Index &column) {
+    Indices at = {part};
+    llvm::append_range(at, index.drop_back());
+    at.push_back(column);
+    return emitter.valueAt(getParts(), at);
+  };
+  SmallVector<Lanes> logs, results;
+  Lanes peak = getConstant(emitter.builder, emitter.builder.getF32Type(), -FLT_MAX);
+  for (int64_t part = 0; part < shape.front(); ++part) {
+    logs.push_back(read(part, shape.back() - 1));
+    results.push_back(read(part, index.back()));
+    peak = larger(peak, logs.back());
+  }
+  Lanes total = peak.constant(0), sum = total;
+  for (auto [log, result] : llvm::zip(logs, results)) {
+    Lanes weight = emitDecay(log - peak);
+    total = total + weight;
+    sum = multiplyAdd(weight, result, sum);
+  }
+  return sum * emitReciprocalOrZero(total);
+}
+
 Lanes DequantizeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   KernelBuilder &builder = emitter.builder;
   auto bits = static_cast<int64_t>(getBits());
@@ -99,13 +167,9 @@ Lanes DequantizeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
         apply<arith::OrIOp>(code, code.constant(0x4B000000)),
         builder.getF32Type());
   };
-  Index shift = k % (8 / bits) * bits;
-  SmallVector<Value> shifts;
-  for (unsigned lane = 0; lane < shift.getLanes(); ++lane)
-    shifts.push_back(builder.emit(shift.atLane(lane)));
+  Lanes shifts = builder.emitLanes(k % (8 / bits) * bits);
   Lanes bytes = emitter.valueAt(getWeights(), {n, k / (8 / bits)});
-  Lanes code =
-      toBiased(apply<arith::ShRUIOp>(bytes, Lanes(builder, shifts)), bits);
+  Lanes code = toBiased(apply<arith::ShRUIOp>(bytes, shifts), bits);
 
   Lanes zero =
       getZeroPoints() ? emitter.valueAt(getZeroPoints(), group) : Lanes();
@@ -149,16 +213,19 @@ Lanes MatmulOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
       });
 }
 
+template <typename OpT>
+static Lanes divideByLength(OpT op, KernelBuilder &builder, const Lanes &total) {
+  AffineExpr length = getProduct(getSizes(op.getInput(), op.getAxes()), op.getContext());
+  return total / convert<arith::SIToFPOp>(builder.emitLanes(builder.space.getSize(length)), total.getType());
+}
+
 /// Turns a row's total into the op's result.
 static Lanes finishReduction(ReduceOp op, KernelBuilder &builder,
                              const Lanes &total) {
   Type element = op.getType().getElementType();
-  if (op.getKind() != Reduction::Mean)
-    return element.isInteger() ? builder.narrow(total, element) : total;
-  AffineExpr length =
-      getProduct(getSizes(op.getInput(), op.getAxes()), op.getContext());
-  Lanes count(builder, builder.emit(builder.space.getSize(length)));
-  return total / convert<arith::SIToFPOp>(count, total.getType());
+  if (op.getKind() == Reduction::Mean)
+    return divideByLength(op, builder, total);
+  return element.isInteger() ? builder.narrow(total, element) : total;
 }
 
 Lanes ReduceOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
@@ -196,6 +263,28 @@ void SoftmaxOp::emitRow(RowEmitter &row) {
   row.yieldEach([&](const Lanes &x) {
     return getLog() ? x - peak - norm : emitDecay(x - peak) * norm;
   });
+}
+
+Statistics measureRow(NormOp op, RowEmitter &row) {
+  auto average = [&](RowEmitter::Function term) {
+    return divideByLength(op, row.getBuilder(), row.reduce(Reduction::Sum, term));
+  };
+  std::optional<Lanes> mean;
+  if (op.getKind() == Normalization::Layer)
+    mean = average([](const Lanes &x) { return x; });
+  // A second pass, since the mean square less the squared mean can cancel.
+  Lanes variance = average([&](const Lanes &x) {
+    Lanes centred = mean ? x - *mean : x;
+    return centred * centred;
+  });
+  return {mean, apply<math::RsqrtOp>(op.getEpsilon().convertToDouble() + variance)};
+}
+
+SmallVector<int64_t> NormOp::getRowAxes() { return llvm::to_vector(getAxes()); }
+
+void NormOp::emitRow(RowEmitter &row) {
+  Statistics statistics = measureRow(*this, row);
+  row.yieldEach([&](const Lanes &x) { return statistics.normalize(x); });
 }
 
 } // namespace mlir::pumice

@@ -21,6 +21,10 @@ static Lanes horner(const Lanes &x, ArrayRef<double> coefficients) {
 
 Lanes emitDecay(const Lanes &x) { return select(x < -104, 0, exp(x)); }
 
+Lanes emitReciprocalOrZero(const Lanes &x) {
+  return select(compare(Predicate::OEQ, x, x.constant(0)), 0, 1 / x);
+}
+
 /// Compares bits, or a driver would make this a maximum that drops NaN. Read as
 /// signed integers, the negative numbers are those up to minus infinity.
 static Lanes relu(const Lanes &x) {
@@ -29,12 +33,7 @@ static Lanes relu(const Lanes &x) {
   ImplicitLocOpBuilder &builder = x.getBuilder();
   Lanes bits = convert<arith::BitcastOp>(x, builder.getI32Type());
   Lanes minusInfinity = bits.constant(std::bit_cast<int32_t>(-HUGE_VALF));
-  Lanes isNegative =
-      Lanes::zip({bits, minusInfinity}, [&](ValueRange pair) -> Value {
-        return arith::CmpIOp::create(builder, arith::CmpIPredicate::sle,
-                                     pair[0], pair[1]);
-      });
-  return select(isNegative, 0, x);
+  return select(compare(arith::CmpIPredicate::sle, bits, minusInfinity), 0, x);
 }
 
 static Lanes sigmoid(const Lanes &x) {

@@ -67,6 +67,12 @@ Value KernelBuilder::emitHoisted(Value lhs, Value rhs,
   return result;
 }
 
+Value KernelBuilder::getParameters() {
+  if (!parameters)
+    parameters = entry->addArgument(getType<kernel::BufferType>(getI32Type()), getLoc());
+  return parameters;
+}
+
 Value KernelBuilder::emitAtom(const Atom *atom) {
   if (Value known = atom->variable ? atom->variable : atoms.lookup(atom))
     return known;
@@ -75,10 +81,7 @@ Value KernelBuilder::emitAtom(const Atom *atom) {
   if (atom->kind == Atom::Kind::Dimension) {
     InsertionGuard guard(*this);
     moveOutTo(entry);
-    if (!parameters)
-      parameters = entry->addArgument(getType<kernel::BufferType>(getI32Type()),
-                                      getLoc());
-    lhs = loadWords(parameters, 1 + atom->lhs, 4);
+    lhs = loadWords(getParameters(), 1 + atom->lhs, 4);
     if (atom->rhs == 1)
       return atoms[atom] = lhs;
   } else {
@@ -116,6 +119,10 @@ Value KernelBuilder::emit(const Index &index) {
   return sum;
 }
 
+Lanes KernelBuilder::emitLanes(const Index &index) {
+  return {*this, llvm::map_to_vector(llvm::seq(index.getLanes()), [&](unsigned lane) { return emit(index.atLane(lane)); })};
+}
+
 static bool alwaysHolds(const Below &condition) {
   return condition.index.getBounds().min >= 0 &&
          (condition.limit - condition.index).getBounds().min > 0;
@@ -150,8 +157,7 @@ void KernelBuilder::when(ArrayRef<Below> conditions,
   body();
 }
 
-/// The same condition for all lanes, if one can be found.
-static std::optional<Below> dropLane(const Below &condition) {
+std::optional<Below> dropLane(const Below &condition) {
   if (condition.index.getLanes() == 1 || alwaysHolds(condition))
     return Below{condition.index.atLane(0), condition.limit};
   int64_t divisor = condition.limit.getDivisor();

@@ -74,10 +74,13 @@ Lanes KernelBuilder::load(Value buffer, const Index &position) {
 void KernelBuilder::store(const Lanes &lanes, Value buffer,
                           const Index &position) {
   Type element = getElement(buffer);
-  unsigned width = position.getLanes();
-  Indices positions = getPositions(position, width);
-  Values scalars = lanes.expand(width);
-  for (int64_t first = 0, run = 0; first < width; first += run) {
+  // Views may have shuffled the lanes, or given two of them one place.
+  std::map<Index, Value> sorted;
+  for (auto [lane, at] : llvm::enumerate(getPositions(position, position.getLanes())))
+    sorted.emplace(at, lanes[lane]);
+  Indices positions = llvm::to_vector<4>(llvm::make_first_range(sorted));
+  Values scalars = llvm::to_vector(llvm::make_second_range(sorted));
+  for (int64_t first = 0, run = 0; first < std::ssize(scalars); first += run) {
     run = getRunLength(ArrayRef(positions).drop_front(first), element);
     storeWords(pack(ArrayRef(scalars).slice(first, run), element), buffer,
                positions[first], run * getElementBytes(element));

@@ -56,6 +56,12 @@ Lanes compare(arith::CmpFPredicate predicate, const Lanes &a, const Lanes &b) {
   });
 }
 
+Lanes compare(arith::CmpIPredicate predicate, const Lanes &a, const Lanes &b) {
+  return Lanes::zip({a, b}, [&](ValueRange scalars) -> Value {
+    return arith::CmpIOp::create(a.getBuilder(), predicate, scalars[0], scalars[1]);
+  });
+}
+
 Lanes multiplyAdd(const Lanes &a, const Lanes &b, const Lanes &c) {
   return apply<math::FmaOp>(a, b, c);
 }

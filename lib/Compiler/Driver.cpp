@@ -142,6 +142,9 @@ OwningOpRef<ModuleOp> Driver::lower(const Target &target, StringRef program,
   setTarget(*copy, target);
   PipelineOptions pipeline = options.pipeline;
   pipeline.packed = packed;
+  // A program that only stands behind others need not be the fastest.
+  bool isFallback = !packed || (targets.size() > 1 && target.name == "portable");
+  pipeline.variants &= !isFallback && !options.candidates;
   for (size_t index = firstStage; index <= lastStage; ++index) {
     const Stage &stage = getStages()[index];
     auto passes = PassManager::on<ModuleOp>(context);
@@ -204,7 +207,9 @@ std::vector<std::string> Driver::describeFlags() const {
   add("--start-from", options.startFrom);
   if (!options.pipeline.reuseArena)
     flags.emplace_back("--no-arena-reuse");
-  return flags;
+  if (!options.pipeline.fusion)
+ flags.emplace_back("--no-fusion");
+ return flags;
 }
 
 LogicalResult Driver::run() {

@@ -17,6 +17,11 @@ namespace mlir::pumice {
 
 static void addSimplify(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(createVerifyModelPass());
+  if (options.fusion) {
+    pm.addPass(createShrinkBroadcastsPass());
+    pm.addPass(createCSEPass());
+    pm.addPass(createRecognizeLayersPass());
+  }
   pm.addPass(createFoldBatchNormPass());
   pm.addPass(createChannelsLastPass());
   pm.addPass(createDecomposePass());
@@ -24,11 +29,15 @@ static void addSimplify(OpPassManager &pm, const PipelineOptions &options) {
       {options.precision, llvm::to_vector(options.keepF32)}));
   pm.addPass(createRegularizePass());
   pm.addPass(createCSEPass());
-  pm.addPass(createHoistWeightsPass());
+  if (options.fusion)
+ pm.addPass(createMergeProjectionsPass());
+ pm.addPass(createHoistWeightsPass());
 }
 
-static void addFuse(OpPassManager &pm, const PipelineOptions &) {
-  pm.addPass(createFusePass());
+static void addFuse(OpPassManager &pm, const PipelineOptions &options) {
+  if (options.variants)
+    pm.addPass(createSpecializeSizesPass());
+  pm.addPass(createFusePass({.separate = !options.fusion}));
   pm.addPass(createNarrowActivationsPass());
 }
 

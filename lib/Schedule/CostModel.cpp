@@ -99,7 +99,7 @@ CostModel::CostModel(KernelOp kernel, const Product &product,
       rhsBytes(static_cast<double>(product.batches) * product.sizes.k *
                product.sizes.n * product.rhsBits / 8),
 
-      coldWeights(product.rhsAtRest && rhsBytes > kColdWeightBytes) {
+      coldWeights(product.rhsAtRest && rhsBytes > kColdWeightBytes), finishesInNorm(canFinishInNorm(kernel, target)) {
   MatmulOp op = product.op;
   if (product.lhsAlongK && product.sizes.volume() * product.batches > 0) {
     int64_t perChunk = kChunkBytes / getElementBytes(product.element);
@@ -285,7 +285,7 @@ double CostModel::estimate(const Tiling &tiling) const {
     cycles *= 1.1;
 
   if (tiling.splitK > 1)
-    cycles += 0.8 * kDispatchCycles + 8 * results * tiling.splitK / memory;
+    cycles += (finishesInNorm ? 0.1 : 0.8) * kDispatchCycles + 8 * results * tiling.splitK / memory;
   if (tiling.packed && !product.rhsAtRest)
     cycles += 1.3 * kDispatchCycles + 2 * rhsBytes / memory;
   return kDispatchCycles + cycles;

@@ -33,6 +33,8 @@ private:
   double epilogueOps = 0, epilogueBytes = 0;
   /// Whether the weights are too large to stay in the cache between runs.
   bool coldWeights;
+  /// Whether splitting K adds no dispatch.
+  bool finishesInNorm;
   /// What must come from memory, or go there.
   double memoryBytes = 0;
 };

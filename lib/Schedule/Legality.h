@@ -3,7 +3,7 @@
 #ifndef PUMICE_LIB_SCHEDULE_LEGALITY_H
 #define PUMICE_LIB_SCHEDULE_LEGALITY_H
 
-#include "pumice/Schedule/Problem.h"
+#include "pumice/Schedule/Attention.h"
 
 namespace mlir::pumice {
 
@@ -11,9 +11,8 @@ const char *findFault(const Tiling &tiling, const Product &product,
                       const Target &target);
 const char *findFault(GemvScheduleAttr schedule, const Product &product,
                       const Target &target);
-
-/// The shapes in which the target can multiply the product's operands.
-SmallVector<MNK> getFragments(const Product &product, const Target &target);
+const char *findFault(MatrixAttentionScheduleAttr schedule, const Attention &attention, const Target &target);
+const char *findFault(TeamAttentionScheduleAttr schedule, const Attention &attention, const Target &target);
 
 } // namespace mlir::pumice
 

@@ -38,8 +38,44 @@ int64_t countLoads(KernelOp kernel, Value tensor, size_t axis, int64_t width) {
 }
 
 Value getMapped(KernelOp kernel) {
-  Operation *anchor = kernel.getAnchor();
-  return anchor ? anchor->getResult(0) : kernel.getYielded().front();
+  if (Operation *anchor = kernel.getAnchor())
+    return anchor->getResult(0);
+  Value result = kernel.getYielded().front();
+  auto inPlace = result.getDefiningOp<InPlaceOpInterface>();
+  return inPlace ? inPlace.getUpdates() : result;
+}
+
+Target getBudget(KernelOp kernel, Target target) {
+  if (kernel.getPrologue())
+    target.sharedMemoryBytes -= target.maxInvocations * sizeof(float);
+  return target;
+}
+
+bool canFinishInNorm(KernelOp kernel, const Target &target) {
+  if (kernel.getNumResults() != 1 || !kernel->hasOneUse() || kernel.getOverwritten(0))
+    return false;
+  auto reader = dyn_cast<KernelOp>(*kernel->user_begin());
+  if (!reader || !isa_and_present<NormOp>(reader.getAnchor()))
+    return false;
+  Value read = reader.getBody()->getArgument(kernel->use_begin()->getOperandNumber());
+  while (read.hasOneUse() && isa<ReshapeOp, arith::ExtFOp>(*read.user_begin()))
+    read = read.user_begin()->getResult(0);
+  size_t buffers = kernel.getNumOperands() + reader.getNumOperands() + reader.getNumResults();
+  return read.hasOneUse() && *read.user_begin() == reader.getAnchor() && buffers * 8 < target.pushConstantBytes;
+}
+
+SmallVector<MNK> getFragments(Type element, const Target &target) {
+  SmallVector<MNK> fragments;
+  if (!target.has(Feature::CooperativeMatrix) || target.subgroupSize == 0 ||
+      !isNarrowFloat(element) ||
+      !target.has(element.isF16() ? Feature::Float16 : Feature::BFloat16))
+    return fragments;
+  for (const MatrixShape &shape : target.matrices)
+    if (shape.operand == (element.isF16() ? "f16" : "bf16") &&
+        shape.accumulator == "f32" && shape.m % 8 == 0 && shape.n % 8 == 0 &&
+        shape.k % 8 == 0)
+      fragments.push_back({shape.m, shape.n, shape.k});
+  return fragments;
 }
 
 bool isBestAlongK(KernelOp kernel, Value operand, size_t kAxis) {
@@ -86,6 +122,9 @@ Product::Product(KernelOp kernel)
   rhsAtRest = !kernel->getParentOfType<InitOp>() &&
               llvm::all_of(getOperandsRead(kernel, op.getRhs()), isAtRest);
 
+  for (Operation *next = op->getNextNode(); next; next = next->getNextNode())
+    takesPairs |= llvm::any_of(next->getOpOperands(), pumice::takesPairs);
+
   auto readQuantization = [&](auto source) {
     rhsBits = source.getBitsAttr().getInt();
     groupSize = source.getScales() ? source.getGroupSizeAttr().getInt() : 0;
@@ -110,14 +149,13 @@ Product Product::whenPacked(MNK fragment) const {
   return packed;
 }
 
-Rows::Rows(KernelOp kernel)
-    : op(cast<RowOpInterface>(kernel.getAnchor())), input(op->getOperand(0)),
+Rows::Rows(Operation *anchor) : op(cast<RowOpInterface>(anchor)), input(op->getOperand(0)),
       axes(op.getRowAxes()) {
   for (auto [axis, size] : llvm::enumerate(getShape(input)))
     (llvm::is_contained(axes, static_cast<int64_t>(axis)) ? row : rest)
         .push_back(size);
-  length = getProduct(row, kernel.getContext());
-  count = getProduct(rest, kernel.getContext());
+  length = getProduct(row, op.getContext());
+  count = getProduct(rest, op.getContext());
 }
 
 TileLayout::TileLayout(int64_t rows, int64_t maxRows, int64_t depth,

@@ -1,5 +1,6 @@
 #include "pumice/Schedule/Selection.h"
 
+#include "AttentionSelection.h"
 #include "CostModel.h"
 #include "Legality.h"
 
@@ -13,12 +14,12 @@ constexpr StringLiteral kMap = "map", kRowReduce = "row_reduce",
                         kSmallBatch = "small_batch", kGemv = "gemv",
                         kRegisterTile = "register_tile",
                         kStagedMatrix = "staged_matrix",
-                        kPackedMatrix = "packed_matrix";
+                        kPackedMatrix = "packed_matrix", kMatrixAttention = "matrix_attention", kTeamAttention = "team_attention";
 
 ArrayRef<StringLiteral> getScheduleKinds() {
   static constexpr StringLiteral kinds[] = {
       kMap,          kRowReduce,    kSmallBatch,  kGemv,
-      kRegisterTile, kStagedMatrix, kPackedMatrix};
+      kRegisterTile, kStagedMatrix, kPackedMatrix, kMatrixAttention, kTeamAttention};
   return kinds;
 }
 
@@ -45,14 +46,19 @@ public:
     if (isa_and_present<MatmulOp>(anchor)) {
       Product product(kernel);
       costs.emplace(kernel, product, target);
-      offerSmallBatch(product);
+      if (!kernel.getPrologue())
+ offerSmallBatch(product);
       if (product.sizes.volume() > 0 && product.batches > 0) {
         offerGemv(product);
         offerRegisterTiles(product);
         offerMatrices(product);
       }
+    } else if (isa_and_present<AttentionOp>(anchor)) {
+      listAttentionSchedules(kernel, target, [&](Attribute schedule, double cycles) {
+        offer(isa<MatrixAttentionScheduleAttr>(schedule) ? kMatrixAttention : kTeamAttention, cycles, schedule);
+      });
     } else if (isa_and_present<RowOpInterface>(anchor)) {
-      offerRows(Rows(kernel));
+      offerRows(Rows(anchor));
     } else if (isa_and_present<PackOp>(anchor)) {
       offer(kPackedMatrix, 0,
             PackScheduleAttr::get(
@@ -198,9 +204,9 @@ private:
         product.sizes.m, llvm::divideCeilSigned(product.sizes.m, rows));
     int64_t widest = alongN ? getVectorWidth(product.divisors.n, perChunk)
                             : target.maxAccumulators / 32;
+    int64_t narrowest = std::max<int64_t>(alongN ? widest / 2 : 1, product.takesPairs ? 2 : 1);
     for (int64_t size : {invocations / 2, invocations})
-      for (int64_t columns = alongN ? std::max<int64_t>(widest / 2, 1) : 1;
-           columns <= std::max<int64_t>(widest, 1); columns *= 2)
+      for (int64_t columns = narrowest; columns <= std::max(widest, narrowest); columns *= 2)
         for (int64_t team = 1; team <= size; team *= 2)
           if (auto schedule = GemvScheduleAttr::get(context, size, team, rows,
                                                     columns, vector, alongN);
@@ -233,7 +239,7 @@ private:
   }
 
   void offerMatrices(const Product &product) {
-    SmallVector<MNK> fragments = getFragments(product, target);
+    SmallVector<MNK> fragments = getFragments(product.element, target);
     if (fragments.empty())
       return;
     MNK fragment = *llvm::max_element(
@@ -297,7 +303,7 @@ private:
 SmallVector<Candidate> rankSchedules(KernelOp kernel, const Target &target,
                                      const SelectionOptions &options,
                                      size_t limit) {
-  return Selector(kernel, target, options, limit).run();
+  return Selector(kernel, getBudget(kernel, target), options, limit).run();
 }
 
 } // namespace mlir::pumice

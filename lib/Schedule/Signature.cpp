@@ -10,13 +10,16 @@ std::string getSignature(KernelOp kernel) {
   llvm::raw_string_ostream os(text);
   DenseMap<Value, unsigned> numbers;
   Dims dims(kernel);
-  auto define = [&](Value value) {
-    numbers.try_emplace(value, numbers.size());
-    os << value.getType();
-    for (AffineExpr size : getShape(value))
+  auto describe = [&](ArrayRef<AffineExpr> sizes) {
+    for (AffineExpr size : sizes)
       if (!getStaticSize(size))
         os << dims.getBounds(size).min << ':' << dims.getMax(size) << ':'
            << dims.getDivisor(size) << ' ';
+  };
+  auto define = [&](Value value) {
+    numbers.try_emplace(value, numbers.size());
+    os << value.getType();
+    describe(getShape(value));
   };
   for (auto [argument, operand] :
        llvm::zip(kernel.getBody()->getArguments(), kernel.getInputs())) {
@@ -25,6 +28,8 @@ std::string getSignature(KernelOp kernel) {
   }
   for (Operation &op : *kernel.getBody()) {
     os << op.getName() << op.getPropertiesAsAttribute();
+    if (auto size = dyn_cast<SizeOp>(op))
+      describe(size.getValue().getSizes());
     for (Value operand : op.getOperands())
       os << ' ' << numbers.lookup(operand);
     llvm::for_each(op.getResults(), define);

@@ -1,6 +1,7 @@
 #include "Program.h"
 
 #include "Requirements.h"
+#include "Signature.h"
 #include "pumice/Dialect/Kernel/Transforms/Plan.h"
 #include "pumice/Dialect/Kernel/Transforms/Structure.h"
 #include "pumice/Target/NodeNames.h"
@@ -20,7 +21,7 @@ namespace {
 class ProgramEncoder {
 public:
   ProgramEncoder(ModuleOp model, WeightTable &weights)
-      : model(model), symbols(model), dims(model), weights(weights),
+      : model(model), symbols(model), states(collectStates(model)), weights(weights),
         requirements(getTarget(model)) {}
 
   std::unique_ptr<format::ProgramT> encode();
@@ -34,18 +35,23 @@ private:
   using Places = DenseMap<Value, Place>;
 
   LogicalResult encodeCheck(func::FuncOp function, DictionaryAttr answers);
-  /// The values that `body` returns go to `firstResult` and the places after.
-  LogicalResult encodePlan(Block &body, Place firstResult, format::PlanT &plan);
-  LogicalResult encodeDispatch(DispatchOp dispatch, const Places &returned,
+  LogicalResult encodeVariant(func::FuncOp function, StringRef entryPoint);
+  /// The places of a function's arguments, and of the owners of its results.
+  Places placeSignature(func::FuncOp function);
+  LogicalResult encodePlan(Block &body, const Places &outside, format::PlanT &plan);
+  LogicalResult encodePlan(func::FuncOp function, format::PlanT &plan) {
+    return encodePlan(function.front(), placeSignature(function), plan);
+  }
+  LogicalResult encodeDispatch(DispatchOp dispatch, const Places &outside,
                                format::DispatchT &encoded);
-  FailureOr<Place> getPlace(Value tensor, const Places &returned);
+  FailureOr<Place> getPlace(Value tensor, const Places &outside);
   FailureOr<uint32_t> getConstant(InitOp init);
   FailureOr<uint32_t> getKernel(DispatchOp dispatch, uint32_t numArguments);
 
   ModuleOp model;
   SymbolTable symbols;
-  Dims dims;
-  WeightTable &weights;
+  States states;
+ WeightTable &weights;
   Requirements requirements;
   format::ProgramT program;
   kernel::StructureSet distinctInits;
@@ -97,8 +103,9 @@ FailureOr<uint32_t> ProgramEncoder::getConstant(InitOp init) {
   uint32_t index = first->second;
   indices[init] = index;
   if (isNew) {
-    program.constants.push_back(dims.getMaxBytes(init.getType()));
-    if (failed(encodePlan(*init.getBody(), {Space::Constant, index},
+    program.constants.push_back(Dims(init).getMaxBytes(init.getType()));
+    Value result = kernel::getOwner(init.getBody()->back().getOperand(0));
+ if (failed(encodePlan(*init.getBody(), {{result, {Space::Constant, index}}},
                           append(program.init))))
       return failure();
   }
@@ -106,11 +113,9 @@ FailureOr<uint32_t> ProgramEncoder::getConstant(InitOp init) {
 }
 
 FailureOr<ProgramEncoder::Place>
-ProgramEncoder::getPlace(Value tensor, const Places &returned) {
-  if (auto argument = dyn_cast<BlockArgument>(tensor))
-    return Place{Space::Input, argument.getArgNumber()};
-  if (auto output = returned.find(tensor); output != returned.end())
-    return output->second;
+ProgramEncoder::getPlace(Value tensor, const Places &outside) {
+  if (auto found = outside.find(kernel::getOwner(tensor)); found != outside.end())
+    return found->second;
   if (std::optional<kernel::Placement> place = kernel::getPlacement(tensor))
     return Place{Space::Arena, static_cast<uint32_t>(place->block),
                  static_cast<uint64_t>(place->offset)};
@@ -129,13 +134,14 @@ ProgramEncoder::getPlace(Value tensor, const Places &returned) {
 }
 
 LogicalResult ProgramEncoder::encodeDispatch(DispatchOp dispatch,
-                                             const Places &returned,
+                                             const Places &outside,
                                              format::DispatchT &encoded) {
   Location loc = dispatch.getLoc();
+ Dims dims(dispatch);
   for (Value tensor :
        llvm::concat<Value>(dispatch.getInputs(), dispatch.getResults())) {
     int64_t bytes = dims.getMaxBytes(tensor.getType());
-    FailureOr<Place> place = getPlace(tensor, returned);
+    FailureOr<Place> place = getPlace(tensor, outside);
     if (failed(place) || failed(requirements.addBuffer(loc, bytes)))
       return failure();
     encoded.arguments.emplace_back(place->space,
@@ -164,15 +170,23 @@ LogicalResult ProgramEncoder::encodeDispatch(DispatchOp dispatch,
   return success();
 }
 
-LogicalResult ProgramEncoder::encodePlan(Block &body, Place firstResult,
-                                         format::PlanT &plan) {
-  Places returned;
-  for (Value value : body.back().getOperands())
-    returned[value] = {firstResult.space, firstResult.index++};
+ProgramEncoder::Places ProgramEncoder::placeSignature(func::FuncOp function) {
+  Places places;
+  uint32_t inputs = 0, outputs = 0;
+  for (Value argument : function.getArguments()) {
+    StringAttr state = getStateName(argument);
+    places[argument] = state ? Place{Space::State, static_cast<uint32_t>(states.find(state) - states.begin())} : Place{Space::Input, inputs++};
+  }
+  for (auto [number, result] : llvm::enumerate(function.front().back().getOperands()))
+    if (!function.getResultAttr(number, PumiceDialect::kStateAttr))
+      places[kernel::getOwner(result)] = {Space::Output, outputs++};
+  return places;
+}
 
+LogicalResult ProgramEncoder::encodePlan(Block &body, const Places &outside, format::PlanT &plan) {
   for (auto dispatch : body.getOps<DispatchOp>()) {
     format::DispatchT &encoded = append(plan.dispatches);
-    if (failed(encodeDispatch(dispatch, returned, encoded)))
+    if (failed(encodeDispatch(dispatch, outside, encoded)))
       return failure();
     for (const format::Buffer &buffer : encoded.arguments) {
       if (buffer.space() != Space::Arena)
@@ -184,7 +198,7 @@ LogicalResult ProgramEncoder::encodePlan(Block &body, Place firstResult,
     }
   }
   plan.peak_live_bytes =
-      kernel::getPeakBytes(kernel::getUses(body, dims), plan.dispatches.size());
+      kernel::getPeakBytes(kernel::getUses(body), plan.dispatches.size());
   return success();
 }
 
@@ -221,17 +235,33 @@ LogicalResult ProgramEncoder::encodeCheck(func::FuncOp function,
     return function.emitError("expected pumice.check to have dense `inputs` "
                               "and `outputs` of the function's types");
   check.plan = std::make_unique<format::PlanT>();
-  return encodePlan(function.front(), {Space::Output, 0}, *check.plan);
+  return encodePlan(function, *check.plan);
+}
+
+LogicalResult ProgramEncoder::encodeVariant(func::FuncOp function, StringRef entryPoint) {
+  auto entryPoints = llvm::filter_to_vector(model.getOps<func::FuncOp>(), [](func::FuncOp other) { return other.isPublic(); });
+  auto *entry = llvm::find(entryPoints, symbols.lookup<func::FuncOp>(entryPoint));
+  if (entry == entryPoints.end())
+    return function.emitError("expected to be a variant of an entry point");
+  format::VariantT &variant = append(program.variants);
+  variant.entry_point = entry - entryPoints.begin();
+  Dims dims(function);
+  for (DimAttr dim : dims.getAll())
+    variant.bounds.push_back(dim.getMax());
+  variant.plan = std::make_unique<format::PlanT>();
+  return encodePlan(function, *variant.plan);
 }
 
 std::unique_ptr<format::ProgramT> ProgramEncoder::encode() {
   for (auto function : model.getOps<func::FuncOp>()) {
     if (function.isPublic() &&
-        failed(encodePlan(function.front(), {Space::Output, 0},
+        failed(encodePlan(function,
                           append(program.entry_plans))))
       return nullptr;
-    auto answers =
-        function->getAttrOfType<DictionaryAttr>(PumiceDialect::kCheckAttr);
+    auto entryPoint = function->getAttrOfType<FlatSymbolRefAttr>(PumiceDialect::kVariantAttr);
+    if (entryPoint && failed(encodeVariant(function, entryPoint.getValue())))
+      return nullptr;
+    auto answers = function->getAttrOfType<DictionaryAttr>(PumiceDialect::kCheckAttr);
     if (answers && failed(encodeCheck(function, answers)))
       return nullptr;
   }

@@ -9,34 +9,57 @@
 
 namespace mlir::pumice {
 
+States collectStates(ModuleOp model) {
+  States states;
+  for (auto function : model.getOps<func::FuncOp>())
+    for (BlockArgument argument : function.getArguments())
+      if (StringAttr name = getStateName(argument))
+        states.try_emplace(name, argument);
+  return states;
+}
+
+/// A dimension with a step may be spelled as a count of steps, times the step.
+static AffineExpr getPlainSize(AffineExpr size, const Dims &dims) {
+  for (unsigned position : llvm::seq(dims.getAll().size())) {
+    AffineExpr dim = getAffineSymbolExpr(position, size.getContext());
+    if (int64_t step = dims.getDivisor(dim); step > 1 && areEqual(size, dim.floorDiv(step) * step))
+      return dim;
+  }
+  return size;
+}
+
+using Tensors = std::vector<std::unique_ptr<format::TensorT>>;
+
+static LogicalResult encodeTensor(Operation *function, StringRef role, const Twine &name, Type type, bool isUnsigned, Tensors &tensors) {
+  auto &tensor = tensors.emplace_back(std::make_unique<format::TensorT>());
+  tensor->name = name.str();
+  std::optional<format::ElementType> element;
+  if (auto ranked = dyn_cast<RankedTensorType>(type))
+    element = encodeElementType(ranked.getElementType(), isUnsigned);
+  if (!element)
+    return function->emitError() << role << " '" << tensor->name << "' has the unsupported type " << type;
+  tensor->element_type = *element;
+  Dims dims(function);
+  for (AffineExpr size : getShape(type))
+    tensor->shape.push_back(encodeSize(getPlainSize(size, dims)));
+  return success();
+}
+
 /// Encodes a function's inputs or outputs, as `role` says. `attrs` has a
 /// dictionary for each, or is null.
-static LogicalResult
-encodeTensors(func::FuncOp function, StringRef role, TypeRange types,
-              ArrayAttr attrs,
-              std::vector<std::unique_ptr<format::TensorT>> &tensors) {
+static LogicalResult encodeTensors(func::FuncOp function, StringRef role, TypeRange types, ArrayAttr attrs, Tensors &tensors) {
   llvm::StringSet<> names;
   for (auto [index, type] : llvm::enumerate(types)) {
     auto fields = attrs ? cast<DictionaryAttr>(attrs[index])
                         : DictionaryAttr::get(function.getContext());
-    auto &tensor = tensors.emplace_back(std::make_unique<format::TensorT>());
-    auto name = fields.getAs<StringAttr>(PumiceDialect::kNameAttr);
-    tensor->name = name ? name.str() : (role + Twine(index)).str();
-    if (!names.insert(tensor->name).second)
-      return function.emitError("two ")
-             << role << "s are named '" << tensor->name << "'";
-
-    std::optional<format::ElementType> element;
-    if (auto ranked = dyn_cast<RankedTensorType>(type))
-      element =
-          encodeElementType(ranked.getElementType(),
-                            fields.contains(PumiceDialect::kUnsignedAttr));
-    if (!element)
-      return function.emitError() << role << " '" << tensor->name
-                                  << "' has the unsupported type " << type;
-    tensor->element_type = *element;
-    for (AffineExpr size : getShape(type))
-      tensor->shape.push_back(encodeSize(size));
+    if (fields.contains(PumiceDialect::kStateAttr))
+      continue;
+    auto given = fields.getAs<StringAttr>(PumiceDialect::kNameAttr);
+    std::string name = given ? given.str() : (role + Twine(tensors.size())).str();
+    if (!names.insert(name).second)
+      return function.emitError("two ") << role << "s are named '" << name << "'";
+    if (failed(encodeTensor(function, role, name, type, fields.contains(PumiceDialect::kUnsignedAttr), tensors)))
+      return failure();
   }
   return success();
 }
@@ -46,7 +69,8 @@ static LogicalResult requireKnownDims(func::FuncOp function, const Dims &dims) {
   DenseSet<AffineExpr> inputAxes, used;
   auto use = [&](ArrayRef<AffineExpr> sizes) { used.insert_range(sizes); };
   for (Type type : function.getArgumentTypes()) {
-    inputAxes.insert_range(getShape(type));
+    for (AffineExpr size : getShape(type))
+ inputAxes.insert(getPlainSize(size, dims));
     use(getShape(type));
   }
   for (auto dispatch : function.getOps<kernel::DispatchOp>()) {
@@ -89,6 +113,10 @@ LogicalResult encodeSignature(ModuleOp model, format::ModuleT &header) {
     dimension->max = dim.getMax();
     dimension->step = dim.getStep();
   }
+
+  for (auto [name, argument] : collectStates(model))
+    if (failed(encodeTensor(argument.getOwner()->getParentOp(), "state", name.getValue(), argument.getType(), /*isUnsigned=*/false, header.states)))
+      return failure();
 
   for (auto function : model.getOps<func::FuncOp>()) {
     if (!function.isPublic())

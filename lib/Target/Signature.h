@@ -7,6 +7,10 @@
 
 namespace mlir::pumice {
 
+/// The argument that first has each state, in the module's order.
+using States = llvm::MapVector<StringAttr, BlockArgument>;
+States collectStates(ModuleOp model);
+
 /// Fills in what callers see of a model: its metadata, dimensions and entry
 /// points. These are the same for every program.
 LogicalResult encodeSignature(ModuleOp model, format::ModuleT &header);

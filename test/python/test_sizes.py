@@ -44,6 +44,8 @@ def test_equal_expressions_are_equal():
     assert (A - 1) // 2 + 1 == (A + 1) // 2
     assert (A * 6 + 3) // 3 == A * 2 + 1
     assert A - A == 0
+    assert ((A + 1) // 2 + 1) // 2 == (A + 3) // 4
+    assert B // 2 // 2 * 4 == B
 
 
 def test_exact_division():

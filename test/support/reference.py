@@ -72,3 +72,25 @@ def softmax(x, axis, log=False):
     shifted = x - x.max(axis, keepdims=True)
     logs = shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
     return logs if log else np.exp(logs)
+
+
+def norm(kind, x, axes, epsilon):
+    x = x - x.mean(tuple(axes), keepdims=True) if kind == "layer" else x
+    return x / np.sqrt((x * x).mean(tuple(axes), keepdims=True) + epsilon)
+
+
+def attention(query, key, value, scale, mask=0.0, position=None):
+    """Causal if there is a position."""
+    key, value = (np.repeat(x, query.shape[1] // x.shape[1], axis=1) for x in (key, value))
+    scores = scale * query @ key.mT + mask
+    if position is not None:
+        last = np.reshape(position, (-1, 1, 1, 1)) + np.arange(query.shape[2])[:, None]
+        scores = np.where(np.arange(key.shape[2]) <= last, scores, -np.inf)
+    weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-1e300))
+    return weights / np.maximum(weights.sum(-1, keepdims=True), 1e-300) @ value
+
+
+def rotary(x, cos, sin, interleaved=False):
+    a, b = (x[..., 0::2], x[..., 1::2]) if interleaved else np.split(x, 2, axis=-1)
+    turned = np.stack([a * cos - b * sin, b * cos + a * sin], axis=-1 if interleaved else -2)
+    return turned.reshape(x.shape)

@@ -5,6 +5,8 @@
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/PrettyStackTrace.h"
 
+#include <csignal>
+
 namespace cl = llvm::cl;
 using namespace mlir::pumice;
 
@@ -12,6 +14,9 @@ int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   llvm::setBugReportMsg("This is a bug in Pumice. Please report it, with the "
                         "input and the lines below.\n");
+
+  // A write past the limit on file sizes then fails like any other.
+  std::signal(SIGXFSZ, SIG_IGN);
 
   cl::OptionCategory category("Options");
   using Text = cl::opt<std::string>;
@@ -41,6 +46,7 @@ int main(int argc, char **argv) {
                "module"));
   cl::opt<bool> noArenaReuse("no-arena-reuse", cl::cat(category),
                              cl::desc("Give every tensor its own memory"));
+  cl::opt<bool> noFusion("no-fusion", cl::cat(category), cl::desc("Give every op that computes its own kernel"));
   Text startFrom("start-from", cl::value_desc("stage"), cl::cat(category),
                  cl::desc("Take IR that earlier stages have been run on"));
   Text stopAfter("stop-after", cl::value_desc("stage"), cl::cat(category),
@@ -67,7 +73,7 @@ int main(int argc, char **argv) {
                                          .keepF32 = keepF32,
                                          .schedule = schedule,
                                          .tuning = tuning,
-                                         .reuseArena = !noArenaReuse},
+                                         .reuseArena = !noArenaReuse, .fusion = !noFusion},
                             .startFrom = startFrom,
                             .stopAfter = stopAfter,
                             .dumpIR = dumpIR,

@@ -9,8 +9,27 @@ namespace mlir::pumice {
 /// Whether each element of `use` bears only on the result's element at the
 /// same index.
 bool isPointwise(OpOperand &use);
+/// A product's epilogue holds at most this many neighbouring columns at once,
+/// from a multiple of their number.
+constexpr int64_t kEpilogueColumns = 8;
+/// Whether `use` cuts its last axis at multiples of kEpilogueColumns.
+bool takesColumns(OpOperand &use);
+/// Whether `use` combines, or chooses between, elements 2j and 2j + 1 of its
+/// last axis.
+bool takesPairs(OpOperand &use);
+/// Whether `use` is what its op writes in place, each element on its own.
+bool isUpdate(OpOperand &use);
 /// Whether `op` is an `arith` or `math` op that kernels can apply to scalars.
 bool isSupportedArithmetic(Operation *op);
+
+/// What a norm knows of a row once it has read all of it.
+struct Statistics {
+  /// None for an RMS norm.
+  std::optional<Lanes> mean;
+  Lanes scale;
+
+  Lanes normalize(const Lanes &x) const { return (mean ? x - *mean : x) * scale; }
+};
 
 /// Emits the elements of the tensors in a `pumice.kernel`, on demand, by
 /// composing the ops that lead to them. Its recursion is as deep as the kernel
@@ -21,8 +40,12 @@ public:
   ElementEmitter(KernelOp kernel, Block *body);
 
   KernelBuilder builder;
+  /// Of the row that the kernel's prologue normalizes.
+  std::optional<Statistics> prologue;
 
   Lanes valueAt(Value tensor, ArrayRef<Index> index);
+  /// Element `which` of the pair along the last axis that each lane is in.
+  Lanes pairMemberAt(Value tensor, ArrayRef<Index> index, int64_t which);
   /// The buffer that holds a kernel's operand.
   Value getBuffer(Value argument);
 
@@ -31,9 +54,13 @@ public:
     Value buffer;
     Index position;
     Lanes lanes;
+    /// Unless these hold, the lanes belong to another result or to none.
+    SmallVector<Below, 1> conditions;
   };
   using Outputs = SmallVector<Output, 1>;
 
+  /// The updates at `index` of a scatter, each with its place in the result.
+  Outputs locateUpdates(ScatterOp op, ArrayRef<Index> index);
   /// Every result that follows from the anchor's being `lanes` at `index`.
   Outputs runEpilogue(Value anchor, ArrayRef<Index> index, const Lanes &lanes);
   /// Issues the loads that `runEpilogue` will need at `index`.
@@ -43,11 +70,18 @@ public:
   void store(ArrayRef<Output> outputs, ArrayRef<Below> conditions);
 
 private:
+  struct Place {
+    Indices index;
+    SmallVector<Below, 1> conditions;
+  };
   /// Where an element of the anchor lands in each tensor of the epilogue, in
   /// order, the anchor first.
-  using Places = llvm::MapVector<Value, Indices>;
+  using Places = llvm::MapVector<Value, Place>;
 
   Places locateEpilogue(Value anchor, ArrayRef<Index> index);
+  Place moveThrough(OpOperand &use, Place place);
+  Lanes computeInEpilogue(Value tensor, const Places &places);
+  Value getResultBuffer(unsigned number);
   Lanes compute(Value tensor, ArrayRef<Index> index);
 
   KernelOp kernel;
@@ -70,6 +104,8 @@ public:
   /// The op's result for each element of the row.
   virtual void yieldEach(Function result) = 0;
 };
+
+Statistics measureRow(NormOp op, RowEmitter &row);
 
 /// The index that has `row` along `axes` and `rest` along the others.
 Indices interleaveAxes(ArrayRef<Index> rest, ArrayRef<Index> row,

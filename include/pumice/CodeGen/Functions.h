@@ -11,6 +11,8 @@ namespace mlir::pumice {
 Lanes emitActivation(Activation kind, const Lanes &x);
 /// For `x <= 0`; exactly 0 at minus infinity.
 Lanes emitDecay(const Lanes &x);
+/// Of a softmax's denominator, which is 0 if every key is masked.
+Lanes emitReciprocalOrZero(const Lanes &x);
 Lanes emitTanh(const Lanes &x);
 Lanes emitErf(const Lanes &x);
 Lanes emitPow(const Lanes &base, const Lanes &exponent);

@@ -62,6 +62,9 @@ private:
 using Indices = SmallVector<Index, 4>;
 
 Index minimum(const Index &lhs, const Index &rhs);
+inline Index maximum(const Index &lhs, const Index &rhs) {
+  return 0 - minimum(0 - lhs, 0 - rhs);
+}
 /// Pulls `start`, a multiple of `width`, back so that `width` elements from it
 /// stay below `limit`, another multiple.
 inline Index clamp(const Index &start, const Index &limit, int64_t width = 1) {

@@ -12,6 +12,9 @@ struct Below {
   Index index, limit;
 };
 
+/// The same condition for all lanes, if one can be found.
+std::optional<Below> dropLane(const Below &condition);
+
 /// Appends code to a kernel's body in terms of indices and lanes.
 ///
 /// Index arithmetic is emitted once, in the outermost block that has its
@@ -28,6 +31,14 @@ public:
   Value emit(const Index &index);
   /// The same value as one variable, known from here on to be below `count`.
   Index assumeBelow(const Index &index, int64_t count);
+  /// The i32 value of each lane.
+  Lanes emitLanes(const Index &index);
+  /// A position that came from data, counted from the end if it is negative.
+  /// One that is not below `size` fails the run, and gives `fallback`.
+  Index checkPosition(Value position, const Index &size, const Index &fallback);
+  /// Ends each block that checked positions by setting the status if any was
+  /// bad. A branch at each check would keep the loads after it waiting.
+  void reportFaults();
   /// Whether the body has gained the parameter block as its last argument.
   bool usesParameters() const { return parameters != nullptr; }
 
@@ -66,6 +77,7 @@ public:
   void barrier(kernel::Scope scope = kernel::Scope::Workgroup);
 
 private:
+  Value getParameters();
   Value emitAtom(const Atom *atom);
   Value emitConstant(int64_t value);
   template <typename OpT, typename... Attributes>
@@ -79,6 +91,7 @@ private:
 
   Block *entry;
   Value parameters;
+  llvm::MapVector<Block *, Values> faults;
   DenseMap<const Atom *, Value> atoms;
   DenseMap<int64_t, Value> constants;
   DenseMap<std::tuple<TypeID, Value, Value>, Value> arithmetic;

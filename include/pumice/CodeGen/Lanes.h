@@ -80,6 +80,7 @@ inline Lanes operator*(double a, const Lanes &b) { return b.constant(a) * b; }
 inline Lanes operator/(double a, const Lanes &b) { return b.constant(a) / b; }
 
 Lanes compare(arith::CmpFPredicate predicate, const Lanes &a, const Lanes &b);
+Lanes compare(arith::CmpIPredicate predicate, const Lanes &a, const Lanes &b);
 /// False for NaN.
 inline Lanes operator<(const Lanes &a, double b) {
   return compare(arith::CmpFPredicate::OLT, a, a.constant(b));
@@ -91,6 +92,11 @@ inline Lanes select(const Lanes &condition, double a, const Lanes &b) {
   return select(condition, b.constant(a), b);
 }
 Lanes multiplyAdd(const Lanes &a, const Lanes &b, const Lanes &c);
+
+/// The larger; `a` if `b` is NaN.
+inline Lanes larger(const Lanes &a, const Lanes &b) {
+  return select(compare(arith::CmpFPredicate::OGT, b, a), b, a);
+}
 
 /// The value that changes nothing in a reduction of `element`s.
 TypedAttr getIdentity(Reduction kind, Type element);

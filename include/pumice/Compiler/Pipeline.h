@@ -19,6 +19,10 @@ struct PipelineOptions {
   bool packed = true;
   /// Whether tensors whose lifetimes do not meet may share memory.
   bool reuseArena = true;
+  /// Whether ops may share a kernel.
+  bool fusion = true;
+  /// Whether entry points get plans for smaller sizes too.
+  bool variants = true;
 };
 
 /// One step on the way from a model to a program. The module's target is set

@@ -25,6 +25,14 @@ SmallVector<Value> getOperandsRead(KernelOp kernel, Value tensor);
 /// The tensor whose elements a map schedule enumerates.
 Value getMapped(KernelOp kernel);
 
+/// `target` less the workgroup memory that the kernel's prologue takes.
+Target getBudget(KernelOp kernel, Target target);
+/// Whether the only reader of a product is a norm, whose loads can add the
+/// parts of a split K and run the epilogue.
+bool canFinishInNorm(KernelOp kernel, const Target &target);
+/// The shapes of `target` that multiply matrices of `element` into f32.
+SmallVector<MNK> getFragments(Type element, const Target &target);
+
 /// A kernel around a `pumice.matmul`.
 struct Product {
   explicit Product(KernelOp kernel);
@@ -51,11 +59,13 @@ struct Product {
 
   /// Whether the right operand is known at load time.
   bool rhsAtRest = true;
+  /// Whether the epilogue needs neighbouring columns together.
+  bool takesPairs = false;
 };
 
-/// A kernel around a RowOpInterface.
+/// The rows that a RowOpInterface reads.
 struct Rows {
-  explicit Rows(KernelOp kernel);
+  explicit Rows(Operation *op);
 
   RowOpInterface op;
   Value input;

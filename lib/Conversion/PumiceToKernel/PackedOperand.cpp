@@ -41,13 +41,15 @@ Value PackedOperand::fetch(const Slot &slot, const Index &step) {
     Value groups =
         slot.kind == Slot::Scales ? source.getScales() : source.getZeroPoints();
     Index start = b.space.linearize(
-        {k / tile.product.groupSize, column * fragment.n}, getShape(groups));
+        {clamp(k / tile.product.groupSize, ceilDiv(tile.k, tile.product.groupSize)), column * fragment.n}, getShape(groups));
     return kernel::MatrixLoadOp::create(b, type, emitter.getBuffer(groups),
                                         b.emit(start), /*stride=*/0);
   }
   Shape shape = getShape(source.getWords());
   Indices index = broadcastIndex(tile.batch, ArrayRef(shape).drop_back(4));
-  Index run = k / (packing.runFragments * fragment.k);
+  // Past the end of K the left operand is zero, so any weights will do.
+  int64_t depth = packing.runFragments * fragment.k;
+  Index run = clamp(k / depth, ceilDiv(tile.k, depth));
   index.append({column, run * packing.runChunks + slot.chunk, lane, 0});
   return b.loadWords(emitter.getBuffer(source.getWords()),
                      b.space.linearize(index, shape), kChunkBytes);

@@ -14,7 +14,7 @@ public:
         teamSize(schedule.getRowInvocations()),
         rowWidth(schedule.getAcrossRows() ? schedule.getVector() : 1),
         width(schedule.getVector() / rowWidth),
-        team(tiler, teamSize, schedule.getAcrossRows()) {
+        team(tiler, teamSize, schedule.getAcrossRows() ? tiler.invocations / teamSize : 1) {
     Index first =
         (workgroup * (tiler.invocations / teamSize) + team.number) * rowWidth;
     isRow = {first, tiler.size(rows.count)};
@@ -93,8 +93,20 @@ private:
 
 } // namespace
 
+void emitPrologue(Tiler &tiler) {
+  NormOp norm = tiler.kernel.getPrologue();
+  if (!norm)
+    return;
+  Rows rows(norm);
+  auto schedule = RowReduceScheduleAttr::get(
+      norm.getContext(), tiler.invocations, getVectorWidth(tiler.invocations, tiler.invocations),
+      getVectorWidth(tiler.size(rows.length).getDivisor(), 8), /*across_rows=*/false);
+  RowWalker walker(tiler, rows, schedule, 0);
+  tiler.emitter.prologue = measureRow(norm, walker);
+}
+
 void emitRowReduce(Tiler &tiler, RowReduceScheduleAttr schedule) {
-  Rows rows(tiler.kernel);
+  Rows rows(tiler.kernel.getAnchor());
   int64_t perWorkgroup = schedule.getInvocations() /
                          schedule.getRowInvocations() *
                          (schedule.getAcrossRows() ? schedule.getVector() : 1);

@@ -90,12 +90,12 @@ void Stager::stage(ArrayRef<Lanes> chunks, const Index &base) {
 }
 
 Value Stager::loadFragment(kernel::MatrixType type, const Index &base,
-                           const Index &row, const Index &k) {
+                           const Index &row, const Index &k, bool transposed) {
   Index start = operand.alongK ? row * layout.stride + k / perChunk
                                : k * layout.stride + row / perChunk;
   bool columnMajor = operand.alongK == (type.getRole() == kernel::Role::Rhs);
   return kernel::MatrixLoadOp::create(b, type, shared, b.emit(base + start),
-                                      layout.stride, columnMajor);
+                                      layout.stride, columnMajor != transposed);
 }
 
 Lanes Stager::readRows(const Index &base, const Index &row, const Index &k) {
@@ -132,6 +132,7 @@ StepLoop::Values StepLoop::run(ValueRange initial, Multiply multiply) {
   };
 
   Index steps = ceilDiv(tile.k, depth);
+  emitPrologue(tile.tiler);
   stage(fetch(0), 0);
   return b.loop(steps, initial, [&](const Index &step, ValueRange carried) {
     // The last step fetches itself again, which is cheaper than a branch.

@@ -5,18 +5,16 @@ namespace mlir::pumice {
 /// The most partial results that one invocation reads between two barriers.
 constexpr int64_t kRadix = 16;
 
-Team::Team(Tiler &tiler, int64_t size, bool interleaved)
-    : tiler(tiler), size(size),
-      stride(interleaved ? tiler.invocations / size : 1) {
+Team::Team(Tiler &tiler, int64_t size, int64_t stride)
+    : tiler(tiler), size(size), stride(stride) {
+  // All teams of a kernel must number its invocations alike.
   int64_t subgroup = tiler.target.subgroupSize;
-  shuffles = tiler.target.has(Feature::SubgroupShuffle) && size > 1 &&
-             stride < subgroup && llvm::isPowerOf2_64(stride) &&
-             tiler.invocations % subgroup == 0;
-  invocation =
-      shuffles ? tiler.getSubgroup() * subgroup : tiler.getInvocation();
-  if (shuffles)
+  bool bySubgroup = tiler.target.has(Feature::SubgroupShuffle) && tiler.invocations % subgroup == 0;
+  shuffles = bySubgroup && llvm::isPowerOf2_64(stride);
+  invocation = bySubgroup ? tiler.getSubgroup() * subgroup : tiler.getInvocation();
+  if (bySubgroup)
     invocation = invocation + tiler.getLane();
-  number = interleaved ? invocation % stride : invocation / size;
+  number = invocation / (stride * size) * stride + invocation % stride;
   member = invocation / stride % size;
 }
 
@@ -38,10 +36,12 @@ Lanes Team::reduce(Reduction kind, Lanes lanes) {
 Lanes Team::reduceInMemory(Reduction kind, const Lanes &lanes, int64_t step,
                            int64_t count) {
   KernelBuilder &b = tiler.b;
-  if (scratch)
-    b.barrier();
-  else
-    scratch = b.allocate(tiler.invocations * lanes.size(), lanes.getType());
+  Value &scratch = scratches[lanes.size()];
+  // In a loop, the trip before may still be reading.
+  if (scratch || !isa<kernel::FuncOp>(b.getInsertionBlock()->getParentOp()))
+ b.barrier();
+  if (!scratch)
+ scratch = b.allocate(tiler.invocations * lanes.size(), lanes.getType());
   for (unsigned lane = 0; lane < lanes.size(); ++lane)
     b.write(lanes[lane], scratch, lane * tiler.invocations + invocation);
   b.barrier();

@@ -8,8 +8,8 @@ namespace mlir::pumice {
 /// Splits a workgroup into equal teams, each of which reduces something.
 class Team {
 public:
-  /// Members are neighbouring invocations; if `interleaved`, teams are.
-  Team(Tiler &tiler, int64_t size, bool interleaved);
+  /// Members are `stride` invocations apart.
+  Team(Tiler &tiler, int64_t size, int64_t stride);
 
   /// Which team this is, and which member of it.
   Index number, member;
@@ -18,6 +18,7 @@ public:
   Lanes reduce(Reduction kind, Lanes lanes);
 
 private:
+  
   Lanes reduceInMemory(Reduction kind, const Lanes &lanes, int64_t step,
                        int64_t count);
 
@@ -25,7 +26,8 @@ private:
   int64_t size, stride;
   bool shuffles;
   Index invocation;
-  Value scratch;
+  /// By the number of lanes that it holds for each invocation.
+  DenseMap<unsigned, Value> scratches;
 };
 
 } // namespace mlir::pumice

@@ -1,6 +1,7 @@
 #include "Tiler.h"
 
 #include "pumice/Conversion/Passes.h"
+#include "pumice/Schedule/Attention.h"
 #include "pumice/Schedule/Selection.h"
 #include "pumice/Schedule/Signature.h"
 
@@ -31,7 +32,10 @@ static void emitBody(Tiler &tiler) {
       .Case([&](MatrixScheduleAttr matrix) {
         emitMatrix(tiler, Tiling::get(matrix));
       })
+      .Case([&](MatrixAttentionScheduleAttr matrix) { emitMatrixAttention(tiler, matrix); })
+      .Case([&](TeamAttentionScheduleAttr teams) { emitTeamAttention(tiler, teams); })
       .Case([&](PackScheduleAttr pack) { emitPack(tiler, pack); });
+  tiler.b.reportFaults();
 }
 
 /// Unpacks loaded words only where they are first needed, so that nothing waits
@@ -62,21 +66,34 @@ static int64_t countSharedBytes(Block *body) {
   return bytes;
 }
 
+static DenseI64ArrayAttr getInPlace(KernelOp kernel) {
+  SmallVector<int64_t> inputs(kernel.getNumResults(), -1);
+  for (auto [result, input] : llvm::enumerate(inputs))
+    if (OpOperand *overwritten = kernel.getOverwritten(result))
+      input = overwritten->getOperandNumber();
+  return *llvm::max_element(inputs) < 0 ? nullptr : DenseI64ArrayAttr::get(kernel.getContext(), inputs);
+}
+
 static int64_t countFlops(KernelOp kernel) {
+  Dims dims(kernel);
+  if (isa_and_present<AttentionOp>(kernel.getAnchor())) {
+    Attention attention(kernel);
+    return 2 * (attention.depth + attention.valueDepth) * dims.getMaxElements({attention.batch, attention.heads, attention.queries, attention.keys});
+  }
   auto matmul = dyn_cast_if_present<MatmulOp>(kernel.getAnchor());
   if (!matmul)
     return 0;
-  Dims dims(kernel);
   return 2 * dims.getMaxElements(matmul.getType()) *
          dims.getMax(getShape(matmul.getLhs())[matmul.getLhsKAxis()]);
 }
 
 static LogicalResult verifyExpanded(KernelOp kernel) {
   std::optional<Tiling> tiling = Tiling::get(kernel);
-  if (tiling &&
+  auto teams = dyn_cast<TeamAttentionScheduleAttr>(kernel.getScheduleAttr());
+  if ((teams && teams.getSplitKeys() > 1) || (tiling &&
       (tiling->splitK > 1 ||
        (tiling->packed &&
-        !kernel.getAnchor()->getOperand(1).getDefiningOp<UnpackOp>())))
+        !kernel.getAnchor()->getOperand(1).getDefiningOp<UnpackOp>()))))
     return kernel.emitOpError() << "needs pumice-expand-schedules to have run";
   return success();
 }
@@ -100,7 +117,8 @@ struct TilePass : impl::TilePassBase<TilePass> {
         builder, kernel.getLoc(), (family + "_" + Twine(number)).str(),
         builder.getAttr<kernel::LaunchAttr>(1, 0, 0));
     Block *body = builder.createBlock(&function.getRegion());
-    Tiler tiler(kernel, body, target);
+    Target budget = getBudget(kernel, target);
+ Tiler tiler(kernel, body, budget);
     emitBody(tiler);
     function.setLaunchAttr(builder.getAttr<kernel::LaunchAttr>(
         tiler.invocations, tiler.subgroupSize, countSharedBytes(body)));
@@ -138,7 +156,7 @@ struct TilePass : impl::TilePassBase<TilePass> {
       kernel->replaceAllUsesWith(kernel::DispatchOp::create(
           builder, kernel.getLoc(), kernel.getResultTypes(), name,
           kernel.getInputs(), grid, usesParameters, kernel.getScheduleAttr(),
-          countFlops(kernel), /*placement=*/nullptr));
+          countFlops(kernel), getInPlace(kernel), /*placement=*/nullptr));
       kernel.erase();
     }
   }

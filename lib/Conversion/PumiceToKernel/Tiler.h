@@ -63,6 +63,10 @@ private:
 
 void emitMap(Tiler &tiler, MapScheduleAttr schedule);
 void emitRowReduce(Tiler &tiler, RowReduceScheduleAttr schedule);
+/// Has the whole workgroup measure the row of the kernel's prologue, if any.
+void emitPrologue(Tiler &tiler);
+void emitMatrixAttention(Tiler &tiler, MatrixAttentionScheduleAttr schedule);
+void emitTeamAttention(Tiler &tiler, TeamAttentionScheduleAttr schedule);
 void emitGemv(Tiler &tiler, GemvScheduleAttr schedule);
 void emitRegisterTile(Tiler &tiler, const Tiling &tiling);
 void emitMatrix(Tiler &tiler, const Tiling &tiling);

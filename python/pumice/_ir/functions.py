@@ -9,8 +9,8 @@ import numpy as np
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import elementwise as ew
 from pumice._ir import text
-from pumice._ir.text import F32, F64, I32, I64
-from pumice._ir.values import Constant, Value
+from pumice._ir.text import BOOL, F32, F64, I32, I64
+from pumice._ir.values import Constant, Operation, Value
 
 type _Unary = Callable[[Value], Value]
 
@@ -36,8 +36,7 @@ def bits_of(x: Value) -> Value:
 
 
 def is_nan(x: Value) -> Value:
-    """Compares bits, since a driver may take `x != x` to be false."""
-    return ew.greater(_magnitude_bits(x), bits_of(Constant(np.inf, x.dtype)))
+    return Operation("arith.cmpf uno,", [x, x], x.shape, BOOL, signature=x.type)
 
 
 def is_infinite(x: Value) -> Value:

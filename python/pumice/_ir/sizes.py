@@ -32,9 +32,13 @@ class Dim:
 
     def as_size(self, index: int) -> Symbolic:
         """This dimension, as the module's `index`th."""
-        multiple = math.gcd(self.min, self.step)
-        atom = _Atom(f"s{index}", self.name, (self.min, self.max), multiple)
-        return Symbolic((((atom,), 1),))
+        # Counting in steps keeps halving exact: `h // 2 * 2` is then `h`.
+        step = max(math.gcd(self.min, self.step), 1)
+        mlir, label = f"s{index}", self.name
+        if step > 1:
+            mlir, label = f"({mlir} floordiv {step})", f"({label} // {step})"
+        atom = _Atom(mlir, label, (self.min // step, self.max // step))
+        return Symbolic((((atom,), step),))
 
 
 @dataclass(frozen=True, order=True)
@@ -44,7 +48,8 @@ class _Atom:
     mlir: str
     label: str = field(compare=False)
     bounds: tuple[int, int] = field(compare=False)
-    multiple_of: int = field(compare=False)
+    quotient: tuple[Size, int] | None = field(default=None, compare=False)
+    """The dividend and the divisor, if dividing again can merge with them."""
 
 
 @dataclass(frozen=True)
@@ -172,20 +177,24 @@ def _sum(terms: Iterable[_Term]) -> Size:
 
 
 def _multiple_of(size: Size) -> int:
-    return math.gcd(*(c * math.prod(a.multiple_of for a in atoms) for atoms, c in _terms(size)))
+    return math.gcd(*(coefficient for _, coefficient in _terms(size)))
 
 
 def _floor_of(size: Size, divisor: int) -> Size:
     """`size // divisor`, where the constant term is in [0, divisor)."""
     if isinstance(size, int):
         return 0
+    (atoms, coefficient), *others = size.terms
+    if len(atoms) == 1 and coefficient == 1 and atoms[0].quotient and not any(a for a, _ in others):
+        dividend, first = atoms[0].quotient
+        if first * divisor < 2**31:
+            return (dividend + first * sum(c for _, c in others)) // (first * divisor)
     low, high = bounds(size)
-    multiple = _multiple_of(_sum(term for term in size.terms if term[0]))
     atom = _Atom(
         f"(({to_mlir(size)}) floordiv {divisor})",
         f"(({size}) // {divisor})",
         (low // divisor, high // divisor),
-        1 if multiple % divisor else multiple // divisor,
+        (size, divisor) if all(0 < c < divisor for _, c in size.terms) else None,
     )
     return _sum([((atom,), 1)])
 

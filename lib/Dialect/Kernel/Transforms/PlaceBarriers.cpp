@@ -12,11 +12,13 @@ namespace {
 /// The dispatches since the last barrier.
 class InFlight {
 public:
-  explicit InFlight(const Dims &dims) : dims(dims) {}
+  explicit InFlight(Dims dims) : dims(std::move(dims)) {}
 
   bool conflictsWith(DispatchOp dispatch) {
     auto isBeingWritten = [&](Value input) { return written.contains(input); };
     auto isInUse = [&](Value result) {
+      if (read.contains(getOverwritten(result)))
+        return true;
       std::optional<Placement> place = getPlacement(result);
       return place && touched[place->block].findOverlap(place->offset,
                                                         getEnd(result, *place));
@@ -26,8 +28,10 @@ public:
   }
 
   void add(DispatchOp dispatch) {
-    for (Value input : dispatch.getInputs())
-      touch(input);
+    for (Value input : dispatch.getInputs()) {
+ touch(input);
+ read.insert(input);
+}
     for (Value result : dispatch.getResults()) {
       touch(result);
       written.insert(result);
@@ -35,7 +39,8 @@ public:
   }
 
   void clear() {
-    written.clear();
+    read.clear();
+ written.clear();
     touched.clear();
   }
 
@@ -50,20 +55,20 @@ private:
       touched[place->block].insert(place->offset, getEnd(tensor, *place));
   }
 
-  const Dims &dims;
-  /// Nothing else writes to a tensor while it is live, so reads need no ranges.
-  DenseSet<Value> written;
+  Dims dims;
+  /// Only a write in place changes a live tensor, so these need no ranges.
+  DenseSet<Value> read, written;
   /// By block.
   std::map<int64_t, RangeSet> touched;
 };
 
 struct PlaceBarriersPass : impl::PlaceBarriersPassBase<PlaceBarriersPass> {
   void runOnOperation() override {
-    Dims dims(getOperation());
+    
     auto placeBarriers = [&](Block &plan) {
       if (failed(requirePlacements(plan)))
         return failure();
-      InFlight inFlight(dims);
+      InFlight inFlight(Dims(plan.getParentOp()));
       for (auto dispatch : plan.getOps<DispatchOp>()) {
         dispatch.setBarrier(inFlight.conflictsWith(dispatch));
         if (dispatch.getBarrier())

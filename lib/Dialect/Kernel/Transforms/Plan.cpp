@@ -47,6 +47,24 @@ LogicalResult requirePlacements(Block &plan) {
   return success();
 }
 
+Value getOverwritten(Value tensor) {
+  auto dispatch = tensor.getDefiningOp<DispatchOp>();
+  if (!dispatch || !dispatch.getInPlace())
+    return {};
+  int64_t input = dispatch.getInPlaceAttr()[cast<OpResult>(tensor).getResultNumber()];
+  return input < 0 ? Value() : dispatch.getInputs()[input];
+}
+
+Value getOwner(Value tensor) {
+  while (Value earlier = getOverwritten(tensor))
+    tensor = earlier;
+  return tensor;
+}
+
+DenseSet<Value> getReturnedOwners(Block &plan) {
+  return {llvm::from_range, llvm::map_range(plan.back().getOperands(), getOwner)};
+}
+
 std::optional<Placement> getPlacement(Value tensor) {
   auto dispatch = tensor.getDefiningOp<DispatchOp>();
   if (!dispatch)
@@ -59,22 +77,33 @@ std::optional<Placement> getPlacement(Value tensor) {
   return placement;
 }
 
-std::vector<Use> getUses(Block &plan, const Dims &dims) {
-  std::vector<Use> uses;
+std::vector<Use> getUses(Block &plan) {
+  Dims dims(plan.getParentOp());
+  DenseSet<Value> returned = getReturnedOwners(plan);
+  std::vector<Use> uses, orders;
   DenseMap<Value, size_t> indices;
+  DenseMap<Value, SmallVector<size_t>> stateReaders;
+  auto read = [&](Value tensor, size_t step) {
+    if (auto found = indices.find(tensor); found != indices.end() && uses[found->second].getLastStep() != step)
+      uses[found->second].readers.push_back(step);
+  };
   for (auto [step, dispatch] : llvm::enumerate(plan.getOps<DispatchOp>())) {
+    for (Value result : dispatch->getResults())
+      for (size_t reader : stateReaders.lookup(getOverwritten(result)))
+        orders.push_back({0, reader, {step}});
     for (Value input : dispatch->getOperands()) {
-      auto found = indices.find(input);
-      if (found != indices.end() && uses[found->second].getLastStep() != step)
-        uses[found->second].readers.push_back(step);
+      read(input, step);
+      read(getOwner(input), step);
+      if (getStateName(input))
+        stateReaders[input].push_back(step);
     }
     for (Value result : dispatch->getResults()) {
+      bool needsMemory = !getOverwritten(result) && !returned.contains(result);
       indices[result] = uses.size();
-      uses.push_back({dims.getMaxBytes(result.getType()), step, {}});
+      uses.push_back({needsMemory ? dims.getMaxBytes(result.getType()) : 0, step, {}});
     }
   }
-  for (Value returned : plan.back().getOperands())
-    uses[indices.at(returned)].bytes = 0;
+  llvm::append_range(uses, orders);
   return uses;
 }
 

@@ -14,27 +14,29 @@ struct PlanArenaPass : impl::PlanArenaPassBase<PlanArenaPass> {
   using Base::Base;
 
   void runOnOperation() override {
-    Dims dims(getOperation());
+    
     auto blockBytes = static_cast<int64_t>(
         std::min(getTarget(getOperation()).maxAllocationBytes,
                  ::pumice::maxBufferBytes));
     if (failed(forEachPlan(getOperation(), [&](Block &plan) {
-          return planArena(plan, dims, blockBytes);
+          return planArena(plan, blockBytes);
         })))
       signalPassFailure();
   }
 
-  LogicalResult planArena(Block &plan, const Dims &dims, int64_t blockBytes);
+  LogicalResult planArena(Block &plan, int64_t blockBytes);
 };
 
 } // namespace
 
 static void setPlacements(Block &plan, ArrayRef<Placement> placements) {
-  DenseSet<Value> returned(llvm::from_range, plan.back().getOperands());
+  DenseSet<Value> returned = getReturnedOwners(plan);
   for (auto dispatch : plan.getOps<DispatchOp>()) {
     SmallVector<int64_t> numbers;
     for (Value result : dispatch.getResults()) {
       Placement packed = placements.consume_front();
+      if (Value earlier = getOverwritten(result))
+        packed = getPlacement(earlier).value_or(kReturned);
       auto [block, offset] = returned.contains(result) ? kReturned : packed;
       numbers.append({block, offset});
     }
@@ -42,10 +44,9 @@ static void setPlacements(Block &plan, ArrayRef<Placement> placements) {
   }
 }
 
-LogicalResult PlanArenaPass::planArena(Block &plan, const Dims &dims,
-                                       int64_t blockBytes) {
+LogicalResult PlanArenaPass::planArena(Block &plan, int64_t blockBytes) {
   auto dispatches = llvm::to_vector(plan.getOps<DispatchOp>());
-  std::vector<Use> tensors = getUses(plan, dims);
+  std::vector<Use> tensors = getUses(plan);
   for (const Use &tensor : tensors)
     if (tensor.bytes > blockBytes)
       return dispatches[tensor.writer].emitError("a result of ")

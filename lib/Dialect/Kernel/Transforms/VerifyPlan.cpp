@@ -1,5 +1,6 @@
 #include "pumice/Dialect/Kernel/Transforms/Passes.h"
 #include "pumice/Dialect/Kernel/Transforms/Plan.h"
+#include "pumice/Dialect/Pumice/IR/PumiceOps.h"
 #include "pumice/Target/Targets.h"
 
 #include <map>
@@ -13,8 +14,7 @@ namespace {
 
 class PlanVerifier {
 public:
-  explicit PlanVerifier(ModuleOp module)
-      : dims(module), blockBytes(getTarget(module).maxAllocationBytes) {}
+  PlanVerifier(Dims dims, uint64_t blockBytes) : dims(std::move(dims)), blockBytes(blockBytes) {}
 
   LogicalResult verify(Block &plan) {
     return success(
@@ -55,9 +55,9 @@ private:
 
 struct VerifyPlanPass : impl::VerifyPlanPassBase<VerifyPlanPass> {
   void runOnOperation() override {
-    PlanVerifier verifier(getOperation());
+    uint64_t blockBytes = getTarget(getOperation()).maxAllocationBytes;
     if (failed(forEachPlan(getOperation(),
-                           [&](Block &plan) { return verifier.verify(plan); })))
+                           [&](Block &plan) { return PlanVerifier(Dims(plan.getParentOp()), blockBytes).verify(plan); })))
       return signalPassFailure();
     markAllAnalysesPreserved();
   }
@@ -71,7 +71,7 @@ static InFlightDiagnostic emitError(OpResult result) {
 }
 
 LogicalResult PlanVerifier::verifyBounds(Block &plan) {
-  DenseSet<Value> returned(llvm::from_range, plan.back().getOperands());
+  DenseSet<Value> returned = getReturnedOwners(plan);
   auto dispatches = plan.getOps<DispatchOp>();
   // No plan needs more blocks than it has tensors.
   int64_t numBlocks = 0;
@@ -81,7 +81,12 @@ LogicalResult PlanVerifier::verifyBounds(Block &plan) {
   for (auto dispatch : dispatches) {
     for (OpResult result : dispatch.getResults()) {
       std::optional<Placement> place = getPlacement(result);
-      if (place.has_value() == returned.contains(result))
+      Value earlier = getOverwritten(result);
+      if (earlier && (isAtRest(earlier) || (isa<BlockArgument>(earlier) && !getStateName(earlier))))
+        return emitError(result) << "overwrites a weight or an input";
+      if (earlier && place != getPlacement(earlier))
+        return emitError(result) << "must be placed where the input that it overwrites is";
+      if (!earlier && place.has_value() == returned.contains(result))
         return emitError(result)
                << "must be placed at -1, -1 if and only if it is returned";
       if (!place)
@@ -115,8 +120,14 @@ LogicalResult PlanVerifier::verifyLiveness(Block &plan) {
   for (auto dispatch : plan.getOps<DispatchOp>()) {
     for (OpResult result : dispatch.getResults()) {
       std::optional<Extent> extent = getExtent(result);
+      if (Value earlier = getOverwritten(result); earlier && llvm::any_of(earlier.getUsers(), [&](Operation *user) { return dispatch->isBeforeInBlock(user); }))
+        return emitError(result) << "overwrites a tensor that is still needed";
       if (!extent)
         continue;
+      if (getOverwritten(result)) {
+        liveByEnd.at(extent->end).usesLeft += result.getNumUses() + 1;
+        continue;
+      }
       auto next = liveByEnd.upper_bound(extent->begin);
       if (next != liveByEnd.end() && next->second.begin < extent->end)
         return emitError(result)
@@ -167,7 +178,7 @@ LogicalResult PlanVerifier::verifyBarriers(Block &plan) {
   DenseMap<Value, Extent> returned;
   for (auto [index, value] : llvm::enumerate(plan.back().getOperands())) {
     int64_t block = -1 - static_cast<int64_t>(index);
-    returned[value] = {{block, 0}, {block, 1}};
+    returned[getOwner(value)] = {{block, 0}, {block, 1}};
   }
 
   SmallVector<Access> accesses;
@@ -180,11 +191,13 @@ LogicalResult PlanVerifier::verifyBarriers(Block &plan) {
     auto add = [&](Value tensor, bool isWrite) {
       if (std::optional<Extent> extent = getExtent(tensor))
         accesses.push_back({*extent, dispatch, isWrite});
-      else if (returned.contains(tensor))
-        accesses.push_back({returned.at(tensor), dispatch, isWrite});
+      else if (auto own = returned.find(getOwner(tensor)); own != returned.end())
+        accesses.push_back({own->second, dispatch, isWrite});
     };
+    auto overwritten = llvm::map_to_vector(dispatch.getResults(), getOverwritten);
     for (Value input : dispatch.getInputs())
-      add(input, /*isWrite=*/false);
+      if (!llvm::is_contained(overwritten, input))
+        add(input, /*isWrite=*/false);
     for (Value result : dispatch.getResults())
       add(result, /*isWrite=*/true);
   }

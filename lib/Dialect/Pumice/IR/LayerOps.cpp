@@ -93,13 +93,20 @@ void ReduceOp::build(OpBuilder &builder, OperationState &state, Reduction kind,
         kind, input, axes);
 }
 
-LogicalResult ReduceOp::verify() {
-  for (int64_t axis : getAxes())
-    if (failed(verifyAxis(*this, axis, getInput())))
+static LogicalResult verifyAxes(Operation *op, ArrayRef<int64_t> axes) {
+  for (int64_t axis : axes)
+    if (failed(verifyAxis(op, axis, op->getOperand(0))))
       return failure();
-  if (!llvm::is_sorted(getAxes(), std::less_equal<>()))
-    return emitOpError() << "expected ascending axes, found [" << getAxes()
-                         << "]";
+  if (!llvm::is_sorted(axes, std::less_equal<>()))
+    return op->emitOpError() << "expected ascending axes, found [" << axes << "]";
+  return success();
+}
+
+LogicalResult NormOp::verify() { return verifyAxes(*this, getAxes()); }
+
+LogicalResult ReduceOp::verify() {
+  if (failed(verifyAxes(*this, getAxes())))
+    return failure();
   Type element = getElementTypeOrSelf(getInput());
   if (element.isInteger(1) ||
       (element.isInteger() && getKind() == Reduction::Mean))

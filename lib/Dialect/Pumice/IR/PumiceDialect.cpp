@@ -73,6 +73,8 @@ PumiceDialect::verifyOperationAttribute(Operation *op,
       return op->emitError() << name << ": " << target.error().message;
     return success();
   }
+  if (name == kVariantAttr)
+    return expect(isa<FlatSymbolRefAttr>(value), op, attribute, "a function");
   if (name == kCheckAttr)
     return expect(entries != nullptr, op, attribute, "a dictionary");
   if (name == kScheduleAttr)
@@ -90,7 +92,7 @@ PumiceDialect::verifyOperationAttribute(Operation *op,
 static LogicalResult verifySignatureAttribute(Operation *op,
                                               NamedAttribute attribute) {
   Attribute value = attribute.getValue();
-  if (attribute.getName() == PumiceDialect::kNameAttr)
+  if (attribute.getName() == PumiceDialect::kNameAttr || attribute.getName() == PumiceDialect::kStateAttr)
     return expect(isa<StringAttr>(value), op, attribute, "a string");
   if (attribute.getName() == PumiceDialect::kUnsignedAttr)
     return expect(isa<UnitAttr>(value), op, attribute, "without a value");

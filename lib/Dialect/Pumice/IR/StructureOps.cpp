@@ -1,10 +1,18 @@
 #include "Verification.h"
 
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
 namespace mlir::pumice {
 
 bool isAtRest(Value value) {
   return isa_and_present<WeightOp, arith::ConstantOp, InitOp>(
       value.getDefiningOp());
+}
+
+StringAttr getStateName(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  auto function = argument ? dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp()) : nullptr;
+  return function ? function.getArgAttrOfType<StringAttr>(argument.getArgNumber(), PumiceDialect::kStateAttr) : nullptr;
 }
 
 static LogicalResult verifyBody(Operation *op, Block &body) {
@@ -19,19 +27,34 @@ static LogicalResult verifyBody(Operation *op, Block &body) {
 LogicalResult InitOp::verifyRegions() { return verifyBody(*this, *getBody()); }
 
 static bool isAnchor(Operation &op) {
-  return isa<MatmulOp, RowOpInterface, PackOp>(op);
+  return isa<MatmulOp, AttentionOp, MergePartsOp, RowOpInterface, PackOp>(op);
 }
 
 Operation *KernelOp::getAnchor() {
-  auto anchor = llvm::find_if(*getBody(), isAnchor);
-  return anchor == getBody()->end() ? nullptr : &*anchor;
+  for (Operation &op : llvm::reverse(*getBody()))
+    if (isAnchor(op))
+      return &op;
+  return nullptr;
+}
+
+NormOp KernelOp::getPrologue() {
+  auto norms = getBody()->getOps<NormOp>();
+  return !norms.empty() && isa<MatmulOp>(getAnchor()) ? *norms.begin() : nullptr;
+}
+
+OpOperand *KernelOp::getOverwritten(unsigned result) {
+  auto op = getYielded()[result].getDefiningOp<InPlaceOpInterface>();
+  return op ? &getOperation()->getOpOperand(cast<BlockArgument>(op.getData()).getArgNumber()) : nullptr;
 }
 
 LogicalResult KernelOp::verifyRegions() {
   if (getNumResults() == 0)
     return emitOpError() << "expected a result";
-  if (llvm::count_if(*getBody(), isAnchor) > 1)
+  if (llvm::count_if(*getBody(), isAnchor) > (getPrologue() ? 2 : 1))
     return emitOpError() << "expected at most one anchor";
+  for (auto op : getBody()->getOps<InPlaceOpInterface>())
+    if (!isa<BlockArgument>(op.getData()))
+      return op->emitOpError() << "expected to write into an input of its kernel";
   return verifyBody(*this, *getBody());
 }
 

@@ -45,6 +45,12 @@ public:
       auto twin = cast<PadOp>(convert(pad));
       twin.setLow(moveChannels(pad.getLow()));
       twin.setHigh(moveChannels(pad.getHigh()));
+    } else if (auto slice = dyn_cast<SliceOp>(op)) {
+      auto twin = cast<SliceOp>(convert(slice));
+      twin.setStarts(moveChannels(slice.getStarts()));
+      twin.setSteps(moveChannels(slice.getSteps()));
+    } else if (auto gather = dyn_cast<GatherOp>(op)) {
+      cast<GatherOp>(convert(gather)).setAxis(movedAxis(gather.getAxisAttr().getInt(), getRank(gather)));
     }
   }
 

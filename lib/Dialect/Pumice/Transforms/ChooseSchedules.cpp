@@ -1,6 +1,7 @@
 #include "GraphBuilder.h"
 
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
+#include "pumice/Schedule/Problem.h"
 #include "pumice/Schedule/Selection.h"
 #include "pumice/Schedule/Signature.h"
 
@@ -41,7 +42,7 @@ struct ChooseSchedulesPass
                              ? StringRef("staged_matrix")
                              : prefer;
         Attribute &schedule =
-            chosen[getSignature(kernel) + (mayPack ? "" : "-")];
+            chosen[getSignature(kernel) + (mayPack ? "p" : "") + (canFinishInNorm(kernel, target) ? "n" : "")];
         if (!schedule)
           schedule = rankSchedules(kernel, target, {kind, mayPack}, 1)
                          .front()

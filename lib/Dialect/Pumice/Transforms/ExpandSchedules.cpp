@@ -51,9 +51,36 @@ static Value splitOff(KernelOp kernel, Value tensor, Attribute schedule = {}) {
   return argument;
 }
 
+/// Moves the work of `kernel` into the loads of the one kernel that reads it.
+static void inlineIntoReader(KernelOp kernel) {
+  OpOperand &use = *kernel->use_begin();
+  auto reader = cast<KernelOp>(use.getOwner());
+  Block *body = reader.getBody();
+  Value read = body->getArgument(use.getOperandNumber());
+  IRMapping clones;
+  for (Value argument : kernel.getBody()->getArguments())
+    clones.map(argument, body->addArgument(argument.getType(), argument.getLoc()));
+  reader.getInputsMutable().append(kernel.getInputs());
+  auto builder = OpBuilder::atBlockBegin(body);
+  for (Operation &op : kernel.getBody()->without_terminator())
+    builder.clone(op, clones);
+  read.replaceAllUsesWith(clones.lookup(kernel.getYielded().front()));
+  prune(reader);
+  kernel.erase();
+}
+
+/// Without a reduction, which would be an anchor.
+static Value addSlices(GraphBuilder &b, Value parts, int64_t count) {
+  Value sum = b.slice(parts, 0, 0, 1);
+  for (int64_t part = 1; part < count; ++part)
+    sum = arith::AddFOp::create(b, sum, b.slice(parts, 0, part, 1));
+  return sum;
+}
+
 /// Makes the parts of K a batch axis, and the kernel their sum and its
 /// epilogue.
-static void splitK(KernelOp kernel, Tiling tiling) {
+static void splitK(KernelOp kernel, Tiling tiling, const Target &target) {
+ bool inNorm = canFinishInNorm(kernel, target);
   auto op = cast<MatmulOp>(kernel.getAnchor());
   GraphBuilder b(op);
   size_t rank = op.getType().getRank();
@@ -68,29 +95,43 @@ static void splitK(KernelOp kernel, Tiling tiling) {
   Value lhs = split(op.getLhs(), op.getLhsKAxis()),
         rhs = split(op.getRhs(), op.getRhsKAxis());
   Value partial = b.matmul(op, lhs, rhs, b.getF32Type());
-  Value total =
-      ReduceOp::create(b, Reduction::Sum, partial, ArrayRef<int64_t>{0});
+  Value total = inNorm ? addSlices(b, partial, tiling.splitK) : ReduceOp::create(b, Reduction::Sum, partial, ArrayRef<int64_t>{0});
   replaceWith(op, b.cast(total, op.getType().getElementType()));
   tiling.splitK = 1;
   splitOff(kernel, partial, tiling.getAttr(kernel.getContext()));
   kernel.removeScheduleAttr();
   prune(kernel);
+  if (inNorm)
+    inlineIntoReader(kernel);
 }
 
-/// Scales or zero points as matrices can load them: f16, padded to the tiles.
+/// Makes the kernel the merging of the parts, and its epilogue.
+static void splitKeys(KernelOp kernel, TeamAttentionScheduleAttr schedule) {
+  auto op = cast<AttentionOp>(kernel.getAnchor());
+  GraphBuilder b(op);
+  Shape shape = getShape(op.getResult());
+  shape.back() = shape.back() + AttentionOp::kPartColumns;
+  shape.insert(shape.begin(), b.size(schedule.getSplitKeys()));
+  auto parts = cast<AttentionOp>(b.clone(*op));
+  parts.setParts(schedule.getSplitKeys());
+  parts.getResult().setType(getTensorType(shape, b.getF32Type()));
+  Value merged = MergePartsOp::create(b, withElement(op.getType(), b.getF32Type()), parts);
+  replaceWith(op, b.cast(merged, op.getType().getElementType()));
+  splitOff(kernel, parts, b.getAttr<TeamAttentionScheduleAttr>(schedule.getInvocations(), schedule.getDepthInvocations(), schedule.getKeyTeams(), schedule.getRows(), schedule.getKeys(), /*split_keys=*/1));
+  kernel.removeScheduleAttr();
+  prune(kernel);
+}
+
+/// Scales or zero points as matrices can load them: f16, in whole fragments.
 static Value prepareGroups(GraphBuilder &b, KernelOp kernel, Value groups,
-                           const Product &product, const Tiling &tiling) {
-  if (!groups)
+                           const Tiling &tiling) {
+ if (!groups)
     return {};
   Type half = b.getF16Type();
   Value numbers = getElementTypeOrSelf(groups).isInteger()
                       ? arith::UIToFPOp::create(
                             b, withElement(groups.getType(), half), groups)
                       : b.cast(groups, half);
-  int64_t paddedK =
-      llvm::divideCeilSigned(product.sizes.k, tiling.tile.k) * tiling.tile.k;
-  numbers = b.padToMultiple(numbers, 0,
-                            llvm::divideCeilSigned(paddedK, product.groupSize));
   return splitOff(kernel, b.padToMultiple(numbers, 1, tiling.fragment.n));
 }
 
@@ -102,9 +143,9 @@ static void packRhs(KernelOp kernel, const Tiling &tiling,
   Value rhs = op.getRhs(), scales, zeroPoints;
   if (product.groupSize != 0) {
     auto weights = rhs.getDefiningOp<DequantizeOp>();
-    scales = prepareGroups(b, kernel, weights.getScales(), product, tiling);
+    scales = prepareGroups(b, kernel, weights.getScales(), tiling);
     zeroPoints =
-        prepareGroups(b, kernel, weights.getZeroPoints(), product, tiling);
+        prepareGroups(b, kernel, weights.getZeroPoints(), tiling);
     // With scales of 1 and zero points of 0, the weights are the codes.
     Type groups = weights.getScales().getType();
     rhs = DequantizeOp::create(
@@ -117,8 +158,7 @@ static void packRhs(KernelOp kernel, const Tiling &tiling,
 
   MNK fragment = tiling.fragment;
   Packing packing(fragment.k, fragment.n, target.subgroupSize, product.rhsBits);
-  int64_t runs = llvm::divideCeilSigned(product.sizes.k, tiling.tile.k) *
-                 tiling.tile.k / (packing.runFragments * fragment.k);
+  int64_t runs = llvm::divideCeilSigned(product.sizes.k, packing.runFragments * fragment.k);
   Shape shape = getShape(rhs);
   shape.pop_back_n(2);
   shape.append({product.n.ceilDiv(fragment.n), b.size(runs * packing.runChunks),
@@ -142,10 +182,13 @@ struct ExpandSchedulesPass
     Target target = getTarget(module);
     for (KernelOp kernel : collect<KernelOp>(module)) {
       std::optional<Tiling> tiling = Tiling::get(kernel);
-      if (tiling && failed(verifySchedule(kernel, target)))
+      auto teams = dyn_cast_if_present<TeamAttentionScheduleAttr>(kernel.getScheduleAttr());
+      if ((tiling || teams) && failed(verifySchedule(kernel, target)))
         return signalPassFailure();
       if (tiling && tiling->splitK > 1)
-        splitK(kernel, *tiling);
+        splitK(kernel, *tiling, target);
+      else if (teams && teams.getSplitKeys() > 1)
+        splitKeys(kernel, teams);
     }
 
     SmallVector<std::pair<MNK, Type>> checked;

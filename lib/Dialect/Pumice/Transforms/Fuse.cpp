@@ -1,5 +1,6 @@
 #include "Fusion.h"
 #include "GraphBuilder.h"
+#include "InPlace.h"
 
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
 #include "pumice/Target/Targets.h"
@@ -23,13 +24,7 @@ static void splitWideConcat(ConcatOp op, size_t maxInputs) {
     for (ArrayRef<Value> rest = inputs; !rest.empty();) {
       ArrayRef<Value> part = rest.take_front(maxInputs);
       rest = rest.drop_front(part.size());
-      Shape shape = getShape(part.front());
-      for (Value input : part.drop_front())
-        shape[op.getAxis()] =
-            shape[op.getAxis()] + getShape(input)[op.getAxis()];
-      joined.push_back(ConcatOp::create(
-          b, getTensorType(shape, op.getType().getElementType()), part,
-          op.getAxis()));
+      joined.push_back(b.concat(part, op.getAxis()));
     }
     inputs = joined;
   }
@@ -44,6 +39,17 @@ static void copyUncomputedResults(Operation *terminator) {
     Value value = result.get();
     if (!value.getDefiningOp() || isAtRest(value) || !seen.insert(value).second)
       result.set(MaterializeOp::create(b, value));
+  }
+}
+
+static void storeEveryResult(Block &body) {
+  for (Operation &op : llvm::make_early_inc_range(body.without_terminator())) {
+    Value result = op.getResult(0);
+    if (isAtRest(result) || isa<ViewOpInterface, DequantizeOp, MaterializeOp, InPlaceOpInterface>(op))
+      continue;
+    GraphBuilder b(op.getNextNode());
+    auto stored = MaterializeOp::create(b, result.getLoc(), result);
+    result.replaceAllUsesExcept(stored, stored);
   }
 }
 
@@ -81,11 +87,14 @@ static void buildKernel(OpBuilder &builder, const FusionGroup &group,
                   }));
 }
 
-static void fuse(Block &body, size_t maxBuffers) {
+static void fuse(Block &body, size_t maxBuffers, bool separate) {
   if (!body.getOps<KernelOp>().empty())
     return;
   for (ConcatOp concat : llvm::to_vector(body.getOps<ConcatOp>()))
     splitWideConcat(concat, maxBuffers - 1);
+  if (separate)
+    storeEveryResult(body);
+  prepareInPlaceWrites(body);
   Operation *terminator = &body.back();
   copyUncomputedResults(terminator);
 
@@ -102,15 +111,17 @@ static void fuse(Block &body, size_t maxBuffers) {
 
 namespace {
 struct FusePass : impl::FusePassBase<FusePass> {
+  using Base::Base;
+
   void runOnOperation() override {
     // An address is eight bytes, and one may go to the parameter block.
     size_t maxBuffers = getTarget(getOperation()).pushConstantBytes / 8 - 1;
     foldAndSweep(getOperation());
     for (InitOp init : collect<InitOp>(getOperation()))
-      fuse(*init.getBody(), maxBuffers);
+      fuse(*init.getBody(), maxBuffers, separate);
     for (auto function : getOperation().getOps<func::FuncOp>())
       for (Block &body : function)
-        fuse(body, maxBuffers);
+        fuse(body, maxBuffers, separate);
   }
 };
 } // namespace

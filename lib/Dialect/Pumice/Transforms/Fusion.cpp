@@ -13,6 +13,7 @@ namespace mlir::pumice {
 
 /// Bounds the depth of ElementEmitter's recursion.
 constexpr size_t kMaxOps = 1024;
+constexpr size_t kMaxPositionalOps = 48;
 
 static bool isSplat(Value value) {
   SplatElementsAttr splat;
@@ -21,8 +22,40 @@ static bool isSplat(Value value) {
 
 /// Whether repeating `op` in every kernel that needs it costs next to nothing.
 static bool isFree(Operation *op) {
-  return isa<ViewOpInterface, PadOp, DequantizeOp, arith::ExtFOp,
+  return isa<ViewOpInterface, PadOp, IotaOp, SizeOp, DequantizeOp, arith::ExtFOp,
              arith::TruncFOp>(op);
+}
+
+static bool hasWholeRuns(Value tensor) {
+  ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
+  return !shape.empty() && shape.back() > 0 && shape.back() % kEpilogueColumns == 0;
+}
+
+/// Whether runs of the last axis stay runs through an invertible view.
+static bool keepsColumns(Operation *view) {
+  auto transpose = dyn_cast<TransposeOp>(view);
+  return hasWholeRuns(view->getResult(0)) && (!transpose || transpose.getPermutation().back() + 1 == std::ssize(transpose.getPermutation()));
+}
+
+/// The ops from `norm` up to a product, if they are worth repeating in each of
+/// its workgroups: that costs less than a dispatch when there is one row.
+static SmallVector<Operation *> findPrologue(NormOp norm) {
+  Dims dims(norm);
+  int64_t length = dims.getMaxElements(getSizes(norm.getInput(), norm.getAxes()));
+  if (length == 0 || dims.getMaxElements(norm.getType()) != length || getElementTypeOrSelf(norm).isF64())
+    return {};
+  SmallVector<Operation *> ops = {norm};
+  while (ops.back()->hasOneUse() && ops.size() < 8) {
+    OpOperand &use = *ops.back()->use_begin();
+    Operation *user = use.getOwner();
+    if (isa<MatmulOp>(user) && use.getOperandNumber() == 0 && dims.getMaxElements(user->getResult(0).getType()) > 0)
+      return ops;
+    auto isOwnOrWeight = [&](Value operand) { return operand == use.get() || isViewOfWeight(operand); };
+    if (!(isPointwise(use) || isa<ReshapeOp>(user)) || !llvm::all_of(user->getOperands(), isOwnOrWeight))
+      break;
+    ops.push_back(user);
+  }
+  return {};
 }
 
 namespace {
@@ -47,8 +80,12 @@ public:
   }
 
   std::vector<FusionGroup> run() {
-    for (Operation &op : body.without_terminator())
+    for (auto norm : body.getOps<NormOp>())
+      prologues.insert_range(findPrologue(norm));
+    for (Operation &op : body.without_terminator()) {
+      notePositional(&op);
       growEpilogues(&op);
+    }
     for (FusionGroup &group : groups)
       findResults(group);
     for (size_t anchored = groups.size(), i = 0; i < anchored; ++i)
@@ -65,13 +102,25 @@ private:
   /// A value in the epilogue of a group.
   struct Member {
     size_t group;
-    Operation *frame;
+    const void *frame;
+    /// Its last axis has the runs of a product's columns.
+    bool hasColumns = false;
+    /// Nothing has been computed since a slice.
+    bool isOnlyCut = false;
   };
 
+  void notePositional(Operation *op) {
+    size_t ops = 1;
+    for (Value operand : op->getOperands())
+      ops += isSplat(skipBroadcast(operand)) ? 0 : positional.lookup_or(operand.getDefiningOp(), kMaxPositionalOps);
+    if (ops <= kMaxPositionalOps && (isFree(op) || op->hasTrait<OpTrait::Elementwise>()))
+      positional[op] = ops;
+  }
+
   void growEpilogues(Operation *op) {
-    if (isa<MatmulOp, RowOpInterface, DenseOp, ConvOp, QuantizedLinearOp,
-            PoolOp>(op)) {
-      join(op, {groups.size(), op});
+    bool isFollower = !prologues.contains(op);
+    if (isFollower && isa<MatmulOp, AttentionOp, RowOpInterface, DenseOp, ConvOp, QuantizedLinearOp, PoolOp>(op)) {
+      join(op, {groups.size(), op, isa<MatmulOp>(op) && hasWholeRuns(op->getResult(0))});
       lastAnchors[op] = groups.size();
       return;
     }
@@ -80,29 +129,45 @@ private:
       last = std::max(last, lastAnchors.lookup(operand.getDefiningOp()));
     lastAnchors[op] = last;
     // Joining only the last anchor that the op depends on rules out cycles.
-    if (last > 0)
+    if (isFollower && last > 0)
       if (std::optional<Member> member = fitIntoEpilogue(op, last - 1))
         join(op, *member);
   }
 
+  /// What the owner of `use` would be, following `from` in its epilogue.
+  static std::optional<Member> follow(OpOperand &use, Member from) {
+    Operation *op = use.getOwner();
+    from.isOnlyCut &= isFree(op);
+    if (isa<MaterializeOp, InPlaceOpInterface>(use.get().getDefiningOp()))
+      return std::nullopt;
+    if (isPointwise(use) || isUpdate(use) || isa<MaterializeOp>(op))
+      return from;
+    if (isa<InvertibleViewOpInterface>(op))
+      return Member{from.group, op, from.hasColumns && keepsColumns(op), from.isOnlyCut};
+    if (from.hasColumns && takesColumns(use))
+      return Member{from.group, op, /*hasColumns=*/true, /*isOnlyCut=*/true};
+    if (!from.hasColumns || !takesPairs(use))
+      return std::nullopt;
+    // The two halves of the pairs are in one frame.
+    return isa<SliceOp>(op) ? Member{from.group, use.get().getAsOpaquePointer(), /*hasColumns=*/false, /*isOnlyCut=*/true} : from;
+  }
+
   std::optional<Member> fitIntoEpilogue(Operation *op, size_t group) {
-    bool moves = isa<InvertibleViewOpInterface>(op);
-    Operation *frame = nullptr;
+    std::optional<Member> fitted;
     for (OpOperand &use : op->getOpOperands()) {
       Operation *producer = use.get().getDefiningOp();
       if (lastAnchors.lookup(producer) <= group)
         continue;
       auto member = members.find(producer);
-      if (member == members.end() || isa<MaterializeOp>(producer) ||
-          !(moves || isPointwise(use) || isa<MaterializeOp>(op)) ||
-          (frame && frame != member->second.frame))
+      std::optional<Member> next = member == members.end() ? std::nullopt : follow(use, member->second);
+      if (!next || (fitted && fitted->frame != next->frame))
         return std::nullopt;
-      frame = member->second.frame;
+      fitted = next;
     }
     if (groups[group].ops.size() >= kMaxOps / 2 ||
         countBuffers(groups[group], op) > maxBuffers)
       return std::nullopt;
-    return Member{group, moves ? op : frame};
+    return fitted;
   }
 
   /// The inputs and results that `group` would have if it ended with `last`.
@@ -145,7 +210,7 @@ private:
         return isInside(user) || user == &body.back();
       });
       if (isLast && isFree(op) &&
-          (isa<ViewOpInterface>(op) || !op->getOperand(0).hasOneUse())) {
+          (isa<ViewOpInterface>(op) || members[op].isOnlyCut || !op->getOperand(0).hasOneUse())) {
         llvm::erase(group.ops, op);
         members.erase(op);
       }
@@ -166,9 +231,11 @@ private:
   bool mayTake(Value value, const Access &access) {
     Operation *op = value.getDefiningOp();
     if (!op || isAtRest(value) || members.contains(op) ||
-        isa<MaterializeOp>(op))
-      return false;
-    return isFree(op) ||
+        isa<MaterializeOp, InPlaceOpInterface>(op))
+ return false;
+ // Resampling reads its inner gathers, and its positions, at several places.
+    bool isCheap = positional.contains(op) || (isa<GatherOp>(op) && llvm::all_of(op->getUsers(), llvm::IsaPred<GatherOp>));
+    return isFree(op) || prologues.contains(op) || (isCheap && !access.repeated) ||
            (!access.repeated && !access.shared && !producers.contains(value) &&
             value.hasNUses(access.uses));
   }
@@ -187,13 +254,13 @@ private:
           ops.push_back(use.get().getDefiningOp());
           continue;
         }
-        const void *frame = isPointwise(use) ? from.frame : &use;
+        const void *frame = isPointwise(use) || isUpdate(use) ? from.frame : &use;
         Access &access =
             frontier.try_emplace(use.get(), Access{frame}).first->second;
         access.shared |= from.shared || access.frame != frame;
         access.repeated |=
             from.repeated ||
-            isa<MatmulOp, WindowsOp, DenseOp, ConvOp, QuantizedLinearOp>(op);
+            isa<MatmulOp, WindowsOp, DenseOp, ConvOp, QuantizedLinearOp>(op) || (isa<AttentionOp>(op) && use.getOperandNumber() < 3);
         ++access.uses;
       }
     };
@@ -274,6 +341,9 @@ private:
   /// One more than the last anchored group that an op depends on; 0 if none.
   DenseMap<Operation *, size_t> lastAnchors;
   DenseMap<Operation *, Member> members;
+  DenseSet<Operation *> prologues;
+  /// Ops that need no memory, only their index; and how many ops that takes.
+  DenseMap<Operation *, size_t> positional;
   /// The group that stores a value.
   DenseMap<Value, size_t> producers;
 };

@@ -57,6 +57,22 @@ Value GraphBuilder::splitAxis(Value input, size_t axis, int64_t count) {
   return reshape(input, shape);
 }
 
+Value GraphBuilder::slice(Value input, size_t axis, int64_t start, int64_t count, int64_t step) {
+  Shape shape = getShape(input);
+  SmallVector<int64_t> starts(shape.size(), 0), steps(shape.size(), 1);
+  shape[axis] = size(count);
+  starts[axis] = start;
+  steps[axis] = step;
+  return createOrFold<SliceOp>(getTensorType(shape, getElementTypeOrSelf(input)), input, starts, steps);
+}
+
+Value GraphBuilder::concat(ValueRange inputs, size_t axis) {
+  Shape shape = getShape(inputs.front());
+  for (Value input : inputs.drop_front())
+    shape[axis] = shape[axis] + getShape(input)[axis];
+  return ConcatOp::create(*this, getTensorType(shape, getElementTypeOrSelf(inputs.front())), inputs, axis);
+}
+
 Value GraphBuilder::cast(Value input, Type element) {
   Type from = getElementTypeOrSelf(input);
   if (from == element)
@@ -81,6 +97,21 @@ Value GraphBuilder::matmul(MatmulOp original, Value lhs, Value rhs,
   op->setOperands({lhs, rhs});
   op->getResult(0).setType(getTensorType(shape, element));
   return op->getResult(0);
+}
+
+Value skipViewsAndCasts(Value value) {
+  while (isa_and_present<ViewOpInterface, arith::ExtFOp, arith::TruncFOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
+bool isViewOfWeight(Value value) { return isAtRest(skipViewsAndCasts(value)); }
+
+std::optional<double> matchSplat(Value value) {
+  APFloat number(0.);
+  if (!matchPattern(skipViewsAndCasts(value), m_ConstantFloat(&number)))
+    return std::nullopt;
+  return number.convertToDouble();
 }
 
 void inheritSchedule(Operation *from, Value to) {

@@ -30,6 +30,9 @@ public:
                       TypedAttr value = {});
   /// Cuts a static axis in two; `count` is the size of the outer.
   Value splitAxis(Value input, size_t axis, int64_t count);
+  /// `count` elements of one axis, from `start` on.
+  Value slice(Value input, size_t axis, int64_t start, int64_t count, int64_t step = 1);
+  Value concat(ValueRange inputs, size_t axis);
   /// Between float types.
   Value cast(Value input, Type element);
   /// Like `original`, on other operands of the same meaning.
@@ -40,6 +43,13 @@ public:
 inline bool isKept(Operation *op) {
   return op && op->hasAttr(PumiceDialect::kKeepF32Attr);
 }
+
+/// Looks through views, and through casts between floats.
+Value skipViewsAndCasts(Value value);
+/// Whether `value` is at rest, but for views and casts.
+bool isViewOfWeight(Value value);
+/// The value of every element, if they are one constant.
+std::optional<double> matchSplat(Value value);
 
 /// Keeps a `pumice.schedule` that was asked of `from`.
 void inheritSchedule(Operation *from, Value to);

@@ -10,6 +10,7 @@ namespace mlir::pumice {
 /// Each `pumice.init` repeats the ops that lead to it, so their number is
 /// bounded.
 constexpr int64_t kMaxInitOps = 256;
+constexpr int64_t kMaxTableElements = 1 << 18;
 
 namespace {
 /// Of a value that depends on weights alone.
@@ -17,6 +18,7 @@ struct Extent {
   /// What it takes to describe, which is less than it has after a broadcast.
   int64_t elements = 0;
   int64_t ops = 1;
+  bool hasIota = false;
 };
 } // namespace
 
@@ -31,15 +33,16 @@ static void analyze(Operation &op, Extents &extents) {
   auto type = op.getNumResults() == 1
                   ? dyn_cast<RankedTensorType>(op.getResult(0).getType())
                   : nullptr;
-  if (!type || !type.hasStaticShape() || isa<DequantizeOp>(op) ||
+  if (!type || !type.hasStaticShape() || isa<DequantizeOp, SizeOp>(op) ||
       !llvm::all_of(op.getOperands(), isKnown))
     return;
-  Extent extent;
+  Extent extent{.hasIota = isa<IotaOp>(op)};
   for (Value operand : op.getOperands()) {
     extent.elements = std::max(extent.elements, extents[operand].elements);
     extent.ops += extents[operand].ops;
+ extent.hasIota |= extents[operand].hasIota;
   }
-  if (SplatElementsAttr splat; matchPattern(&op, m_Constant(&splat)))
+  if (SplatElementsAttr splat; matchPattern(&op, m_Constant(&splat)) || isa<IotaOp>(op))
     extent.elements = 1;
   else if (!isa<ViewOpInterface>(op) && !op.hasTrait<OpTrait::Elementwise>())
     extent.elements = type.getNumElements();
@@ -49,9 +52,11 @@ static void analyze(Operation &op, Extents &extents) {
 
 /// Whether storing `value` saves work at run time without costing memory.
 static bool isWorthStoring(Value value, const Extents &extents) {
-  return extents.lookup(value).elements >= getElements(value) &&
-         !isa<ReshapeOp, BroadcastOp, SliceOp, arith::ExtFOp>(
-             value.getDefiningOp());
+  Operation *op = value.getDefiningOp();
+  // A table of positions, or a mask, that would take a dispatch in each run.
+  bool isSmallTable = getElements(value) <= kMaxTableElements && !isa<ViewOpInterface>(op) && extents.lookup(value).hasIota;
+  return (isSmallTable || extents.lookup(value).elements >= getElements(value)) &&
+         !isa<ReshapeOp, BroadcastOp, SliceOp, IotaOp, arith::ExtFOp>(op);
 }
 
 static void hoist(Block &body) {

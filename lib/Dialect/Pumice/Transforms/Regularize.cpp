@@ -55,7 +55,7 @@ static void splitLongRows(ReduceOp op, const Dims &dims) {
   std::optional<int64_t> length =
       getStaticSize(b.product(getSizes(op.getInput(), op.getAxes())));
   Type element = op.getType().getElementType();
-  if (!length || *length < 4 * kElementsPerWorkgroup || !element.isFloat() ||
+  if (!length || *length < 4 * kElementsPerWorkgroup ||
       dims.getMaxElements(kept) >= kManyRows ||
       op->hasAttr(PumiceDialect::kScheduleAttr))
     return;
@@ -67,7 +67,7 @@ static void splitLongRows(ReduceOp op, const Dims &dims) {
   llvm::append_range(order, op.getAxes());
   int64_t axis = std::ssize(kept);
   kept.push_back(b.size(*length));
-  Type wide = element.isF64() ? element : b.getF32Type();
+  Type wide = isNarrowFloat(element) ? b.getF32Type() : element;
   Value rows = b.cast(b.reshape(b.transpose(op.getInput(), order), kept), wide);
 
   Reduction kind =

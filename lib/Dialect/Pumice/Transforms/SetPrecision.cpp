@@ -20,11 +20,11 @@ static void narrowWeight(WeightOp weight, Type narrow) {
   replaceWith(weight, b.cast(stored, type.getElementType()));
 }
 
-static void narrowOperands(MatmulOp matmul, Type narrow) {
-  if (!getElementTypeOrSelf(matmul.getLhs()).isF32() || isKept(matmul))
+static void narrowOperands(Operation *product, unsigned count, Type narrow) {
+  if (!getElementTypeOrSelf(product->getOperand(0)).isF32() || isKept(product))
     return;
-  GraphBuilder b(matmul);
-  for (OpOperand &operand : matmul->getOpOperands()) {
+  GraphBuilder b(product);
+  for (OpOperand &operand : product->getOpOperands().take_front(count)) {
     Value value = operand.get();
     if (value.getDefiningOp<DequantizeOp>() && value.hasOneUse())
       value.setType(withElement(value.getType(), narrow));
@@ -75,7 +75,8 @@ struct SetPrecisionPass : impl::SetPrecisionPassBase<SetPrecisionPass> {
     module->setAttr(PumiceDialect::kPrecisionAttr, TypeAttr::get(narrow));
     for (WeightOp weight : collect<WeightOp>(module))
       narrowWeight(weight, narrow);
-    module.walk([&](MatmulOp matmul) { narrowOperands(matmul, narrow); });
+    module.walk([&](MatmulOp matmul) { narrowOperands(matmul, 2, narrow); });
+ module.walk([&](AttentionOp attention) { narrowOperands(attention, 3, narrow); });
     foldAndSweep(module);
   }
 };

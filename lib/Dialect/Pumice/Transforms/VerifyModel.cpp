@@ -13,9 +13,8 @@ namespace mlir::pumice {
 
 constexpr int64_t kMaxRank = 16;
 
-static LogicalResult verifySize(Location location, AffineExpr size,
-                                const Dims &dims) {
-  bool valid = true;
+static LogicalResult verifySize(Location location, AffineExpr size, const Dims &dims, int64_t least = 0) {
+ bool valid = true;
   size.walk([&](AffineExpr part) {
     if (auto symbol = dyn_cast<AffineSymbolExpr>(part))
       valid &= symbol.getPosition() < dims.getAll().size();
@@ -25,10 +24,10 @@ static LogicalResult verifySize(Location location, AffineExpr size,
            << "size " << toString(size)
            << " uses a dimension that pumice.dims does not declare";
   if (Interval bounds = dims.getBounds(size);
-      bounds.min < 0 || bounds.max > INT32_MAX)
+      bounds.min < least || bounds.max > INT32_MAX)
     return emitError(location)
            << "size " << toString(size) << " ranges from " << bounds.min
-           << " to " << bounds.max << "; the limits are 0 and 2^31 - 1";
+           << " to " << bounds.max << "; the limits are " << least << " and 2^31 - 1";
   return success();
 }
 
@@ -82,7 +81,7 @@ static int64_t getLeastGap(AffineExpr size, AffineExpr index,
   for (auto [atom, factor] : llvm::to_vector(gap.getTerms()))
     if (atom->kind == Atom::Kind::Quotient && atom->rhs == -factor)
       gap = gap - Index(atom) * factor + atom->lhs % atom->rhs - atom->lhs;
-  return gap.getBounds().min;
+  return std::max(gap.getBounds().min, dims.getBounds(size - index).min);
 }
 
 static LogicalResult verifySlice(SliceOp op, const Dims &dims) {
@@ -99,6 +98,18 @@ static LogicalResult verifySlice(SliceOp op, const Dims &dims) {
                               << ", of size " << toString(size);
   }
   return success();
+}
+
+static LogicalResult verifySizeOp(SizeOp op, const Dims &dims) {
+  AffineExpr size = op.getValue().getSizes().front();
+  for (auto [position, dim] : llvm::enumerate(dims.getAll())) {
+    auto hasDim = [&](Type input) {
+      return llvm::any_of(getShape(input), [&](AffineExpr axis) { return axis.isFunctionOfSymbol(position); });
+    };
+    if (size.isFunctionOfSymbol(position) && llvm::none_of(op->getBlock()->getArgumentTypes(), hasDim))
+      return op.emitOpError() << "uses the dimension " << dim.getName() << ", which no input has";
+  }
+  return verifySize(op.getLoc(), size, dims, -INT32_MAX);
 }
 
 /// Whether `op` treats an i1 as a number, which SPIR-V's booleans are not.
@@ -118,7 +129,7 @@ static bool countsWithBooleans(Operation *op) {
 }
 
 static LogicalResult verifyOp(Operation *op, const Dims &dims) {
-  if (isa<PackOp, UnpackOp, KernelOp, InitOp>(op))
+  if (isa<PackOp, UnpackOp, KernelOp, InitOp, OverwriteOp, MergePartsOp>(op) || (isa<AttentionOp>(op) && cast<AttentionOp>(op).getParts()))
     return op->emitOpError()
            << "is made by the compiler, and cannot stand in a model";
   if (!isa_and_present<PumiceDialect>(op->getDialect()) &&
@@ -131,6 +142,8 @@ static LogicalResult verifyOp(Operation *op, const Dims &dims) {
     return op->emitOpError() << "does not take or give i1; extend to i32 first";
   if (auto slice = dyn_cast<SliceOp>(op))
     return verifySlice(slice, dims);
+ if (auto size = dyn_cast<SizeOp>(op))
+ return verifySizeOp(size, dims);
 
   std::optional<Activation> activation;
   if (auto dense = dyn_cast<DenseOp>(op))
@@ -153,6 +166,8 @@ static LogicalResult verifyFunction(func::FuncOp function, const Dims &dims,
   if (!function.isPublic() || !function.getBody().hasOneBlock())
     return function.emitOpError()
            << "expected to be public, with a body of one block";
+  if (function->hasAttr(PumiceDialect::kDimsAttr))
+    return function.emitOpError() << "cannot have dimensions of its own";
   for (Value argument : function.getArguments())
     if (failed(verifyTensor(argument, dims, target)))
       return failure();
@@ -166,16 +181,36 @@ static LogicalResult verifyFunction(func::FuncOp function, const Dims &dims,
   return success();
 }
 
+/// `types` has those of the states seen so far.
+static LogicalResult verifyStates(func::FuncOp function, TypeRange tensors, ArrayAttr attributes, DenseMap<StringAttr, Type> &types) {
+  DenseSet<StringAttr> seen;
+  for (auto [type, fields] : llvm::zip(tensors, attributes ? attributes.getValue() : ArrayRef<Attribute>())) {
+    auto name = cast<DictionaryAttr>(fields).getAs<StringAttr>(PumiceDialect::kStateAttr);
+    if (!name)
+      continue;
+    if (!seen.insert(name).second)
+      return function.emitError() << "state " << name << " appears twice";
+    if (!cast<ShapedType>(type).hasStaticShape())
+      return function.emitError() << "expected state " << name << " to have a static shape, found " << type;
+    if (Type first = types.try_emplace(name, type).first->second; first != type)
+      return function.emitError() << "state " << name << " is both " << first << " and " << type;
+  }
+  return success();
+}
+
 namespace {
 struct VerifyModelPass : impl::VerifyModelPassBase<VerifyModelPass> {
   void runOnOperation() override {
     Dims dims(getOperation());
     Target target = getTarget(getOperation());
-    for (Operation &op : getOperation()) {
+    DenseMap<StringAttr, Type> states;
+ for (Operation &op : getOperation()) {
       auto function = dyn_cast<func::FuncOp>(op);
       if (!function)
         op.emitOpError() << "cannot stand outside a function";
-      if (!function || failed(verifyFunction(function, dims, target)))
+      if (!function || failed(verifyFunction(function, dims, target)) ||
+ failed(verifyStates(function, function.getArgumentTypes(), function.getAllArgAttrs(), states)) ||
+ failed(verifyStates(function, function.getResultTypes(), function.getAllResultAttrs(), states)))
         return signalPassFailure();
     }
     markAllAnalysesPreserved();

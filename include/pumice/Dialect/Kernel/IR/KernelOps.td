@@ -129,8 +129,11 @@ def Kernel_DispatchOp : Kernel_Op<"dispatch", [Pure]> {
     argument is the parameter block: a status word, then the dimensions' values.
     `schedule` and `flops` describe the work, for profiles.
 
+    `in_place` has, for each result, the number of the input whose memory it
+    takes over, or -1.
+
     Planning adds `placement`, an arena block and a byte offset for each result
-    (-1, -1 for a result that is returned), and `barrier` where earlier
+    (-1, -1 for one in an output or a state), and `barrier` where earlier
     dispatches must finish first.
   }];
   let arguments = (ins
@@ -138,6 +141,7 @@ def Kernel_DispatchOp : Kernel_Op<"dispatch", [Pure]> {
       Kernel_Sizes:$grid,
       UnitAttr:$parameters, OptionalAttr<AnyAttr>:$schedule,
       DefaultValuedAttr<I64Attr, "0">:$flops,
+      OptionalAttr<DenseI64ArrayAttr>:$in_place,
       OptionalAttr<DenseI64ArrayAttr>:$placement, UnitAttr:$barrier);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = [{

@@ -24,11 +24,19 @@ LogicalResult forEachPlan(ModuleOp module,
 /// Refuses a plan in which a dispatch lacks its `placement`.
 LogicalResult requirePlacements(Block &plan);
 
+/// The input whose memory `tensor` takes over; null if it has its own.
+Value getOverwritten(Value tensor);
+/// The first tensor to have the memory of `tensor`.
+Value getOwner(Value tensor);
+/// The owners of the tensors that `plan` returns.
+DenseSet<Value> getReturnedOwners(Block &plan);
+
 /// Where a tensor lies in the arena; nothing if it lies elsewhere.
 std::optional<Placement> getPlacement(Value tensor);
 
 /// The results of a plan's dispatches, in order, with each dispatch as a step.
-std::vector<Use> getUses(Block &plan, const Dims &dims);
+/// Uses of no bytes follow them, which keep reads before writes in place.
+std::vector<Use> getUses(Block &plan);
 
 } // namespace mlir::pumice::kernel
 

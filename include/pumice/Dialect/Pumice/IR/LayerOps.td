@@ -94,3 +94,21 @@ def Pumice_SoftmaxOp : Pumice_Op<"softmax",
   let assemblyFormat = "$input attr-dict `:` type($input)";
   let hasVerifier = 1;
 }
+
+def Pumice_NormOp : Pumice_TensorOp<"norm",
+    [AllTypesMatch<["input", "result"]>, DeclareOpInterfaceMethods<RowOpInterface>]> {
+  let summary = "Layer or RMS normalization over some axes";
+  let description = [{
+    `rms` gives `x / sqrt(mean(x * x) + epsilon)`; `layer` first subtracts the
+    mean from x. The axes ascend. A scale and a bias are ops of their own, which
+    fuse with this one.
+
+    ```mlir
+    %y = pumice.norm layer %x [1] {epsilon = 1.0e-5}
+        : (tensor<4x8xf32>) -> tensor<4x8xf32>
+    ```
+  }];
+  let arguments = (ins Pumice_Normalization:$kind, Pumice_FloatTensor:$input,
+                       DenseI64ArrayAttr:$axes, F64Attr:$epsilon);
+  let assemblyFormat = !strconcat("$kind $input $axes", Pumice_TypeFormat);
+}

@@ -43,6 +43,11 @@ def Pumice_Pooling : Pumice_Enum<"Pooling", "pooling", [
   I32EnumAttrCase<"Average", 1, "average">
 ]>;
 
+def Pumice_Normalization : Pumice_Enum<"Normalization", "normalization", [
+  I32EnumAttrCase<"Layer", 0, "layer">,
+  I32EnumAttrCase<"Rms", 1, "rms">
+]>;
+
 def Pumice_DimAttr : Pumice_Attr<"Dim", "dim"> {
   let summary = "A size that is known only at run time";
   let description = [{
@@ -161,6 +166,30 @@ def Pumice_MatrixScheduleAttr : Pumice_Schedule<"Matrix", "matrix"> {
                         Pumice_MNK:$subgroups,
                         DefaultValuedParameter<"bool", "false">:$packed,
                         DefaultValuedParameter<"int64_t", "1">:$split_k);
+}
+
+def Pumice_MatrixAttentionScheduleAttr
+    : Pumice_Schedule<"MatrixAttention", "matrix_attention"> {
+  let summary = "Attention on cooperative matrices";
+  let description = [{
+    Each of `subgroups` takes one `fragment` of a head's queries. Together they
+    step through the keys and values, staging `keys` of them at a time.
+  }];
+  let parameters = (ins Pumice_MNK:$fragment, "int64_t":$subgroups, "int64_t":$keys);
+}
+
+def Pumice_TeamAttentionScheduleAttr
+    : Pumice_Schedule<"TeamAttention", "team_attention"> {
+  let summary = "Attention in scalar arithmetic, above all for few queries";
+  let description = [{
+    `depth_invocations` invocations divide the depth of `rows` queries that have
+    their keys in common. `key_teams` such teams share those rows, each taking
+    `keys` keys at a time. `split_keys` workgroups share them too, and a second
+    kernel merges their results.
+  }];
+  let parameters = (ins "int64_t":$invocations, "int64_t":$depth_invocations,
+                        "int64_t":$key_teams, "int64_t":$rows, "int64_t":$keys,
+                        DefaultValuedParameter<"int64_t", "1">:$split_keys);
 }
 
 def Pumice_PackScheduleAttr : Pumice_Schedule<"Pack", "pack"> {

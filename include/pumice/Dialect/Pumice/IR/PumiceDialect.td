@@ -25,7 +25,12 @@ def Pumice_Dialect : Dialect {
     | `pumice.target` | module | The target description, as a dictionary. |
     | `pumice.name` | argument, result | The name that callers use. |
     | `pumice.unsigned` | argument, result | Callers see unsigned integers. |
+    | `pumice.state` | argument, result | The name of a state, in place of `pumice.name`. |
     | `pumice.schedule` | any op | The schedule for the kernel that takes the op. |
+
+    A state is a tensor of static shape that a session keeps between runs. It is
+    an argument of each entry point that reads it, and a result of each that
+    changes it. Callers neither pass nor receive it.
 
     A named location, `loc("layer1/conv")`, gives an op the model's own node name.
   }];
@@ -45,6 +50,7 @@ def Pumice_Dialect : Dialect {
     static constexpr llvm::StringLiteral kTargetAttr = "pumice.target";
     static constexpr llvm::StringLiteral kNameAttr = "pumice.name";
     static constexpr llvm::StringLiteral kUnsignedAttr = "pumice.unsigned";
+    static constexpr llvm::StringLiteral kStateAttr = "pumice.state";
     static constexpr llvm::StringLiteral kScheduleAttr = "pumice.schedule";
     /// On a module: the type that f32 tensors between kernels are stored in.
     static constexpr llvm::StringLiteral kPrecisionAttr = "pumice.precision";
@@ -52,6 +58,10 @@ def Pumice_Dialect : Dialect {
     static constexpr llvm::StringLiteral kKeepF32Attr = "pumice.keep_f32";
     /// On a function: a known-answer check, `{inputs = [...], outputs = [...]}`.
     static constexpr llvm::StringLiteral kCheckAttr = "pumice.check";
+
+    /// On a function: the entry point that it stands for within the function's
+    /// own, narrower, `pumice.dims`.
+    static constexpr llvm::StringLiteral kVariantAttr = "pumice.variant_of";
 
     void registerAttributes();
   }];
@@ -64,5 +74,8 @@ def Pumice_Float : AnyTypeOf<[F16, BF16, F32, F64]>;
 def Pumice_Element : AnyTypeOf<[F16, BF16, F32, F64, I1, I8, I16, I32, I64]>;
 def Pumice_Tensor : RankedTensorOf<[Pumice_Element]>;
 def Pumice_FloatTensor : RankedTensorOf<[Pumice_Float]>;
+// The floats that kernels compute in f32.
+def Pumice_KernelFloatTensor : RankedTensorOf<[F16, BF16, F32]>;
+def Pumice_IndexTensor : RankedTensorOf<[I32, I64]>;
 
 #endif // PUMICE_DIALECT_TD

@@ -56,4 +56,15 @@ def RowOpInterface : Pumice_Interface<"RowOpInterface"> {
   ];
 }
 
+def InPlaceOpInterface : Pumice_Interface<"InPlaceOpInterface"> {
+  let description = [{
+    An op that writes `updates` into the memory of `data`. It ends an epilogue.
+  }];
+  let methods = [
+    InterfaceMethod<"The tensor whose memory the result takes over.",
+      "::mlir::Value", "getData">,
+    InterfaceMethod<"The elements to write.", "::mlir::Value", "getUpdates">
+  ];
+}
+
 #endif // PUMICE_INTERFACES_TD

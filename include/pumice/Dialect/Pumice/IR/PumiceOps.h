@@ -33,6 +33,9 @@ inline RankedTensorType withElement(Type tensor, Type element) {
 /// Whether `value` is a weight, a constant or computed at load time.
 bool isAtRest(Value value);
 
+/// The name of the state that a function's argument is; null for other values.
+StringAttr getStateName(Value value);
+
 inline bool isNarrowFloat(Type type) { return type.isF16() || type.isBF16(); }
 
 } // namespace mlir::pumice

@@ -8,6 +8,7 @@ include "pumice/Dialect/Pumice/IR/PumiceAttrs.td"
 include "pumice/Dialect/Pumice/IR/PumiceInterfaces.td"
 
 defvar Indexable = DeclareOpInterfaceMethods<IndexableOpInterface>;
+defvar InPlace = InPlaceOpInterface;
 defvar Pumice_TypeFormat = " attr-dict `:` functional-type(operands, results)";
 
 class Pumice_TensorOp<string mnemonic, list<Trait> traits = []>
@@ -17,7 +18,9 @@ class Pumice_TensorOp<string mnemonic, list<Trait> traits = []>
   let hasVerifier = 1;
 }
 
+include "pumice/Dialect/Pumice/IR/AttentionOps.td"
 include "pumice/Dialect/Pumice/IR/ContractionOps.td"
+include "pumice/Dialect/Pumice/IR/IndexingOps.td"
 include "pumice/Dialect/Pumice/IR/LayerOps.td"
 include "pumice/Dialect/Pumice/IR/StructureOps.td"
 include "pumice/Dialect/Pumice/IR/ViewOps.td"

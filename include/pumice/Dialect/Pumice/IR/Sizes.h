@@ -37,7 +37,8 @@ struct Interval {
   int64_t min = 0, max = 0;
 };
 
-/// The dimensions of the module around an op. Bounds saturate, never wrap.
+/// The dimensions of the module, or the variant, around an op.
+/// Bounds saturate, never wrap.
 class Dims {
 public:
   explicit Dims(Operation *op);

@@ -47,8 +47,9 @@ def Pumice_InitOp : Pumice_RegionOp<"init"> {
 def Pumice_KernelOp : Pumice_RegionOp<"kernel"> {
   let summary = "Ops that run as one dispatch";
   let description = [{
-    At most one op, the anchor, is a product or needs whole rows. Ops that lead
-    to it run in its loads, and ops that follow from it in its epilogue.
+    At most one op, the anchor, is a product, is attention or needs whole rows.
+    Ops that lead to it run in its loads, and ops that follow from it in its
+    epilogue. A product may also have a prologue: the norm of a single row.
   }];
   let arguments = (ins Variadic<Pumice_Tensor>:$inputs,
                        OptionalAttr<Pumice_AnySchedule>:$schedule);
@@ -60,6 +61,10 @@ def Pumice_KernelOp : Pumice_RegionOp<"kernel"> {
   let extraClassDeclaration = [{
     /// Null in a kernel that only maps.
     Operation *getAnchor();
+    /// Null unless a norm leads to a product.
+    NormOp getPrologue();
+    /// The input whose memory a result takes over, if any.
+    OpOperand *getOverwritten(unsigned result);
     OperandRange getYielded() { return getBody()->back().getOperands(); }
   }];
 }

@@ -24,6 +24,22 @@ def VerifyModelPass : Pumice_Pass<"verify-model"> {
   }];
 }
 
+def ShrinkBroadcastsPass : Pumice_Pass<"shrink-broadcasts"> {
+  let summary = "Compute before broadcasting, not after";
+  let description = [{
+    An elementwise op whose operands all repeat along an axis is computed once
+    along it. An attention mask, for one, then keeps the size of its input.
+  }];
+}
+
+def RecognizeLayersPass : Pumice_Pass<"recognize-layers"> {
+  let summary = "Find the layers that an exporter spelled out";
+  let description = [{
+    Layer and RMS norm, both forms of GELU, SiLU, and attention with its scales
+    and masks each become one op.
+  }];
+}
+
 def FoldBatchNormPass : Pumice_Pass<"fold-batch-norm"> {
   let summary = "Fold batch normalization into the weights before it";
   let description = [{
@@ -72,11 +88,28 @@ def RegularizePass : Pumice_Pass<"regularize"> {
   }];
 }
 
+def MergeProjectionsPass : Pumice_Pass<"merge-projections"> {
+  let summary = "Multiply one input by several weights in one product";
+  let description = [{
+    Query, key and value weights are joined side by side. Columns that an
+    epilogue needs together become neighbours: those of two products that meet
+    in an elementwise op, as in a gated layer, and the pairs of a rotation.
+  }];
+}
+
 def HoistWeightsPass : Pumice_Pass<"hoist-weights"> {
   let summary = "Move work on weights alone into `pumice.init`";
   let description = [{
     Broadcasts, widening and dequantizing stay where they are used, since their
     results are larger than the weights.
+  }];
+}
+
+def SpecializeSizesPass : Pumice_Pass<"specialize-sizes"> {
+  let summary = "Copy each entry point for smaller bounds of its dimensions";
+  let description = [{
+    No one schedule suits a product of 1 to 512 rows. Each copy is fused and
+    scheduled for its own bounds, and a run takes the smallest that it fits.
   }];
 }
 
@@ -87,7 +120,14 @@ def FusePass : Pumice_Pass<"fuse"> {
     its epilogue. Each kernel then takes the ops before it into its loads, unless
     that would compute them more than once; views and casts are always taken. A
     kernel has at most 1024 ops, and as many buffers as push constants can address.
+
+    A product's epilogue may also cut its columns into parts or pairs, rotate
+    pairs and scatter, and its prologue may be the norm of a single row.
   }];
+  let options = [
+    Option<"separate", "separate", "bool", "false",
+           "Store every result that is not a view">
+  ];
 }
 
 def NarrowActivationsPass : Pumice_Pass<"narrow-activations"> {
@@ -124,7 +164,8 @@ def ChooseSchedulesPass : Pumice_SchedulePass<"choose-schedules"> {
 def ExpandSchedulesPass : Pumice_SchedulePass<"expand-schedules"> {
   let summary = "Add the kernels that schedules imply";
   let description = [{
-    Split-K gains a kernel that adds the partial sums. A packed product gains one
+    Split-K gains a kernel that adds the partial sums, unless a norm follows that
+    can; split keys gain one that merges the parts. A packed product gains one
     that packs its right operand, at load time if that is a weight, and the
     module gains a known-answer check of the device's fragment order.
   }];

@@ -1,0 +1,148 @@
+// An anchor's elements are pushed forward through the ops that follow it, where
+// everything else is pulled from its operands.
+
+#include "pumice/CodeGen/ElementEmitter.h"
+
+namespace mlir::pumice {
+
+/// The slice, if it leaves all but a static last axis whole and steps so.
+static SliceOp matchColumnSlice(Operation *op, int64_t step) {
+  auto slice = dyn_cast<SliceOp>(op);
+  if (!slice || slice.getSteps().empty() || slice.getSteps().back() != step)
+    return nullptr;
+  Shape from = getShape(slice.getInput()), to = getShape(slice.getResult());
+  bool keepsRows = areEqual(ArrayRef(from).drop_back(), ArrayRef(to).drop_back()) &&
+                   llvm::all_of(slice.getSteps().drop_back(), [](int64_t other) { return other == 1; });
+  return keepsRows && getStaticSize(from.back()) && getStaticSize(to.back()) > 0 ? slice : nullptr;
+}
+
+bool takesColumns(OpOperand &use) {
+  SliceOp slice = matchColumnSlice(use.getOwner(), 1);
+  return slice && slice.getStarts().back() % kEpilogueColumns == 0 &&
+         slice.getType().getShape().back() % kEpilogueColumns == 0;
+}
+
+bool takesPairs(OpOperand &use) {
+  if (auto rotary = dyn_cast<RotaryOp>(use.getOwner()))
+    return rotary.getInterleaved() && use.getOperandNumber() == 0;
+  SliceOp slice = matchColumnSlice(use.getOwner(), 2);
+  return slice && slice.getInput().getType().getShape().back() == 2 * slice.getType().getShape().back();
+}
+
+bool isUpdate(OpOperand &use) {
+  if (auto scatter = dyn_cast<ScatterOp>(use.getOwner()))
+    return !scatter.getKind() && &use == &scatter.getUpdatesMutable();
+  return isa<OverwriteOp>(use.getOwner()) && use.getOperandNumber() == 1;
+}
+
+Value ElementEmitter::getResultBuffer(unsigned number) {
+  return body->getArgument(kernel.getInputs().size() + number);
+}
+
+ElementEmitter::Place ElementEmitter::moveThrough(OpOperand &use, Place place) {
+  if (auto view = dyn_cast<InvertibleViewOpInterface>(use.getOwner()))
+    place.index = view.getResultIndex(builder.space, place.index);
+  auto slice = dyn_cast<SliceOp>(use.getOwner());
+  if (!slice)
+    return place;
+  Index &column = place.index.back();
+  if (takesPairs(use)) {
+    // Both lanes of a pair stand for its one result.
+    column = column / 2;
+    return place;
+  }
+  // Columns outside the slice are computed as if inside, and not stored.
+  int64_t size = slice.getType().getShape().back();
+  Index run = (column / kEpilogueColumns).atLane(0) - slice.getStarts().back() / kEpilogueColumns;
+  place.conditions.push_back({run, size / kEpilogueColumns});
+  column = clamp(maximum(run, 0), size / kEpilogueColumns) * kEpilogueColumns + column % kEpilogueColumns;
+  return place;
+}
+
+ElementEmitter::Places ElementEmitter::locateEpilogue(Value anchor, ArrayRef<Index> index) {
+  Places places;
+  places[anchor].index = Indices(index);
+  if (!kernel.getAnchor()) {
+    Place place = places[anchor];
+    places[kernel.getYielded().front()] = place;
+    return places;
+  }
+  for (Operation &op : kernel.getBody()->without_terminator()) {
+    auto *use = llvm::find_if(op.getOpOperands(), [&](OpOperand &use) { return places.contains(use.get()); });
+    if (use == op.getOpOperands().end())
+      continue;
+    Place place = moveThrough(*use, places[use->get()]);
+    places[op.getResult(0)] = place;
+  }
+  return places;
+}
+
+void ElementEmitter::prefetchEpilogue(Value anchor, ArrayRef<Index> index) {
+  Places places = locateEpilogue(anchor, index);
+  for (auto &[tensor, place] : llvm::drop_begin(places))
+    for (OpOperand &use : tensor.getDefiningOp()->getOpOperands())
+      if (isPointwise(use) && !places.contains(use.get()))
+        valueAt(use.get(), place.index);
+}
+
+Lanes ElementEmitter::computeInEpilogue(Value tensor, const Places &places) {
+  Operation *op = tensor.getDefiningOp();
+  if (auto inPlace = dyn_cast<InPlaceOpInterface>(op))
+    return valueAt(inPlace.getUpdates(), places.lookup(tensor).index);
+  if (!isa<ViewOpInterface>(op))
+    return compute(tensor, places.lookup(tensor).index);
+  OpOperand &use = op->getOpOperand(0);
+  Indices source = places.lookup(use.get()).index;
+  return takesPairs(use) ? pairMemberAt(use.get(), source, cast<SliceOp>(op).getStarts().back()) : valueAt(use.get(), source);
+}
+
+ElementEmitter::Outputs ElementEmitter::locateUpdates(ScatterOp op, ArrayRef<Index> index) {
+  Shape shape = getShape(op.getResult());
+  Index size = builder.space.getSize(shape[op.getAxis()]);
+  Value buffer = getResultBuffer(llvm::find(kernel.getYielded(), op.getResult()) - kernel.getYielded().begin());
+  Lanes updates = valueAt(op.getUpdates(), index);
+  Lanes positions = valueAt(op.getIndices(), broadcastIndex(index, getShape(op.getIndices())));
+  bool together = positions.size() == 1;
+  Outputs outputs;
+  for (unsigned lane = 0; lane < positions.size(); ++lane) {
+    Indices target = together ? Indices(index) : atLane(index, lane);
+    Index position = builder.checkPosition(positions[lane], size, size);
+    target[op.getAxis()] = position;
+    outputs.push_back({buffer, builder.space.linearize(target, shape), together ? updates : updates.at(lane), {{position, size}}});
+  }
+  return outputs;
+}
+
+ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor, ArrayRef<Index> index, const Lanes &lanes) {
+  Outputs outputs;
+  if (getLanes(index) > kEpilogueColumns && isa_and_present<MatmulOp, ReduceOp>(kernel.getAnchor())) {
+    for (unsigned lane = 0; lane < getLanes(index); ++lane)
+      outputs.append(runEpilogue(anchor, atLane(index, lane), lanes.at(lane)));
+    return outputs;
+  }
+  Places places = locateEpilogue(anchor, index);
+  known[{anchor.getAsOpaquePointer(), Indices(index)}] = lanes;
+  for (auto &[tensor, place] : llvm::drop_begin(places)) {
+    Lanes values = computeInEpilogue(tensor, places);
+    known[{tensor.getAsOpaquePointer(), place.index}] = values;
+  }
+  for (auto [number, result] : llvm::enumerate(kernel.getYielded())) {
+    const Place &place = places[result];
+    auto scatter = result.getDefiningOp<ScatterOp>();
+    Outputs own = scatter ? locateUpdates(scatter, place.index)
+                          : Outputs{{getResultBuffer(number), builder.space.linearize(place.index, getShape(result)), valueAt(result, place.index), {}}};
+    for (Output &output : own)
+      output.conditions.append(place.conditions);
+    outputs.append(own);
+  }
+  return outputs;
+}
+
+void ElementEmitter::store(ArrayRef<Output> outputs, ArrayRef<Below> conditions) {
+  builder.when(conditions, [&] {
+    for (const Output &output : outputs)
+      builder.when(output.conditions, [&] { builder.store(output.lanes, output.buffer, output.position); });
+  });
+}
+
+} // namespace mlir::pumice

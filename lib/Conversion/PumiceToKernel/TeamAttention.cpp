@@ -1,0 +1,189 @@
+// A team divides the depth of a few rows, each a query of a head of one group.
+// Teams with the same rows take turns at the keys, each with a softmax of its
+// own, and merge at the end.
+
+#include "AttentionRows.h"
+#include "Team.h"
+
+#include "pumice/CodeGen/Functions.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace mlir::pumice {
+
+static int64_t countWorkgroupRows(TeamAttentionScheduleAttr schedule) {
+  return schedule.getInvocations() / (schedule.getDepthInvocations() * schedule.getKeyTeams()) * schedule.getRows();
+}
+
+namespace {
+
+class TeamAttentionEmitter {
+public:
+  using Values = KernelBuilder::Values;
+
+  /// `place` is the workgroup's part, batch, group and tile of rows.
+  TeamAttentionEmitter(Tiler &tiler, const Attention &attention, TeamAttentionScheduleAttr schedule, const Indices &place)
+      : tiler(tiler), b(tiler.b), attention(attention), op(attention.op), schedule(schedule),
+        across(tiler, schedule.getDepthInvocations(), 1), turns(tiler, schedule.getKeyTeams(), schedule.getDepthInvocations()),
+        part(place[0]), batch(place[1]), rowCount(tiler.size(attention.queries) * attention.headsPerGroup),
+        keys(tiler, attention, batch, place[2], (minimum((place[3] + 1) * countWorkgroupRows(schedule), rowCount) - 1) / attention.headsPerGroup) {
+    Index first = place[3] * countWorkgroupRows(schedule) + turns.number / schedule.getDepthInvocations() * schedule.getRows();
+    for (int64_t i = 0; i < schedule.getRows(); ++i) {
+      Index row = clamp(first + i, rowCount);
+      rows.push_back({place[2] * attention.headsPerGroup + row % attention.headsPerGroup, row / attention.headsPerGroup, {first + i, rowCount}, {}});
+    }
+  }
+
+  void emit() {
+    Values initial;
+    for (Row &row : rows) {
+      row.elements = readShare(attention.depth, /*padded=*/true, [&](const Index &column) {
+        return tiler.emitter.valueAt(op.getQuery(), {batch, row.head, row.query, column});
+      });
+      OnlineSoftmax softmax = OnlineSoftmax::start(b);
+      save({softmax, {b, softmax.total.expand(getTeamWidth(attention.valueDepth, schedule))}}, initial);
+    }
+    // Parts take turns too, so that they share however many keys are visible.
+    int64_t stride = schedule.getKeyTeams() * schedule.getKeys();
+    Index steps = (ceilDiv(keys.visible, stride) + (attention.parts - 1) - part) / attention.parts;
+    finish(restore(b.loop(steps, initial, [&](const Index &step, ValueRange carried) {
+      return attend((step * attention.parts + part) * stride + turns.member * schedule.getKeys(), restore(carried));
+    })));
+  }
+
+private:
+  struct Row {
+    Index head, query;
+    Below exists;
+    Lanes elements;
+  };
+  struct Progress {
+    OnlineSoftmax softmax;
+    Lanes sums;
+  };
+
+  static void save(const Progress &progress, Values &carried) {
+    carried.append({progress.softmax.peak[0], progress.softmax.total[0]});
+    llvm::append_range(carried, progress.sums.getScalars());
+  }
+  std::vector<Progress> restore(ValueRange carried) {
+    std::vector<Progress> all;
+    for (size_t each = carried.size() / rows.size(); !carried.empty(); carried = carried.drop_front(each))
+      all.push_back({{{b, carried[0]}, {b, carried[1]}}, {b, carried.slice(2, each - 2)}});
+    return all;
+  }
+
+  /// Where the run that starts at element `i` of this invocation's share lies.
+  Index getColumn(int64_t i, int64_t vector) {
+    return i * schedule.getDepthInvocations() + across.member * vector;
+  }
+
+  /// Past the end are zeros if `padded`, and otherwise repeats.
+  Lanes readShare(int64_t depth, bool padded, function_ref<Lanes(const Index &)> read) {
+    int64_t vector = getVectorWidth(depth, 8);
+    Values scalars;
+    for (int64_t i = 0; i < getTeamWidth(depth, schedule); i += vector) {
+      Index column = getColumn(i, vector), run = tiler.span(clamp(column, depth, vector), vector);
+      Lanes lanes = !padded ? read(run) : b.guardWithZero(Below{column, depth}, run, attention.element, [&](ArrayRef<Index> at) { return read(at[0]); });
+      scalars.append(lanes.expand(vector));
+    }
+    return {b, scalars};
+  }
+
+  SmallVector<Lanes> readKeys(Value operand, int64_t depth, const Index &firstKey) {
+    return llvm::map_to_vector(llvm::seq(schedule.getKeys()), [&](int64_t i) {
+      return readShare(depth, /*padded=*/false, [&](const Index &column) {
+        return keys.read(operand, clamp(firstKey + i, keys.visible), column);
+      });
+    });
+  }
+
+  Values attend(const Index &firstKey, std::vector<Progress> progress) {
+    SmallVector<Lanes> keyShares = readKeys(op.getKey(), attention.depth, firstKey), valueShares = readKeys(op.getValue(), attention.valueDepth, firstKey);
+    Values partial;
+    for (const Row &row : rows) {
+      for (const Lanes &key : keyShares) {
+        Lanes sum = key.constant(0);
+        for (unsigned i = 0; i < key.size(); ++i)
+          sum = multiplyAdd(row.elements.at(i), key.at(i), sum);
+        partial.push_back(sum[0]);
+      }
+    }
+    Lanes products = across.reduce(Reduction::Sum, {b, partial});
+
+    Values carried;
+    for (auto [number, row, own] : llvm::enumerate(rows, progress)) {
+      Lanes scores = keys.score({b, products.getScalars().slice(number * keyShares.size(), keyShares.size())}, row.head, row.query, firstKey);
+      own.sums = own.sums * own.softmax.raise(getLargest(scores));
+      Lanes weights = own.softmax.weigh(scores);
+      for (auto [i, value] : llvm::enumerate(valueShares))
+        own.sums = multiplyAdd(weights.at(i), value, own.sums);
+      save(own, carried);
+    }
+    return carried;
+  }
+
+  void finish(std::vector<Progress> progress) {
+    Values peaks, partial;
+    for (const Progress &own : progress)
+      peaks.push_back(own.softmax.peak[0]);
+    Lanes peak = turns.reduce(Reduction::Max, {b, peaks});
+    for (auto [number, own] : llvm::enumerate(progress)) {
+      llvm::append_range(partial, (own.sums * own.softmax.raise(peak.at(number))).getScalars());
+      partial.push_back(own.softmax.total[0]);
+    }
+    Lanes merged = turns.reduce(Reduction::Sum, {b, partial});
+    size_t each = partial.size() / rows.size();
+    b.when(Below{turns.member, 1}, [&] {
+      PendingStores stores(tiler.emitter);
+      for (auto [number, row] : llvm::enumerate(rows)) {
+        ArrayRef<Value> own = merged.getScalars().slice(number * each, each);
+        finishRow(stores, row, {{peak.at(number), {b, own.back()}}, {b, own.drop_back()}});
+      }
+      stores.flush();
+    });
+  }
+
+  void finishRow(PendingStores &stores, const Row &row, const Progress &progress) {
+    auto add = [&](const Index &column, const Lanes &lanes, const Below &inside) {
+      Indices index = {batch, row.head, row.query, column};
+      if (op.getParts())
+        index.insert(index.begin(), part);
+      stores.add(op, index, lanes, {row.exists, inside});
+    };
+    int64_t depth = attention.valueDepth, vector = getVectorWidth(depth, 8);
+    const auto &[peak, total] = progress.softmax;
+    Lanes results = progress.sums * emitReciprocalOrZero(total);
+    for (int64_t i = 0; i < results.size(); i += vector) {
+      Index column = getColumn(i, vector);
+      add(tiler.span(clamp(column, depth, vector), vector), {b, results.getScalars().slice(i, vector)}, {column, depth});
+    }
+    // The largest score weighs 1, unless there was none.
+    if (op.getParts())
+      add(tiler.span(depth, AttentionOp::kPartColumns), select(total < 0.5, -HUGE_VAL, peak + apply<math::LogOp>(total)), {across.member, 1});
+  }
+
+  Tiler &tiler;
+  KernelBuilder &b;
+  const Attention &attention;
+  AttentionOp op;
+  TeamAttentionScheduleAttr schedule;
+  /// The invocations that divide a row's depth, and those that divide its keys.
+  Team across, turns;
+  Index part, batch, rowCount;
+  AttentionKeys keys;
+  std::vector<Row> rows;
+};
+
+} // namespace
+
+void emitTeamAttention(Tiler &tiler, TeamAttentionScheduleAttr schedule) {
+  Attention attention(tiler.kernel);
+  Shape order = {tiler.b.getAffineConstantExpr(attention.parts), attention.batch, attention.groups,
+                 (attention.queries * attention.headsPerGroup).ceilDiv(countWorkgroupRows(schedule))};
+  tiler.launch(getProduct(order, schedule.getContext()), schedule.getInvocations(), [&](const Index &workgroup) {
+    TeamAttentionEmitter(tiler, attention, schedule, tiler.b.space.delinearize(workgroup, order)).emit();
+  });
+}
+
+} // namespace mlir::pumice

@@ -1,0 +1,82 @@
+#include "InPlace.h"
+
+#include "GraphBuilder.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::pumice {
+
+/// Adds the argument if the function only writes the state.
+static Value getState(func::FuncOp function, StringAttr name, Type type) {
+  for (Value argument : function.getArguments())
+    if (getStateName(argument) == name)
+      return argument;
+  Builder b(function);
+  (void)function.insertArgument(function.getNumArguments(), type, b.getDictionaryAttr(b.getNamedAttr(PumiceDialect::kStateAttr, name)), function.getLoc());
+  return function.getArguments().back();
+}
+
+/// Whether scatters lead from `state` to `next`, and nothing else sees a value
+/// before the last.
+static bool isScatteredInto(Value state, Value next) {
+  while (auto scatter = next.getDefiningOp<ScatterOp>()) {
+    next = scatter.getData();
+    if (!next.hasOneUse())
+      return false;
+  }
+  return next == state;
+}
+
+/// Returns the states that scatters update as they stand.
+static DenseSet<Value> writeStates(func::FuncOp function) {
+  Operation *terminator = &function.front().back();
+  GraphBuilder b(terminator);
+  DenseSet<Value> scattered;
+  SmallVector<std::pair<OpOperand *, Value>> rewritten;
+  auto getName = [&](unsigned result) { return function.getResultAttrOfType<StringAttr>(result, PumiceDialect::kStateAttr); };
+  for (unsigned result : llvm::reverse(llvm::seq(function.getNumResults()))) {
+    if (getName(result) && getName(result) == getStateName(terminator->getOperand(result))) {
+      terminator->eraseOperand(result);
+      (void)function.eraseResult(result);
+    }
+  }
+  for (OpOperand &result : terminator->getOpOperands()) {
+    StringAttr name = getName(result.getOperandNumber());
+    if (!name)
+      continue;
+    Value next = result.get(), state = getState(function, name, next.getType());
+    if (llvm::count(terminator->getOperands(), next) == 1 && isScatteredInto(state, next)) {
+      scattered.insert(state);
+      continue;
+    }
+    // A state that is read waits for its next value in a buffer of its own.
+    if (!state.use_empty())
+      result.set(MaterializeOp::create(b, next));
+    rewritten.emplace_back(&result, state);
+  }
+  // Last in the block, so after every read.
+  for (auto [result, state] : rewritten)
+    result->set(OverwriteOp::create(b, state, result->get()));
+  return scattered;
+}
+
+void prepareInPlaceWrites(Block &body) {
+  DenseSet<Value> scattered;
+  if (auto function = dyn_cast<func::FuncOp>(body.getParentOp())) {
+    // An output that is a state's old value is a read like any other.
+    GraphBuilder b(&body.back());
+    for (OpOperand &result : body.back().getOpOperands())
+      if (getStateName(result.get()) && !function.getResultAttr(result.getOperandNumber(), PumiceDialect::kStateAttr))
+        result.set(MaterializeOp::create(b, result.get()));
+    scattered = writeStates(function);
+  }
+  for (auto scatter : body.getOps<ScatterOp>()) {
+    Value data = scatter.getData();
+    if (scattered.contains(data) || (data.getDefiningOp<ScatterOp>() && data.hasOneUse()))
+      continue;
+    GraphBuilder b(scatter);
+    scatter.getDataMutable().assign(MaterializeOp::create(b, data));
+  }
+}
+
+} // namespace mlir::pumice

@@ -1,0 +1,167 @@
+#include "Recognition.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace mlir::pumice {
+
+/// A score at least this low has no weight, and hides whatever is added to it.
+constexpr double kMaskedScore = -1e9;
+constexpr int kMaxScoreOps = 12;
+
+/// Looks through casts, and through reshapes of the batch axes.
+static Value skipRegrouping(Value value) {
+  while (Operation *op = value.getDefiningOp()) {
+    if (!isa<arith::ExtFOp, arith::TruncFOp, ReshapeOp>(op) || !value.hasOneUse())
+      break;
+    Shape from = getShape(op->getOperand(0)), to = getShape(value);
+    if (from.size() < 2 || !areEqual(ArrayRef(from).take_back(2), ArrayRef(to).take_back(2)))
+      break;
+    value = op->getOperand(0);
+  }
+  return value;
+}
+
+/// PyTorch zeroes the NaNs of a row without keys, as attention does itself.
+static SoftmaxOp matchWeights(Value value) {
+  value = skipRegrouping(value);
+  unsigned uses = 1;
+  if (auto select = value.getDefiningOp<arith::SelectOp>(); select && select->hasOneUse() && matchSplat(select.getTrueValue()) == 0) {
+    value = select.getFalseValue();
+    auto isNan = select.getCondition().getDefiningOp<arith::CmpFOp>();
+    if (!isNan || !isNan->hasOneUse() || isNan.getLhs() != value || isNan.getRhs() != value ||
+        (isNan.getPredicate() != arith::CmpFPredicate::UNO && isNan.getPredicate() != arith::CmpFPredicate::UNE))
+      return nullptr;
+    uses = 3;
+  }
+  auto softmax = value.getDefiningOp<SoftmaxOp>();
+  bool matches = softmax && value.hasNUses(uses) && !softmax.getLog() && softmax.getAxis() + 1 == getShape(value).size();
+  return matches ? softmax : nullptr;
+}
+
+namespace {
+
+/// `scale * product` plus the terms, as the input of a softmax.
+struct Scores {
+  /// `factor * tensor`; or with `hides`, `factor` where `tensor` is that.
+  struct Term {
+    Value tensor;
+    double factor;
+    std::optional<bool> hides;
+  };
+
+  MatmulOp product;
+  double scale = 1;
+  SmallVector<Term> terms;
+};
+
+} // namespace
+
+static std::optional<Scores> matchScores(Value value, double scale, int depth = 0) {
+  value = skipRegrouping(value);
+  if (!value.hasOneUse() || depth == kMaxScoreOps)
+    return std::nullopt;
+  if (auto product = value.getDefiningOp<MatmulOp>())
+    return Scores{product, scale, {}};
+  if (std::optional<Scaled> scaled = matchScaled(value))
+    return matchScores(scaled->tensor, scale * scaled->factor, depth + 1);
+
+  auto descend = [&](Value inner, Scores::Term term) {
+    std::optional<Scores> scores = matchScores(inner, scale, depth + 1);
+    if (scores)
+      scores->terms.push_back(term);
+    return scores;
+  };
+  for (unsigned side : {0, 1}) {
+    std::optional<Scores> scores;
+    if (auto sum = value.getDefiningOp<arith::AddFOp>())
+      scores = descend(sum->getOperand(side), {sum->getOperand(1 - side), scale, std::nullopt});
+    if (auto select = value.getDefiningOp<arith::SelectOp>())
+      if (double fill = scale * matchSplat(select->getOperand(2 - side)).value_or(0); fill <= kMaskedScore)
+        scores = descend(select->getOperand(1 + side), {select.getCondition(), fill, side == 1});
+    if (scores)
+      return scores;
+  }
+  return std::nullopt;
+}
+
+/// Computes the term before it is broadcast, since many layers may share it.
+static Value buildTerm(GraphBuilder &b, Scores::Term term) {
+  Value tensor = term.tensor;
+  if (auto broadcast = tensor.getDefiningOp<BroadcastOp>())
+    tensor = broadcast.getInput();
+  Type type = withElement(tensor.getType(), b.getF32Type());
+  if (term.hides) {
+    Value fill = b.splat(term.factor, type), zero = b.splat(0, type);
+    tensor = arith::SelectOp::create(b, tensor, *term.hides ? fill : zero, *term.hides ? zero : fill);
+  } else if (tensor = b.cast(tensor, b.getF32Type()); term.factor != 1) {
+    tensor = arith::MulFOp::create(b, tensor, b.splat(term.factor, type));
+  }
+  return b.broadcast(tensor, getShape(term.tensor));
+}
+
+/// Moves a constant factor out of `operand`, and out from under its views.
+static Value unscale(GraphBuilder &b, Value operand, double &scale, int depth = 0) {
+  Operation *op = operand.getDefiningOp();
+  if (!operand.hasOneUse() || depth == kMaxScoreOps)
+    return operand;
+  if (std::optional<Scaled> scaled = matchScaled(operand)) {
+    scale *= scaled->factor;
+    return scaled->tensor;
+  }
+  if (!isa_and_present<InvertibleViewOpInterface>(op))
+    return operand;
+  Value input = unscale(b, op->getOperand(0), scale, depth + 1);
+  if (input == op->getOperand(0))
+    return operand;
+  Operation *view = b.clone(*op);
+  view->setOperand(0, input);
+  return view->getResult(0);
+}
+
+/// The operand of `product` as `[batch..., rows, columns]`, with these batch
+/// axes in place of the product's.
+static Value regroup(GraphBuilder &b, MatmulOp product, Value operand, bool transposed, Shape batch) {
+  int64_t rank = std::ssize(getShape(operand));
+  if (transposed)
+    operand = b.moveAxis(operand, rank - 1, rank - 2);
+  Shape matrix(ArrayRef(getShape(operand)).take_back(2)), full = getShape(product.getResult());
+  full.pop_back_n(2);
+  full.append(matrix);
+  batch.append(matrix);
+  return b.reshape(b.broadcast(operand, full), batch);
+}
+
+static bool isHeadSize(AffineExpr size) {
+  int64_t depth = getStaticSize(size).value_or(0);
+  return depth > 0 && depth <= AttentionOp::kMaxDepth;
+}
+
+Value recognizeAttention(MatmulOp root) {
+  SoftmaxOp softmax = root.getTransposeLhs() ? nullptr : matchWeights(root.getLhs());
+  std::optional<Scores> scores = softmax ? matchScores(softmax.getInput(), 1) : std::nullopt;
+  if (!scores || root->hasAttr(PumiceDialect::kScheduleAttr))
+    return {};
+  MatmulOp first = scores->product;
+  Shape full = getShape(softmax.getResult()), weights = getShape(root.getLhs()), result = getShape(root.getResult());
+  Type element = getElementTypeOrSelf(root.getRhs());
+  if (!areEqual(ArrayRef(weights).drop_back(), ArrayRef(result).drop_back()) || !isHeadSize(result.back()) ||
+      !isHeadSize(getShape(first.getLhs())[first.getLhsKAxis()]) || element.isF64() || getElementTypeOrSelf(first.getLhs()) != element)
+    return {};
+
+  GraphBuilder b(root);
+  b.setLoc(b.getFusedLoc({first.getLoc(), softmax.getLoc(), root.getLoc()}));
+  ArrayRef<AffineExpr> outer = ArrayRef(full).drop_back(2);
+  Shape batch = {b.product(outer.drop_back(!outer.empty())), outer.empty() ? b.size(1) : outer.back()};
+  Value query = regroup(b, first, unscale(b, first.getLhs(), scores->scale), first.getTransposeLhs(), batch);
+  Value key = regroup(b, first, unscale(b, first.getRhs(), scores->scale), !first.getTransposeRhs(), batch);
+  Value value = regroup(b, root, root.getRhs(), root.getTransposeRhs(), batch);
+  Value mask;
+  for (Scores::Term term : scores->terms) {
+    Value own = b.reshape(buildTerm(b, term), {batch[0], batch[1], full.end()[-2], full.back()});
+    mask = mask ? arith::AddFOp::create(b, mask, own) : own;
+  }
+  Type type = getTensorType({batch[0], batch[1], full.end()[-2], result.back()}, root.getType().getElementType());
+  return AttentionOp::create(b, type, query, key, value, mask, /*position=*/Value(), APFloat(scores->scale), /*causal=*/false, /*parts=*/nullptr);
+}
+
+} // namespace mlir::pumice

@@ -1,0 +1,58 @@
+#include "Recognition.h"
+
+#include "pumice/Dialect/Pumice/Transforms/Passes.h"
+
+namespace mlir::pumice {
+
+#define GEN_PASS_DEF_RECOGNIZELAYERSPASS
+#include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
+
+/// One of the operands of `op`, and the constant that the other is.
+static std::optional<std::pair<Value, double>> splitOffConstant(Operation *op) {
+  for (unsigned side : {1, 0})
+    if (std::optional<double> constant = matchSplat(op->getOperand(side)))
+      return std::pair(op->getOperand(1 - side), *constant);
+  return std::nullopt;
+}
+
+std::optional<Scaled> matchScaled(Value value) {
+  if (auto product = value.getDefiningOp<arith::MulFOp>())
+    if (auto parts = splitOffConstant(product))
+      return Scaled{parts->first, parts->second};
+  if (auto quotient = value.getDefiningOp<arith::DivFOp>())
+    if (double divisor = matchSplat(quotient.getRhs()).value_or(0); divisor != 0)
+      return Scaled{quotient.getLhs(), 1 / divisor};
+  return std::nullopt;
+}
+
+std::optional<std::pair<Value, double>> matchShifted(Value value) {
+  auto sum = value.getDefiningOp<arith::AddFOp>();
+  return sum ? splitOffConstant(sum) : std::nullopt;
+}
+
+static Value recognize(Operation *op) {
+  if (auto matmul = dyn_cast<MatmulOp>(op))
+    return recognizeAttention(matmul);
+  if (!isa<arith::MulFOp, arith::DivFOp>(op))
+    return {};
+  Value activation = recognizeActivation(op);
+  return activation ? activation : recognizeNorm(op);
+}
+
+namespace {
+struct RecognizeLayersPass : impl::RecognizeLayersPassBase<RecognizeLayersPass> {
+  void runOnOperation() override {
+    // Backward, so that the longest match wins and what it leaves is erased.
+    SmallVector<Operation *> ops = collect<Operation *>(getOperation());
+ for (Operation *op : llvm::reverse(ops)) {
+      if (isOpTriviallyDead(op))
+        op->erase();
+      else if (Value layer = recognize(op))
+        replaceWith(op, layer);
+    }
+    foldAndSweep(getOperation());
+  }
+};
+} // namespace
+
+} // namespace mlir::pumice

@@ -1,0 +1,101 @@
+#include "Recognition.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace mlir::pumice {
+
+/// Looks through views that only add axes of size 1, or drop them.
+static Value skipUnitAxes(Value value) {
+  auto getLongAxes = [](Value tensor) {
+    Shape shape = getShape(tensor);
+    llvm::erase_if(shape, [](AffineExpr size) { return size == 1; });
+    return shape;
+  };
+  while (isa_and_present<ReshapeOp, BroadcastOp>(value.getDefiningOp())) {
+    Value input = value.getDefiningOp()->getOperand(0);
+    if (!areEqual(getLongAxes(input), getLongAxes(value)))
+      break;
+    value = input;
+  }
+  return value;
+}
+
+namespace {
+/// One value for each row, repeated along it.
+struct PerRow {
+  explicit PerRow(Value repeated) : value(repeated), shape(getShape(repeated)) {
+    if (auto broadcast = value.getDefiningOp<BroadcastOp>()) {
+      value = broadcast.getInput();
+      Shape small = getShape(value);
+      small.insert(small.begin(), shape.size() - small.size(), getAffineConstantExpr(1, value.getContext()));
+      shape = small;
+    }
+    value = skipUnitAxes(value);
+  }
+
+  /// Whether the rows are those that `mean` reduces.
+  bool linesUpWith(ReduceOp mean) const {
+    Shape expected = getShape(mean.getInput());
+    for (int64_t axis : mean.getAxes())
+      expected[axis] = getAffineConstantExpr(1, value.getContext());
+    return areEqual(shape, expected);
+  }
+
+  Value value;
+  Shape shape;
+};
+} // namespace
+
+static ReduceOp matchMean(Value value) {
+  auto reduce = skipUnitAxes(value).getDefiningOp<ReduceOp>();
+  return reduce && reduce.getKind() == Reduction::Mean ? reduce : nullptr;
+}
+
+/// The base, if `value` is that to the power `exponent`: 2, 1/2 or -1/2.
+static Value matchPower(Value value, double exponent) {
+  Operation *op = skipUnitAxes(value).getDefiningOp();
+  auto activation = dyn_cast_if_present<ActivationOp>(op);
+  auto is = [&](Activation kind) { return activation && activation.getKind() == kind; };
+  bool matches =
+      (isa_and_present<math::PowFOp>(op) && matchSplat(op->getOperand(1)) == exponent) ||
+      (exponent == 2 && isa_and_present<arith::MulFOp>(op) && op->getOperand(0) == op->getOperand(1)) ||
+      (exponent == 0.5 && (isa_and_present<math::SqrtOp>(op) || is(Activation::Sqrt))) ||
+      (exponent == -0.5 && (isa_and_present<math::RsqrtOp>(op) || is(Activation::Rsqrt)));
+  if (matches)
+    return skipUnitAxes(op->getOperand(0));
+  auto reciprocal = dyn_cast_if_present<arith::DivFOp>(op);
+  if (exponent < 0 && reciprocal && matchSplat(reciprocal.getLhs()) == 1)
+    return matchPower(reciprocal.getRhs(), -exponent);
+  return {};
+}
+
+/// `x` times `(mean(x * x) + epsilon) ^ exponent`, or over it.
+static Value matchNorm(Operation *root, Value x, const PerRow &scale, double exponent) {
+  Value base = matchPower(scale.value, exponent);
+  auto shifted = base ? matchShifted(base) : std::nullopt;
+  ReduceOp variance = shifted ? matchMean(shifted->first) : nullptr;
+  if (!variance || !scale.linesUpWith(variance) || matchPower(variance.getInput(), 2) != skipUnitAxes(x) ||
+      variance.getInput().getType() != x.getType())
+    return {};
+  Normalization kind = Normalization::Rms;
+  if (auto centred = x.getDefiningOp<arith::SubFOp>()) {
+    PerRow centre(centred.getRhs());
+    ReduceOp mean = matchMean(centre.value);
+    if (mean && mean.getInput() == centred.getLhs() && mean.getAxes() == variance.getAxes() && centre.linesUpWith(mean)) {
+      kind = Normalization::Layer;
+      x = centred.getLhs();
+    }
+  }
+  GraphBuilder b(root);
+  return NormOp::create(b, x.getType(), kind, x, variance.getAxes(), APFloat(shifted->second));
+}
+
+Value recognizeNorm(Operation *root) {
+  Value lhs = root->getOperand(0), rhs = root->getOperand(1);
+  if (isa<arith::DivFOp>(root))
+    return matchNorm(root, lhs, PerRow(rhs), 0.5);
+  Value norm = matchNorm(root, lhs, PerRow(rhs), -0.5);
+  return norm ? norm : matchNorm(root, rhs, PerRow(lhs), -0.5);
+}
+
+} // namespace mlir::pumice

@@ -1,0 +1,134 @@
+"""Norms, and what fuses around the products of a transformer."""
+
+import numpy as np
+import pytest
+
+from pumice._ir import elementwise as ew
+from pumice._ir import indexing, layers, transformer, views
+from pumice._ir.text import F16, F32, I32
+from support import reference
+from support.model import Model
+from support.products import on_every_schedule, operand_types
+
+
+def spell_out_layer_norm(x):
+    def mean(y):
+        return views.reshape(layers.reduce("mean", y, [1]), [x.shape[0], 1])
+
+    centred = ew.subtract(x, mean(x))
+    variance = ew.add(mean(ew.multiply(centred, centred)), 1e-5)
+    return ew.divide(centred, ew.activation("sqrt", variance))
+
+
+def test_norms(tools, target):
+    model = Model()
+    for kind, shape, axes, dtype in [
+        ("layer", (5, 96), [1], F32),
+        ("rms", (3, 2, 1001), [2], F16),
+        ("layer", (2, 7, 3, 4), [1, 2], F32),
+    ]:
+        x, data = model.normal(shape, dtype)
+        model.expect(
+            kind, transformer.norm(kind, x, axes, 1e-3), reference.norm(kind, data, axes, 1e-3)
+        )
+    run = model.check(tools, target)
+    assert len(run.dispatches) == len(model.cases)
+
+
+@pytest.mark.parametrize(
+    "norm", [spell_out_layer_norm, lambda x: transformer.norm("layer", x, [1], 1e-5)]
+)
+def test_layer_norm_neither_overflows_nor_cancels(tools, target, norm):
+    model = Model()
+    model.expect("large", norm(model.tensor([[-300, 300, -300, 300]], F16)[0]), [[-1.0, 1, -1, 1]])
+    offset, _ = model.tensor([[40000, 40001, 40002, 40003]])
+    model.expect("offset", norm(offset), [[-1.341635, -0.447212, 0.447212, 1.341635]])
+    assert len(model.check(tools, target).dispatches) == 2
+
+
+def test_rotary(tools, target):
+    model = Model()
+    for depth, interleaved in [(16, False), (16, True), (6, False), (6, True)]:
+        x, data = model.normal((2, 3, depth))
+        (cos, c), (sin, s) = model.normal((3, depth // 2)), model.normal((3, depth // 2))
+        y = transformer.rotary(x, cos, sin, interleaved=interleaved)
+        model.expect("rotary", y, reference.rotary(data, c, s, interleaved))
+    model.check(tools, target)
+
+
+def project(model, x, data, columns, *, quantized=False):
+    k = data.shape[-1]
+    bias, bias_data = model.normal((columns,), x.dtype, weight=True)
+    if not quantized:
+        w, w_data = model.normal((k, columns), x.dtype, scale=k**-0.5, weight=True)
+        return ew.add(layers.matmul(x, w), bias), data @ w_data + bias_data
+    codes, packed = model.uniform((columns, k // 2), 0, 256, np.uint8, weight=True)
+    scales, scale_data = model.uniform((k // 16, columns), 0.01, 0.03, x.dtype, weight=True)
+    y = layers.quantized_linear(x, codes, scales, group_size=16, bits=4, bias=bias)
+    return y, data @ reference.dequantize(packed, scale_data, None, k, 16, 4) + bias_data
+
+
+def make_normalized(model, rows, dtype, schedule):
+    """A single row comes from a norm, which the product takes as its prologue."""
+    x, data = model.normal((rows, 32), dtype)
+    if rows > 1 or schedule == "small_batch":
+        return x, data
+    gain, gain_data = model.uniform((32,), 0.5, 1.5, dtype, weight=True)
+    y = ew.multiply(transformer.norm("rms", x, [1], 1e-5), gain)
+    return y, reference.norm("rms", data, [1], 1e-5) * gain_data
+
+
+@on_every_schedule
+@pytest.mark.parametrize(("rows", "quantized"), [(1, True), (11, False)])
+def test_a_gated_layer_is_one_dispatch(tools, target, schedule, rows, quantized):
+    model, dtype = Model(), operand_types(target, schedule)[0]
+    x, data = make_normalized(model, rows, dtype, schedule)
+    (gate, g), (up, u) = (project(model, x, data, 24, quantized=quantized) for _ in range(2))
+    y = ew.multiply(ew.activation("silu", gate), up)
+    model.expect("gated", y, reference.ACTIVATIONS["silu"](g) * u, 4e-3 if dtype == F16 else None)
+    assert model.check(tools, target, f"--schedule={schedule}").schedules == [schedule]
+
+
+@on_every_schedule
+@pytest.mark.parametrize(("rows", "quantized"), [(1, False), (5, True)])
+def test_projections_rotations_and_cache_writes_are_one_dispatch(
+    tools, target, schedule, rows, quantized
+):
+    model, dtype = Model(), operand_types(target, schedule)[0]
+    x, data = make_normalized(model, rows, dtype, schedule)
+    (cos, c), (sin, s) = (model.uniform((rows, 8), -1, 1, dtype) for _ in range(2))
+    at, places = model.tensor(model.rng.permutation(9)[:rows].reshape(1, rows, 1), I32)
+    for name, heads in [("query", 2), ("key", 1), ("value", 1)]:
+        y, want = project(model, x, data, heads * 16, quantized=quantized)
+        y = views.transpose(views.reshape(y, [rows, heads, 16]), [1, 0, 2])
+        want = want.reshape(rows, heads, 16).transpose(1, 0, 2)
+        if name != "value":
+            y, want = transformer.rotary(y, cos, sin), reference.rotary(want, c, s)
+        if name != "query":
+            cache, updated = model.normal((heads, 9, 16), dtype)
+            np.put_along_axis(updated, places, want, 1)
+            y, want = indexing.scatter(cache, at, y, 1), updated
+        model.expect(name, y, want, 4e-3 if dtype == F16 else None)
+    run = model.check(tools, target, f"--schedule={schedule}")
+    # The caches here are inputs, and so are copied first.
+    assert run.schedules == ["map", "map", schedule]
+
+
+@pytest.mark.parametrize("rows", [1, 6])
+def test_split_k_keeps_pairs_and_finishes_in_a_norm(tools, device, rows):
+    model = Model()
+    x, data = model.normal((rows, 64))
+    y, want = project(model, x, data, 16)
+    model.expect(
+        "norm", transformer.norm("layer", y, [1], 1e-5), reference.norm("layer", want, [1], 1e-5)
+    )
+    x, data = model.normal((rows, 64))
+    y, want = project(model, x, data, 16)
+    halves = [views.slice_axes(y, {1: (start, 2, 8)}) for start in (0, 1)]
+    model.expect("pairs", ew.multiply(*halves), want[:, 0::2] * want[:, 1::2])
+    source = model.save(tools.folder)
+    schedule = "#pumice.register_tile<tile = 16x16x8, invocations = 4x4x1, split_k = 4>"
+    lines = source.read_text().splitlines()
+    split = f" {{pumice.schedule = {schedule}}} : ("
+    source.write_text("\n".join(x.replace(" : (", split) if "matmul" in x else x for x in lines))
+    assert len(model.check_run(tools, tools.compile(source, device)).dispatches) == 4
