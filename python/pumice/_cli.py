@@ -18,7 +18,7 @@ from pumice._errors import ArgumentError, Error
 from pumice._files import replacing
 from pumice._ir.module import Module
 from pumice._onnx.importer import ImportOptions, import_file
-from pumice._onnx.inputs import parse_dims, parse_shapes
+from pumice._onnx.inputs import parse_dims, parse_shapes, parse_values
 from pumice._progress import step
 from pumice._tune.tuner import TuneOptions, tune
 
@@ -77,8 +77,10 @@ def _tune(arguments: argparse.Namespace) -> None:
 @contextmanager
 def _as_mlir(arguments: argparse.Namespace) -> Iterator[Path]:
     if arguments.model.suffix == ".mlir":
-        if arguments.shape or arguments.dim or arguments.outputs:
-            raise ArgumentError("--shape, --dim and --outputs apply to ONNX models, not to .mlir")
+        if arguments.shape or arguments.dim or arguments.value or arguments.outputs:
+            raise ArgumentError(
+                "--shape, --dim, --value and --outputs apply to ONNX models, not to .mlir"
+            )
         if arguments.state or _quantizing(arguments):
             raise ArgumentError("--state and --quantize apply to ONNX models, not to .mlir")
         yield arguments.model
@@ -103,7 +105,7 @@ def _read_onnx(arguments: argparse.Namespace) -> Module:
 
 def _importing(arguments: argparse.Namespace) -> ImportOptions:
     shapes, dims = parse_shapes(arguments.shape), parse_dims(arguments.dim)
-    return ImportOptions(shapes, dims, arguments.outputs)
+    return ImportOptions(shapes, dims, arguments.outputs, parse_values(arguments.value))
 
 
 def _quantizing(arguments: argparse.Namespace) -> _quantize.QuantizeOptions | None:
@@ -177,6 +179,7 @@ def _add_command(
         "NAME=RANGE",
         "bound a dimension, by name or by input and axis: batch=1..8, images:2=32..1280:32",
     )
+    _add_list(parser, "--value", "INPUT=JSON", "make an input a constant: k=5, 'size=[480, 640]'")
     _add_list(parser, "--outputs", "TENSOR,...", "compute these tensors, and only what they need")
     if writes:
         _add_rewrites(parser)

@@ -10,7 +10,9 @@ import pytest
 import pumice
 from pumice._errors import NeedsValuesError
 from pumice._onnx.importer import ImportOptions, import_model
+from pumice._onnx.inputs import parse_values
 from support.onnx_model import OnnxModel
+from support.tools import PUMICE, refuse, succeed
 
 HEADER = '<ir_version: 10, opset_import: ["" : 20, "my" : 1]>'
 FUNCTION = '<domain: "my", opset_import: ["" : 20, "my" : 1]>'
@@ -142,6 +144,21 @@ def test_inputs_that_act_as_shapes(tmp_path):
     assert main.outputs["z"].shape == (1, 12)
     with pytest.raises(pumice.ArgumentError, match="input 'rows' holds int32, not int64"):
         import_model(model.proto, tmp_path, ImportOptions(values={"rows": np.int64([5])}))
+
+
+def test_a_value_on_the_command_line(tmp_path):
+    model = OnnxModel()
+    model.case("Reshape", model.input(6), model.input("n", dtype=np.int64, name="size"))
+    command = [*PUMICE, "import", model.save(tmp_path), "-o", tmp_path / "model.mlir"]
+    assert "give --value size=..." in refuse(*command, "--dim=n=2")
+    succeed(*command, "--value=size=[3, -1]")
+    assert "-> (tensor<3x2xf32>" in (tmp_path / "model.mlir").read_text()
+    report = succeed(*PUMICE, "check", tmp_path / "model.onnx", "--value=size=[3, -1]")
+    assert "agree" in report
+    for text in ["[1.5]", "[1e30]", "[NaN]", "[[1], 2]", "2x3", "null", "[[6]]", "[" * 10**5]:
+        with pytest.raises(pumice.ArgumentError, match="size"):
+            options = ImportOptions(values=parse_values([f"size={text}"]))
+            import_model(model.proto, tmp_path, options)
 
 
 def test_the_suggested_cut_compiles(tmp_path):

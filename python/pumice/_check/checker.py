@@ -16,6 +16,7 @@ from pumice._errors import ArgumentError, CompileError, UnsupportedError
 from pumice._ir.text import F32
 from pumice._onnx.graph import Graph, node_name, reads
 from pumice._onnx.importer import ImportOptions
+from pumice._onnx.inputs import fix_inputs
 from pumice._onnx.model import OnnxModel
 from pumice._session import Session
 from pumice._specializer import compile_onnx
@@ -61,7 +62,9 @@ class _Checker:
         self._importing = importing
         self._building = building
         names = [tensor.name for tensor in self._model.signature(importing).inputs]
-        given = load_inputs(options.inputs, names)
+        fixed = fix_inputs(self._graph.inputs, importing.values)
+        given = {name: fixed[name].array for name in names if name in fixed}
+        given |= load_inputs(options.inputs, [name for name in names if name not in fixed])
         self.feeds = complete_inputs(self._model, importing, given, options.seed)
         self.tolerance = self._usual_tolerance() if options.tolerance is None else options.tolerance
 

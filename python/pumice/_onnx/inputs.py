@@ -1,16 +1,18 @@
 """Gives every axis of every input a size, from the model and from --shape and --dim."""
 
+import json
 import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import onnx
 
 from pumice._errors import ArgumentError, Error, UnsupportedError
 from pumice._ir.sizes import Dim, Size
-from pumice._ir.text import Array
-from pumice._ir.values import Input, Value, known
+from pumice._ir.text import Array, is_float
+from pumice._ir.values import Input, Known, known
 from pumice._onnx.tensors import element_type
 
 MAX_DIMS = 16
@@ -39,6 +41,20 @@ def parse_dims(options: Iterable[str]) -> dict[str, Dim]:
             raise ArgumentError(f"--dim {name}={value}: steps of {step} do not reach {high}")
         dims[name] = Dim(name, low, high, step)
     return dims
+
+
+def parse_values(options: Iterable[str]) -> dict[str, Array]:
+    """The arrays hold Python's numbers, as only the model knows their type."""
+    values = {}
+    for name, text in _split(options, "--value").items():
+        try:
+            values[name] = np.array(json.loads(text), object)
+            is_numeric = all(isinstance(item, int | float) for item in values[name].ravel())
+        except (RecursionError, ValueError):
+            is_numeric = False
+        if not is_numeric:
+            raise ArgumentError(f"--value {name}: expected numbers such as 5, true or [1, 3]")
+    return values
 
 
 def _split(options: Iterable[str], flag: str) -> dict[str, str]:
@@ -72,14 +88,24 @@ class _Axis:
 
 def fix_inputs(
     infos: Sequence[onnx.ValueInfoProto], values: Mapping[str, Array]
-) -> dict[str, Value]:
+) -> dict[str, Known]:
     codes = {info.name: info.type.tensor_type.elem_type for info in infos}
+    fixed: dict[str, Known] = {}
     for name, array in values.items():
         if name not in codes:
             raise ArgumentError(f"the model has no input {name!r}; its inputs are {list(codes)}")
-        if array.dtype != (dtype := element_type(codes[name])):
+        dtype = element_type(codes[name])
+        if array.dtype not in (dtype, object):
             raise ArgumentError(f"input {name!r} holds {dtype}, not {array.dtype}")
-    return {name: known(name, array) for name, array in values.items()}
+        try:
+            typed = array.astype(dtype)
+            fits = is_float(dtype) or np.array_equal(typed, array)
+        except (OverflowError, TypeError, ValueError):
+            fits = False
+        if not fits:
+            raise ArgumentError(f"input {name!r} holds {dtype}, and cannot be {array.tolist()}")
+        fixed[name] = known(name, typed)
+    return fixed
 
 
 def declare_inputs(

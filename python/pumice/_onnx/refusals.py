@@ -41,7 +41,8 @@ class Refusals:
             lines.append(f"  {op} (node {nodes[0]!r}{others}): {reason}")
         unknown = [error.value for error in self._errors if isinstance(error, NotKnownError)]
         if len(unknown) == len(self._errors) and (inputs := _find_small_sources(unknown)):
-            lines.append(f"From Python, it compiles for each value of the inputs {list(inputs)}.")
+            flags = " ".join(f"--value {shlex.quote(f'{name}=...')}" for name in inputs)
+            lines.append(f"To compile it for one value of these inputs, give {flags}")
             return NeedsValuesError("\n".join(lines), inputs)
         if any(NO_SUCH_OPERATOR in reason for _, reason in self._nodes):
             lines.append("From Python, operators= defines one with other ops or a GLSL shader.")

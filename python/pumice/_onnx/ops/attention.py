@@ -119,7 +119,7 @@ def rotate(heads: Value, cos: Value, sin: Value, turned: int, interleaved: bool)
         raise ModelError(
             f"angles of {describe(cos.shape)} cannot turn {turned} of {depth} elements"
         )
-    cos, sin = (views.merge_axes(angles, 1, 1) for angles in (cos, sin))
+    cos, sin = (views.add_axis(angles, 1) for angles in (cos, sin))
     start = views.slice_axes(heads, {3: (0, 1, turned)})
     y = transformer.rotary(start, cos, sin, interleaved=interleaved)
     if turned < depth:
@@ -154,10 +154,7 @@ def _pad_mask(mask: Value, keys: Size, dtype: DType) -> Value:
     """Keys that the mask does not reach are hidden."""
     mask = additive_mask(mask, dtype) if mask.dtype == BOOL else ew.cast(mask, dtype)
     missing = static(keys - mask.shape[-1], "the number of keys past the mask") if mask.rank else 0
-    if missing <= 0:
-        return mask
-    zeros = [0] * mask.rank
-    return views.pad(mask, zeros, [*zeros[1:], missing], np.array(-np.inf, dtype))
+    return views.pad_axis(mask, mask.rank - 1, 0, max(missing, 0), np.array(-np.inf, dtype))
 
 
 def attend_in_steps(

@@ -38,13 +38,13 @@ def attention(node: Node) -> list[Value]:
     if past := node.optional("past"):
         if past.rank != 5 or past.shape[0] != 2:
             raise ModelError(f"expected past keys and values, found {describe(past.shape)}")
-        key = views.concat([_pick(past, 0, 0), key], 2)
-        value = views.concat([_pick(past, 0, 1), value], 2)
+        past_key, past_value = views.unstack(past, 0)
+        key, value = views.concat([past_key, key], 2), views.concat([past_value, value], 2)
     earlier = past.shape[3] if past else 0
     y = _attend(node, query, key, value, node.optional("mask_index"), earlier)
     if not any(node.outputs[1:]):
         return [y]
-    return [y, views.concat([views.merge_axes(x, 0, 0) for x in (key, value)], 0)]
+    return [y, views.concat([views.add_axis(x, 0) for x in (key, value)], 0)]
 
 
 @contrib_operator(
@@ -128,7 +128,7 @@ def _read_padding(mask: Value, batch: Size, keys: Size) -> Value:
     if mask.shape == (batch,):
         return ew.less(columns, views.along(mask, 0, 4))
     if mask.shape == (2 * batch,):
-        end, start = (_pick(views.reshape(mask, [2, batch, 1, 1, 1]), 0, i) for i in range(2))
+        end, start = views.unstack(views.reshape(mask, [2, batch, 1, 1, 1]), 0)
         return ew.bitwise_and(ew.less_equal(start, columns), ew.less(columns, end))
     raise UnsupportedError(f"a mask of {describe(mask.shape)} is not supported")
 
@@ -141,7 +141,7 @@ def _unpack(node: Node) -> list[Value]:
         return [*alone, last]
     if last.rank != 5 or last.shape[3] != count:
         raise ModelError(f"expected {count} tensors packed on axis 3, found {describe(last.shape)}")
-    return [*alone, *(views.merge_axes(_pick(last, 3, i), 2, 4) for i in range(count))]
+    return [*alone, *(views.merge_axes(part, 2, 4) for part in views.unstack(last, 3))]
 
 
 def _split(x: Value, widths: list[int]) -> list[Value]:
@@ -151,7 +151,3 @@ def _split(x: Value, widths: list[int]) -> list[Value]:
     return [
         views.slice_axes(x, {x.rank - 1: (a, 1, n)}) for a, n in zip(starts, widths, strict=True)
     ]
-
-
-def _pick(x: Value, axis: int, index: int) -> Value:
-    return views.split_axis(views.slice_axes(x, {axis: (index, 1, 1)}), axis, [])

@@ -75,7 +75,7 @@ def group_normalization(node: Node) -> Value:
 
 @operator("LpNormalization", "axis", "p")
 def lp_normalization(node: Node) -> Value:
-    x = _widen(node.inputs[0])
+    x = ew.widen(node.inputs[0])
     axes = [wrap_axis(node.attribute("axis"), x.rank)]
     if node.choice("p", [2, 1]) == 1:
         length = layers.reduce("sum", ew.absolute(x), axes, keep_axes=True)
@@ -86,7 +86,7 @@ def lp_normalization(node: Node) -> Value:
 
 @operator("LRN", "alpha", "beta", "bias", "size", limits="Not float64.")
 def local_response_normalization(node: Node) -> Value:
-    x, size = _widen(node.inputs[0]), node.attribute("size")
+    x, size = ew.widen(node.inputs[0]), node.attribute("size")
     if size < 1:
         raise ModelError(f"expected a positive size, found {size}")
     # The channels become the rows of one plane, for a window to slide over.
@@ -133,16 +133,11 @@ def _trailing_axes(node: Node) -> range:
 
 def _statistics(x: Value, axes: Sequence[int], epsilon: float) -> tuple[Value, Value]:
     """The mean, and the inverse of the standard deviation."""
-    x = _widen(x)
+    x = ew.widen(x)
     mean = layers.reduce("mean", x, axes, keep_axes=True)
     centred = ew.subtract(x, mean)
     variance = layers.reduce("mean", ew.multiply(centred, centred), axes, keep_axes=True)
     return mean, ew.rsqrt(ew.add(variance, epsilon))
-
-
-def _widen(x: Value) -> Value:
-    """Squares overflow the narrow floats."""
-    return x if x.dtype == text.F64 else ew.cast(x, text.F32)
 
 
 @operator("Softmax", "axis", limits="Not float64.")
