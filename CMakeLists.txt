@@ -12,9 +12,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-unused-parameter)
 
 add_subdirectory(runtime)
-if(PUMICE_BUILD_PYTHON)
-  add_subdirectory(python)
-endif()
 
 if(PUMICE_BUILD_COMPILER)
   include(cmake/PumiceMLIR.cmake)
@@ -25,4 +22,8 @@ if(PUMICE_BUILD_COMPILER)
     add_subdirectory(test/unit/compiler)
     add_subdirectory(test/fuzz)
   endif()
+endif()
+
+if(PUMICE_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()

@@ -1,6 +1,9 @@
 # `_pumice`: the runtime as a Python extension. It lands beside the tools.
 find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(nanobind REQUIRED CONFIG HINTS ${Python_SITELIB}/nanobind/cmake)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE
+  COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind REQUIRED CONFIG)
 
 nanobind_add_module(_pumice NB_SUPPRESS_WARNINGS
   bindings/Arrays.cpp
@@ -11,3 +14,13 @@ target_link_libraries(_pumice PRIVATE PumiceTools)
 target_link_options(_pumice PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(_pumice PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+# In a wheel it is a package of its own, so that the tools can lie beside it.
+if(SKBUILD)
+  install(PROGRAMS $<TARGET_FILE:_pumice> DESTINATION _pumice
+    RENAME __init__$<TARGET_FILE_SUFFIX:_pumice> COMPONENT wheel)
+  install(FILES _pumice.pyi DESTINATION _pumice
+    RENAME __init__.pyi COMPONENT wheel)
+  install(TARGETS pumice-compile pumice-opt pumice-run DESTINATION _pumice
+    COMPONENT wheel)
+endif()

@@ -12,9 +12,9 @@ import platformdirs
 import xxhash
 
 import _pumice
-from pumice._compiler import tool_path
 from pumice._errors import ArgumentError, Error, FileError
 from pumice._files import DRAFT_PREFIX, replacing
+from pumice._tools import tool_path
 
 _DEFAULT_LIMIT_MB = 8192
 _ABANDONED_SECONDS = 24 * 3600

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import _pumice
 from pumice._device import DeviceLike, as_device
 from pumice._errors import CompileError, DeviceError, FileError
+from pumice._tools import tool_path
 
 _log = logging.getLogger("pumice")
 
@@ -24,11 +24,6 @@ class CompileOptions:
     tuning: Path | None = None
     device: DeviceLike = None
     """What the target `auto` describes."""
-
-
-def tool_path(name: str) -> Path:
-    """The tools lie beside the extension, in a build as in a wheel."""
-    return Path(_pumice.__file__).with_name(name)
 
 
 @contextmanager

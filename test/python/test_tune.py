@@ -187,9 +187,9 @@ def test_every_kernel_has_a_turn_before_the_costly_one_has_more():
 def test_a_tool_is_ended_at_the_deadline_or_when_it_hangs():
     start = time.monotonic()
     with pytest.raises(OutOfTimeError):
-        Deadline(0.05).run(["sleep", "60"])
+        Deadline(0.05).run(["/bin/sleep", "60"])
     with pytest.raises(ToolError, match="did not finish"):
-        Deadline(60).run(["sleep", "60"], patience=0.05)
+        Deadline(60).run(["/bin/sleep", "60"], patience=0.05)
     assert time.monotonic() - start < 30
 
 

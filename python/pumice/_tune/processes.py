@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from pumice._compiler import describe_failure
 from pumice._errors import Error
+from pumice._tools import tool_path
 
 _POLL_SECONDS = 0.05
 
@@ -60,10 +61,14 @@ def _start(command: list[str]) -> subprocess.Popen[str]:
     pipe = subprocess.PIPE
     try:
         return subprocess.Popen(
-            command, stdout=pipe, stderr=pipe, encoding="utf-8", errors="replace"
+            [tool_path(command[0]), *command[1:]],
+            stdout=pipe,
+            stderr=pipe,
+            encoding="utf-8",
+            errors="replace",
         )
     except OSError as error:
-        raise Error(f"cannot run {command[0]} from PATH: {error.strerror}") from error
+        raise Error(f"cannot run {command[0]}: {error.strerror}") from error
 
 
 def _wait(process: subprocess.Popen[str]) -> tuple[str, str] | None:
