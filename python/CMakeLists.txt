@@ -7,8 +7,10 @@ find_package(nanobind REQUIRED CONFIG)
 
 nanobind_add_module(_pumice NB_SUPPRESS_WARNINGS
   bindings/Arrays.cpp
-  bindings/Errors.cpp
-  bindings/Runtime.cpp)
+  bindings/Bindings.cpp
+  bindings/Device.cpp
+  bindings/Module.cpp
+  bindings/Session.cpp)
 target_link_libraries(_pumice PRIVATE PumiceTools)
 # Another Vulkan user in the process must not see volk's function pointers.
 target_link_options(_pumice PRIVATE LINKER:--exclude-libs,ALL)
@@ -21,6 +23,7 @@ if(SKBUILD)
     RENAME __init__$<TARGET_FILE_SUFFIX:_pumice> COMPONENT wheel)
   install(FILES _pumice.pyi DESTINATION _pumice
     RENAME __init__.pyi COMPONENT wheel)
+  install(FILES bindings/launch.py DESTINATION _pumice COMPONENT wheel)
   install(TARGETS pumice-compile pumice-opt pumice-run DESTINATION _pumice
     COMPONENT wheel)
 endif()

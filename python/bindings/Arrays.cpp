@@ -4,8 +4,9 @@
 
 namespace pumice::python {
 
-BorrowedArray::BorrowedArray(nb::handle array) : buffer(new Py_buffer{}) {
-  if (PyObject_GetBuffer(array.ptr(), buffer.get(), PyBUF_C_CONTIGUOUS))
+BorrowedArray::BorrowedArray(nb::handle array, int flags)
+    : buffer(new Py_buffer{}) {
+  if (PyObject_GetBuffer(array.ptr(), buffer.get(), flags))
     throw nb::python_error();
 }
 
@@ -14,19 +15,13 @@ void BorrowedArray::Release::operator()(Py_buffer *buffer) const {
   delete buffer;
 }
 
-TensorView BorrowedArray::view(ElementType type) const {
-  return {type,
-          {buffer->shape, static_cast<size_t>(buffer->ndim)},
-          {static_cast<const std::byte *>(buffer->buf),
-           static_cast<size_t>(buffer->len)}};
+std::span<std::byte> BorrowedArray::memory() const {
+  return {static_cast<std::byte *>(buffer->buf),
+          static_cast<size_t>(buffer->len)};
 }
 
-nb::object lendBytes(Bytes bytes) {
-  static char nothing;
-  char *data = const_cast<char *>(reinterpret_cast<const char *>(bytes.data()));
-  return nb::steal(PyMemoryView_FromMemory(
-      data ? data : &nothing, static_cast<Py_ssize_t>(bytes.size()),
-      PyBUF_READ));
+TensorView BorrowedArray::view(ElementType type) const {
+  return {type, {buffer->shape, static_cast<size_t>(buffer->ndim)}, memory()};
 }
 
 /// The same memory and strides under another element type.

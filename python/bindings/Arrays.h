@@ -1,7 +1,7 @@
 #ifndef PUMICE_PYTHON_ARRAYS_H
 #define PUMICE_PYTHON_ARRAYS_H
 
-#include "Errors.h"
+#include "Bindings.h"
 #include "pumice/Runtime/Tensor.h"
 
 namespace pumice::python {
@@ -9,10 +9,12 @@ namespace pumice::python {
 /// Borrows a C-contiguous array's memory. Made and destroyed under the GIL.
 class BorrowedArray {
 public:
-  explicit BorrowedArray(nb::handle array);
+  explicit BorrowedArray(nb::handle array, int flags = PyBUF_C_CONTIGUOUS);
 
   /// The buffer protocol cannot spell bf16, so the caller knows the type.
   TensorView view(ElementType type) const;
+  /// To write to it, borrow the array `forWriting`.
+  std::span<std::byte> memory() const;
 
 private:
   struct Release {
@@ -21,10 +23,7 @@ private:
   std::unique_ptr<Py_buffer, Release> buffer;
 };
 
-/// A read-only memoryview, which does not keep the bytes alive.
-nb::object lendBytes(Bytes bytes);
-
-void bindDLPack(nb::module_ &module);
+inline constexpr int forWriting = PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE;
 
 } // namespace pumice::python
 

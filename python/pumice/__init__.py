@@ -1,8 +1,9 @@
 """Pumice compiles trained models into one file that runs on any Vulkan GPU."""
 
 from pumice._compile import compile
-from pumice._description import Benchmark, Dispatch, EntryPoint, Program, TensorInfo
+from pumice._description import Benchmark, Dispatch, EntryPoint, MemoryEstimate, Program, TensorInfo
 from pumice._device import Device, DeviceInfo, devices
+from pumice._device_tensor import DeviceTensor, to_device
 from pumice._errors import (
     ArgumentError,
     CompileError,
@@ -28,11 +29,13 @@ __all__ = [
     "DeviceError",
     "DeviceInfo",
     "DeviceLostError",
+    "DeviceTensor",
     "Dispatch",
     "EntryPoint",
     "Error",
     "ExecutionError",
     "FileError",
+    "MemoryEstimate",
     "ModelError",
     "Module",
     "NoDeviceError",
@@ -45,4 +48,5 @@ __all__ = [
     "compile",
     "devices",
     "load",
+    "to_device",
 ]

@@ -1,33 +1,17 @@
-"""Brings callers' tensors into the form that the runtime reads, and results back."""
+"""Matches callers' tensors to a model's inputs, in the form that the runtime reads."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-import _pumice
 from pumice._description import TensorInfo
+from pumice._device_tensor import DeviceTensor
+from pumice._dlpack import CONVERSION_ERRORS, as_array
 from pumice._errors import ArgumentError
-from pumice._ir.text import BF16, Array, DType, is_float
+from pumice._ir.text import Array, DType, is_float
 
 type Inputs = Mapping[str, Any] | Sequence[Any]
-
-_DLPACK_HOST = 1
-
-
-class Bfloat16Array(np.ndarray[Any, Any]):
-    """NumPy itself cannot hand bf16 over by DLPack."""
-
-    def __dlpack__(self, **options: Any) -> Any:
-        if self.dtype != BF16:
-            return super().__dlpack__(**options)
-        return _pumice.export_bf16(self.view(np.uint16, np.ndarray)).__dlpack__(**options)
-
-
-def copy_result(data: memoryview, shape: Sequence[int], dtype: DType) -> Array:
-    array: Array = np.ndarray(shape, dtype, data).copy()
-    return array.view(Bfloat16Array) if dtype == BF16 else array
 
 
 def as_inputs(given: object) -> Inputs:
@@ -46,8 +30,8 @@ def name_arguments(
     return given | dict(named)
 
 
-def read_inputs(declared: Sequence[TensorInfo], given: Inputs) -> list[Array]:
-    """In the model's order, each C-contiguous and of its declared type."""
+def read_inputs(declared: Sequence[TensorInfo], given: Inputs) -> list[Any]:
+    """In the model's order, each of its declared type, and C-contiguous or on the device."""
     names = [tensor.name for tensor in declared]
     given = as_inputs(given)
     if not isinstance(given, Mapping):
@@ -59,17 +43,21 @@ def read_inputs(declared: Sequence[TensorInfo], given: Inputs) -> list[Array]:
     return [_read_input(tensor, given[tensor.name]) for tensor in declared]
 
 
-def _read_input(declared: TensorInfo, value: Any) -> Array:
+def _read_input(declared: TensorInfo, value: Any) -> Array | DeviceTensor:
     try:
-        is_untyped = type(value) in (list, tuple, bool, int, float)
-        array = _from_python(value, declared.dtype) if is_untyped else as_array(value)
-    except (BufferError, OverflowError, RuntimeError, TypeError, ValueError) as error:
+        if type(value) in (list, tuple, bool, int, float):
+            value = _from_python(value, declared.dtype)
+        elif not isinstance(value, DeviceTensor):
+            value = as_array(value)
+    except CONVERSION_ERRORS as error:
         raise ArgumentError(f"input {declared.name!r}: {error}") from error
-    if array.dtype != declared.dtype and array.dtype.newbyteorder() != declared.dtype:
+    if value.dtype != declared.dtype and value.dtype.newbyteorder() != declared.dtype:
         raise ArgumentError(
-            f"input {declared.name!r}: expected elements of {declared.dtype}, found {array.dtype}"
+            f"input {declared.name!r}: expected elements of {declared.dtype}, found {value.dtype}"
         )
-    return np.asarray(array, declared.dtype, order="C")
+    if isinstance(value, DeviceTensor):
+        return value
+    return np.asarray(value, declared.dtype, order="C")
 
 
 def _from_python(value: Any, dtype: DType) -> Array:
@@ -77,21 +65,3 @@ def _from_python(value: Any, dtype: DType) -> Array:
     found = np.asarray(value)
     kinds = "biuf" if is_float(dtype) else "b" if dtype.kind == "b" else "biu"
     return np.asarray(value, dtype) if found.dtype.kind in kinds or not found.size else found
-
-
-def as_array(value: Any) -> Array:
-    """Copies only what is not in host memory."""
-    if isinstance(value, np.ndarray | np.generic):
-        return np.asarray(value)
-    torch = sys.modules.get("torch")
-    if torch and isinstance(value, torch.Tensor):
-        # DLPack carries neither a gradient nor a pending negation.
-        value = value.detach().resolve_neg().cpu()
-    if not hasattr(value, "__dlpack__"):
-        if value is None:
-            raise TypeError("expected a tensor, found None")
-        return np.asarray(value)
-    if value.__dlpack_device__()[0] != _DLPACK_HOST:
-        return np.from_dlpack(value, device="cpu")
-    array, is_bf16 = _pumice.import_dlpack(value)
-    return array.view(BF16) if is_bf16 else array

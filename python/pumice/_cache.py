@@ -53,6 +53,7 @@ def look_up(entry: Path) -> _pumice.File | None:
     """A damaged entry counts as absent, and the next `store` replaces it."""
     try:
         file = _pumice.File.open(entry)
+        file.verify_weights()
     except Error:
         return None
     with suppress(OSError):

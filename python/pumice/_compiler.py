@@ -72,9 +72,9 @@ def run_compiler(source: Path, output: Path, flags: Sequence[str]) -> None:
 def _automatic_targets(wanted: DeviceLike, folder: Path) -> list[str]:
     device = as_device(wanted)
     try:
-        target = device.open().target()
+        target = device.find().target()
     except DeviceError as error:
-        if device.selector is not None or device.validate:
+        if device.selector is not None:
             raise
         _log.warning("compiling for desktop, as no device answered: %s", error)
         return ["desktop"]

@@ -4,11 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-
-from pumice._ir.text import BF16, BOOL, DType
+from pumice._ir.text import BOOL, ELEMENT_TYPES, DType
 
 type Json = Any
+
+TYPE_NAMES = {
+    dtype: "bool" if dtype == BOOL else f"u{name[1:]}" if dtype.kind == "u" else name
+    for dtype, name in ELEMENT_TYPES.items()
+}
+"""As the runtime spells them."""
+_TYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
 
 
 @dataclass(frozen=True)
@@ -20,15 +25,10 @@ class TensorInfo:
 
     @classmethod
     def from_json(cls, tensor: Json) -> Self:
-        return cls(tensor["name"], _element_type(tensor["type"]), tuple(tensor["shape"]))
+        return cls(tensor["name"], _TYPES[tensor["type"]], tuple(tensor["shape"]))
 
     def __str__(self) -> str:
         return f"{self.name}: {self.dtype}[{', '.join(map(str, self.shape))}]"
-
-
-def _element_type(name: str) -> DType:
-    named = {"bf16": BF16, "bool": BOOL}
-    return named[name] if name in named else np.dtype(f"{name[0]}{int(name[1:]) // 8}")
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Program:
     """Why each earlier program was not taken."""
     kernels: tuple[str, ...]
     dispatches: Mapping[str, tuple[Dispatch, ...]]
-    """By entry point."""
+    """By entry point, at the dimensions' upper bounds."""
     resident_bytes: int
     """Device memory held for weights and constants."""
     arena_bytes: int
@@ -86,3 +86,13 @@ class Benchmark:
     max_device_seconds: float
     host_seconds: float | None
     """With transfers; not measured under a time limit."""
+
+
+@dataclass(frozen=True)
+class MemoryEstimate:
+    """Bytes of device memory, at the dimensions' upper bounds."""
+
+    module: int
+    loading: int
+    """Needed besides, while the module loads."""
+    session: int

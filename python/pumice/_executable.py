@@ -2,16 +2,17 @@
 
 import json
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
 import _pumice
-from pumice._description import Dispatch, EntryPoint, Json, Program
+from pumice._description import Dispatch, EntryPoint, Json, MemoryEstimate, Program
 from pumice._device import Device, claim_vulkan
-from pumice._errors import DeviceLostError
+from pumice._errors import ArgumentError, DeviceLostError
 from pumice._files import replacing
+from pumice._ir.sizes import Dim
 
 
 class Source(Protocol):
@@ -27,11 +28,18 @@ class Source(Protocol):
 
     def latest(self) -> "Executable": ...
 
-    def save(self, path: Path) -> None: ...
+    def only(self) -> "Executable":
+        """Fails unless one executable stands for the whole model."""
 
 
 class Executable:
-    def __init__(self, file: _pumice.File, device: Device, program: int | None = None) -> None:
+    def __init__(
+        self,
+        file: _pumice.File,
+        device: Device,
+        program: int | None = None,
+        bounds: Collection[Dim] = (),
+    ) -> None:
         self.device = device
         self.description: Json = json.loads(file.describe())
         entries = map(EntryPoint.from_json, self.description["entry_points"])
@@ -39,14 +47,27 @@ class Executable:
         self.entry_indices = {name: index for index, name in enumerate(self.entry_points)}
         self._file = file
         self._wanted_program = program
+        self._bounds = bounds
         self._loaded: _pumice.Module | None = None
         self._lock = threading.Lock()
+        limits = {item["name"]: item["max"] for item in self.description["dimensions"]}
+        for dim in bounds:
+            if dim.max > limits.get(dim.name, -1):
+                raise ArgumentError(
+                    f"dims: {dim.name!r} cannot reach {dim.max}; the upper bounds are {limits}"
+                )
 
     def select(self, inputs: list[Any]) -> "tuple[Executable, list[Any]]":
         return self, inputs
 
     def latest(self) -> "Executable":
         return self
+
+    def only(self) -> "Executable":
+        return self
+
+    def to(self, device: Device) -> "Executable":
+        return Executable(self._file, device, self._wanted_program, self._bounds)
 
     def save(self, path: Path) -> None:
         with replacing(path) as draft:
@@ -65,12 +86,29 @@ class Executable:
             return self._loaded
 
     def _load(self) -> _pumice.Module:
-        device = self.device
-        return _pumice.Module.load(device.open(), self._file, self._wanted_program, device.poison)
+        return self._file.load(self.device.open(), self._options())
+
+    def _options(self) -> _pumice.ModuleOptions:
+        options = _pumice.ModuleOptions()
+        options.program, options.poison = self._wanted_program, self.device.poison
+        for dim in self._bounds:
+            options.narrow(dim.name, dim.min, dim.max)
+        return options
+
+    def estimate_memory(self) -> MemoryEstimate:
+        return MemoryEstimate(*self._file.estimate_memory(self.device.find(), self._options()))
+
+    @cached_property
+    def _narrowed(self) -> Json:
+        return json.loads(self.load().describe()) if self._bounds else self.description
+
+    @property
+    def dims(self) -> Mapping[str, Dim]:
+        return {item["name"]: Dim(**item) for item in self._narrowed["dimensions"]}
 
     @cached_property
     def program(self) -> Program:
-        loaded, programs = self.load(), self.description["programs"]
+        loaded, programs = self.load(), self._narrowed["programs"]
         chosen = programs[loaded.program_index()]
         plans = chosen["entry_plans"]
         return Program(
@@ -78,14 +116,24 @@ class Executable:
             chosen["name"],
             {programs[index]["name"]: reason for index, reason in loaded.passed_over()},
             tuple(kernel["name"] for kernel in chosen["kernels"]),
-            {plan["entry"]: tuple(map(Dispatch.from_json, plan["dispatches"])) for plan in plans},
+            {plan["entry"]: _dispatches_of(plan) for plan in plans},
             loaded.resident_bytes(),
             max(plan["arena_bytes"] for plan in plans),
         )
 
+    def dispatches(self, entry: str, variant: int | None) -> tuple[Dispatch, ...]:
+        if variant is None:
+            return self.program.dispatches[entry]
+        return _dispatches_of(self._narrowed["programs"][self.program.index]["variants"][variant])
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return from_bytes, (bytes(self._file.bytes()), self.device, self._wanted_program)
+        data = bytes(self._file.bytes())
+        return _from_bytes, (data, self.device, self._wanted_program, self._bounds)
 
 
-def from_bytes(data: bytes, device: Device, program: int | None) -> Executable:
-    return Executable(_pumice.File.view(data), device, program)
+def _dispatches_of(plan: Json) -> tuple[Dispatch, ...]:
+    return tuple(map(Dispatch.from_json, plan["dispatches"]))
+
+
+def _from_bytes(data: bytes, *options: Any) -> Executable:
+    return Executable(_pumice.File.view(data), *options)

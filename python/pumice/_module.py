@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import _pumice
-from pumice._description import EntryPoint, Json, Program, TensorInfo
+from pumice._description import EntryPoint, Json, MemoryEstimate, Program, TensorInfo
 from pumice._device import Device, DeviceLike, as_device
 from pumice._errors import ArgumentError
-from pumice._executable import Executable, from_bytes
+from pumice._executable import Executable
 from pumice._ir.sizes import Dim
-from pumice._options import StrPath, as_path
 from pumice._quantize import REPORT_KEY, QuantizedLayer, read_report
+from pumice._options import Bounds, StrPath, as_path, spell_dims
 from pumice._session import Session, find_entry
 
 
@@ -24,7 +24,11 @@ class Module(Session):
 
     def save(self, path: StrPath) -> None:
         """After a failure, whatever was at `path` is still there."""
-        self._source.save(as_path(path))
+        self._source.only().save(as_path(path))
+
+    def to(self, device: DeviceLike) -> "Module":
+        """The same module for another device, with a session of its own."""
+        return Module(self._source.only().to(as_device(device)))
 
     @property
     def entry_points(self) -> Mapping[str, EntryPoint]:
@@ -45,7 +49,7 @@ class Module(Session):
     @property
     def dims(self) -> Mapping[str, Dim]:
         """The bounds of the sizes that may change between runs."""
-        return {item["name"]: Dim(**item) for item in self._description["dimensions"]}
+        return self._source.latest().dims
 
     @property
     def metadata(self) -> Mapping[str, str]:
@@ -66,6 +70,10 @@ class Module(Session):
         """Loads the module onto its device."""
         return self._source.latest().program
 
+    def estimate_memory(self) -> MemoryEstimate:
+        """What the module will take on its device, without loading it."""
+        return self._source.latest().estimate_memory()
+
     def describe(self) -> Json:
         """All that `pumice-run --describe` prints. It needs no device."""
         return copy.deepcopy(self._description)
@@ -75,18 +83,31 @@ class Module(Session):
         return self._source.latest().description
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Module, (self._source,)
+        return Module, (self._source.only(),)
 
     def __repr__(self) -> str:
         return f"<pumice.Module {'; '.join(map(str, self._source.entry_points.values()))}>"
 
 
 def load(
-    source: StrPath | bytes, device: DeviceLike = None, *, program: int | None = None
+    path: StrPath | bytes,
+    device: DeviceLike = None,
+    dims: Mapping[str, Bounds] | None = None,
+    *,
+    program: int | None = None,
 ) -> Module:
-    """Reads a module's file, or its bytes. `program` overrides the device's choice."""
+    """Reads a module's file, or its bytes.
+
+    `dims` narrows bounds, so that sessions take less memory. `program` forces that program.
+    """
     if program is not None and (not isinstance(program, int) or not 0 <= program < 2**31):
         raise ArgumentError(f"program: expected an index, not {program!r}")
-    if isinstance(source, bytes):
-        return Module(from_bytes(source, as_device(device), program))
-    return Module(Executable(_pumice.File.open(as_path(source)), as_device(device), program))
+    file = _pumice.File.view(path) if isinstance(path, bytes) else _pumice.File.open(as_path(path))
+    return Module(Executable(file, as_device(device), program, _read_bounds(dims) if dims else ()))
+
+
+def _read_bounds(dims: Mapping[str, Bounds]) -> list[Dim]:
+    # Other loads need not wait for onnx to be imported.
+    from pumice._onnx.inputs import parse_dims
+
+    return list(parse_dims(spell_dims(dims)).values())

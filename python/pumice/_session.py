@@ -1,17 +1,21 @@
 """Runs a module's entry points."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 import _pumice
-from pumice._arrays import Inputs, copy_result, name_arguments, read_inputs
-from pumice._description import Benchmark, Dispatch, EntryPoint
+from pumice._arrays import Inputs, name_arguments, read_inputs
+from pumice._description import Benchmark, Dispatch, EntryPoint, TensorInfo
 from pumice._device import claim_vulkan
+from pumice._device_tensor import DeviceTensor
+from pumice._dlpack import new_array
 from pumice._errors import ArgumentError
 from pumice._executable import Executable, Source
-from pumice._ir.text import Array
+from pumice._options import as_strings
 
 
 class Session:
@@ -22,16 +26,31 @@ class Session:
         self._runners: WeakKeyDictionary[Executable, _pumice.Session] = WeakKeyDictionary()
         self._lock = threading.Lock()
 
-    def run(self, inputs: Inputs = (), entry: str | None = None) -> dict[str, Array]:
-        """Takes inputs by name or in order. Gives outputs by name, in the model's order."""
-        executable, name, arrays = self._prepare(inputs, entry)
+    def run(
+        self,
+        inputs: Inputs = (),
+        entry: str | None = None,
+        *,
+        on_device: bool | Collection[str] = False,
+    ) -> dict[str, Any]:
+        """Takes inputs by name or in order. Gives outputs by name, in the model's order.
+
+        Each is a new array or, if `on_device` is true or names it, a `DeviceTensor`.
+        """
+        executable, name, tensors = self._prepare(inputs, entry)
         declared = executable.entry_points[name].outputs
+        staying = _choose_outputs(declared, on_device) if on_device else ()
+        index, handles = executable.entry_indices[name], _handles(tensors)
         with self._lock:
-            results = self._runner(executable).run(executable.entry_indices[name], arrays)
-            return {
-                output.name: copy_result(data, shape, output.dtype)
-                for output, (shape, data) in zip(declared, results, strict=True)
+            runner = self._runner(executable)
+            outputs = {
+                x.name: DeviceTensor(shape, x.dtype, executable.device)
+                if x.name in staying
+                else new_array(shape, x.dtype)
+                for x, shape in zip(declared, runner.output_shapes(index, handles), strict=True)
             }
+            runner.run(index, handles, _handles(outputs.values()))
+        return outputs
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         """The default entry point's one output, or a tuple of them."""
@@ -55,8 +74,8 @@ class Session:
         limit: float | None = None,
     ) -> Benchmark:
         """Runs for `warmup` seconds, then times for at most about `limit`. Advances the state."""
-        executable, name, arrays = self._prepare(inputs, entry)
-        index = executable.entry_indices[name]
+        executable, name, tensors = self._prepare(inputs, entry)
+        index, arrays = executable.entry_indices[name], [np.asarray(x) for x in tensors]
         with self._lock:
             return Benchmark(*self._runner(executable).benchmark(index, arrays, warmup, limit))
 
@@ -69,11 +88,12 @@ class Session:
         limit: float | None = None,
     ) -> list[tuple[Dispatch, float]]:
         """Like `benchmark`, for each dispatch's seconds with a barrier after every one."""
-        executable, name, arrays = self._prepare(inputs, entry)
-        index = executable.entry_indices[name]
+        executable, name, tensors = self._prepare(inputs, entry)
+        index, arrays = executable.entry_indices[name], [np.asarray(x) for x in tensors]
         with self._lock:
-            seconds = self._runner(executable).profile(index, arrays, warmup, limit)
-        return list(zip(executable.program.dispatches[name], seconds, strict=True))
+            runner = self._runner(executable)
+            dispatches = executable.dispatches(name, runner.variant_for(index, arrays))
+            return list(zip(dispatches, runner.profile(index, arrays, warmup, limit), strict=True))
 
     def _prepare(self, inputs: Inputs, entry: str | None) -> tuple[Executable, str, list[Any]]:
         chosen = find_entry(self._source.entry_points, entry)
@@ -88,6 +108,18 @@ class Session:
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise ArgumentError("a session's state stays on its device; pickle the module instead")
+
+
+def _handles(tensors: Iterable[Any]) -> list[Any]:
+    return [x.handle if isinstance(x, DeviceTensor) else x for x in tensors]
+
+
+def _choose_outputs(declared: Iterable[TensorInfo], wanted: bool | Collection[str]) -> list[str]:
+    names = [tensor.name for tensor in declared]
+    chosen = names if isinstance(wanted, bool) else as_strings("on_device", wanted)
+    for name in set(chosen).difference(names):
+        raise ArgumentError(f"on_device: the model has no output {name!r}; its outputs are {names}")
+    return chosen
 
 
 def find_entry(entries: Mapping[str, EntryPoint], name: str | None) -> EntryPoint:

@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -167,15 +166,9 @@ class Specializer:
                 raise ArgumentError(f"nothing is compiled before the first call: {self._advise()}")
             return self._variants[-1].executable
 
-    def save(self, path: Path) -> None:
-        self._only().save(path)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._only().__reduce__()
-
-    def _only(self) -> Executable:
+    def only(self) -> Executable:
         if self._example is None:
-            raise ArgumentError(f"the module cannot be saved or pickled: {self._advise()}")
+            raise ArgumentError(f"the module cannot be saved, moved or pickled: {self._advise()}")
         return self._example.executable
 
     def _advise(self) -> str:

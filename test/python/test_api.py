@@ -80,6 +80,57 @@ def test_save_load_and_pickle(module, model, checked_device, tmp_path):
         check(copy.run(model.feeds).values(), model)
 
 
+def test_tensors_stay_on_the_device_between_modules(module, model, checked_device):
+    x, y = model.feeds["x"], model.feeds["y:0"]
+    kept = pumice.to_device(x[:, ::-1].astype(">f4")[:, ::-1], checked_device)
+    outputs = module.run([kept, y], on_device=["negated"])
+    assert isinstance(outputs["sum"], np.ndarray) and outputs["negated"].shape == x.shape
+    again = module.to(checked_device).run([outputs["negated"], y], on_device=True)
+    assert isinstance(again["sum"], pumice.DeviceTensor)
+    check(map(np.asarray, outputs.values()), model)
+    for tensor in (again["negated"], kept, pickle.loads(pickle.dumps(kept))):
+        assert np.array_equal(tensor.numpy(), x) and np.array_equal(np.from_dlpack(tensor), x)
+    assert module(pumice.to_device(x[:0], checked_device), y)[0].shape == (0, 5)
+    with pytest.raises(pumice.ArgumentError, match="another device"):
+        module(pumice.to_device(x), y)
+
+    held = checked_device.allocated_bytes
+    for _ in range(50):
+        kept = module.run([kept, y], on_device=True)["negated"]
+    assert np.array_equal(kept, x) and checked_device.allocated_bytes == held
+
+
+def test_bounds_narrow_at_load(module, model, checked_device, tmp_path):
+    module.save(path := tmp_path / "model.pumice")
+    narrow = pickle.loads(pickle.dumps(pumice.load(path, checked_device, {"batch": range(1, 4)})))
+    assert narrow.estimate_memory().session < module.estimate_memory().session
+    assert narrow.dims["batch"].max == 3
+    check(narrow.run(model.feeds).values(), model)
+    with pytest.raises(pumice.ArgumentError, match="from 1 to 3"):
+        narrow(np.zeros((4, 8), "f4"), model.feeds["y:0"])
+    for dims in ({"batch": (1, 17)}, {"other": 1}):
+        with pytest.raises(pumice.ArgumentError, match="'batch': 16"):
+            pumice.load(path, dims=dims)
+
+
+@pytest.mark.matrix
+def test_a_feature_can_be_switched_off(checked_device):
+    model = OnnxModel()
+    model.case("MatMul", model.input(64, 64, dtype="f2"), model.weight(64, 64, dtype="f2"))
+    module = pumice.compile(model.proto).to(pumice.Device(disable="cooperative_matrix"))
+    assert module.program.name == "portable"
+    assert all("cooperative_matrix" in why for why in module.program.passed_over.values())
+    with pytest.raises(pumice.ArgumentError, match="no feature is named 'matrix'"):
+        module.to(pumice.Device(disable=["matrix"])).run(model.feeds)
+
+
+def test_a_forked_child_is_refused_rather_than_left_to_hang(module, model, monkeypatch):
+    module.run(model.feeds)
+    monkeypatch.setattr("os.getpid", lambda: -1)
+    with pytest.raises(pumice.DeviceError, match="spawn"):
+        module.run(model.feeds)
+
+
 def test_timing(module, model):
     times = module.benchmark(model.feeds, warmup=0, limit=0.01)
     assert 0 < times.min_device_seconds <= times.device_seconds <= times.max_device_seconds

@@ -61,7 +61,7 @@ def test_a_damaged_entry_is_replaced(entries):
     compile()
     (entry,) = entries()
     whole = entry.read_bytes()
-    flipped = [whole[:i] + bytes([whole[i] ^ 1]) + whole[i + 1 :] for i in (100,)]
+    flipped = [whole[:i] + bytes([whole[i] ^ 1]) + whole[i + 1 :] for i in (100, len(whole) - 9000)]
     for damaged in (b"", whole[:-300], *flipped):
         entry.write_bytes(damaged)
         assert np.all(compile()(X) == 2) and entry.read_bytes() == whole

@@ -1,6 +1,7 @@
 """PyTorch models through `pumice.compile` and `torch.compile`, and tensors through DLPack."""
 
 import collections
+import re
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pumice
 from pumice._ir.text import BF16
 from support.compare import find_mismatch
 from support.onnx_model import OnnxModel
+from support.tools import ROOT
 
 torch.manual_seed(0)
 
@@ -134,3 +136,13 @@ def test_tensors_of_any_strides_come_and_go(checked_device, dtype):
         assert np.array_equal(module(given), array.T)
     if dtype != torch.bfloat16:
         assert np.array_equal(module(array.astype(array.dtype.newbyteorder())), array.T)
+
+
+def test_the_manual(tmp_path, monkeypatch):
+    model = OnnxModel()
+    model.case("MatMul", model.input("batch", 8, name="x"), model.weight(8, 8), outputs=["y"])
+    monkeypatch.chdir(model.save(tmp_path).parent)
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S):
+        exec(block, names)
+    assert names["y"].shape == (5, 4)

@@ -1,0 +1,81 @@
+#include "Arrays.h"
+#include "pumice/Runtime/DeviceTensor.h"
+
+namespace pumice::python {
+
+using Names = std::vector<std::string>;
+
+static Result<DeviceOptions> optionsFor(const std::string &selector,
+                                        const Names &disabled) {
+  DeviceOptions options;
+  options.selector = selector;
+  for (const std::string &name : disabled) {
+    std::optional<Feature> feature = parseFeature(name);
+    if (!feature)
+      return fail(ErrorCode::InvalidArgument, "no feature is named '", name,
+                  "'");
+    options.disabledFeatures.insert(*feature);
+  }
+  return options;
+}
+
+static DeviceInfo find(const std::string &selector, const Names &disabled) {
+  DeviceOptions options = unwrap(optionsFor(selector, disabled));
+  return withoutGil([&] { return findDevice(options); });
+}
+
+static Device openDevice(const std::string &selector, const Names &disabled,
+                         bool validate,
+                         const std::filesystem::path &cacheFolder) {
+  DeviceOptions options = unwrap(optionsFor(selector, disabled));
+  options.validate = validate;
+  options.cacheFolder = cacheFolder;
+  options.log = keepLog;
+  return withoutGil([&] { return Device::open(options); });
+}
+
+static ElementType typeNamed(std::string_view name) {
+  if (std::optional<ElementType> type = parseElementType(name))
+    return *type;
+  raiseError({concat("no element type is named '", name, "'")});
+}
+
+static DeviceTensor allocate(const Device &device, std::string_view type,
+                             const std::vector<int64_t> &shape) {
+  return unwrap(DeviceTensor::allocate(device, typeNamed(type), shape));
+}
+
+static void upload(const DeviceTensor &tensor, nb::handle array) {
+  BorrowedArray from(array);
+  withoutGil([&] { return tensor.upload(from.memory()); });
+}
+
+static void download(const DeviceTensor &tensor, nb::handle array) {
+  BorrowedArray to(array, forWriting);
+  withoutGil([&] { return tensor.download(to.memory()); });
+}
+
+void bindDevice(nb::module_ &module) {
+  nb::class_<DeviceInfo>(module, "DeviceInfo")
+      .def_ro("name", &DeviceInfo::name)
+      .def_ro("driver", &DeviceInfo::driver)
+      .def_ro("lacks", &DeviceInfo::lacks)
+      .def_prop_ro(
+          "kind",
+          [](const DeviceInfo &info) { return deviceKindName(info.kind); })
+      .def("target", [](const DeviceInfo &info) {
+        return printTarget(describeTarget(info));
+      });
+  module.def("list_devices", [] { return withoutGil(listDevices); });
+  module.def("find_device", find);
+  nb::class_<Device>(module, "Device")
+      .def_static("open", openDevice)
+      .def("allocated_bytes",
+           [](const Device &device) { return device.memoryUsage().device; });
+  nb::class_<DeviceTensor>(module, "Tensor")
+      .def_static("allocate", allocate)
+      .def("upload", upload)
+      .def("download", download);
+}
+
+} // namespace pumice::python

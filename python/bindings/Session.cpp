@@ -1,0 +1,144 @@
+#include "pumice/Runtime/Session.h"
+#include "Arrays.h"
+
+namespace pumice::python {
+
+namespace {
+
+struct Runner {
+  Module module;
+  Session session;
+};
+
+/// One call's tensors. Arrays take the types that the entry point declares.
+struct Call {
+  Call(const Runner &runner, size_t entry, const nb::list &given) {
+    const auto &declared =
+        runner.module.header().entry_points.at(entry)->inputs;
+    for (size_t i = 0; i < given.size(); ++i) {
+      if (nb::isinstance<DeviceTensor>(given[i]))
+        inputs.emplace_back(nb::cast<DeviceTensor>(given[i]));
+      else
+        inputs.emplace_back(
+            arrays.emplace_back(given[i]).view(declared.at(i)->element_type));
+    }
+  }
+
+  void addOutput(nb::handle output) {
+    if (nb::isinstance<DeviceTensor>(output))
+      outputs.emplace_back(nb::cast<DeviceTensor>(output));
+    else
+      outputs.emplace_back(arrays.emplace_back(output, forWriting).memory());
+  }
+
+  std::vector<TensorView> hostInputs() const {
+    std::vector<TensorView> views;
+    for (const Input &input : inputs)
+      views.push_back(std::get<TensorView>(input));
+    return views;
+  }
+
+  std::vector<BorrowedArray> arrays;
+  std::vector<Input> inputs;
+  std::vector<Output> outputs;
+};
+
+} // namespace
+
+static Runner create(const Module &module) {
+  return {module, withoutGil([&] { return Session::create(module); })};
+}
+
+static std::vector<std::vector<int64_t>>
+outputShapes(Runner &runner, size_t entry, const nb::list &inputs) {
+  Call call(runner, entry, inputs);
+  std::vector<std::vector<int64_t>> shapes;
+  for (const TensorType &type :
+       unwrap(runner.session.outputTypes(entry, call.inputs)))
+    shapes.emplace_back(type.shape.begin(), type.shape.end());
+  return shapes;
+}
+
+/// Lets Ctrl-C end a long run between its submissions.
+static bool wasInterrupted() {
+  nb::gil_scoped_acquire acquire;
+  return PyErr_CheckSignals() != 0;
+}
+
+static void run(Runner &runner, size_t entry, const nb::list &inputs,
+                const nb::list &outputs) {
+  Call call(runner, entry, inputs);
+  for (nb::handle output : outputs)
+    call.addOutput(output);
+  Result<> result;
+  {
+    nb::gil_scoped_release release;
+    // A run of one submission is spared the wait for the GIL.
+    auto cancelled = [asked = 0]() mutable {
+      return asked++ > 0 && wasInterrupted();
+    };
+    result = runner.session.run(entry, call.inputs, call.outputs, cancelled);
+  }
+  if (PyErr_Occurred())
+    throw nb::python_error();
+  unwrap(result);
+}
+
+static void reset(Runner &runner) {
+  withoutGil([&] { return runner.session.reset(); });
+}
+
+static std::optional<size_t> variantFor(Runner &runner, size_t entry,
+                                        const nb::list &inputs) {
+  Call call(runner, entry, inputs);
+  const format::PlanT *plan =
+      unwrap(runner.session.planFor(entry, call.hostInputs()));
+  const auto &variants = runner.module.program().variants;
+  for (size_t i = 0; i < variants.size(); ++i)
+    if (variants[i]->plan.get() == plan)
+      return i;
+  return std::nullopt;
+}
+
+static TimingOptions timingFor(double warmup, std::optional<double> limit) {
+  TimingOptions options;
+  options.warmupSeconds = warmup;
+  options.limitSeconds = limit;
+  return options;
+}
+
+static nb::tuple benchmark(Runner &runner, size_t entry, const nb::list &inputs,
+                           double warmup, std::optional<double> limit) {
+  Call call(runner, entry, inputs);
+  Benchmark times = withoutGil([&] {
+    return runner.session.benchmark(entry, call.hostInputs(),
+                                    timingFor(warmup, limit));
+  });
+  return nb::make_tuple(times.deviceSeconds, times.minDeviceSeconds,
+                        times.maxDeviceSeconds, times.hostSeconds);
+}
+
+static std::vector<double> profile(Runner &runner, size_t entry,
+                                   const nb::list &inputs, double warmup,
+                                   std::optional<double> limit) {
+  Call call(runner, entry, inputs);
+  return withoutGil([&] {
+    return runner.session.profile(entry, call.hostInputs(),
+                                  timingFor(warmup, limit));
+  });
+}
+
+void bindSession(nb::module_ &module) {
+  nb::class_<Runner>(module, "Session")
+      .def_static("create", create)
+      .def("output_shapes", outputShapes)
+      .def("run", run)
+      .def("reset", reset)
+      .def("variant_for", variantFor)
+      .def("benchmark", benchmark, nb::arg(), nb::arg(), nb::arg(),
+           nb::arg().none())
+      .def("profile", profile, nb::arg(), nb::arg(), nb::arg(),
+           nb::arg().none());
+}
+
+} // namespace pumice::python
