@@ -10,8 +10,8 @@ from pumice._device import Device, DeviceLike, as_device
 from pumice._errors import ArgumentError
 from pumice._executable import Executable
 from pumice._ir.sizes import Dim
-from pumice._quantize import REPORT_KEY, QuantizedLayer, read_report
 from pumice._options import Bounds, StrPath, as_path, spell_dims
+from pumice._quantize import REPORT_KEY, QuantizedLayer, read_report
 from pumice._session import Session, find_entry
 
 
