@@ -48,6 +48,12 @@ def test_equal_expressions_are_equal():
     assert B // 2 // 2 * 4 == B
 
 
+def test_bounds_relate_a_quotient_to_its_dividend():
+    assert sizes.bounds(A - A // 2) == (0, 5)
+    assert sizes.bounds((A + 3) // 4 * 4 - A) == (0, 3)
+    assert sizes.bounds(A * B - A * B // 3 * 3) == (0, 2)
+
+
 def test_exact_division():
     assert sizes.divide_exactly([A, 6, B + 1], [B + 1, 2]) == A * 3
     assert sizes.divide_exactly([(A + 1) * (B + 2)], [B + 2]) == A + 1

@@ -62,6 +62,8 @@ def _divide_sizes(a: Size, b: Size) -> Size:
 def _modulo_sizes(a: Size, b: Size) -> Size:
     if isinstance(b, int) and b != 0:
         return a - b * (a // b if b > 0 else -a // -b)
+    if sizes.bounds(b - a)[0] > 0 and sizes.bounds(a + b)[0] >= 0:
+        return a + b if sizes.is_less(a, 0) else a
     return a - b * _divide_sizes(a, b)
 
 

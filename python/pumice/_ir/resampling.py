@@ -14,6 +14,7 @@ from pumice._ir.values import Constant, Value
 
 # Up to this many taps are spelled out as a sum, which fuses with its neighbours.
 _MAX_UNROLLED_TAPS = 16
+MAX_SAMPLED_TAPS = 64
 # What to add to twice a coordinate before halving it: so many wholes, and so many least steps.
 ROUNDINGS = {
     "round_prefer_floor": (1, -1),
@@ -21,6 +22,10 @@ ROUNDINGS = {
     "floor": (0, 0),
     "ceil": (2, -1),
 }
+
+
+# Indices and weights, with the taps along the last axis.
+type _Taps = tuple[Value, Value]
 
 
 @dataclass(frozen=True)
@@ -38,8 +43,7 @@ class Filter:
         widest = sizes.bounds(self.stretch)[1] / max(sizes.bounds(self.stretch_divisor)[0], 1)
         return math.ceil(radius * max(widest, 1))
 
-    def taps(self, floor: Value, fraction: Value) -> tuple[Value, Value]:
-        """Indices and weights, along a new last axis."""
+    def taps(self, floor: Value, fraction: Value) -> _Taps:
         rank = floor.rank
         offsets = ew.subtract(indexing.positions(2 * self.reach), self.reach - 1)
         distance = ew.absolute(
@@ -123,29 +127,40 @@ def repeat_each(x: Value, axis: int, times: int) -> Value:
 
 def resize(x: Value, axes: dict[int, tuple[Line, Filter]], *, exclude_outside: bool) -> Value:
     """Taps beyond an edge read the edge or, with `exclude_outside`, do not count."""
-    if len(axes) > 1 and math.prod(2 * f.reach for _, f in axes.values()) > _MAX_UNROLLED_TAPS:
-        for axis, way in axes.items():
-            x = resize(x, {axis: way}, exclude_outside=exclude_outside)
-        return x
-    weighings = []
-    for axis, (line, shape) in sorted(axes.items(), reverse=True):
-        numerators, divisor = line.coordinates()
-        # Coordinates inside the image are above -1, and division rounds toward zero.
-        floor = ew.subtract(ew.divide(ew.add(numerators, divisor), divisor), 1)
-        rest = ew.subtract(numerators, ew.multiply(floor, divisor))
-        fraction = ew.divide(ew.cast(rest, x.dtype), ew.cast(divisor, x.dtype))
-        indices, weights = shape.taps(ew.cast(floor, I32), fraction)
-        inside = _clamp(indices, x.shape[axis])
-        if exclude_outside:
-            weights = ew.select(ew.equal(inside, indices), weights, 0)
-        if exclude_outside or shape.stretch != shape.stretch_divisor:
-            weights = ew.divide(weights, layers.reduce("sum", weights, [1], keep_axes=True))
-        x = indexing.take(x, inside, axis)
-        weighings.append((axis, weights))
-    for axis, weights in reversed(weighings):
-        x = ew.multiply(x, views.reshape(weights, [*weights.shape, *[1] * (x.rank - axis - 2)]))
-        x = _sum_taps(x, axis + 1)
+    taps = {axis: _find_taps(x, axis, *way, exclude_outside) for axis, way in axes.items()}
+    if math.prod(2 * shape.reach for _, shape in axes.values()) <= _MAX_UNROLLED_TAPS:
+        return _blend(x, list(taps.items()))
+    for axis, (indices, weights) in taps.items():
+        spread = views.reshape(weights, [*weights.shape, *[1] * (x.rank - axis - 1)])
+        x = layers.reduce("sum", ew.multiply(indexing.take(x, indices, axis), spread), [axis + 1])
     return x
+
+
+def _find_taps(x: Value, axis: int, line: Line, shape: Filter, exclude_outside: bool) -> _Taps:
+    numerators, divisor = line.coordinates()
+    # Coordinates inside the image are above -1, and division rounds toward zero.
+    floor = ew.subtract(ew.divide(ew.add(numerators, divisor), divisor), 1)
+    rest = ew.subtract(numerators, ew.multiply(floor, divisor))
+    fraction = ew.divide(ew.cast(rest, x.dtype), ew.cast(divisor, x.dtype))
+    indices, weights = shape.taps(ew.cast(floor, I32), fraction)
+    inside = _clamp(indices, x.shape[axis])
+    if exclude_outside:
+        weights = ew.select(ew.equal(inside, indices), weights, 0)
+    if exclude_outside or shape.stretch != shape.stretch_divisor:
+        weights = ew.divide(weights, layers.reduce("sum", weights, [1], keep_axes=True))
+    return inside, weights
+
+
+def _blend(x: Value, axes: Sequence[tuple[int, _Taps]]) -> Value:
+    """Every tap reads `x` itself, so that nothing needs storing between the axes."""
+    if not axes:
+        return x
+    (axis, (indices, weights)), *others = axes
+    terms = (
+        ew.multiply(_blend(indexing.take(x, at, axis), others), views.along(weight, axis, x.rank))
+        for at, weight in zip(views.unstack(indices, 1), views.unstack(weights, 1), strict=True)
+    )
+    return functools.reduce(ew.add, terms)
 
 
 def sample(x: Value, coordinates: Sequence[Value], shape: Filter | None, padding: str) -> Value:
@@ -154,8 +169,9 @@ def sample(x: Value, coordinates: Sequence[Value], shape: Filter | None, padding
     No filter means nearest. `padding` is zeros, border, reflect (about the outer elements'
     centres) or symmetric (about their edges).
     """
-    batch, channels, *image = x.shape
-    points = coordinates[0].shape[1]
+    image = x.shape[2:]
+    if shape and (count := (2 * shape.reach) ** len(image)) > MAX_SAMPLED_TAPS:
+        raise UnsupportedError(f"each point has {count} taps; the limit is {MAX_SAMPLED_TAPS}")
     flat: Value = Constant([[[0]]], I32)
     weights: Value = Constant([[[1]]], coordinates[0].dtype)
     counts: Value = Constant([[[True]]], BOOL)
@@ -174,14 +190,13 @@ def sample(x: Value, coordinates: Sequence[Value], shape: Filter | None, padding
             inside = indexing.mirror(indices, length, repeat_edge=padding == "symmetric")
         counts = _pair(ew.bitwise_and, counts, ew.equal(inside, indices))
         flat = _pair(ew.add, ew.multiply(flat, indexing.size(length)), inside)
-    taps = flat.shape[2]
-    read = indexing.gather(
-        views.merge_axes(x, 2, x.rank), views.reshape(flat, [batch, 1, points * taps]), 2
-    )
-    read = views.reshape(read, [batch, channels, points, taps])
-    if padding == "zeros":
-        read = ew.select(views.add_axis(counts, 1), read, 0)
-    return _sum_taps(ew.multiply(read, views.add_axis(weights, 1)) if shape else read, 3)
+    terms = []
+    for tap in zip(*(views.unstack(t, 2) for t in (flat, counts, weights)), strict=True):
+        at, is_inside, weight = (views.add_axis(part, 1) for part in tap)
+        read = indexing.gather(views.merge_axes(x, 2, x.rank), at, 2)
+        read = ew.select(is_inside, read, 0) if padding == "zeros" else read
+        terms.append(ew.multiply(read, weight) if shape else read)
+    return functools.reduce(ew.add, terms)
 
 
 def _pair(combine: Callable[[Value, Value], Value], a: Value, b: Value) -> Value:
@@ -191,9 +206,3 @@ def _pair(combine: Callable[[Value, Value], Value], a: Value, b: Value) -> Value
 
 def _clamp(indices: Value, length: Size) -> Value:
     return ew.clamp(indices, 0, indexing.size(length - 1))
-
-
-def _sum_taps(terms: Value, axis: int) -> Value:
-    if sizes.is_less(_MAX_UNROLLED_TAPS, terms.shape[axis]):
-        return layers.reduce("sum", terms, [axis])
-    return functools.reduce(ew.add, views.unstack(terms, axis))

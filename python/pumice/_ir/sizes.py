@@ -49,7 +49,7 @@ class _Atom:
     label: str = field(compare=False)
     bounds: tuple[int, int] = field(compare=False)
     quotient: tuple[Size, int] | None = field(default=None, compare=False)
-    """The dividend and the divisor, if dividing again can merge with them."""
+    """The dividend and the divisor."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +99,26 @@ def product(sizes: Iterable[Size]) -> Size:
 
 
 def bounds(size: Size) -> tuple[int, int]:
+    """Also sees that `x - x // 2` is not negative, which its terms one by one do not show."""
+    low, high = _bounds_by_terms(size)
+    # `scale` times the original size is this one, plus from `below` to `above`.
+    scale, below, above = 1, 0, 0
+    while len(_terms(size)) > 1:
+        lone = [(a[0], a[0].quotient, c) for a, c in _terms(size) if len(a) == 1 and a[0].quotient]
+        if not lone:
+            break
+        atom, (dividend, divisor), factor = max(lone, key=lambda item: len(item[0].mlir))
+        rest = [(atoms, c * divisor) for atoms, c in _terms(size) if atoms != (atom,)]
+        size = _collect([*rest, *((atoms, c * factor) for atoms, c in _terms(dividend))])
+        dropped = -factor * (divisor - 1)
+        below, above = below * divisor + min(dropped, 0), above * divisor + max(dropped, 0)
+        scale *= divisor
+        least, most = _bounds_by_terms(size)
+        low, high = max(low, -(-(least + below) // scale)), min(high, (most + above) // scale)
+    return low, high
+
+
+def _bounds_by_terms(size: Size) -> tuple[int, int]:
     low = high = 0
     for atoms, coefficient in _terms(size):
         corners = [coefficient]
@@ -164,16 +184,20 @@ def _terms(size: Size) -> tuple[_Term, ...]:
 
 
 def _sum(terms: Iterable[_Term]) -> Size:
+    size = _collect(terms)
+    if len(to_mlir(size)) > _MAX_TEXT:
+        raise UnsupportedError(f"a size's expression is over the limit of {_MAX_TEXT} characters")
+    return size
+
+
+def _collect(terms: Iterable[_Term]) -> Size:
     totals: Counter[tuple[_Atom, ...]] = Counter()
     for atoms, coefficient in terms:
         totals[tuple(sorted(atoms))] += coefficient
     kept = sorted((t for t in totals.items() if t[1]), key=lambda t: (-len(t[0]), t[0]))
     if not any(atoms for atoms, _ in kept):
         return totals[()]
-    size = Symbolic(tuple(kept))
-    if len(to_mlir(size)) > _MAX_TEXT:
-        raise UnsupportedError(f"a size's expression is over the limit of {_MAX_TEXT} characters")
-    return size
+    return Symbolic(tuple(kept))
 
 
 def _multiple_of(size: Size) -> int:
@@ -187,14 +211,14 @@ def _floor_of(size: Size, divisor: int) -> Size:
     (atoms, coefficient), *others = size.terms
     if len(atoms) == 1 and coefficient == 1 and atoms[0].quotient and not any(a for a, _ in others):
         dividend, first = atoms[0].quotient
-        if first * divisor < 2**31:
+        if first * divisor < 2**31 and all(0 < c < first for _, c in _terms(dividend)):
             return (dividend + first * sum(c for _, c in others)) // (first * divisor)
     low, high = bounds(size)
     atom = _Atom(
         f"(({to_mlir(size)}) floordiv {divisor})",
         f"(({size}) // {divisor})",
         (low // divisor, high // divisor),
-        (size, divisor) if all(0 < c < divisor for _, c in size.terms) else None,
+        (size, divisor),
     )
     return _sum([((atom,), 1)])
 
