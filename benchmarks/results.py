@@ -36,15 +36,19 @@ def find_ratio(results: Record, case: Record) -> float | None:
     return float(work * theirs / ours)
 
 
-def judge(results: Record, case: Record) -> str:
-    ratio, target = find_ratio(results, case), case["target"]
+def judge_ratio(ratio: float | None, floor: float, goal: float, small: bool) -> str:
     if ratio is None:
         return "not measured"
-    if results["small"]:
+    if small:
         return "not judged"
-    if ratio < target["floor"]:
+    if ratio < floor:
         return "below floor"
-    return "meets goal" if ratio >= target["goal"] else "meets floor"
+    return "meets goal" if ratio >= goal else "meets floor"
+
+
+def judge(results: Record, case: Record) -> str:
+    target = case["target"]
+    return judge_ratio(find_ratio(results, case), target["floor"], target["goal"], results["small"])
 
 
 def list_peers(results: Record) -> list[str]:

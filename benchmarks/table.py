@@ -52,7 +52,7 @@ def write_times(results: Record) -> str:
     )
 
 
-def write_problems(results: Record) -> str:
+def write_problems(results: Record, titles: dict[str, str]) -> str:
     """Cases that failed in the same words are listed together."""
     problems: dict[tuple[str, str], list[str]] = {}
     for name, case in results["cases"].items():
@@ -63,7 +63,7 @@ def write_problems(results: Record) -> str:
                 text = f"$ {record['command']}\n{record['message']}"
             else:
                 continue
-            problems.setdefault((f"{TITLES[peer]}, {record['status']}", text), []).append(name)
+            problems.setdefault((f"{titles[peer]}, {record['status']}", text), []).append(name)
     entries = [
         f"{title}: {', '.join(names)}\n\n```\n{text}\n```"
         for (title, text), names in problems.items()
@@ -77,7 +77,7 @@ def write_table(results: Record) -> str:
         f"# Benchmark\n\n{describe_run(results)}",
         write_targets(results),
         write_times(results),
-        write_problems(results),
+        write_problems(results, TITLES),
         f"## Versions\n\n{versions}",
     ]
     return "\n\n".join(filter(None, sections)) + "\n"

@@ -204,6 +204,20 @@ def find_uri(name: str) -> str:
     raise Failure(spell(*command), f"{name} is not listed", absent=True)
 
 
+def time_calls(call: list[str], warmup: float, report: Path) -> list[float]:
+    """Microseconds a call, in each of three batches."""
+    execute(
+        *["iree-benchmark-module", *call, f"--benchmark_min_warmup_time={warmup}"],
+        *["--benchmark_min_time=0.01s", "--benchmark_repetitions=3", f"--benchmark_out={report}"],
+        seconds=RUN_SECONDS,
+    )
+    return [
+        run["real_time"] * MICROSECONDS[run["time_unit"]]
+        for run in json.loads(report.read_text())["benchmarks"]
+        if run["run_type"] == "iteration"
+    ]
+
+
 class Iree(PreparedPeer):
     name, suffix, compiler = "iree", ".vmfb", "iree-compile"
 
@@ -225,20 +239,12 @@ class Iree(PreparedPeer):
     def time(self, case: Case, bench: Bench) -> Timing:
         outputs = bench.name_outputs(case, len(list_returned(case)))
         report, (layers, repeats) = bench.store.folder / "iree.json", count_work(case)
-        execute(
-            *["iree-benchmark-module", f"--module={self.find_binary(case, bench)}"],
-            *[f"--device={find_uri(bench.device.name)}", "--function=main"],
-            *bench.list_inputs(case.tensors),
+        call = [
+            *[f"--module={self.find_binary(case, bench)}", "--function=main"],
+            *[f"--device={find_uri(bench.device.name)}", *bench.list_inputs(case.tensors)],
             *["--enable_output_processing", *(f"--output=@{output}" for output in outputs)],
-            *[f"--benchmark_min_warmup_time={bench.warmup}", "--benchmark_min_time=0.01s"],
-            *["--benchmark_repetitions=3", f"--benchmark_out={report}"],
-            seconds=RUN_SECONDS,
-        )
-        times = [
-            run["real_time"] * MICROSECONDS[run["time_unit"]] / (layers * repeats)
-            for run in json.loads(report.read_text())["benchmarks"]
-            if run["run_type"] == "iteration"
         ]
+        times = [time / (layers * repeats) for time in time_calls(call, bench.warmup, report)]
         details = {"min_us": min(times), "max_us": max(times), "layers_per_call": layers * repeats}
         arrays = take_outputs(outputs)[: case.copies]
         return Timing(statistics.median(times), arrays, chained=True, details=details)

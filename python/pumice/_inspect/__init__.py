@@ -1,0 +1,1 @@
+"""`pumice inspect`: what a module holds, as text or as a page."""

@@ -1,0 +1,54 @@
+"""A plan's dispatches, grouped by kernel."""
+
+from collections import defaultdict
+
+from pumice._description import Json
+from pumice._inspect.text import write_columns
+
+_NAMED_NODES = 3
+
+
+def count_bytes(dispatch: Json) -> int:
+    """All that the dispatch may touch."""
+    return sum(each["bytes"] for each in dispatch["arguments"] if each["space"] != "parameters")
+
+
+def shorten_schedule(schedule: str) -> str:
+    return schedule.removeprefix("#pumice.").replace(" = ", "=").replace(", ", " ")
+
+
+def _name_nodes(dispatch: Json) -> str:
+    nodes = dispatch["nodes"]
+    more = f" +{len(nodes) - _NAMED_NODES}" if len(nodes) > _NAMED_NODES else ""
+    return ", ".join(nodes[:_NAMED_NODES]) + more
+
+
+def _sum_time(dispatches: list[Json]) -> float:
+    return float(sum(dispatch.get("time_us", 0) for dispatch in dispatches))
+
+
+def _write_times(group: list[Json], total: float, at_bounds: bool) -> list[str]:
+    time = _sum_time(group)
+    times = [f"{time / len(group):.1f}", f"{time:.1f}", f"{time / total:.1%}"]
+    if not (at_bounds and time):
+        return [*times, "", ""]
+    moved, flops = sum(map(count_bytes, group)), sum(dispatch["flops"] for dispatch in group)
+    return [*times, f"{moved / time / 1e3:.0f}", f"{flops / time / 1e6:.1f}" if flops else ""]
+
+
+def write_kernels(plan: Json) -> str:
+    """A run from pumice-run's report may have times, and then the slowest kernels come first."""
+    groups: dict[str, list[Json]] = defaultdict(list)
+    for dispatch in plan["dispatches"]:
+        groups[dispatch["kernel"]].append(dispatch)
+    total = _sum_time(plan["dispatches"])
+    numbers = ["runs", *(["us each", "us", "share", "GB/s", "TFLOP/s"] if total else [])]
+    rows = [
+        [
+            str(len(group)),
+            *(_write_times(group, total, plan.get("at_bounds", True)) if total else []),
+            *(name, shorten_schedule(group[0]["schedule"]), _name_nodes(group[0])),
+        ]
+        for name, group in sorted(groups.items(), key=lambda item: -_sum_time(item[1]))
+    ]
+    return write_columns([[*numbers, "kernel", "schedule", "first nodes"], *rows], len(numbers))
