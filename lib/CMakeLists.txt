@@ -3,6 +3,10 @@ add_library(PumiceCompiler STATIC ${sources})
 add_dependencies(PumiceCompiler PumiceGenerated)
 target_include_directories(PumiceCompiler PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(PumiceCompiler PUBLIC PumiceFormat PumiceMLIR)
+# Static, so that the tools need no library that a user might lack.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(Shaderc REQUIRED IMPORTED_TARGET shaderc_combined spirv glslang)
+target_link_libraries(PumiceCompiler PRIVATE PkgConfig::Shaderc)
 target_precompile_headers(PumiceCompiler PRIVATE Precompiled.h)
 
 # What the compiler carries with it: its version, and the bundled targets.

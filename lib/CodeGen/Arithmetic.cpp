@@ -30,6 +30,19 @@ static bool readsUnsigned(Operation *op) {
              arith::UIToFPOp>(op);
 }
 
+/// By its bits: Vulkan has no unordered comparison, and a driver may take
+/// `x != x` to be false.
+static Lanes isNan(const Lanes &x) {
+  Type bits =
+      x.getBuilder().getIntegerType(x.getType().getIntOrFloatBitWidth());
+  auto dropSign = [&](const Lanes &number) {
+    Lanes word = convert<arith::BitcastOp>(number, bits);
+    return apply<arith::ShLIOp>(word, word.constant(1));
+  };
+  return compare(arith::CmpIPredicate::ugt, dropSign(x),
+                 dropSign(x.constant(HUGE_VAL)));
+}
+
 Lanes emitArithmetic(KernelBuilder &builder, Operation *op,
                      SmallVector<Lanes> operands) {
   Type from = getElementTypeOrSelf(op->getOperand(0));
@@ -40,6 +53,15 @@ Lanes emitArithmetic(KernelBuilder &builder, Operation *op,
       return builder.unpack(builder.pack(scalar, from), to, 1)[0];
     });
 
+  if (auto comparison = dyn_cast<arith::CmpFOp>(op);
+      comparison &&
+      llvm::is_contained({arith::CmpFPredicate::UNO, arith::CmpFPredicate::ORD},
+                         comparison.getPredicate())) {
+    Lanes either = apply<arith::OrIOp>(isNan(operands[0]), isNan(operands[1]));
+    return comparison.getPredicate() == arith::CmpFPredicate::UNO
+               ? either
+               : apply<arith::XOrIOp>(either, either.constant(-1));
+  }
   if (readsUnsigned(op) && from != operands.front().getType()) {
     auto mask =
         static_cast<double>(llvm::maxUIntN(from.getIntOrFloatBitWidth()));

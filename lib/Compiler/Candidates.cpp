@@ -60,6 +60,12 @@ static std::string isolate(KernelOp kernel, Attribute schedule, int64_t copies,
   b.setInsertionPointToEnd(body);
   SmallVector<Value> results;
   IRMapping operands;
+  DenseSet<Value> overwritten;
+  for (unsigned result : llvm::seq(kernel.getNumResults()))
+    if (OpOperand *input = kernel.getOverwritten(result))
+      overwritten.insert(input->get());
+  // Only a state may be written in place.
+  DenseMap<Value, StringAttr> states;
   for (int64_t copy = 0; copy < copies; ++copy) {
     for (Value input : kernel.getInputs()) {
       auto type = cast<RankedTensorType>(input.getType());
@@ -70,6 +76,11 @@ static std::string isolate(KernelOp kernel, Attribute schedule, int64_t copies,
                          {"type", toText(type.getElementType())},
                          {"shape", json::Array(type.getShape())}});
         operands.map(input, WeightOp::create(b, type, name).getResult());
+      } else if (overwritten.contains(input)) {
+        Value state = body->addArgument(type, b.getLoc());
+        states.try_emplace(
+            state, b.getStringAttr(Twine(states.size()) + toText(type)));
+        operands.map(input, state);
       } else if (copy == 0) {
         operands.map(input, body->addArgument(type, b.getLoc()));
       }
@@ -78,7 +89,11 @@ static std::string isolate(KernelOp kernel, Attribute schedule, int64_t copies,
     IRMapping own = operands;
     auto clone = cast<KernelOp>(b.clone(*kernel, own));
     clone.setScheduleAttr(schedule);
-    llvm::append_range(results, clone.getResults());
+    for (OpResult result : clone.getResults()) {
+      results.push_back(result);
+      if (OpOperand *input = clone.getOverwritten(result.getResultNumber()))
+        states.try_emplace(result, states.lookup(input->get()));
+    }
   }
   // A dimension takes its value from an axis of its own.
   Dims dims(kernel);
@@ -88,6 +103,13 @@ static std::string isolate(KernelOp kernel, Attribute schedule, int64_t copies,
   func::ReturnOp::create(b, results);
   function->setType(b.getFunctionType(body->getArgumentTypes(),
                                       ValueRange(results).getTypes()));
+
+  for (auto [number, argument] : llvm::enumerate(body->getArguments()))
+    if (StringAttr name = states.lookup(argument))
+      function->setArgAttr(number, PumiceDialect::kStateAttr, name);
+  for (auto [number, result] : llvm::enumerate(results))
+    if (StringAttr name = states.lookup(result))
+      function->setResultAttr(number, PumiceDialect::kStateAttr, name);
 
   std::string text;
   llvm::raw_string_ostream stream(text);

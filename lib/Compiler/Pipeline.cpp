@@ -30,8 +30,8 @@ static void addSimplify(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(createRegularizePass());
   pm.addPass(createCSEPass());
   if (options.fusion)
- pm.addPass(createMergeProjectionsPass());
- pm.addPass(createHoistWeightsPass());
+    pm.addPass(createMergeProjectionsPass());
+  pm.addPass(createHoistWeightsPass());
 }
 
 static void addFuse(OpPassManager &pm, const PipelineOptions &options) {
@@ -53,6 +53,7 @@ static void addSchedule(OpPassManager &pm, const PipelineOptions &options) {
 
 static void addTile(OpPassManager &pm, const PipelineOptions &) {
   pm.addPass(createTilePass());
+  pm.addPass(createCompileShadersPass());
 }
 
 static void addLower(OpPassManager &pm, const PipelineOptions &) {

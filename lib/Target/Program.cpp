@@ -21,8 +21,8 @@ namespace {
 class ProgramEncoder {
 public:
   ProgramEncoder(ModuleOp model, WeightTable &weights)
-      : model(model), symbols(model), states(collectStates(model)), weights(weights),
-        requirements(getTarget(model)) {}
+      : model(model), symbols(model), states(collectStates(model)),
+        weights(weights), requirements(getTarget(model)) {}
 
   std::unique_ptr<format::ProgramT> encode();
 
@@ -38,20 +38,23 @@ private:
   LogicalResult encodeVariant(func::FuncOp function, StringRef entryPoint);
   /// The places of a function's arguments, and of the owners of its results.
   Places placeSignature(func::FuncOp function);
-  LogicalResult encodePlan(Block &body, const Places &outside, format::PlanT &plan);
+  LogicalResult encodePlan(Block &body, const Places &outside,
+                           format::PlanT &plan);
   LogicalResult encodePlan(func::FuncOp function, format::PlanT &plan) {
     return encodePlan(function.front(), placeSignature(function), plan);
   }
   LogicalResult encodeDispatch(DispatchOp dispatch, const Places &outside,
                                format::DispatchT &encoded);
   FailureOr<Place> getPlace(Value tensor, const Places &outside);
+  LogicalResult encodeCode(DispatchOp dispatch, Operation *code,
+                           format::KernelT &encoded);
   FailureOr<uint32_t> getConstant(InitOp init);
   FailureOr<uint32_t> getKernel(DispatchOp dispatch, uint32_t numArguments);
 
   ModuleOp model;
   SymbolTable symbols;
   States states;
- WeightTable &weights;
+  WeightTable &weights;
   Requirements requirements;
   format::ProgramT program;
   kernel::StructureSet distinctInits;
@@ -66,11 +69,15 @@ static T &append(std::vector<std::unique_ptr<T>> &list) {
   return *list.emplace_back(std::make_unique<T>());
 }
 
-FailureOr<uint32_t> ProgramEncoder::getKernel(DispatchOp dispatch,
-                                              uint32_t numArguments) {
-  auto kernel = symbols.lookup<spirv::ModuleOp>(dispatch.getKernel());
-  if (auto known = indices.find(kernel); known != indices.end())
-    return known->second;
+LogicalResult ProgramEncoder::encodeCode(DispatchOp dispatch, Operation *code,
+                                         format::KernelT &encoded) {
+  if (auto binary = dyn_cast_if_present<kernel::BinaryOp>(code)) {
+    encoded.spirv.assign(binary.getWords().begin(), binary.getWords().end());
+    encoded.schedule = "#pumice.custom";
+    return requirements.addKernel(dispatch.getLoc(), binary,
+                                  encoded.argument_count);
+  }
+  auto kernel = dyn_cast_if_present<spirv::ModuleOp>(code);
   auto launch =
       kernel
           ? kernel->getAttrOfType<kernel::LaunchAttr>(kernel::LaunchAttr::kName)
@@ -79,17 +86,26 @@ FailureOr<uint32_t> ProgramEncoder::getKernel(DispatchOp dispatch,
     return dispatch.emitOpError("needs ")
            << dispatch.getKernelAttr()
            << " to be a spirv.module with `requires` and `kernel.launch`";
-
   SmallVector<uint32_t> binary;
   if (failed(requirements.addKernel(dispatch.getLoc(), kernel, launch,
-                                    numArguments)) ||
+                                    encoded.argument_count)) ||
       failed(spirv::serialize(kernel, binary)))
     return failure();
+  encoded.spirv.assign(binary.begin(), binary.end());
+  encoded.subgroup_size = launch.getSubgroupSize();
+  return success();
+}
+
+FailureOr<uint32_t> ProgramEncoder::getKernel(DispatchOp dispatch,
+                                              uint32_t numArguments) {
+  Operation *kernel = symbols.lookup(dispatch.getKernel());
+  if (auto known = indices.find(kernel); known != indices.end())
+    return known->second;
   format::KernelT &encoded = append(program.kernels);
   encoded.name = dispatch.getKernel();
-  encoded.spirv.assign(binary.begin(), binary.end());
   encoded.argument_count = numArguments;
-  encoded.subgroup_size = launch.getSubgroupSize();
+  if (failed(encodeCode(dispatch, kernel, encoded)))
+    return failure();
   if (Attribute schedule = dispatch.getScheduleAttr())
     llvm::raw_string_ostream(encoded.schedule) << schedule;
   return indices[kernel] = program.kernels.size() - 1;
@@ -105,7 +121,7 @@ FailureOr<uint32_t> ProgramEncoder::getConstant(InitOp init) {
   if (isNew) {
     program.constants.push_back(Dims(init).getMaxBytes(init.getType()));
     Value result = kernel::getOwner(init.getBody()->back().getOperand(0));
- if (failed(encodePlan(*init.getBody(), {{result, {Space::Constant, index}}},
+    if (failed(encodePlan(*init.getBody(), {{result, {Space::Constant, index}}},
                           append(program.init))))
       return failure();
   }
@@ -114,7 +130,8 @@ FailureOr<uint32_t> ProgramEncoder::getConstant(InitOp init) {
 
 FailureOr<ProgramEncoder::Place>
 ProgramEncoder::getPlace(Value tensor, const Places &outside) {
-  if (auto found = outside.find(kernel::getOwner(tensor)); found != outside.end())
+  if (auto found = outside.find(kernel::getOwner(tensor));
+      found != outside.end())
     return found->second;
   if (std::optional<kernel::Placement> place = kernel::getPlacement(tensor))
     return Place{Space::Arena, static_cast<uint32_t>(place->block),
@@ -137,7 +154,7 @@ LogicalResult ProgramEncoder::encodeDispatch(DispatchOp dispatch,
                                              const Places &outside,
                                              format::DispatchT &encoded) {
   Location loc = dispatch.getLoc();
- Dims dims(dispatch);
+  Dims dims(dispatch);
   for (Value tensor :
        llvm::concat<Value>(dispatch.getInputs(), dispatch.getResults())) {
     int64_t bytes = dims.getMaxBytes(tensor.getType());
@@ -175,15 +192,21 @@ ProgramEncoder::Places ProgramEncoder::placeSignature(func::FuncOp function) {
   uint32_t inputs = 0, outputs = 0;
   for (Value argument : function.getArguments()) {
     StringAttr state = getStateName(argument);
-    places[argument] = state ? Place{Space::State, static_cast<uint32_t>(states.find(state) - states.begin())} : Place{Space::Input, inputs++};
+    places[argument] =
+        state
+            ? Place{Space::State,
+                    static_cast<uint32_t>(states.find(state) - states.begin())}
+            : Place{Space::Input, inputs++};
   }
-  for (auto [number, result] : llvm::enumerate(function.front().back().getOperands()))
+  for (auto [number, result] :
+       llvm::enumerate(function.front().back().getOperands()))
     if (!function.getResultAttr(number, PumiceDialect::kStateAttr))
       places[kernel::getOwner(result)] = {Space::Output, outputs++};
   return places;
 }
 
-LogicalResult ProgramEncoder::encodePlan(Block &body, const Places &outside, format::PlanT &plan) {
+LogicalResult ProgramEncoder::encodePlan(Block &body, const Places &outside,
+                                         format::PlanT &plan) {
   for (auto dispatch : body.getOps<DispatchOp>()) {
     format::DispatchT &encoded = append(plan.dispatches);
     if (failed(encodeDispatch(dispatch, outside, encoded)))
@@ -238,9 +261,13 @@ LogicalResult ProgramEncoder::encodeCheck(func::FuncOp function,
   return encodePlan(function, *check.plan);
 }
 
-LogicalResult ProgramEncoder::encodeVariant(func::FuncOp function, StringRef entryPoint) {
-  auto entryPoints = llvm::filter_to_vector(model.getOps<func::FuncOp>(), [](func::FuncOp other) { return other.isPublic(); });
-  auto *entry = llvm::find(entryPoints, symbols.lookup<func::FuncOp>(entryPoint));
+LogicalResult ProgramEncoder::encodeVariant(func::FuncOp function,
+                                            StringRef entryPoint) {
+  auto entryPoints = llvm::filter_to_vector(
+      model.getOps<func::FuncOp>(),
+      [](func::FuncOp other) { return other.isPublic(); });
+  auto *entry =
+      llvm::find(entryPoints, symbols.lookup<func::FuncOp>(entryPoint));
   if (entry == entryPoints.end())
     return function.emitError("expected to be a variant of an entry point");
   format::VariantT &variant = append(program.variants);
@@ -255,13 +282,14 @@ LogicalResult ProgramEncoder::encodeVariant(func::FuncOp function, StringRef ent
 std::unique_ptr<format::ProgramT> ProgramEncoder::encode() {
   for (auto function : model.getOps<func::FuncOp>()) {
     if (function.isPublic() &&
-        failed(encodePlan(function,
-                          append(program.entry_plans))))
+        failed(encodePlan(function, append(program.entry_plans))))
       return nullptr;
-    auto entryPoint = function->getAttrOfType<FlatSymbolRefAttr>(PumiceDialect::kVariantAttr);
+    auto entryPoint =
+        function->getAttrOfType<FlatSymbolRefAttr>(PumiceDialect::kVariantAttr);
     if (entryPoint && failed(encodeVariant(function, entryPoint.getValue())))
       return nullptr;
-    auto answers = function->getAttrOfType<DictionaryAttr>(PumiceDialect::kCheckAttr);
+    auto answers =
+        function->getAttrOfType<DictionaryAttr>(PumiceDialect::kCheckAttr);
     if (answers && failed(encodeCheck(function, answers)))
       return nullptr;
   }

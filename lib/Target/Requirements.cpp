@@ -94,8 +94,20 @@ LogicalResult Requirements::addKernel(Location loc, spirv::ModuleOp kernel,
   WalkResult walk = kernel.walk([&](spirv::KHRCooperativeMatrixMulAddOp op) {
     return WalkResult(addMatrix(loc, getMatrixShape(op)));
   });
-  if (walk.wasInterrupted())
-    return failure();
+  return walk.wasInterrupted() ? failure()
+                               : addLaunch(loc, launch, numArguments);
+}
+
+LogicalResult Requirements::addKernel(Location loc, kernel::BinaryOp kernel,
+                                      int64_t numArguments) {
+  for (int32_t capability : kernel.getCapabilities())
+    if (failed(addCapability(loc, static_cast<Capability>(capability))))
+      return failure();
+  return addLaunch(loc, kernel.getLaunch(), numArguments);
+}
+
+LogicalResult Requirements::addLaunch(Location loc, kernel::LaunchAttr launch,
+                                      int64_t numArguments) {
 
   if (int64_t pinned = launch.getSubgroupSize()) {
     if (pinned != target.subgroupSize)

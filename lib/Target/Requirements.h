@@ -19,12 +19,16 @@ public:
 
   LogicalResult addKernel(Location loc, spirv::ModuleOp kernel,
                           kernel::LaunchAttr launch, int64_t numArguments);
+  LogicalResult addKernel(Location loc, kernel::BinaryOp kernel,
+                          int64_t numArguments);
   LogicalResult addWorkgroups(Location loc, size_t axis, int64_t count);
   LogicalResult addBuffer(Location loc, int64_t bytes) const;
 
   std::unique_ptr<format::RequirementsT> encode() const;
 
 private:
+  LogicalResult addLaunch(Location loc, kernel::LaunchAttr launch,
+                          int64_t numArguments);
   LogicalResult addCapability(Location loc, spirv::Capability capability);
   LogicalResult addMatrix(Location loc, const MatrixShape &shape);
   LogicalResult checkLimit(Location loc, const Twine &key, int64_t needed,

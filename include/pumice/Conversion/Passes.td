@@ -15,6 +15,11 @@ def TilePass : Pass<"pumice-tile", "::mlir::ModuleOp"> {
   ];
 }
 
+def CompileShadersPass : Pass<"pumice-compile-shaders", "::mlir::ModuleOp"> {
+  let summary = "Compile the GLSL of each `pumice.custom`, and dispatch it";
+  let dependentDialects = ["::mlir::pumice::kernel::KernelDialect"];
+}
+
 def ExpandMathPass : Pass<"pumice-expand-math", "::mlir::ModuleOp"> {
   let summary = "Spell out the functions that SPIR-V lacks or leaves undefined";
   let description = [{

@@ -111,3 +111,29 @@ func.func @read_of_an_output() -> (tensor<128xf32>) {
   %b = kernel.dispatch @b grid #pumice.sizes<1, 1, 1>(%a) {placement = array<i64: 0, 0>} : (tensor<128xf32>) -> tensor<128xf32>
   return %a : tensor<128xf32>
 }
+
+// -----
+
+func.func @overwrites_an_input(%x: tensor<8xf32>) {
+  // expected-error @+1 {{result #0 overwrites a weight or an input}}
+  %a = kernel.dispatch @a grid #pumice.sizes<1, 1, 1>(%x) {in_place = array<i64: 0>, placement = array<i64: -1, -1>} : (tensor<8xf32>) -> tensor<8xf32>
+  return
+}
+
+// -----
+
+func.func @in_another_place() {
+  %a = kernel.dispatch @a grid #pumice.sizes<1, 1, 1>() {placement = array<i64: 0, 0>} : () -> tensor<8xf32>
+  // expected-error @+1 {{result #0 must be placed where the input that it overwrites is}}
+  %b = kernel.dispatch @b grid #pumice.sizes<1, 1, 1>(%a) {barrier, in_place = array<i64: 0>, placement = array<i64: 0, 256>} : (tensor<8xf32>) -> tensor<8xf32>
+  return
+}
+
+// -----
+
+func.func @reads_what_is_gone(%s: tensor<8xf32> {pumice.state = "s"}) {
+  // expected-error @+1 {{result #0 overwrites a tensor that is still needed}}
+  %a = kernel.dispatch @a grid #pumice.sizes<1, 1, 1>(%s) {in_place = array<i64: 0>, placement = array<i64: -1, -1>} : (tensor<8xf32>) -> tensor<8xf32>
+  %b = kernel.dispatch @b grid #pumice.sizes<1, 1, 1>(%s) {barrier, placement = array<i64: 0, 0>} : (tensor<8xf32>) -> tensor<8xf32>
+  return
+}

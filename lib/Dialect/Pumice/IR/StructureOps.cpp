@@ -11,8 +11,21 @@ bool isAtRest(Value value) {
 
 StringAttr getStateName(Value value) {
   auto argument = dyn_cast<BlockArgument>(value);
-  auto function = argument ? dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp()) : nullptr;
-  return function ? function.getArgAttrOfType<StringAttr>(argument.getArgNumber(), PumiceDialect::kStateAttr) : nullptr;
+  auto function =
+      argument
+          ? dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp())
+          : nullptr;
+  return function ? function.getArgAttrOfType<StringAttr>(
+                        argument.getArgNumber(), PumiceDialect::kStateAttr)
+                  : nullptr;
+}
+
+LogicalResult CustomOp::verify() {
+  if (getNumResults() == 0)
+    return emitOpError() << "expected a result";
+  if (getGrid().getSizes().size() != 3)
+    return emitOpError() << "expected a grid of three sizes";
+  return success();
 }
 
 static LogicalResult verifyBody(Operation *op, Block &body) {
@@ -39,12 +52,15 @@ Operation *KernelOp::getAnchor() {
 
 NormOp KernelOp::getPrologue() {
   auto norms = getBody()->getOps<NormOp>();
-  return !norms.empty() && isa<MatmulOp>(getAnchor()) ? *norms.begin() : nullptr;
+  return !norms.empty() && isa<MatmulOp>(getAnchor()) ? *norms.begin()
+                                                      : nullptr;
 }
 
 OpOperand *KernelOp::getOverwritten(unsigned result) {
   auto op = getYielded()[result].getDefiningOp<InPlaceOpInterface>();
-  return op ? &getOperation()->getOpOperand(cast<BlockArgument>(op.getData()).getArgNumber()) : nullptr;
+  return op ? &getOperation()->getOpOperand(
+                  cast<BlockArgument>(op.getData()).getArgNumber())
+            : nullptr;
 }
 
 LogicalResult KernelOp::verifyRegions() {
@@ -54,7 +70,8 @@ LogicalResult KernelOp::verifyRegions() {
     return emitOpError() << "expected at most one anchor";
   for (auto op : getBody()->getOps<InPlaceOpInterface>())
     if (!isa<BlockArgument>(op.getData()))
-      return op->emitOpError() << "expected to write into an input of its kernel";
+      return op->emitOpError()
+             << "expected to write into an input of its kernel";
   return verifyBody(*this, *getBody());
 }
 

@@ -45,7 +45,8 @@ static void copyUncomputedResults(Operation *terminator) {
 static void storeEveryResult(Block &body) {
   for (Operation &op : llvm::make_early_inc_range(body.without_terminator())) {
     Value result = op.getResult(0);
-    if (isAtRest(result) || isa<ViewOpInterface, DequantizeOp, MaterializeOp, InPlaceOpInterface>(op))
+    if (isAtRest(result) || isa<ViewOpInterface, DequantizeOp, MaterializeOp,
+                                CustomOp, InPlaceOpInterface>(op))
       continue;
     GraphBuilder b(op.getNextNode());
     auto stored = MaterializeOp::create(b, result.getLoc(), result);
@@ -55,6 +56,10 @@ static void storeEveryResult(Block &body) {
 
 static void buildKernel(OpBuilder &builder, const FusionGroup &group,
                         IRMapping &stored) {
+  if (isa<CustomOp>(group.ops.front())) {
+    builder.clone(*group.ops.front(), stored);
+    return;
+  }
   SetVector<Location> locations;
   for (Operation *op : group.ops)
     if (!isa<arith::ConstantOp>(op))

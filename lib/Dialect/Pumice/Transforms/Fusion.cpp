@@ -22,36 +22,45 @@ static bool isSplat(Value value) {
 
 /// Whether repeating `op` in every kernel that needs it costs next to nothing.
 static bool isFree(Operation *op) {
-  return isa<ViewOpInterface, PadOp, IotaOp, SizeOp, DequantizeOp, arith::ExtFOp,
-             arith::TruncFOp>(op);
+  return isa<ViewOpInterface, PadOp, IotaOp, SizeOp, DequantizeOp,
+             arith::ExtFOp, arith::TruncFOp>(op);
 }
 
 static bool hasWholeRuns(Value tensor) {
   ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
-  return !shape.empty() && shape.back() > 0 && shape.back() % kEpilogueColumns == 0;
+  return !shape.empty() && shape.back() > 0 &&
+         shape.back() % kEpilogueColumns == 0;
 }
 
 /// Whether runs of the last axis stay runs through an invertible view.
 static bool keepsColumns(Operation *view) {
   auto transpose = dyn_cast<TransposeOp>(view);
-  return hasWholeRuns(view->getResult(0)) && (!transpose || transpose.getPermutation().back() + 1 == std::ssize(transpose.getPermutation()));
+  return hasWholeRuns(view->getResult(0)) &&
+         (!transpose || transpose.getPermutation().back() + 1 ==
+                            std::ssize(transpose.getPermutation()));
 }
 
 /// The ops from `norm` up to a product, if they are worth repeating in each of
 /// its workgroups: that costs less than a dispatch when there is one row.
 static SmallVector<Operation *> findPrologue(NormOp norm) {
   Dims dims(norm);
-  int64_t length = dims.getMaxElements(getSizes(norm.getInput(), norm.getAxes()));
-  if (length == 0 || dims.getMaxElements(norm.getType()) != length || getElementTypeOrSelf(norm).isF64())
+  int64_t length =
+      dims.getMaxElements(getSizes(norm.getInput(), norm.getAxes()));
+  if (length == 0 || dims.getMaxElements(norm.getType()) != length ||
+      getElementTypeOrSelf(norm).isF64())
     return {};
   SmallVector<Operation *> ops = {norm};
   while (ops.back()->hasOneUse() && ops.size() < 8) {
     OpOperand &use = *ops.back()->use_begin();
     Operation *user = use.getOwner();
-    if (isa<MatmulOp>(user) && use.getOperandNumber() == 0 && dims.getMaxElements(user->getResult(0).getType()) > 0)
+    if (isa<MatmulOp>(user) && use.getOperandNumber() == 0 &&
+        dims.getMaxElements(user->getResult(0).getType()) > 0)
       return ops;
-    auto isOwnOrWeight = [&](Value operand) { return operand == use.get() || isViewOfWeight(operand); };
-    if (!(isPointwise(use) || isa<ReshapeOp>(user)) || !llvm::all_of(user->getOperands(), isOwnOrWeight))
+    auto isOwnOrWeight = [&](Value operand) {
+      return operand == use.get() || isViewOfWeight(operand);
+    };
+    if (!(isPointwise(use) || isa<ReshapeOp>(user)) ||
+        !llvm::all_of(user->getOperands(), isOwnOrWeight))
       break;
     ops.push_back(user);
   }
@@ -112,15 +121,27 @@ private:
   void notePositional(Operation *op) {
     size_t ops = 1;
     for (Value operand : op->getOperands())
-      ops += isSplat(skipBroadcast(operand)) ? 0 : positional.lookup_or(operand.getDefiningOp(), kMaxPositionalOps);
-    if (ops <= kMaxPositionalOps && (isFree(op) || op->hasTrait<OpTrait::Elementwise>()))
+      ops += isSplat(skipBroadcast(operand))
+                 ? 0
+                 : positional.lookup_or(operand.getDefiningOp(),
+                                        kMaxPositionalOps);
+    if (ops <= kMaxPositionalOps && (isFree(op) || isa<ConcatOp>(op) ||
+                                     op->hasTrait<OpTrait::Elementwise>()))
       positional[op] = ops;
   }
 
   void growEpilogues(Operation *op) {
+    if (isa<CustomOp>(op)) {
+      lastAnchors[op] = groups.size() + 1;
+      groups.push_back(
+          {{op}, {llvm::from_range, op->getOperands()}, op->getResults()});
+      return;
+    }
     bool isFollower = !prologues.contains(op);
-    if (isFollower && isa<MatmulOp, AttentionOp, RowOpInterface, DenseOp, ConvOp, QuantizedLinearOp, PoolOp>(op)) {
-      join(op, {groups.size(), op, isa<MatmulOp>(op) && hasWholeRuns(op->getResult(0))});
+    if (isFollower && isa<MatmulOp, AttentionOp, RowOpInterface, DenseOp,
+                          ConvOp, QuantizedLinearOp, PoolOp>(op)) {
+      join(op, {groups.size(), op,
+                isa<MatmulOp>(op) && hasWholeRuns(op->getResult(0))});
       lastAnchors[op] = groups.size();
       return;
     }
@@ -143,13 +164,16 @@ private:
     if (isPointwise(use) || isUpdate(use) || isa<MaterializeOp>(op))
       return from;
     if (isa<InvertibleViewOpInterface>(op))
-      return Member{from.group, op, from.hasColumns && keepsColumns(op), from.isOnlyCut};
+      return Member{from.group, op, from.hasColumns && keepsColumns(op),
+                    from.isOnlyCut};
     if (from.hasColumns && takesColumns(use))
       return Member{from.group, op, /*hasColumns=*/true, /*isOnlyCut=*/true};
     if (!from.hasColumns || !takesPairs(use))
       return std::nullopt;
     // The two halves of the pairs are in one frame.
-    return isa<SliceOp>(op) ? Member{from.group, use.get().getAsOpaquePointer(), /*hasColumns=*/false, /*isOnlyCut=*/true} : from;
+    return isa<SliceOp>(op) ? Member{from.group, use.get().getAsOpaquePointer(),
+                                     /*hasColumns=*/false, /*isOnlyCut=*/true}
+                            : from;
   }
 
   std::optional<Member> fitIntoEpilogue(Operation *op, size_t group) {
@@ -159,7 +183,8 @@ private:
       if (lastAnchors.lookup(producer) <= group)
         continue;
       auto member = members.find(producer);
-      std::optional<Member> next = member == members.end() ? std::nullopt : follow(use, member->second);
+      std::optional<Member> next =
+          member == members.end() ? std::nullopt : follow(use, member->second);
       if (!next || (fitted && fitted->frame != next->frame))
         return std::nullopt;
       fitted = next;
@@ -199,6 +224,8 @@ private:
   }
 
   void findResults(FusionGroup &group) {
+    if (isa<CustomOp>(group.ops.front()))
+      return;
     auto isInside = [&](Operation *op) {
       return llvm::is_contained(group.ops, op);
     };
@@ -210,7 +237,8 @@ private:
         return isInside(user) || user == &body.back();
       });
       if (isLast && isFree(op) &&
-          (isa<ViewOpInterface>(op) || members[op].isOnlyCut || !op->getOperand(0).hasOneUse())) {
+          (isa<ViewOpInterface>(op) || members[op].isOnlyCut ||
+           !op->getOperand(0).hasOneUse())) {
         llvm::erase(group.ops, op);
         members.erase(op);
       }
@@ -231,16 +259,23 @@ private:
   bool mayTake(Value value, const Access &access) {
     Operation *op = value.getDefiningOp();
     if (!op || isAtRest(value) || members.contains(op) ||
-        isa<MaterializeOp, InPlaceOpInterface>(op))
- return false;
- // Resampling reads its inner gathers, and its positions, at several places.
-    bool isCheap = positional.contains(op) || (isa<GatherOp>(op) && llvm::all_of(op->getUsers(), llvm::IsaPred<GatherOp>));
-    return isFree(op) || prologues.contains(op) || (isCheap && !access.repeated) ||
+        isa<MaterializeOp, CustomOp, InPlaceOpInterface>(op))
+      return false;
+    // Resampling reads its inner gathers, and its positions, at several places.
+    bool isCheap = positional.contains(op) ||
+                   (isa<GatherOp>(op) &&
+                    llvm::all_of(op->getUsers(), llvm::IsaPred<GatherOp>));
+    return isFree(op) || prologues.contains(op) ||
+           (isCheap && !access.repeated) ||
            (!access.repeated && !access.shared && !producers.contains(value) &&
             value.hasNUses(access.uses));
   }
 
   void takeProducers(size_t number) {
+    if (auto custom = dyn_cast<CustomOp>(groups[number].ops.front())) {
+      llvm::for_each(custom.getInputs(), [&](Value input) { store(input); });
+      return;
+    }
     // Latest first, so that all of a value's users are decided before it is.
     auto isLater = [&](Value a, Value b) { return getRank(a) > getRank(b); };
     std::map<Value, Access, decltype(isLater)> frontier(isLater);
@@ -254,13 +289,15 @@ private:
           ops.push_back(use.get().getDefiningOp());
           continue;
         }
-        const void *frame = isPointwise(use) || isUpdate(use) ? from.frame : &use;
+        const void *frame =
+            isPointwise(use) || isUpdate(use) ? from.frame : &use;
         Access &access =
             frontier.try_emplace(use.get(), Access{frame}).first->second;
         access.shared |= from.shared || access.frame != frame;
         access.repeated |=
             from.repeated ||
-            isa<MatmulOp, WindowsOp, DenseOp, ConvOp, QuantizedLinearOp>(op) || (isa<AttentionOp>(op) && use.getOperandNumber() < 3);
+            isa<MatmulOp, WindowsOp, DenseOp, ConvOp, QuantizedLinearOp>(op) ||
+            (isa<AttentionOp>(op) && use.getOperandNumber() < 3);
         ++access.uses;
       }
     };
@@ -299,10 +336,11 @@ private:
   }
 
   /// A value's place in the block, arguments first.
-  size_t getRank(Value value) {
+  std::pair<size_t, unsigned> getRank(Value value) {
     if (auto argument = dyn_cast<BlockArgument>(value))
-      return argument.getArgNumber();
-    return body.getNumArguments() + positions[value.getDefiningOp()];
+      return {0, argument.getArgNumber()};
+    return {1 + positions[value.getDefiningOp()],
+            cast<OpResult>(value).getResultNumber()};
   }
 
   /// Keeps the model's order where dependences allow.

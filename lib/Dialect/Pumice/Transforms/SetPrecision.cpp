@@ -13,7 +13,9 @@ namespace mlir::pumice {
 static void narrowWeight(WeightOp weight, Type narrow) {
   RankedTensorType type = weight.getType();
   if (!type.getElementType().isF32() || type.getRank() < 2 || isKept(weight) ||
-      llvm::any_of(weight->getUsers(), isKept))
+      llvm::any_of(weight->getUsers(), [](Operation *user) {
+        return isKept(user) || isa<CustomOp>(user);
+      }))
     return;
   GraphBuilder b(weight);
   Value stored = WeightOp::create(b, type.clone(narrow), weight.getName());
@@ -76,7 +78,8 @@ struct SetPrecisionPass : impl::SetPrecisionPassBase<SetPrecisionPass> {
     for (WeightOp weight : collect<WeightOp>(module))
       narrowWeight(weight, narrow);
     module.walk([&](MatmulOp matmul) { narrowOperands(matmul, 2, narrow); });
- module.walk([&](AttentionOp attention) { narrowOperands(attention, 3, narrow); });
+    module.walk(
+        [&](AttentionOp attention) { narrowOperands(attention, 3, narrow); });
     foldAndSweep(module);
   }
 };

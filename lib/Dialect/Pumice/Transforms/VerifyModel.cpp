@@ -13,8 +13,9 @@ namespace mlir::pumice {
 
 constexpr int64_t kMaxRank = 16;
 
-static LogicalResult verifySize(Location location, AffineExpr size, const Dims &dims, int64_t least = 0) {
- bool valid = true;
+static LogicalResult verifySize(Location location, AffineExpr size,
+                                const Dims &dims, int64_t least = 0) {
+  bool valid = true;
   size.walk([&](AffineExpr part) {
     if (auto symbol = dyn_cast<AffineSymbolExpr>(part))
       valid &= symbol.getPosition() < dims.getAll().size();
@@ -27,7 +28,8 @@ static LogicalResult verifySize(Location location, AffineExpr size, const Dims &
       bounds.min < least || bounds.max > INT32_MAX)
     return emitError(location)
            << "size " << toString(size) << " ranges from " << bounds.min
-           << " to " << bounds.max << "; the limits are " << least << " and 2^31 - 1";
+           << " to " << bounds.max << "; the limits are " << least
+           << " and 2^31 - 1";
   return success();
 }
 
@@ -100,16 +102,21 @@ static LogicalResult verifySlice(SliceOp op, const Dims &dims) {
   return success();
 }
 
-static LogicalResult verifySizeOp(SizeOp op, const Dims &dims) {
-  AffineExpr size = op.getValue().getSizes().front();
+/// For a size that is not that of a tensor.
+static LogicalResult verifyAttributeSize(Operation *op, AffineExpr size,
+                                         const Dims &dims, int64_t least) {
   for (auto [position, dim] : llvm::enumerate(dims.getAll())) {
     auto hasDim = [&](Type input) {
-      return llvm::any_of(getShape(input), [&](AffineExpr axis) { return axis.isFunctionOfSymbol(position); });
+      return llvm::any_of(getShape(input), [&](AffineExpr axis) {
+        return axis.isFunctionOfSymbol(position);
+      });
     };
-    if (size.isFunctionOfSymbol(position) && llvm::none_of(op->getBlock()->getArgumentTypes(), hasDim))
-      return op.emitOpError() << "uses the dimension " << dim.getName() << ", which no input has";
+    if (size.isFunctionOfSymbol(position) &&
+        llvm::none_of(op->getBlock()->getArgumentTypes(), hasDim))
+      return op->emitOpError() << "uses the dimension " << dim.getName()
+                               << ", which no input has";
   }
-  return verifySize(op.getLoc(), size, dims, -INT32_MAX);
+  return verifySize(op->getLoc(), size, dims, least);
 }
 
 /// Whether `op` treats an i1 as a number, which SPIR-V's booleans are not.
@@ -129,7 +136,8 @@ static bool countsWithBooleans(Operation *op) {
 }
 
 static LogicalResult verifyOp(Operation *op, const Dims &dims) {
-  if (isa<PackOp, UnpackOp, KernelOp, InitOp, OverwriteOp, MergePartsOp>(op) || (isa<AttentionOp>(op) && cast<AttentionOp>(op).getParts()))
+  if (isa<PackOp, UnpackOp, KernelOp, InitOp, OverwriteOp, MergePartsOp>(op) ||
+      (isa<AttentionOp>(op) && cast<AttentionOp>(op).getParts()))
     return op->emitOpError()
            << "is made by the compiler, and cannot stand in a model";
   if (!isa_and_present<PumiceDialect>(op->getDialect()) &&
@@ -142,8 +150,14 @@ static LogicalResult verifyOp(Operation *op, const Dims &dims) {
     return op->emitOpError() << "does not take or give i1; extend to i32 first";
   if (auto slice = dyn_cast<SliceOp>(op))
     return verifySlice(slice, dims);
- if (auto size = dyn_cast<SizeOp>(op))
- return verifySizeOp(size, dims);
+  if (auto size = dyn_cast<SizeOp>(op))
+    return verifyAttributeSize(op, size.getValue().getSizes().front(), dims,
+                               -INT32_MAX);
+  if (auto custom = dyn_cast<CustomOp>(op))
+    return success(
+        llvm::all_of(custom.getGrid().getSizes(), [&](AffineExpr count) {
+          return succeeded(verifyAttributeSize(op, count, dims, 0));
+        }));
 
   std::optional<Activation> activation;
   if (auto dense = dyn_cast<DenseOp>(op))
@@ -182,18 +196,25 @@ static LogicalResult verifyFunction(func::FuncOp function, const Dims &dims,
 }
 
 /// `types` has those of the states seen so far.
-static LogicalResult verifyStates(func::FuncOp function, TypeRange tensors, ArrayAttr attributes, DenseMap<StringAttr, Type> &types) {
+static LogicalResult verifyStates(func::FuncOp function, TypeRange tensors,
+                                  ArrayAttr attributes,
+                                  DenseMap<StringAttr, Type> &types) {
   DenseSet<StringAttr> seen;
-  for (auto [type, fields] : llvm::zip(tensors, attributes ? attributes.getValue() : ArrayRef<Attribute>())) {
-    auto name = cast<DictionaryAttr>(fields).getAs<StringAttr>(PumiceDialect::kStateAttr);
+  for (auto [type, fields] :
+       llvm::zip(tensors,
+                 attributes ? attributes.getValue() : ArrayRef<Attribute>())) {
+    auto name = cast<DictionaryAttr>(fields).getAs<StringAttr>(
+        PumiceDialect::kStateAttr);
     if (!name)
       continue;
     if (!seen.insert(name).second)
       return function.emitError() << "state " << name << " appears twice";
     if (!cast<ShapedType>(type).hasStaticShape())
-      return function.emitError() << "expected state " << name << " to have a static shape, found " << type;
+      return function.emitError() << "expected state " << name
+                                  << " to have a static shape, found " << type;
     if (Type first = types.try_emplace(name, type).first->second; first != type)
-      return function.emitError() << "state " << name << " is both " << first << " and " << type;
+      return function.emitError()
+             << "state " << name << " is both " << first << " and " << type;
   }
   return success();
 }
@@ -204,13 +225,15 @@ struct VerifyModelPass : impl::VerifyModelPassBase<VerifyModelPass> {
     Dims dims(getOperation());
     Target target = getTarget(getOperation());
     DenseMap<StringAttr, Type> states;
- for (Operation &op : getOperation()) {
+    for (Operation &op : getOperation()) {
       auto function = dyn_cast<func::FuncOp>(op);
       if (!function)
         op.emitOpError() << "cannot stand outside a function";
       if (!function || failed(verifyFunction(function, dims, target)) ||
- failed(verifyStates(function, function.getArgumentTypes(), function.getAllArgAttrs(), states)) ||
- failed(verifyStates(function, function.getResultTypes(), function.getAllResultAttrs(), states)))
+          failed(verifyStates(function, function.getArgumentTypes(),
+                              function.getAllArgAttrs(), states)) ||
+          failed(verifyStates(function, function.getResultTypes(),
+                              function.getAllResultAttrs(), states)))
         return signalPassFailure();
     }
     markAllAnalysesPreserved();

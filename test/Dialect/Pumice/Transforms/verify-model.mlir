@@ -158,3 +158,49 @@ func.func private @helper() { return }
 
 // expected-error @+1 {{cannot stand outside a function}}
 %0 = pumice.weight "w" : tensor<2xf32>
+
+// -----
+
+// expected-error @+1 {{state "s" is both 'tensor<2xf32>' and 'tensor<2xf16>'}}
+func.func @state_types(%s: tensor<2xf32> {pumice.state = "s"}, %x: tensor<2xf16>)
+    -> (tensor<2xf16> {pumice.state = "s"}) {
+  return %x : tensor<2xf16>
+}
+
+// -----
+
+// expected-error @+1 {{state "s" appears twice}}
+func.func @state_twice(%a: tensor<2xf32> {pumice.state = "s"}, %b: tensor<2xf32> {pumice.state = "s"}) {
+  return
+}
+
+// -----
+
+module attributes {pumice.dims = [#pumice.dim<"n", 1, 8>]} {
+  // expected-error @+1 {{expected state "s" to have a static shape}}
+  func.func @dynamic_state(%s: tensor<?xf32, #pumice.sizes<s0>> {pumice.state = "s"}) {
+    return
+  }
+}
+
+// -----
+
+module attributes {pumice.dims = [#pumice.dim<"n", 1, 8>]} {
+  func.func @unknown_size() -> tensor<i32> {
+    // expected-error @+1 {{uses the dimension "n", which no input has}}
+    %0 = pumice.size {value = #pumice.sizes<s0>} : () -> tensor<i32>
+    return %0 : tensor<i32>
+  }
+}
+
+// -----
+
+!whole = tensor<?xf32, #pumice.sizes<s0>>
+!half = tensor<?xf32, #pumice.sizes<s0 - s0 floordiv 2>>
+module attributes {pumice.dims = [#pumice.dim<"n", 4, 30>]} {
+  // CHECK-LABEL: func @larger_half
+  func.func @larger_half(%x: !whole) -> !half {
+    %0 = pumice.slice %x starts [0] steps [1] : (!whole) -> !half
+    return %0 : !half
+  }
+}

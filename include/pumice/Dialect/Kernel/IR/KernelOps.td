@@ -122,8 +122,15 @@ def Kernel_FuncOp : Kernel_Op<"func",
   let hasRegionVerifier = 1;
 }
 
+def Kernel_BinaryOp : Kernel_Op<"binary", [Symbol, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "A kernel that is SPIR-V already: a user's shader, compiled";
+  let arguments = (ins SymbolNameAttr:$sym_name, Kernel_LaunchAttr:$launch,
+                       DenseI32ArrayAttr:$capabilities, DenseI32ArrayAttr:$words);
+  let assemblyFormat = "$sym_name $launch attr-dict";
+}
+
 def Kernel_DispatchOp : Kernel_Op<"dispatch", [Pure]> {
-  let summary = "Runs a `kernel.func`, or the `spirv.module` that it became";
+  let summary = "Runs a `kernel.func`, the `spirv.module` that it became, or a binary";
   let description = [{
     `grid` counts workgroups along X, Y and Z. With `parameters`, the last
     argument is the parameter block: a status word, then the dimensions' values.

@@ -23,6 +23,37 @@ def Pumice_MaterializeOp
   let assemblyFormat = "$input attr-dict `:` type($input)";
 }
 
+def Pumice_CustomOp : Pumice_Op<"custom", [Pure]> {
+  let summary = "A compute shader in GLSL";
+  let description = [{
+    `source` defines `main`, and runs as `grid` workgroups of `invocations` along
+    X. It must write every element of the results. Nothing fuses with it, and
+    nothing checks its accesses. These are declared before it:
+
+    | name | meaning |
+    |---|---|
+    | `input0[]`, `input1[]`, ..., `output0[]`, ... | The elements, in row-major order. An i1 is a `uint8_t`, and a bf16 a `uint16_t`. |
+    | `input0_size`, ... | How many there are. |
+    | `input0_shape[axis]`, ... | The size along each axis. |
+
+    Errors name `file`, and count the lines of `source` from `line`.
+
+    ```mlir
+    %y = pumice.custom %x {
+      source = "void main() { uint i = gl_GlobalInvocationID.x; output0[i] = 2 * input0[i]; }",
+      invocations = 64, grid = #pumice.sizes<2, 1, 1>
+    } : (tensor<128xf32>) -> tensor<128xf32>
+    ```
+  }];
+  let arguments = (ins Variadic<Pumice_Tensor>:$inputs, StrAttr:$source,
+                       ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<4096>]>:$invocations,
+                       Pumice_SizesAttr:$grid, OptionalAttr<StrAttr>:$file,
+                       DefaultValuedAttr<ConfinedAttr<I64Attr, [IntPositive]>, "1">:$line);
+  let results = (outs Variadic<Pumice_Tensor>:$results);
+  let assemblyFormat = !strconcat("operands", Pumice_TypeFormat);
+  let hasVerifier = 1;
+}
+
 class Pumice_RegionOp<string mnemonic>
     : Pumice_Op<mnemonic, [Pure, IsolatedFromAbove, SingleBlock]> {
   let regions = (region SizedRegion<1>:$region);
