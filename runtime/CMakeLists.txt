@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(PumiceRuntime LANGUAGES C CXX)
+project(PumiceRuntime VERSION 0.1.0 LANGUAGES C CXX)
 
 if(PROJECT_IS_TOP_LEVEL)
   option(PUMICE_BUILD_TESTS "Build the unit tests, which need GoogleTest" OFF)
@@ -11,13 +11,17 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Vulkan's structures are written with only the fields that matter.
 add_compile_options(-Wno-missing-field-initializers)
+include(GNUInstallDirs)
 
 find_package(flatbuffers REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED)
 find_package(tl-expected 1.2 REQUIRED)
+find_package(VulkanHeaders 1.4.311 REQUIRED CONFIG)
+find_path(VOLK_DIR volk.c REQUIRED)
 
 add_subdirectory(lib/Format)
 add_subdirectory(lib/Runtime)
+add_subdirectory(lib/CApi)
 add_subdirectory(lib/Tools)
 add_subdirectory(../tools/pumice-run pumice-run)
 if(PUMICE_BUILD_TESTS)

@@ -21,6 +21,9 @@ target_compile_features(PumiceFormat PUBLIC cxx_std_20)
 target_include_directories(PumiceFormat PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(PumiceFormat SYSTEM
   PUBLIC ${generated} PRIVATE ${XXHASH_INCLUDE_DIR})
+# Only its headers, so that the host's package serves a cross-compiler too.
+target_include_directories(PumiceFormat SYSTEM PUBLIC
+  $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(PumiceFormat
-  PUBLIC flatbuffers::flatbuffers tl::expected
+  PUBLIC tl::expected
   PRIVATE nlohmann_json::nlohmann_json)

@@ -3,10 +3,70 @@
 #include <cerrno>
 #include <random>
 
+#ifdef _WIN32
+#include <io.h>
+#include <windows.h>
+#else
 #include <sys/mman.h>
+#endif
 
 using namespace pumice;
 namespace fs = std::filesystem;
+
+namespace {
+enum class Access : uint8_t { Read, Overwrite, CreateNew };
+} // namespace
+
+// Each of these leaves the cause of a failure in errno.
+#ifdef _WIN32
+
+static std::FILE *openStream(const fs::path &path, Access access) {
+  // msvcrt has no exclusive mode; a new file's name is random anyway.
+  return _wfopen(path.c_str(), access == Access::Read ? L"rb" : L"wb");
+}
+
+static bool seekTo(std::FILE *stream, uint64_t offset) {
+  return _fseeki64(stream, offset, SEEK_SET) == 0;
+}
+
+static void *mapStream(std::FILE *stream, size_t size) {
+  auto file = reinterpret_cast<HANDLE>(_get_osfhandle(_fileno(stream)));
+  errno = EIO;
+  HANDLE mapping =
+      CreateFileMappingW(file, nullptr, PAGE_READONLY, 0, 0, nullptr);
+  if (!mapping)
+    return nullptr;
+  void *address = MapViewOfFile(mapping, FILE_MAP_READ, 0, 0, size);
+  CloseHandle(mapping);
+  return address;
+}
+
+void MappedFile::Unmap::operator()(std::byte *address) const {
+  UnmapViewOfFile(address);
+}
+
+#else
+
+static std::FILE *openStream(const fs::path &path, Access access) {
+  constexpr const char *modes[] = {"rb", "wb", "wbx"};
+  return std::fopen(path.c_str(), modes[static_cast<size_t>(access)]);
+}
+
+static bool seekTo(std::FILE *stream, uint64_t offset) {
+  return fseeko(stream, static_cast<off_t>(offset), SEEK_SET) == 0;
+}
+
+static void *mapStream(std::FILE *stream, size_t size) {
+  void *address =
+      mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(stream), 0);
+  return address == MAP_FAILED ? nullptr : address;
+}
+
+void MappedFile::Unmap::operator()(std::byte *address) const {
+  munmap(address, size);
+}
+
+#endif
 
 fs::path pumice::parsePath(std::string_view text) {
   return std::u8string(text.begin(), text.end());
@@ -20,7 +80,7 @@ std::string pumice::printPath(const fs::path &path) {
 static Failure cannot(const char *verb, const fs::path &path,
                       std::error_code cause = {errno,
                                                std::generic_category()}) {
-  return fail(ErrorCode::File, "cannot ", verb, " '", path.string(),
+  return fail(ErrorCode::File, "cannot ", verb, " '", printPath(path),
               "': ", cause.message());
 }
 
@@ -29,7 +89,7 @@ Result<MappedFile> MappedFile::open(const fs::path &path) {
   // Asking for the size first refuses folders, and pipes, which would block.
   size_t size = fs::file_size(path, error);
   if (error == std::errc::not_supported)
-    return fail(ErrorCode::File, "cannot read '", path.string(),
+    return fail(ErrorCode::File, "cannot read '", printPath(path),
                 "': not a regular file");
   if (error)
     return cannot("read", path, error);
@@ -38,25 +98,20 @@ Result<MappedFile> MappedFile::open(const fs::path &path) {
   if (size == 0)
     return file;
   std::unique_ptr<std::FILE, int (*)(std::FILE *)> stream(
-      std::fopen(path.c_str(), "rb"), std::fclose);
+      openStream(path, Access::Read), std::fclose);
   if (!stream)
     return cannot("read", path);
-  void *address =
-      mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(stream.get()), 0);
-  if (address == MAP_FAILED)
+  void *address = mapStream(stream.get(), size);
+  if (!address)
     return cannot("map", path);
   file.data = {static_cast<std::byte *>(address), Unmap{size}};
   return file;
 }
 
-void MappedFile::Unmap::operator()(std::byte *address) const {
-  munmap(address, size);
-}
-
 Result<OutputFile> OutputFile::create(const fs::path &path) {
   std::error_code error;
   if (fs::exists(path, error) && !fs::is_regular_file(path, error)) {
-    std::FILE *device = std::fopen(path.c_str(), "wb");
+    std::FILE *device = openStream(path, Access::Overwrite);
     if (!device)
       return cannot("write", path);
     return OutputFile(path, device, {});
@@ -68,7 +123,7 @@ Result<OutputFile> OutputFile::create(const fs::path &path) {
     return cannot("write", path, error);
   fs::path temporary =
       target.parent_path() / concat(".pumice-", std::random_device()(), ".tmp");
-  std::FILE *file = std::fopen(temporary.c_str(), "wbx");
+  std::FILE *file = openStream(temporary, Access::CreateNew);
   if (!file)
     return cannot("write", path);
   return OutputFile(target, file, {temporary});
@@ -84,7 +139,7 @@ Result<> OutputFile::write(Bytes bytes) {
 }
 
 Result<> OutputFile::seek(uint64_t offset) {
-  if (fseeko(stream.get(), static_cast<off_t>(offset), SEEK_SET) != 0)
+  if (!seekTo(stream.get(), offset))
     return cannot("seek in", path);
   return {};
 }

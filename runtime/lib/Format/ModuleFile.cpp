@@ -119,7 +119,8 @@ Result<ModuleFile> ModuleFile::view(Bytes bytes) {
 
 Result<ModuleFile> ModuleFile::open(const std::filesystem::path &path) {
   PUMICE_ASSIGN(MappedFile mapping, MappedFile::open(path));
-  PUMICE_ASSIGN(ModuleFile file, within(view(mapping.bytes()), path.string()));
+  PUMICE_ASSIGN(ModuleFile file,
+                within(view(mapping.bytes()), printPath(path)));
   file.mapping = std::move(mapping);
   return file;
 }

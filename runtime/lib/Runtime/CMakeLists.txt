@@ -1,6 +1,4 @@
 find_package(Threads REQUIRED)
-find_package(VulkanHeaders 1.4.311 REQUIRED CONFIG)
-find_path(VOLK_DIR volk.c REQUIRED)
 
 add_library(PumiceRuntime STATIC
   Arena.cpp

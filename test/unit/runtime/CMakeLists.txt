@@ -5,15 +5,22 @@ find_library(SHADERC_LIBRARY NAMES shaderc_shared shaderc REQUIRED)
 add_executable(pumice-runtime-tests
   ArenaAllocatorTest.cpp
   BoundsTest.cpp
+  CApiTest.cpp
   DeviceTensorTest.cpp
+  EnduranceTest.cpp
+  FailureTest.cpp
+  Interposer.cpp
+  LendingTest.cpp
   Main.cpp
   ModuleBuilder.cpp
   ModuleFileTest.cpp
   ModuleTest.cpp
+  PipelineCacheTest.cpp
   PolicyTest.cpp
   RunTest.cpp
   SessionTest.cpp
   SizeTest.cpp
+  SubmissionTest.cpp
   TargetTest.cpp
   TensorTextTest.cpp)
 target_include_directories(pumice-runtime-tests
@@ -21,7 +28,8 @@ target_include_directories(pumice-runtime-tests
 target_include_directories(pumice-runtime-tests SYSTEM
   PRIVATE ${SHADERC_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(pumice-runtime-tests PRIVATE
-  PumiceTools GTest::gtest nlohmann_json::nlohmann_json ${SHADERC_LIBRARY})
+  PumiceCApi PumiceTools GTest::gtest nlohmann_json::nlohmann_json
+  ${SHADERC_LIBRARY})
 target_precompile_headers(pumice-runtime-tests PRIVATE ModuleBuilder.h)
 # Optimising the tests would take longer than running them.
 target_compile_options(pumice-runtime-tests PRIVATE -O0)

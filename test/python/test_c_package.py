@@ -1,0 +1,78 @@
+"""The installed C library, used as an application would use it."""
+
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.tools import ROOT, refuse, succeed
+
+EXAMPLE = ROOT / "examples/c"
+STRICT = ["-Wall", "-Wextra", "-Wno-missing-field-initializers", "-pedantic", "-Werror"]
+MODEL = """
+    func.func @main(%x: tensor<4xf32> {pumice.name = "x"}) -> (tensor<4xf32> {pumice.name = "y"}) {
+      %y = arith.mulf %x, %x : tensor<4xf32>
+      return %y : tensor<4xf32>
+    }"""
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("package")
+    build = Path(shutil.which("pumice-run")).resolve().parents[1]
+    succeed(
+        "cmake", "--install", build, "--component", "library", "--strip", "--prefix", folder / "a"
+    )
+    # An installed tree can be moved.
+    return (folder / "a").rename(folder / "b")
+
+
+@pytest.fixture(scope="module")
+def library(prefix):
+    return next(prefix.rglob("libpumice.so"))
+
+
+@pytest.fixture(scope="module")
+def flags(library):
+    environment = os.environ | {"PKG_CONFIG_PATH": str(library.parent / "pkgconfig")}
+    found = succeed("pkg-config", "--cflags", "--libs", "pumice", env=environment)
+    return [*shlex.split(found), f"-Wl,-rpath,{library.parent}"]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    source = tmp_path_factory.mktemp("größe") / "model.mlir"
+    source.write_text(MODEL)
+    succeed("pumice-compile", source, "-o", source.with_suffix(".pumice"), "--target", "portable")
+    return source.with_suffix(".pumice")
+
+
+def test_the_library_is_small_and_exports_only_the_c_api(prefix, library):
+    assert library.stat().st_size < 1_500_000
+    symbols = succeed("llvm-nm", "--dynamic", "--defined-only", "--just-symbol-name", library)
+    headers = "".join(path.read_text() for path in (prefix / "include/pumice").glob("*.h"))
+    assert set(symbols.split()) == set(re.findall(r"\b(pumice_\w+)\(", headers))
+
+
+def test_the_example_builds_with_cmake(prefix, model, tmp_path):
+    succeed("cmake", "-GNinja", "-S", EXAMPLE, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    succeed("cmake", "--build", tmp_path)
+    assert succeed(tmp_path / "run_model", model) == "y: 0 1 4 9\n"
+
+
+def test_the_example_builds_with_pkg_config(flags, model, tmp_path):
+    program = tmp_path / "run_model"
+    succeed("cc", "-std=c99", *STRICT, EXAMPLE / "run_model.c", "-o", program, *flags)
+    assert succeed(program, model) == "y: 0 1 4 9\n"
+    no_driver = os.environ | {"VK_DRIVER_FILES": str(tmp_path / "none.json")}
+    assert "install a Vulkan 1.3 driver" in refuse(program, model, env=no_driver)
+
+
+def test_the_manuals_cpp_example_runs(flags, model, tmp_path):
+    [source] = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/c-api.md").read_text(), re.DOTALL)
+    (tmp_path / "main.cpp").write_text(source)
+    succeed("c++", "-std=c++20", *STRICT, tmp_path / "main.cpp", "-o", tmp_path / "main", *flags)
+    assert succeed(tmp_path / "main", cwd=model.parent) == "1 16 81 256\n"

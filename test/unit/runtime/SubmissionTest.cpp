@@ -1,0 +1,74 @@
+#include "DeviceTest.h"
+#include "Interposer.h"
+#include "Runtime/Plans.h"
+
+using namespace pumice;
+using namespace pumice::test;
+
+TEST(Submissions, FollowTheEstimatedWorkAndTheDevice) {
+  format::PlanT plan;
+  DeviceInfo gpu{.kind = DeviceKind::Discrete};
+  gpu.reported.computeUnits = 10;
+  using Ranges = std::vector<DispatchRange>;
+  EXPECT_EQ(splitIntoSubmissions(plan, gpu, 0.1), (Ranges{{0, 0}}));
+
+  // 40, 40, 40, 500 and 1 ms; the third is bound by memory.
+  for (double flops : {4e10, 4e10, 0.0, 5e11, 1e9}) {
+    plan.dispatches.push_back(std::make_unique<format::DispatchT>());
+    plan.dispatches.back()->flops = flops;
+  }
+  plan.dispatches[2]->arguments = {reads(Space::Weight, 0, 500'000'000)};
+  EXPECT_EQ(splitIntoSubmissions(plan, gpu, 0.1),
+            (Ranges{{0, 2}, {2, 3}, {3, 4}, {4, 5}}));
+  EXPECT_EQ(splitIntoSubmissions(plan, gpu, 1), (Ranges{{0, 5}}));
+  gpu.kind = DeviceKind::Integrated;
+  EXPECT_EQ(splitIntoSubmissions(plan, gpu, 1).size(), 3U);
+}
+
+/// Counts to four in its state, a dispatch at a time.
+static ModuleFile countToFour(uint64_t flops) {
+  ModuleBuilder builder;
+  builder.addState({"count", "1"});
+  builder.addEntryPoint("main", {}, {{"y", "1"}});
+  builder.addProgram("portable");
+  for (int i = 0; i < 4; ++i)
+    builder
+        .dispatch(builder.entryPlan(), "1",
+                  {writes(Space::State, 0, 1), writes(Space::Output, 0, 1)},
+                  "b[0] = ++a[0];")
+        .flops = flops;
+  return builder.build();
+}
+
+TEST(Submissions, AShortRunIsOneAndALongRunSeveral) {
+  Interposer vulkan;
+  Device own = must(Device::open({.validate = true}));
+  for (auto [flops, expected] : {std::pair(1e3, 1), {1e15, 4}}) {
+    Session session =
+        must(Session::create(must(Module::load(own, countToFour(flops)))));
+    int submissions = 0;
+    vulkan.intercept = [&](std::string_view call) {
+      submissions += call == "vkQueueSubmit";
+      return VK_SUCCESS;
+    };
+    EXPECT_EQ(must(run(session, {})), Floats{4});
+    EXPECT_EQ(submissions, expected);
+    vulkan.intercept = {};
+  }
+}
+
+TEST(Submissions, CancellingStopsBetweenThem) {
+  Session session =
+      must(Session::create(must(Module::load(device(), countToFour(1e15)))));
+  for (int done = 0; done < 4; ++done) {
+    must(session.reset());
+    float y = -1;
+    int asked = 0;
+    EXPECT_TRUE(failsWith(
+        session.run(0, {}, Outputs{std::as_writable_bytes(std::span(&y, 1))},
+                    [&] { return asked++ == done; }),
+        concat("after ", done, " of its 4"), ErrorCode::Cancelled));
+    EXPECT_EQ(y, -1);
+    EXPECT_EQ(must(run(session, {})), Floats(1, done + 4));
+  }
+}
