@@ -16,6 +16,7 @@ from pumice._check.checker import CheckOptions, check
 from pumice._compiler import CompileOptions, compile_mlir
 from pumice._errors import ArgumentError, Error
 from pumice._files import replacing
+from pumice._inspect import command as inspection
 from pumice._ir.module import Module
 from pumice._onnx.importer import ImportOptions, import_file
 from pumice._onnx.inputs import parse_dims, parse_shapes, parse_values
@@ -136,6 +137,11 @@ def _make_parser() -> argparse.ArgumentParser:
         type=float,
         metavar="X",
         help="the relative L2 error to allow (default: 1e-4, or 1e-2 in f16, or 5e-2 in bf16)",
+    )
+
+    summary = "show a module's inputs, targets, kernels and memory"
+    inspection.add_arguments(
+        commands.add_parser("inspect", help=summary, description=summary, allow_abbrev=False)
     )
 
     tuner = _add_command(commands, "tune", "search for each kernel's fastest schedule on a device")

@@ -70,6 +70,9 @@ static void addRunOptions(CLI::App &app, RunOptions &options) {
   app.option_defaults()->group("Measuring");
   app.add_flag("--benchmark", options.benchmark, "Time the whole run");
   app.add_flag("--profile", options.profile, "Time each dispatch");
+  app.add_option("--trace", options.tracePath,
+                 "Profile, and write a trace that Perfetto opens")
+      ->option_text("FILE");
   app.add_option("--warmup", options.timing.warmupSeconds,
                  "How long to run before timing (default: 0.5)")
       ->check(between(0, 600))
@@ -120,7 +123,7 @@ int main(int argc, char **argv) try {
   CLI::Option *target =
       app.add_flag("--describe-device", "Print the device as a target")
           ->excludes(module, list);
-  for (const char *writer : {"--output", "--expect", "--report"})
+  for (const char *writer : {"--output", "--expect", "--report", "--trace"})
     app.get_option(writer)->excludes(describe, list, target);
   CLI11_PARSE(app, argc, argv);
   if (!*module && !*list && !*target)

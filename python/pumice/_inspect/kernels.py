@@ -5,22 +5,19 @@ from collections import defaultdict
 from pumice._description import Json
 from pumice._inspect.text import write_columns
 
-_NAMED_NODES = 3
-
 
 def count_bytes(dispatch: Json) -> int:
     """All that the dispatch may touch."""
     return sum(each["bytes"] for each in dispatch["arguments"] if each["space"] != "parameters")
 
 
-def shorten_schedule(schedule: str) -> str:
+def _shorten_schedule(schedule: str) -> str:
     return schedule.removeprefix("#pumice.").replace(" = ", "=").replace(", ", " ")
 
 
 def _name_nodes(dispatch: Json) -> str:
     nodes = dispatch["nodes"]
-    more = f" +{len(nodes) - _NAMED_NODES}" if len(nodes) > _NAMED_NODES else ""
-    return ", ".join(nodes[:_NAMED_NODES]) + more
+    return f"{nodes[0]} +{len(nodes) - 1}" if len(nodes) > 1 else "".join(nodes)
 
 
 def _sum_time(dispatches: list[Json]) -> float:
@@ -46,9 +43,9 @@ def write_kernels(plan: Json) -> str:
     rows = [
         [
             str(len(group)),
-            *(_write_times(group, total, plan.get("at_bounds", True)) if total else []),
-            *(name, shorten_schedule(group[0]["schedule"]), _name_nodes(group[0])),
+            *(_write_times(group, total, plan.get("at_bounds", False)) if total else []),
+            *(name, _shorten_schedule(group[0]["schedule"]), _name_nodes(group[0])),
         ]
         for name, group in sorted(groups.items(), key=lambda item: -_sum_time(item[1]))
     ]
-    return write_columns([[*numbers, "kernel", "schedule", "first nodes"], *rows], len(numbers))
+    return write_columns([[*numbers, "kernel", "schedule", "nodes"], *rows], len(numbers))

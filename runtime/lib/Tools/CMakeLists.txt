@@ -6,6 +6,7 @@ add_library(PumiceTools STATIC
   HostTensor.cpp
   Literal.cpp
   Npy.cpp
+  Profile.cpp
   Report.cpp
   Run.cpp)
 target_link_libraries(PumiceTools

@@ -1,21 +1,14 @@
 #include "pumice/Tools/Report.h"
 
+#include "Json.h"
 #include "pumice/Format/Size.h"
-
-#include <nlohmann/json.hpp>
+#include "pumice/Tools/Profile.h"
 
 #include <iomanip>
 #include <numeric>
 
 using namespace pumice;
 using namespace pumice::format;
-using Json = nlohmann::ordered_json;
-
-static constexpr double microseconds = 1e6;
-
-static std::string dump(const Json &json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-}
 
 namespace {
 
@@ -174,6 +167,7 @@ static Json describeRun(const pumice::Module &module, const EntryReport &run) {
   if (run.profile)
     for (size_t i = 0; i < run.profile->size(); ++i)
       json["dispatches"][i]["time_us"] = (*run.profile)[i] * microseconds;
+  json["at_bounds"] = run.atBounds;
   const PlanT &plan = *run.plan;
   for (size_t i = 0; i < plan.dispatches.size(); ++i)
     for (const auto &[name, value] :
@@ -225,22 +219,6 @@ std::string pumice::printReport(const DeviceInfo &device, const Module &module,
        {"runs", entries}});
 }
 
-static void printProfile(std::ostream &out, const ProgramT &program,
-                         const PlanT &plan, std::span<const double> seconds) {
-  double total = std::reduce(seconds.begin(), seconds.end());
-  out << "     #     time (us)   share  kernel (nodes)\n";
-  for (size_t i = 0; i < seconds.size(); ++i) {
-    const DispatchT &dispatch = *plan.dispatches[i];
-    out << std::setw(6) << i << std::setw(14) << seconds[i] * microseconds
-        << std::setw(7) << (total > 0 ? 100 * seconds[i] / total : 0) << "%  "
-        << program.kernels[dispatch.kernel]->name;
-    for (size_t j = 0; j < dispatch.nodes.size(); ++j)
-      out << (j ? ", " : " (") << dispatch.nodes[j];
-    out << (dispatch.nodes.empty() ? "\n" : ")\n");
-  }
-  out << " total" << std::setw(14) << total * microseconds << '\n';
-}
-
 std::string pumice::printLoad(const Module &module, double loadSeconds) {
   const LoadTimes &load = module.loadTimes();
   return concat(std::fixed, std::setprecision(1), "loaded in ",
@@ -273,6 +251,6 @@ std::string pumice::printTimes(const DeviceInfo &device, const Module &module,
           << " us a run, transfers aside\n";
   }
   if (run.profile)
-    printProfile(out, module.program(), *run.plan, *run.profile);
+    out << printProfile(module, run);
   return out.str();
 }

@@ -5,7 +5,7 @@
 #include "pumice/Tools/Difference.h"
 #include "pumice/Tools/Literal.h"
 #include "pumice/Tools/Npy.h"
-#include "pumice/Tools/Report.h"
+#include "pumice/Tools/Profile.h"
 
 #include <algorithm>
 #include <chrono>
@@ -98,8 +98,9 @@ static Result<> checkWritable(std::span<const Destination> destinations,
   for (const Destination &destination : destinations)
     if (destination.path)
       paths.push_back(*destination.path);
-  if (options.reportPath)
-    paths.emplace_back(*options.reportPath);
+  for (const auto &path : {options.reportPath, options.tracePath})
+    if (path)
+      paths.emplace_back(*path);
 
   std::error_code ignored;
   auto resolve = [&](const fs::path &path) {
@@ -149,16 +150,35 @@ static Result<> checkExpectations(std::span<const HostTensor> results,
   return {};
 }
 
+static Result<bool> isAtBounds(const Module &module, const EntryReport &run,
+                               std::span<const TensorView> inputs) {
+  const format::ModuleT &header = module.header();
+  const format::EntryPointT &entry = *header.entry_points[run.entry];
+  std::vector<uint32_t> values(header.dimensions.size()), bounds;
+  PUMICE_TRY(bindDimensions(header, entry, inputs, values));
+  for (const auto &dimension : header.dimensions)
+    bounds.push_back(dimension->max);
+  for (const auto &variant : module.program().variants)
+    if (variant->plan.get() == run.plan)
+      bounds = variant->bounds;
+  for (const auto &input : entry.inputs)
+    for (const auto &size : input->shape)
+      if (evaluateSize(*size, values) != evaluateSize(*size, bounds))
+        return false;
+  return true;
+}
+
 /// Runs each call once, starting a report on it. Gives the last one's outputs.
 static Result<std::span<const TensorView>>
-runCalls(Session &session, std::span<const Call> calls, bool crossCheck,
-         std::vector<EntryReport> &runs) {
+runCalls(const Module &module, Session &session, std::span<const Call> calls,
+         bool crossCheck, std::vector<EntryReport> &runs) {
   std::span<const TensorView> views;
   std::vector<HostTensor> reference;
   for (const Call &call : calls) {
     std::vector<TensorView> inputs = viewsOf(*call.inputs);
     EntryReport &run = runs.emplace_back(EntryReport{call.entry});
     PUMICE_ASSIGN(run.plan, session.planFor(call.entry, inputs));
+    PUMICE_ASSIGN(run.atBounds, isAtBounds(module, run, inputs));
     PUMICE_ASSIGN(views, session.run(call.entry, inputs));
     if (!crossCheck)
       continue;
@@ -189,7 +209,7 @@ static Result<> measure(Session &session, std::span<const Call> calls,
                     session.benchmark(calls[i].entry, inputs, timing));
       timing.warmupSeconds = laterWarmup;
     }
-    if (options.profile) {
+    if (options.profile || options.tracePath) {
       PUMICE_ASSIGN(runs[i].profile,
                     session.profile(calls[i].entry, inputs, timing));
       timing.warmupSeconds = laterWarmup;
@@ -201,8 +221,7 @@ static Result<> measure(Session &session, std::span<const Call> calls,
 /// Fills every file before it puts any in place.
 static Result<> writeFiles(std::span<const HostTensor> results,
                            std::span<const Destination> destinations,
-                           const std::optional<std::string> &reportPath,
-                           const std::string &report) {
+                           const std::map<std::string, std::string> &texts) {
   std::vector<OutputFile> files;
   auto fill = [&](const fs::path &path, const std::string &text,
                   Bytes data) -> Result<> {
@@ -215,8 +234,8 @@ static Result<> writeFiles(std::span<const HostTensor> results,
   for (size_t i = 0; i < results.size(); ++i)
     if (const auto &path = destinations[i].path)
       PUMICE_TRY(fill(*path, npyHeader(results[i].view()), results[i].data));
-  if (reportPath)
-    PUMICE_TRY(fill(*reportPath, report, {}));
+  for (const auto &[path, text] : texts)
+    PUMICE_TRY(fill(path, text, {}));
   for (OutputFile &file : files)
     PUMICE_TRY(file.commit());
   return {};
@@ -242,7 +261,8 @@ Result<> pumice::runModule(const RunOptions &options, std::ostream &out,
 
   PUMICE_ASSIGN(Session session, Session::create(module));
   std::vector<EntryReport> runs;
-  PUMICE_ASSIGN(auto views, runCalls(session, calls, options.crossCheck, runs));
+  PUMICE_ASSIGN(auto views,
+                runCalls(module, session, calls, options.crossCheck, runs));
   std::vector<HostTensor> results;
   for (size_t i = 0; i < views.size(); ++i) {
     results.push_back(HostTensor::copyOf(views[i]));
@@ -256,8 +276,12 @@ Result<> pumice::runModule(const RunOptions &options, std::ostream &out,
     out << printLoad(module, loadTime.count());
   for (const EntryReport &run : runs)
     out << printTimes(device.info(), module, run);
-  return writeFiles(results, destinations, options.reportPath,
-                    printReport(device.info(), module, loadTime.count(), runs));
+  std::map<std::string, std::string> texts;
+  if (const auto &path = options.reportPath)
+    texts[*path] = printReport(device.info(), module, loadTime.count(), runs);
+  if (const auto &path = options.tracePath)
+    texts[*path] = printTrace(device.info(), module, runs);
+  return writeFiles(results, destinations, texts);
 }
 
 Result<> pumice::printModule(const fs::path &path, std::ostream &out) {

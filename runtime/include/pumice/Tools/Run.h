@@ -24,6 +24,8 @@ struct RunOptions {
   bool profile = false;
   bool verbose = false;
   std::optional<std::string> reportPath;
+  /// Takes a profile, whether or not `profile` is set.
+  std::optional<std::string> tracePath;
   DeviceOptions device;
   ModuleOptions module;
   TimingOptions timing;

@@ -1,0 +1,19 @@
+#ifndef PUMICE_TOOLS_JSON_H
+#define PUMICE_TOOLS_JSON_H
+
+#include <nlohmann/json.hpp>
+
+namespace pumice {
+
+using Json = nlohmann::ordered_json;
+
+inline constexpr double microseconds = 1e6;
+
+/// A model's names need not be UTF-8.
+inline std::string dump(const Json &json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+} // namespace pumice
+
+#endif // PUMICE_TOOLS_JSON_H
