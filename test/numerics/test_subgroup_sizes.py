@@ -1,0 +1,35 @@
+"""Kernels that share work within a subgroup, at lavapipe's other sizes.
+
+`make test-subgroups` runs all the numerics tests at these sizes.
+"""
+
+import pytest
+
+from pumice._ir import layers
+from pumice._ir.text import F16, F32
+from support import reference
+from support.model import Model
+from support.products import add_dense, add_quantized
+from support.tools import Target
+
+
+@pytest.mark.parametrize("lanes", [4, 16])
+def test_subgroups_of_another_size(tools, device, lanes, monkeypatch):
+    if "llvmpipe" not in device.description["name"]:
+        pytest.skip("only lavapipe's subgroup size can be chosen")
+    monkeypatch.setenv("LP_NATIVE_VECTOR_WIDTH", str(32 * lanes))
+    target = Target.of_device(tools.folder)
+    assert target.description["subgroup_size"] == lanes
+
+    rows = Model()
+    x, data = rows.normal((3, 203))
+    rows.expect("max", layers.reduce("max", x, [1]), data.max(1))
+    rows.expect("softmax", layers.softmax(x, 1), reference.softmax(data, 1), floor=1 / 203)
+    products = Model()
+    add_dense(products, F32, 1, 19, 131, "relu")
+    add_quantized(products, F16, (2,), 11, 192, 32)
+    for model, schedule in [(rows, "row_reduce"), (products, "gemv")]:
+        module = tools.compile(model.save(tools.folder), target, f"--schedule={schedule}")
+        assert schedule in model.check_run(tools, module).schedules
+        [program] = tools.describe(module)["programs"]
+        assert program["requirements"]["subgroup_size"] == lanes
