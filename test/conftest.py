@@ -17,6 +17,7 @@ def pytest_addoption(parser):
         action="store_true",
         help="wider sweeps, and shapes that reach production tiles; needs a GPU",
     )
+    parser.addoption("--seeds", default="0..7", metavar="FIRST..LAST", help="of the random graphs")
     parser.addoption("--fuzz-seconds", type=int, help="run each fuzzer this long, unseeded")
 
 
