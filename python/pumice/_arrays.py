@@ -7,7 +7,7 @@ import numpy as np
 
 from pumice._description import TensorInfo
 from pumice._device_tensor import DeviceTensor
-from pumice._dlpack import CONVERSION_ERRORS, as_array
+from pumice._dlpack import CONVERSION_ERRORS, PYTHON_TYPES, as_array
 from pumice._errors import ArgumentError
 from pumice._ir.text import Array, DType, is_float
 
@@ -45,7 +45,7 @@ def read_inputs(declared: Sequence[TensorInfo], given: Inputs) -> list[Any]:
 
 def _read_input(declared: TensorInfo, value: Any) -> Array | DeviceTensor:
     try:
-        if type(value) in (list, tuple, bool, int, float):
+        if type(value) in PYTHON_TYPES:
             value = _from_python(value, declared.dtype)
         elif not isinstance(value, DeviceTensor):
             value = as_array(value)

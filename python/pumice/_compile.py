@@ -13,7 +13,15 @@ from pumice._device import DeviceLike, as_device
 from pumice._errors import ArgumentError
 from pumice._ir import module as ir
 from pumice._module import Module
-from pumice._options import Bounds, StrPath, as_path, as_strings, spell_dims, spell_shapes
+from pumice._options import (
+    Bounds,
+    StrPath,
+    as_path,
+    as_strings,
+    read_values,
+    spell_dims,
+    spell_shapes,
+)
 from pumice._quantize import read_options
 from pumice.graph._graph import Graph, to_module
 
@@ -29,6 +37,7 @@ def compile(
     shapes: Mapping[str, Sequence[int] | str] | None = None,
     dims: Mapping[str, Bounds | None] | None = None,
     device: DeviceLike = None,
+    values: Mapping[str, Any] | None = None,
     outputs: str | Sequence[str] | None = None,
     keep_f32: str | Sequence[str] | None = None,
     quantize: str | None = None,
@@ -61,9 +70,9 @@ def compile(
     if isinstance(model, str | PathLike):
         model = as_path(model)
     if isinstance(model, ir.Module) or (isinstance(model, Path) and model.suffix == ".mlir"):
-        if shapes or dims or outputs or state or operators:
+        if shapes or dims or values or outputs or state or operators:
             raise ArgumentError(
-                "shapes, dims, outputs, state and operators apply to ONNX and PyTorch models"
+                "shapes, dims, values, outputs, state and operators apply to ONNX and PyTorch"
             )
         return Module(build(model, building))
 
@@ -80,6 +89,7 @@ def compile(
         parse_shapes(spell_shapes(shapes)),
         parse_dims(spell_dims(dims)),
         as_strings("outputs", outputs),
+        read_values(values),
         states=as_strings("state", state),
         operators=check_definitions(operators),
     )

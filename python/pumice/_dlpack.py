@@ -11,6 +11,7 @@ from pumice._ir.text import BF16, Array, DType
 
 CONVERSION_ERRORS = (BufferError, OverflowError, RuntimeError, TypeError, ValueError)
 DLPACK_HOST = 1
+PYTHON_TYPES = (list, tuple, bool, int, float)
 
 
 class Bfloat16Array(np.ndarray[Any, Any]):

@@ -4,9 +4,12 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
+from pumice._dlpack import CONVERSION_ERRORS, PYTHON_TYPES, as_array
 from pumice._errors import ArgumentError
 from pumice._ir.sizes import Dim
+from pumice._ir.text import Array
 
 type StrPath = str | PathLike[str]
 type Bounds = int | tuple[int, int] | tuple[int, int, int] | range | str | Dim
@@ -27,6 +30,19 @@ def as_strings(option: str, given: StrPath | Iterable[StrPath] | None) -> list[s
     if not all(isinstance(item, str | PathLike) for item in items):
         raise ArgumentError(f"{option}: expected a string or a list of them, not {given!r:.80}")
     return [str(item) for item in items]
+
+
+def read_values(values: Mapping[str, Any] | None) -> dict[str, Array]:
+    """Python's numbers stay objects, as only the model knows their type."""
+    arrays = {}
+    for name, value in _items("values", values):
+        try:
+            array = as_array(value)
+        except CONVERSION_ERRORS as error:
+            raise ArgumentError(f"values: {name!r}: {error}") from error
+        is_untyped = type(value) in PYTHON_TYPES and array.dtype.kind in "biuf"
+        arrays[name] = array.astype(object if is_untyped else array.dtype)
+    return arrays
 
 
 def spell_shapes(shapes: Mapping[str, Sequence[int] | str] | None) -> list[str]:

@@ -1,5 +1,6 @@
 """Runs a module's entry points."""
 
+import math
 import threading
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -74,6 +75,7 @@ class Session:
         limit: float | None = None,
     ) -> Benchmark:
         """Runs for `warmup` seconds, then times for at most about `limit`. Advances the state."""
+        _check_seconds(warmup, limit)
         executable, name, tensors = self._prepare(inputs, entry)
         index, arrays = executable.entry_indices[name], [np.asarray(x) for x in tensors]
         with self._lock:
@@ -88,6 +90,7 @@ class Session:
         limit: float | None = None,
     ) -> list[tuple[Dispatch, float]]:
         """Like `benchmark`, for each dispatch's seconds with a barrier after every one."""
+        _check_seconds(warmup, limit)
         executable, name, tensors = self._prepare(inputs, entry)
         index, arrays = executable.entry_indices[name], [np.asarray(x) for x in tensors]
         with self._lock:
@@ -108,6 +111,11 @@ class Session:
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise ArgumentError("a session's state stays on its device; pickle the module instead")
+
+
+def _check_seconds(warmup: float, limit: float | None) -> None:
+    if not (0 <= warmup < math.inf and (limit is None or 0 < limit < math.inf)):
+        raise ArgumentError(f"expected seconds, not warmup={warmup} and limit={limit}")
 
 
 def _handles(tensors: Iterable[Any]) -> list[Any]:

@@ -27,6 +27,7 @@ from pumice._ir.module import Module
 from pumice._ir.text import Array
 from pumice._onnx.importer import ImportOptions
 from pumice._onnx.model import UNKNOWN_RANK, UNKNOWN_SIZE, OnnxModel
+from pumice._progress import step
 
 MAX_VARIANTS = 8
 
@@ -45,14 +46,14 @@ def compile_onnx(
     """An example fixes the sizes that have no bounds, unless `unbounded` names some."""
     if importing.states:
         # Compiling again for a new size would lose the state.
-        return build(model.to_ir(importing), building)
+        return build(_import(model, importing, building), building)
     entry = model.signature(importing)
     free = _find_free_axes(entry, importing, unbounded)
     unranked = [x.name for x in entry.inputs if x.shape == UNKNOWN_RANK]
     unranked = [name for name in unranked if name not in importing.shapes]
     if not free and not unranked:
         try:
-            return build(model.to_ir(importing), building)
+            return build(_import(model, importing, building), building)
         except NeedsValuesError as error:
             _log.info("waiting for a call: %s", error)
     source = Specializer(model.copy(), entry, importing, building, free, unranked)
@@ -61,6 +62,11 @@ def compile_onnx(
     elif free and not unranked:
         source.check_imports()
     return source
+
+
+def _import(model: OnnxModel, importing: ImportOptions, building: BuildOptions) -> Module:
+    with step("importing", building.progress):
+        return model.to_ir(importing)
 
 
 def _find_free_axes(
@@ -176,7 +182,7 @@ class Specializer:
             names = dict.fromkeys(axis.symbol or axis.key for axis in self._free)
             dims = ", ".join(f"{name!r}: (MIN, MAX)" for name in names)
             return f"its sizes have no bounds; compile it with dims={{{dims}}}"
-        return "it depends on the inputs' ranks or values; compile it with example_inputs"
+        return "it depends on the inputs' ranks or values; give shapes, values or example_inputs"
 
     def _measure(self, inputs: list[Any]) -> tuple[_Feeds, Sizes]:
         feeds = {tensor.name: x for tensor, x in zip(self._entry.inputs, inputs, strict=True)}
@@ -186,15 +192,16 @@ class Specializer:
         return feeds, {axis: feeds[axis.input].shape[axis.index] for axis in self._free}
 
     def _add_variant(self, feeds: _Feeds, sizes: Sizes) -> _Variant:
-        if any(variant.executable.description["states"] for variant in self._variants):
-            raise ArgumentError(f"compiling again would lose the state: {self._advise()}")
         _bounds.check_allowed(sizes)
         history = self._history.including(sizes)
         variant = self._compile_bounded(history, feeds) if sizes else None
         if variant:
             # Its bounds cover all earlier calls, and each variant holds a copy of the weights.
             self._variants = [old for old in self._variants if old.values or old.shapes]
-        variant = variant or self._compile(_bounds.exactly(sizes), feeds)
+        else:
+            variant = self._compile(_bounds.exactly(sizes), feeds)
+            # Only now is it clear that the bounds were at fault, and not the call.
+            self._refused.update(history.proposals())
         if len(self._variants) == MAX_VARIANTS:
             _log.warning("compiling for each new size or value is slow: %s", self._advise())
             del self._variants[0]
@@ -204,13 +211,12 @@ class Specializer:
 
     def _compile_bounded(self, history: History, feeds: _Feeds) -> _Variant | None:
         """A model may hold at only some sizes in a range, such as the multiples of 32."""
-        for groups in history.proposals():
+        for groups in dict.fromkeys(history.proposals()):
             if groups not in self._refused:
                 try:
                     return self._compile(groups, feeds)
                 except (ArgumentError, CompileError, ModelError, UnsupportedError) as error:
                     _log.info("cannot compile for %s: %s", [group.dim for group in groups], error)
-                    self._refused.add(groups)
         return None
 
     def _compile(self, groups: Groups, feeds: _Feeds) -> _Variant:
@@ -233,5 +239,6 @@ class Specializer:
                 self._model.name_axis(axis.input, axis.index, group.dim.name)
         given = self._importing
         dims = {**given.dims, **{group.dim.name: group.dim for group in groups}}
-        options = replace(given, shapes={**given.shapes, **shapes}, dims=dims, values=values)
-        return self._model.to_ir(options)
+        shapes, values = {**given.shapes, **shapes}, {**given.values, **values}
+        options = replace(given, shapes=shapes, dims=dims, values=values)
+        return _import(self._model, options, self._building)

@@ -180,6 +180,7 @@ X, Y = np.zeros((2, 8), "f4"), np.zeros(5, "f4")
         (lambda m: m(X[0], Y), "input 'x': expected {batch}x8xf32, found 8xf32"),
         (lambda m: m(np.zeros((17, 8), "f4"), Y), "'batch' must be from 0 to 16"),
         (lambda m: m.run([X, Y], "other"), "no entry point 'other'; it has ['main']"),
+        (lambda m: m.benchmark([X, Y], warmup=np.inf), "expected seconds"),
         (lambda m: pickle.dumps(m.session()), "pickle the module"),
     ],
 )

@@ -50,6 +50,7 @@ def test_given_inputs(check):
     for flag in ("x=@=@x.npy", "@x.npy", "@all.npz"):
         status, text = check("--precision=f16", f"--input={flag}")
         assert status == 0 and "input 'late': float32[3, 1]" in text
+    assert check("--input=@x.npy", "--value=late=[[1], [2], [3]]")[0] == 0
     for flag, message in [("z=@x.npy", "expected NAME=@FILE"), ("@../model.onnx", "as .npy")]:
         status, text = check(f"--input={flag}")
         assert status == 1 and message in text

@@ -131,6 +131,8 @@ def test_inputs_that_are_shapes(compile, compiles):
     assert compiles() == 2
     with pytest.raises(pumice.ModelError, match="Reshape"):
         module(x, [5, 5])
+    fixed = pickle.loads(pickle.dumps(compile(model, values={"x1": [3, 4]})))
+    assert np.array_equal(fixed(x), -x.reshape(3, 4))
 
 
 def test_an_input_of_unknown_rank(compile):

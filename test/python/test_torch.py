@@ -51,6 +51,7 @@ def test_keyword_inputs_named_outputs_and_dynamic_axes(checked_device):
         "x: float32[x:0, x:1, 8]",
         "mask: float32[x:0, x:1]",
     ]
+    assert module.outputs[0].shape == ("x:0", "x:1", 6)
     assert any("linear/" in node for d in module.program.dispatches["main"] for node in d.nodes)
     for given in (inputs(3, 1), inputs(2, 7)):
         outputs, wanted = module.run(given), model.eval()(**given, negate=True)

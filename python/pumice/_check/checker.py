@@ -58,7 +58,6 @@ class _Checker:
     ) -> None:
         self._model = OnnxModel.read(path)
         self._graph = Graph(self._model.proto.graph)
-        self._reference = Reference(path)
         self._importing = importing
         self._building = building
         names = [tensor.name for tensor in self._model.signature(importing).inputs]
@@ -66,6 +65,8 @@ class _Checker:
         given = {name: fixed[name].array for name in names if name in fixed}
         given |= load_inputs(options.inputs, [name for name in names if name not in fixed])
         self.feeds = complete_inputs(self._model, importing, given, options.seed)
+        fixed = fix_inputs(self._graph.inputs, importing.values)
+        self._reference = Reference(path, self.feeds | {n: x.array for n, x in fixed.items()})
         self.tolerance = self._usual_tolerance() if options.tolerance is None else options.tolerance
 
     def _usual_tolerance(self) -> float:
@@ -85,7 +86,7 @@ class _Checker:
 
     def _compare(self, importing: ImportOptions, names: Sequence[str]) -> dict[str, Difference]:
         source = compile_onnx(self._model, importing, self._building, self.feeds, {})
-        got, want = Session(source).run(self.feeds), self._reference.run(self.feeds, names)
+        got, want = Session(source).run(self.feeds), self._reference.run(names)
         return {name: measure(got[name], want[name]) for name in names}
 
     def find_parting(self, wrong: Sequence[str]) -> str:
@@ -116,7 +117,7 @@ class _Checker:
         """A tensor that is looked at stays in f32, so its overflow shows only in its readers."""
         names = [name for name in dict.fromkeys(node.input) if name in makers]
         if self._building.compiling.precision == "f16" and names:
-            for name, array in self._reference.run(self.feeds, names).items():
+            for name, array in self._reference.run(names).items():
                 if array.dtype == F32 and (peak := np.abs(array).max(initial=0)) > F16_LIMIT:
                     yield (
                         f"its input from {_describe(makers[name])} reaches {peak:.3g}, "

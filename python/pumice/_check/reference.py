@@ -11,12 +11,13 @@ from pumice._onnx.graph import Graph
 
 
 class Reference:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, feeds: Mapping[str, Array]) -> None:
+        self._feeds = feeds
         self._model = onnx.load_model(path, "protobuf", load_external_data=False)
         self._folder = path.absolute().parent
         self._graph = Graph(self._model.graph)
 
-    def run(self, feeds: Mapping[str, Array], outputs: Sequence[str]) -> dict[str, Array]:
+    def run(self, outputs: Sequence[str]) -> dict[str, Array]:
         try:
             import onnxruntime
         except ImportError as error:
@@ -42,7 +43,7 @@ class Reference:
         try:
             providers = ["CPUExecutionProvider"]
             session = onnxruntime.InferenceSession(cut.SerializeToString(), options, providers)
-            results = session.run(None, {info.name: feeds[info.name] for info in inputs})
+            results = session.run(None, {info.name: self._feeds[info.name] for info in inputs})
         except Exception as error:  # Its errors have no base of their own.
             raise UnsupportedError(f"ONNX Runtime cannot run the model: {error}") from error
         return dict(zip(outputs, results, strict=True))

@@ -45,7 +45,8 @@ class OnnxModel:
         """As the model declares it, which for outputs may be not at all."""
         graph = Graph(self.proto.graph)
         names = graph.choose_outputs(options.outputs)
-        inputs = map(_input, graph.inputs_for(names) if options.outputs else graph.inputs)
+        taken = graph.inputs_for(names) if options.outputs else graph.inputs
+        inputs = [_input(info) for info in taken if info.name not in options.values]
         infos = {x.name: x for x in (*self.proto.graph.value_info, *self.proto.graph.output)}
         outputs = [_output(infos.get(name, onnx.ValueInfoProto(name=name))) for name in names]
         return EntryPoint("main", tuple(inputs), tuple(outputs))

@@ -121,24 +121,28 @@ def _name_values(program: Any, inputs: list[str]) -> None:
 
 def _name_dimensions(program: Any, axes: Axes) -> Exported:
     ranges = {str(k): v for k, v in program.exported_program.range_constraints.items()}
-    symbols = {
-        (value, index): (axes[f"{value.name}:{index}"], str(size))
-        for value in program.model.graph.inputs
+    graph = program.model.graph
+    symbols = [
+        (axes[f"{value.name}:{index}"], str(size))
+        for value in graph.inputs
         for index, size in enumerate(value.shape)
         if not isinstance(size, int)
-    }
-    renamed = {name: name for name, _ in symbols.values()}
+    ]
+    renamed = {name: name for name, _ in symbols}
     owners: dict[str, str] = {}
-    for name, symbol in symbols.values():
+    for name, symbol in symbols:
         old, new = renamed[name], renamed[owners.setdefault(symbol, name)]
         renamed = {key: new if found == old else found for key, found in renamed.items()}
 
     allowed = dict.fromkeys(renamed.values(), ANY_SIZE)
-    for (value, index), (name, symbol) in symbols.items():
-        value.shape = value.shape.copy()
-        value.shape[index] = renamed[name]
+    for symbol, name in owners.items():
         if symbol in ranges:
             allowed[renamed[name]] = _intersect(allowed[renamed[name]], ranges[symbol])
+    for value in (*graph.inputs, *graph.outputs):
+        value.shape = None if value.shape is None else value.shape.copy()
+        for index, size in enumerate(value.shape or ()):
+            if str(size) in owners:
+                value.shape[index] = renamed[owners[str(size)]]
     return Exported(renamed, allowed)
 
 
