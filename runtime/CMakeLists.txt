@@ -13,7 +13,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wno-missing-field-initializers)
 include(GNUInstallDirs)
 
-find_package(flatbuffers REQUIRED CONFIG)
+find_package(flatbuffers REQUIRED CONFIG GLOBAL)
 find_package(nlohmann_json REQUIRED)
 find_package(tl-expected 1.2 REQUIRED)
 find_package(VulkanHeaders 1.4.311 REQUIRED CONFIG)
