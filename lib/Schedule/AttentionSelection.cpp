@@ -1,5 +1,6 @@
-// Attention is estimated as a chain of steps through the keys. A step takes the
-// longer of its latency and the instructions of all that shares a compute unit.
+// Attention is estimated as waves of workgroups, each a chain of instructions.
+// It takes the longer of those chains and of issuing all their instructions.
+// The rates are fitted to 400 timings of ten shapes on an H100.
 
 #include "AttentionSelection.h"
 
@@ -9,11 +10,11 @@
 
 namespace mlir::pumice {
 
-/// Cycles: of a dispatch, and of a step that waits for memory.
-constexpr double kLaunchCycles = 3700, kStepCycles = 1200;
+/// Cycles: of a dispatch, of a step that waits for memory, and of merging a part.
+constexpr double kLaunchCycles = 3700, kStepCycles = 600, kPartCycles = 100;
 /// Instructions that a compute unit issues in a cycle, counting each lane's.
-constexpr double kIssueRate = 64;
-constexpr double kUnitRegisters = 65536;
+constexpr double kIssueRate = 52;
+constexpr double kUnitRegisters = 65536, kUnitSharedBytes = 56 << 10;
 
 namespace {
 
@@ -54,13 +55,18 @@ private:
 
   int64_t getRows() const { return queries * attention.headsPerGroup; }
 
-  /// `instructions` are one invocation's.
-  double estimate(int64_t workgroups, int64_t invocations, double registers, int64_t steps, double instructions) const {
+  /// What one invocation takes; its workgroup's share of a compute unit's
+  /// memory is `sharedBytes`.
+  struct Load {
+    double registers, instructions, waiting = 0, sharedBytes = 0;
+  };
+
+  double estimate(int64_t workgroups, int64_t invocations, Load load) const {
     double perUnit = std::ceil(static_cast<double>(workgroups) / target.computeUnits);
-    double resident = std::clamp(std::floor(kUnitRegisters / (registers * invocations)), 1., std::max(perUnit, 1.));
+    double resident = std::floor(std::min({kUnitRegisters / (load.registers * invocations), kUnitSharedBytes / (load.sharedBytes + 1024), perUnit}));
     // A lone subgroup issues an instruction in about three cycles.
-    double latency = steps * kStepCycles + 3 * instructions;
-    return kLaunchCycles + std::hypot(std::ceil(perUnit / resident) * latency, perUnit * invocations * instructions / kIssueRate);
+    double chain = load.waiting + 3 * load.instructions;
+    return kLaunchCycles + std::hypot(std::ceil(perUnit / std::max(resident, 1.)) * chain, perUnit * invocations * load.instructions / kIssueRate);
   }
 
   void consider(MatrixAttentionScheduleAttr schedule) {
@@ -71,15 +77,17 @@ private:
     int64_t invocations = schedule.getSubgroups() * target.subgroupSize, step = schedule.getKeys();
     double lanes = target.subgroupSize, depths = layout.depth + layout.valueDepth;
     double scores = fragment.m * step / lanes, chunks = step * depths / 8 / invocations;
-    double registers = 40 + scores + 4 * chunks + fragment.m * (layout.depth / 2. + layout.valueDepth) / lanes;
-    double products = fragment.m * step * depths / fragment.volume();
+    double registers = 70 + scores + 4 * chunks + fragment.m * (layout.depth / 2. + layout.valueDepth) / lanes;
+    double products = fragment.m * step * depths;
     // Some drivers take long to compile unrolled matrices.
-    if (registers > 2 * target.maxAccumulators + 64 || products > 2 * target.maxAccumulators)
+    if (registers > 2 * target.maxAccumulators + 96 || products > 2 * target.maxAccumulators * fragment.volume())
       return;
     int64_t steps = llvm::divideCeilSigned(keys, step);
     int64_t workgroups = groups * attention.headsPerGroup * llvm::divideCeilSigned(queries, schedule.getSubgroups() * fragment.m);
-    double instructions = steps * (60 + 10 * scores + 12 * chunks + 6 * products) + 2 * depths;
-    offer(schedule, estimate(workgroups, invocations, registers, steps, instructions) * (registers > 200 ? 1.5 : 1));
+    double instructions = steps * (80 + 9 * scores + 6 * chunks + products / lanes / 20) + 3.6 * depths;
+    Load load{.registers = registers, .instructions = instructions, .sharedBytes = static_cast<double>(layout.chunks * kChunkBytes)};
+    // Shallow fragments take more instructions than their arithmetic shows.
+    offer(schedule, estimate(workgroups, invocations, load) * (registers > 250 ? 1.5 : 1) * (fragment.k < 16 ? 1.02 : 1));
   }
 
   void consider(Teams teams) {
@@ -97,8 +105,8 @@ private:
     double exchange = target.has(Feature::SubgroupShuffle) ? 3 : 30;
     double each = 1.5 * width + rows * (width * (1 + 0.5 / step) + 12 + exchange * std::log2(across));
     double instructions = steps * step * each + rows * (width / 2 + 2) * (4 + 5 * std::log2(keyTeams));
-    double cycles = estimate(workgroups, invocations, std::min(registers, 255.), steps, instructions);
-    offer(schedule, cycles * std::max(1., registers / (target.maxAccumulators + 64)) * (registers > 255 ? 4 : 1) + (split > 1 ? kLaunchCycles + 30. * split : 0));
+    double cycles = estimate(workgroups, invocations, {std::min(registers, 255.), instructions, steps * kStepCycles});
+    offer(schedule, cycles * std::max(1., registers / (target.maxAccumulators + 64)) * (registers > 255 ? 4 : 1) + (split > 1 ? kLaunchCycles + kPartCycles * split : 0));
   }
 
   Attention attention;

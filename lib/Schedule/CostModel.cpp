@@ -77,7 +77,7 @@ constexpr double kRegisters = 65536, kInvocations = 2048, kLanes = 128,
 /// Timings show far less workgroup memory in use than the hardware has.
 constexpr double kSharedBytes = 64 << 10, kSharedOverhead = 1 << 10;
 constexpr double kMemoryBytesPerCycle = 12.5;
-constexpr double kDispatchCycles = 3700;
+constexpr double kDispatchCycles = 3700, kPrologueCycles = 1500;
 constexpr double kColdWeightBytes = 6 << 20, kCachedBytes = 32 << 20;
 
 static const Rates &getRates(const Tiling &tiling) {
@@ -99,7 +99,7 @@ CostModel::CostModel(KernelOp kernel, const Product &product,
       rhsBytes(static_cast<double>(product.batches) * product.sizes.k *
                product.sizes.n * product.rhsBits / 8),
 
-      coldWeights(product.rhsAtRest && rhsBytes > kColdWeightBytes), finishesInNorm(canFinishInNorm(kernel, target)) {
+      coldWeights(product.rhsAtRest && rhsBytes > kColdWeightBytes), finishesInNorm(canFinishInNorm(kernel, target)), prologueCycles(kernel.getPrologue() ? kPrologueCycles : 0) {
   MatmulOp op = product.op;
   if (product.lhsAlongK && product.sizes.volume() * product.batches > 0) {
     int64_t perChunk = kChunkBytes / getElementBytes(product.element);
@@ -269,7 +269,7 @@ double CostModel::estimate(const Tiling &tiling) const {
   auto wave = [&](double groups) {
     return longerOf({(groups + rates.stalls / group.subgroups) *
                          (group.steps * step + epilogue),
-                     group.steps * longerOf({latency, step}) + epilogue});
+                     group.steps * longerOf({latency, step}) + epilogue + prologueCycles});
   };
   double rest = std::fmod(perUnit, resident);
   double cycles = (std::floor(perUnit / resident) * wave(resident) +
@@ -282,6 +282,10 @@ double CostModel::estimate(const Tiling &tiling) const {
   cycles = longerOf({cycles, memoryBytes / memory * imbalance * padding});
   // A last step that is partly empty puts a guard on the loads of every step.
   if (group.steps > 1 && sizes.k % (tile.k * tiling.splitK) != 0)
+    cycles *= 1.1;
+
+  // So many subgroups of one row wait for memory, and then decode, in step.
+  if (product.groupSize != 0 && sizes.m == 1 && tiling.workers.k > 8)
     cycles *= 1.1;
 
   if (tiling.splitK > 1)

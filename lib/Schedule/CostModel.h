@@ -35,6 +35,8 @@ private:
   bool coldWeights;
   /// Whether splitting K adds no dispatch.
   bool finishesInNorm;
+  /// What each workgroup spends before its first step.
+  double prologueCycles;
   /// What must come from memory, or go there.
   double memoryBytes = 0;
 };
