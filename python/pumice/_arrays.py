@@ -1,7 +1,7 @@
 """Matches callers' tensors to a model's inputs, in the form that the runtime reads."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -16,7 +16,7 @@ type Inputs = Mapping[str, Any] | Sequence[Any]
 
 def as_inputs(given: object) -> Inputs:
     """A lone tensor stands for a list of one."""
-    return given if isinstance(given, Mapping | list | tuple) else [given]
+    return given if isinstance(given, (dict, list, tuple, Mapping)) else [given]
 
 
 def name_arguments(
@@ -32,18 +32,26 @@ def name_arguments(
 
 def read_inputs(declared: Sequence[TensorInfo], given: Inputs) -> list[Any]:
     """In the model's order, each of its declared type, and C-contiguous or on the device."""
-    names = [tensor.name for tensor in declared]
-    given = as_inputs(given)
+    tensors: Any = as_inputs(given)
+    is_by_name = not isinstance(tensors, (list, tuple))
+    if len(tensors) != len(declared) or (
+        is_by_name and any(x.name not in tensors for x in declared)
+    ):
+        _refuse([tensor.name for tensor in declared], tensors)
+    return [_read_input(x, tensors[x.name if is_by_name else i]) for i, x in enumerate(declared)]
+
+
+def _refuse(names: list[str], given: Inputs) -> NoReturn:
     if not isinstance(given, Mapping):
         given = name_arguments(names, given, {})
     for name in given.keys() - names:
         raise ArgumentError(f"the model has no input {name!r}; its inputs are {names}")
-    if len(given) < len(names):
-        raise ArgumentError(f"the inputs {[n for n in names if n not in given]} are missing")
-    return [_read_input(tensor, given[tensor.name]) for tensor in declared]
+    raise ArgumentError(f"the inputs {[name for name in names if name not in given]} are missing")
 
 
 def _read_input(declared: TensorInfo, value: Any) -> Array | DeviceTensor:
+    if type(value) is np.ndarray and value.dtype is declared.dtype and value.flags.c_contiguous:
+        return value
     try:
         if type(value) in PYTHON_TYPES:
             value = _from_python(value, declared.dtype)

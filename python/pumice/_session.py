@@ -55,8 +55,11 @@ class Session:
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         """The default entry point's one output, or a tuple of them."""
-        names = [x.name for x in find_entry(self._source.entry_points, None).inputs]
-        outputs = tuple(self.run(name_arguments(names, inputs, named)).values())
+        given: Inputs = named or inputs
+        if inputs and named:
+            names = [x.name for x in find_entry(self._source.entry_points, None).inputs]
+            given = name_arguments(names, inputs, named)
+        outputs = tuple(self.run(given).values())
         return outputs[0] if len(outputs) == 1 else outputs
 
     def reset(self) -> None:
@@ -105,9 +108,9 @@ class Session:
 
     def _runner(self, executable: Executable) -> _pumice.Session:
         loaded = executable.load()
-        if executable not in self._runners:
-            self._runners[executable] = _pumice.Session.create(loaded)
-        return self._runners[executable]
+        if (runner := self._runners.get(executable)) is None:
+            runner = self._runners[executable] = _pumice.Session.create(loaded)
+        return runner
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise ArgumentError("a session's state stays on its device; pickle the module instead")

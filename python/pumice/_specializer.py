@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -232,7 +232,7 @@ class Specializer:
                 self._needed_values.update(error.inputs)
 
     def _import(
-        self, groups: Groups, shapes: Mapping[str, tuple[int, ...]], values: Mapping[str, Array]
+        self, groups: Groups, shapes: Mapping[str, Sequence[int]], values: Mapping[str, Array]
     ) -> Module:
         for group in groups:
             for axis in group.axes:
