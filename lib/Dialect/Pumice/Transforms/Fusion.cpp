@@ -3,6 +3,7 @@
 
 #include "Fusion.h"
 
+#include "FusionRules.h"
 #include "GraphBuilder.h"
 
 #include "pumice/CodeGen/ElementEmitter.h"
@@ -18,53 +19,6 @@ constexpr size_t kMaxPositionalOps = 48;
 static bool isSplat(Value value) {
   SplatElementsAttr splat;
   return matchPattern(value, m_Constant(&splat));
-}
-
-/// Whether repeating `op` in every kernel that needs it costs next to nothing.
-static bool isFree(Operation *op) {
-  return isa<ViewOpInterface, PadOp, IotaOp, SizeOp, DequantizeOp,
-             arith::ExtFOp, arith::TruncFOp>(op);
-}
-
-static bool hasWholeRuns(Value tensor) {
-  ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
-  return !shape.empty() && shape.back() > 0 &&
-         shape.back() % kEpilogueColumns == 0;
-}
-
-/// Whether runs of the last axis stay runs through an invertible view.
-static bool keepsColumns(Operation *view) {
-  auto transpose = dyn_cast<TransposeOp>(view);
-  return hasWholeRuns(view->getResult(0)) &&
-         (!transpose || transpose.getPermutation().back() + 1 ==
-                            std::ssize(transpose.getPermutation()));
-}
-
-/// The ops from `norm` up to a product, if they are worth repeating in each of
-/// its workgroups: that costs less than a dispatch when there is one row.
-static SmallVector<Operation *> findPrologue(NormOp norm) {
-  Dims dims(norm);
-  int64_t length =
-      dims.getMaxElements(getSizes(norm.getInput(), norm.getAxes()));
-  if (length == 0 || dims.getMaxElements(norm.getType()) != length ||
-      getElementTypeOrSelf(norm).isF64())
-    return {};
-  SmallVector<Operation *> ops = {norm};
-  while (ops.back()->hasOneUse() && ops.size() < 8) {
-    OpOperand &use = *ops.back()->use_begin();
-    Operation *user = use.getOwner();
-    if (isa<MatmulOp>(user) && use.getOperandNumber() == 0 &&
-        dims.getMaxElements(user->getResult(0).getType()) > 0)
-      return ops;
-    auto isOwnOrWeight = [&](Value operand) {
-      return operand == use.get() || isViewOfWeight(operand);
-    };
-    if (!(isPointwise(use) || isa<ReshapeOp>(user)) ||
-        !llvm::all_of(user->getOperands(), isOwnOrWeight))
-      break;
-    ops.push_back(user);
-  }
-  return {};
 }
 
 namespace {
@@ -108,16 +62,6 @@ public:
   }
 
 private:
-  /// A value in the epilogue of a group.
-  struct Member {
-    size_t group;
-    const void *frame;
-    /// Its last axis has the runs of a product's columns.
-    bool hasColumns = false;
-    /// Nothing has been computed since a slice.
-    bool isOnlyCut = false;
-  };
-
   void notePositional(Operation *op) {
     size_t ops = 1;
     for (Value operand : op->getOperands())
@@ -153,27 +97,6 @@ private:
     if (isFollower && last > 0)
       if (std::optional<Member> member = fitIntoEpilogue(op, last - 1))
         join(op, *member);
-  }
-
-  /// What the owner of `use` would be, following `from` in its epilogue.
-  static std::optional<Member> follow(OpOperand &use, Member from) {
-    Operation *op = use.getOwner();
-    from.isOnlyCut &= isFree(op);
-    if (isa<MaterializeOp, InPlaceOpInterface>(use.get().getDefiningOp()))
-      return std::nullopt;
-    if (isPointwise(use) || isUpdate(use) || isa<MaterializeOp>(op))
-      return from;
-    if (isa<InvertibleViewOpInterface>(op))
-      return Member{from.group, op, from.hasColumns && keepsColumns(op),
-                    from.isOnlyCut};
-    if (from.hasColumns && takesColumns(use))
-      return Member{from.group, op, /*hasColumns=*/true, /*isOnlyCut=*/true};
-    if (!from.hasColumns || !takesPairs(use))
-      return std::nullopt;
-    // The two halves of the pairs are in one frame.
-    return isa<SliceOp>(op) ? Member{from.group, use.get().getAsOpaquePointer(),
-                                     /*hasColumns=*/false, /*isOnlyCut=*/true}
-                            : from;
   }
 
   std::optional<Member> fitIntoEpilogue(Operation *op, size_t group) {

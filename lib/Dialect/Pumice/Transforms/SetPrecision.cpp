@@ -10,12 +10,21 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_SETPRECISIONPASS
 #include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
 
+/// A mask may hold numbers beyond f16, and a shader declares its own types.
+static bool needsWide(Operation *user, int depth = 0) {
+  if (isa<ViewOpInterface>(user) && depth < 4)
+    return isKept(user) || llvm::any_of(user->getUsers(), [&](Operation *next) {
+             return needsWide(next, depth + 1);
+           });
+  return isKept(user) ||
+         isa<arith::AddFOp, arith::SelectOp, AttentionOp, CustomOp>(user);
+}
+
 static void narrowWeight(WeightOp weight, Type narrow) {
   RankedTensorType type = weight.getType();
   if (!type.getElementType().isF32() || type.getRank() < 2 || isKept(weight) ||
-      llvm::any_of(weight->getUsers(), [](Operation *user) {
-        return isKept(user) || isa<CustomOp>(user);
-      }))
+      llvm::any_of(weight->getUsers(),
+                   [](Operation *user) { return needsWide(user); }))
     return;
   GraphBuilder b(weight);
   Value stored = WeightOp::create(b, type.clone(narrow), weight.getName());

@@ -69,7 +69,8 @@ def DecomposePass : Pumice_Pass<"decompose"> {
 def SetPrecisionPass : Pumice_Pass<"set-precision"> {
   let summary = "Store weights, and multiply matrices, in f16 or bf16";
   let description = [{
-    Narrows the operands of f32 products, and f32 weights of two or more axes.
+    Narrows the operands of f32 products and attention, and f32 weights of two or
+    more axes unless they are added or selected, as masks are.
     Everything else still computes in f32; `pumice-narrow-activations` narrows
     what fusion leaves in memory.
   }];

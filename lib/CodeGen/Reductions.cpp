@@ -1,0 +1,152 @@
+// What the ops that loop compute, at one index or along one row.
+
+#include "pumice/CodeGen/ElementEmitter.h"
+#include "pumice/CodeGen/Functions.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace mlir::pumice {
+
+/// Loops up to this long are unrolled, so that their loads overlap.
+constexpr int64_t kUnrollLimit = 25;
+
+/// Folds `step` over `[0, count)`, for as many lanes as `index` has.
+static Lanes
+accumulate(KernelBuilder &builder, ArrayRef<Index> index, const Index &count,
+           const Lanes &initial,
+           function_ref<Lanes(const Index &, const Lanes &)> step) {
+  unsigned width = getLanes(index);
+  auto body = [&](const Index &i, ValueRange carried) {
+    return step(i, Lanes(builder, carried)).expand(width);
+  };
+  return {builder,
+          builder.loop(count, initial.expand(width), body, kUnrollLimit)};
+}
+
+Lanes PolyvalOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+  Lanes x = emitter.valueAt(getInput(), index);
+  if (getMu())
+    x = (x - emitter.valueAt(getMu(), Index(0))) /
+        emitter.valueAt(getMu(), Index(1));
+  Index count = emitter.builder.space.getSize(getShape(getCoefficients())[0]);
+  return accumulate(emitter.builder, index, count, x.constant(0),
+                    [&](const Index &i, const Lanes &sum) {
+                      return multiplyAdd(sum, x,
+                                         emitter.valueAt(getCoefficients(), i));
+                    });
+}
+
+/// The operand's index for the batch of `result`, and these last two axes.
+static Indices getOperandIndex(Value operand, ArrayRef<Index> result, Index row,
+                               Index column, bool transposed) {
+  Indices index = broadcastIndex(result.drop_back(2),
+                                 ArrayRef(getShape(operand)).drop_back(2));
+  if (transposed)
+    std::swap(row, column);
+  index.append({row, column});
+  return index;
+}
+
+Indices MatmulOp::getLhsIndex(ArrayRef<Index> index, const Index &k) {
+  return getOperandIndex(getLhs(), index, index[index.size() - 2], k,
+                         getTransposeLhs());
+}
+
+Indices MatmulOp::getRhsIndex(ArrayRef<Index> index, const Index &k) {
+  return getOperandIndex(getRhs(), index, k, index.back(), getTransposeRhs());
+}
+
+Lanes MatmulOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+  KernelBuilder &builder = emitter.builder;
+  return accumulate(
+      builder, index, builder.space.getSize(getShape(getLhs())[getLhsKAxis()]),
+      getConstant(builder,
+                  getIdentity(Reduction::Sum, getType().getElementType())),
+      [&](const Index &k, const Lanes &sum) {
+        Lanes lhs = emitter.valueAt(getLhs(), getLhsIndex(index, k));
+        Lanes rhs = emitter.valueAt(getRhs(), getRhsIndex(index, k));
+        return multiplyAdd(lhs, rhs, sum);
+      });
+}
+
+template <typename OpT>
+static Lanes divideByLength(OpT op, KernelBuilder &builder,
+                            const Lanes &total) {
+  AffineExpr length =
+      getProduct(getSizes(op.getInput(), op.getAxes()), op.getContext());
+  return total /
+         convert<arith::SIToFPOp>(
+             builder.emitLanes(builder.space.getSize(length)), total.getType());
+}
+
+/// Turns a row's total into the op's result.
+static Lanes finishReduction(ReduceOp op, KernelBuilder &builder,
+                             const Lanes &total) {
+  Type element = op.getType().getElementType();
+  if (op.getKind() == Reduction::Mean)
+    return divideByLength(op, builder, total);
+  return element.isInteger() ? builder.narrow(total, element) : total;
+}
+
+Lanes ReduceOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+  KernelBuilder &builder = emitter.builder;
+  Shape row = getSizes(getInput(), getAxes());
+  Lanes total = accumulate(
+      builder, index, builder.space.getSize(getProduct(row, getContext())),
+      getConstant(builder, getIdentity(getKind(), getType().getElementType())),
+      [&](const Index &i, const Lanes &sum) {
+        Indices at =
+            interleaveAxes(index, builder.space.delinearize(i, row), getAxes());
+        return combine(getKind(), sum, emitter.valueAt(getInput(), at));
+      });
+  return finishReduction(*this, builder, total);
+}
+
+SmallVector<int64_t> ReduceOp::getRowAxes() {
+  return llvm::to_vector(getAxes());
+}
+
+void ReduceOp::emitRow(RowEmitter &row) {
+  Lanes total = row.reduce(getKind(), [](const Lanes &x) { return x; });
+  row.yield(finishReduction(*this, row.getBuilder(), total));
+}
+
+SmallVector<int64_t> SoftmaxOp::getRowAxes() {
+  return {getAxisAttr().getInt()};
+}
+
+void SoftmaxOp::emitRow(RowEmitter &row) {
+  Lanes peak = row.reduce(Reduction::Max, [](const Lanes &x) { return x; });
+  Lanes total = row.reduce(Reduction::Sum,
+                           [&](const Lanes &x) { return emitDecay(x - peak); });
+  Lanes norm = getLog() ? apply<math::LogOp>(total) : 1 / total;
+  row.yieldEach([&](const Lanes &x) {
+    return getLog() ? x - peak - norm : emitDecay(x - peak) * norm;
+  });
+}
+
+Statistics measureRow(NormOp op, RowEmitter &row) {
+  auto average = [&](RowEmitter::Function term) {
+    return divideByLength(op, row.getBuilder(),
+                          row.reduce(Reduction::Sum, term));
+  };
+  std::optional<Lanes> mean;
+  if (op.getKind() == Normalization::Layer)
+    mean = average([](const Lanes &x) { return x; });
+  // A second pass, since the mean square less the squared mean can cancel.
+  Lanes variance = average([&](const Lanes &x) {
+    Lanes centred = mean ? x - *mean : x;
+    return centred * centred;
+  });
+  return {mean,
+          apply<math::RsqrtOp>(op.getEpsilon().convertToDouble() + variance)};
+}
+
+SmallVector<int64_t> NormOp::getRowAxes() { return llvm::to_vector(getAxes()); }
+
+void NormOp::emitRow(RowEmitter &row) {
+  Statistics statistics = measureRow(*this, row);
+  row.yieldEach([&](const Lanes &x) { return statistics.normalize(x); });
+}
+
+} // namespace mlir::pumice

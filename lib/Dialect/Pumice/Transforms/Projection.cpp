@@ -1,0 +1,108 @@
+#include "Projection.h"
+
+#include "GraphBuilder.h"
+
+#include "pumice/CodeGen/ElementEmitter.h"
+
+namespace mlir::pumice {
+
+static Operation *getOnlyUser(Value value) {
+  return value.hasOneUse() ? *value.user_begin() : nullptr;
+}
+
+static int64_t getLastSize(Value tensor) {
+  ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
+  return shape.empty() ? 0 : shape.back();
+}
+
+static Value matchBias(Operation *add, Value sums, int64_t columns) {
+  if (!isa<arith::AddFOp>(add))
+    return {};
+  Value bias = add->getOperand(add->getOperand(0) == sums ? 1 : 0);
+  if (auto broadcast = bias.getDefiningOp<BroadcastOp>())
+    bias = broadcast.getInput();
+  auto type = cast<ShapedType>(bias.getType());
+  bool isRow = type.hasStaticShape() && type.getNumElements() == columns &&
+               getLastSize(bias) == columns;
+  return isRow && isViewOfWeight(bias) ? bias : Value();
+}
+
+std::optional<Projection> Projection::match(MatmulOp op) {
+  auto codes = op.getRhs().getDefiningOp<DequantizeOp>();
+  bool hasWeights = codes
+                        ? op.getTransposeRhs() &&
+                              llvm::all_of(codes->getOperands(), isViewOfWeight)
+                        : isViewOfWeight(op.getRhs());
+  // Parallel convolutions already overlap, and their readers want them apart.
+  Value source = op.getLhs();
+  while (isa_and_present<ReshapeOp, arith::TruncFOp>(source.getDefiningOp()))
+    source = source.getDefiningOp()->getOperand(0);
+  int64_t columns = getLastSize(op);
+  if (!hasWeights || source.getDefiningOp<WindowsOp>() ||
+      op.getRhs().getType().getRank() != 2 ||
+      !op.getRhs().getType().hasStaticShape() || columns <= 0 ||
+      columns % kEpilogueColumns != 0 || !op->getDiscardableAttrs().empty())
+    return std::nullopt;
+
+  Projection found{op, codes, {}, op, columns};
+  while (Operation *user = getOnlyUser(found.result)) {
+    if (Value bias =
+            found.bias ? Value() : matchBias(user, found.result, columns))
+      found.bias = bias;
+    else if (!isa<ReshapeOp>(user) ||
+             getLastSize(user->getResult(0)) != columns)
+      break;
+    found.result = user->getResult(0);
+  }
+  return found;
+}
+
+RotaryOp Projection::findRotary() const {
+  Value value = result;
+  while (Operation *user = getOnlyUser(value)) {
+    auto transpose = dyn_cast<TransposeOp>(user);
+    if (auto rotary = dyn_cast<RotaryOp>(user)) {
+      int64_t depth = getLastSize(value);
+      bool fits = rotary.getInput() == value && !rotary.getInterleaved() &&
+                  depth > 0 && depth % kEpilogueColumns == 0 &&
+                  columns % depth == 0;
+      return fits ? rotary : nullptr;
+    }
+    bool keepsHeads =
+        transpose
+            ? transpose.getPermutation().back() + 1 ==
+                  std::ssize(transpose.getPermutation())
+            : isa<arith::ExtFOp, arith::TruncFOp>(user) ||
+                  (isa<ReshapeOp>(user) &&
+                   getLastSize(user->getResult(0)) > 0 &&
+                   getLastSize(value) % getLastSize(user->getResult(0)) == 0);
+    if (!keepsHeads)
+      break;
+    value = user->getResult(0);
+  }
+  return nullptr;
+}
+
+bool Projection::isLike(const Projection &other) const {
+  auto haveLikeElements = [](Operation *a, Operation *b) {
+    auto getElement = [](Type type) { return getElementTypeOrSelf(type); };
+    return a->getPropertiesAsAttribute() == b->getPropertiesAsAttribute() &&
+           llvm::equal(llvm::map_range(a->getOperandTypes(), getElement),
+                       llvm::map_range(b->getOperandTypes(), getElement)) &&
+           getElement(a->getResult(0).getType()) ==
+               getElement(b->getResult(0).getType());
+  };
+  return haveLikeElements(op, other.op) &&
+         (codes && other.codes ? haveLikeElements(codes, other.codes)
+                               : !codes && !other.codes);
+}
+
+Operation *Projection::findMeeting() const {
+  Operation *user = getOnlyUser(result);
+  while (user && user->hasTrait<OpTrait::Elementwise>() &&
+         user->getNumOperands() == 1)
+    user = getOnlyUser(user->getResult(0));
+  return user && user->hasTrait<OpTrait::Elementwise>() ? user : nullptr;
+}
+
+} // namespace mlir::pumice
