@@ -66,6 +66,46 @@ def test_float_arithmetic(tools, device):
     model.check(tools, device)
 
 
+def test_spelled_out_functions_keep_their_relative_accuracy(tools, device):
+    model = OnnxModel(opset=29)
+    sizes = np.geomspace(1e-12, 1, 40), np.linspace(0, 1, 41)[1:], np.geomspace(1, 1e30, 80)
+    points = np.float32([0, np.nan, 89, *np.concatenate(sizes), np.inf])
+    points = np.concatenate([points, -points])
+    domains = {
+        "Asin": (np.arcsin, -1, 1),
+        "Acos": (np.arccos, -1, 1),
+        "Atan": (np.arctan, -np.inf, np.inf),
+        "Sinh": (np.sinh, -89, 89),
+        "Cosh": (np.cosh, -89, 89),
+        "Asinh": (np.arcsinh, -1e30, 1e30),
+        "Acosh": (np.arccosh, 1, 1e30),
+        "Atanh": (np.arctanh, -0.999, 0.999),
+        "Expm1": (np.expm1, -np.inf, 88),
+        "Log1p": (np.log1p, -0.999, 1e30),
+        "Sign": (np.sign, -np.inf, np.inf),
+    }
+    for op, (_, low, high) in domains.items():
+        model.case(op, model.input(len(points), name=op))
+        model.feeds[op] = points.clip(low, high)
+    outputs = model.run(tools, model.compile(tools, device)).outputs
+    for (op, (function, *_)), got in zip(domains.items(), outputs, strict=True):
+        assert find_mismatch(got, function(model.feeds[op].astype(float)), floor=0) is None, op
+
+
+def test_powers_and_remainders_of_integers(tools, device):
+    model = OnnxModel()
+    a, b = model.input(7, dtype=np.int64), model.input(7, dtype=np.int64)
+    model.feeds = {
+        a: np.int64([3, -2, 0, -1, 7, -7, -(2**63)]),
+        b: np.int64([39, 5, 64, 101, -2, -2, -1]),
+    }
+    model.case("Pow", a, b)
+    model.case("Mod", a, b)
+    model.case("Mod", a, b, fmod=1)
+    wanted = [[3**39, -32, 0, -1, 0, 0, 0], [3, 3, 0, 100, -1, -1, 0], [3, -2, 0, -1, 1, -1, 0]]
+    model.check_run(tools, model.compile(tools, device), list(map(np.int64, wanted)))
+
+
 def test_sine_and_cosine(tools, device):
     model = OnnxModel()
     x = model.input(20)

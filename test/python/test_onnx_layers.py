@@ -76,6 +76,20 @@ def test_pools(tools, device):
     model.check(tools, device)
 
 
+def test_pool_indices_and_norms(tools, device):
+    model = OnnxModel()
+    image = model.input(2, 3, 6, 7)
+    window = {"kernel_shape": [3, 2], "strides": [2, 2], "pads": [1, 1, 1, 0]}
+    model.case("MaxPool", image, **window, dilations=[2, 1], storage_order=1, outputs=2)
+    window = {"kernel_shape": [2, 2], "strides": [2, 2]}
+    pooled = model.node("MaxPool", image, **window, outputs=2)
+    model.case("MaxUnpool", *pooled, [2, 3, 6, 7], **window)
+    model.case("LpPool", image, **window, p=3, ceil_mode=1)
+    model.case("ReduceL2", image, [0, -1])
+    model.case("ReduceLogSumExp", model.input(3, 5, low=900, high=1000), [1])
+    model.check(tools, device)
+
+
 def test_batch_normalization_in_mixed_types(tools, device):
     model = OnnxModel()
     x = model.input(2, 3, 4, dtype=np.float16)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 
-from pumice._errors import ModelError
+from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import elementwise as ew
 from pumice._ir import functions, indexing, layers, ordering, sizes, text, views
 from pumice._ir.layers import Window
@@ -66,7 +66,13 @@ def max_unpool(node: Node) -> Value:
     return views.reshape(placed, shape)
 
 
-@operator("AveragePool", *SLIDING, "ceil_mode", "count_include_pad", limits=SPATIAL)
+@operator(
+    "AveragePool",
+    *SLIDING,
+    "ceil_mode",
+    "count_include_pad",
+    limits=f"{SPATIAL} Not dilations, ceil_mode and count_include_pad at once.",
+)
 def average_pool(node: Node) -> Value:
     x = node.inputs[0]
     window = read_window(node, x, node.attribute("kernel_shape"))
@@ -74,6 +80,11 @@ def average_pool(node: Node) -> Value:
     count_padding = bool(node.attribute("count_include_pad"))
     if not count_padding or rounded == window:
         return layers.pool("average", x, rounded, count_padding=count_padding)
+    if max(window.dilations) > 1:
+        raise UnsupportedError(
+            "dilations, ceil_mode and count_include_pad cannot go together: ONNX's reference "
+            "and ONNX Runtime disagree on what the last window counts"
+        )
     # The model's padding counts, but not what ceil_mode adds: make the first part of the input.
     high = list(map(min, window.high, rounded.high))
     extra = [total - own for total, own in zip(rounded.high, high, strict=True)]

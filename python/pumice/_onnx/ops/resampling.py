@@ -48,6 +48,8 @@ def resize(node: Node) -> Value:
     transform = node.choice("coordinate_transformation_mode", _TRANSFORMS)
     lengths = [x.shape[axis] for axis in axes]
     regions = _read_fractions(node, "roi", 2 * len(axes)) if transform == _CROP else []
+    if transform == _CROP and not regions:
+        raise ModelError(f"{_CROP} needs a roi")
     lines, scales = {}, {}
     for i, (axis, scaling) in enumerate(zip(axes, _read_scalings(node, lengths), strict=True)):
         count, above, below = scaling
