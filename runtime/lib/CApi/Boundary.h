@@ -58,7 +58,7 @@ inline Result<> require(const void *pointer, const char *name,
 
 /// Stores a new handle to what `make` gives, or NULL on failure.
 template <typename Handle, typename Make>
-PumiceStatus create(Handle **handle, const Make &make) noexcept {
+PumiceStatus create(Handle **handle, const Make &make) {
   return guard([&]() -> Result<> {
     PUMICE_TRY(
         require(static_cast<void *>(handle), "the place for the result"));

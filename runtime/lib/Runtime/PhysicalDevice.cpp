@@ -232,7 +232,12 @@ pumice::readPhysicalDevice(const Instance &instance, VkPhysicalDevice handle,
 Result<std::vector<PhysicalDevice>>
 pumice::findPhysicalDevices(const Instance &instance) {
   auto list = [&](uint32_t *count, VkPhysicalDevice *items) {
-    return vkEnumeratePhysicalDevices(instance.get(), count, items);
+    VkResult result = vkEnumeratePhysicalDevices(instance.get(), count, items);
+    if (result != VK_ERROR_INITIALIZATION_FAILED)
+      return result;
+    // What the loader says when drivers are installed and none has a device.
+    *count = 0;
+    return VK_SUCCESS;
   };
   PUMICE_ASSIGN(auto handles, enumerate<VkPhysicalDevice>(
                                   "vkEnumeratePhysicalDevices", list));

@@ -8,9 +8,12 @@ using namespace pumice::test;
 
 static thread_local size_t allocations = 0;
 
-void *operator new(size_t bytes) {
+void *operator new(size_t bytes, const std::nothrow_t &) noexcept {
   ++allocations;
-  if (void *memory = std::malloc(std::max<size_t>(bytes, 1)))
+  return std::malloc(std::max<size_t>(bytes, 1));
+}
+void *operator new(size_t bytes) {
+  if (void *memory = operator new(bytes, std::nothrow))
     return memory;
   throw std::bad_alloc();
 }
@@ -24,6 +27,7 @@ static int64_t heapBytes() {
 
 /// Runs `step` until caches are full, and then `count` times with flat memory.
 static void expectFlat(const Device &on, const Interposer &vulkan, int count,
+                       int pipelinesPerStep,
                        const std::function<void(int)> &step) {
   for (int i = 0; i < 50; ++i)
     step(i);
@@ -34,9 +38,11 @@ static void expectFlat(const Device &on, const Interposer &vulkan, int count,
     step(i);
   EXPECT_EQ(on.memoryUsage(), usage);
   EXPECT_EQ(vulkan.liveObjects, objects);
+  // lavapipe leaks an llvm::JITEventListener for each pipeline.
+  if (on.info().isSoftware())
+    heap += 224 * pipelinesPerStep * count;
   // The driver's threads free their last blocks when they please.
   EXPECT_LT(heapBytes() - heap, 128 << 10);
-  testing::Test::RecordProperty("heap_growth", concat(heapBytes() - heap));
 }
 
 static void runManyTimes(int count) {
@@ -54,7 +60,7 @@ static void runManyTimes(int count) {
       must(Session::create(must(Module::load(own, builder.build()))));
 
   int runs = 0;
-  expectFlat(own, vulkan, count, [&](int i) {
+  expectFlat(own, vulkan, count, /*pipelinesPerStep=*/0, [&](int i) {
     int64_t size = 1 + i % 25;
     Floats x(size, i), y(size);
     Input input =
@@ -78,7 +84,7 @@ static void loadManyTimes(int count) {
                    {reads(Space::Weight, 0, 4), writes(Space::Output, 0, 4)},
                    "b[i] *= a[i];");
   ModuleFile file = builder.build();
-  expectFlat(own, vulkan, count, [&](int) {
+  expectFlat(own, vulkan, count, /*pipelinesPerStep=*/2, [&](int) {
     Session session = must(Session::create(must(Module::load(own, file))));
     DeviceTensor tensor = toDevice({1, 2, 3, 4}, own);
     must(session.run(0, Inputs{tensor}, Outputs{tensor}));

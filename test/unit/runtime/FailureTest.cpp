@@ -86,9 +86,20 @@ TEST(Failure, OfAnyCallWhileOpeningLeaksNothing) {
   Interposer vulkan;
   std::set<std::string> reported = failEachCall(
       vulkan, VK_ERROR_OUT_OF_HOST_MEMORY, ErrorCode::OutOfMemory,
-      [] { return Device::open().map([](auto) {}); },
+      [] { return Device::open().map([](const auto &) {}); },
       [&] { EXPECT_EQ(vulkan.liveObjects, 0); });
   EXPECT_EQ(reported.size(), 5U);
+}
+
+TEST(Failure, ADriverWithoutItsDeviceIsNoDevice) {
+  Interposer vulkan;
+  vulkan.intercept = [](std::string_view call) {
+    return call == "vkEnumeratePhysicalDevices" ? VK_ERROR_INITIALIZATION_FAILED
+                                                : VK_SUCCESS;
+  };
+  EXPECT_TRUE(must(listDevices()).empty());
+  EXPECT_TRUE(
+      failsWith(Device::open(), "no Vulkan device", ErrorCode::NoDevice));
 }
 
 TEST(Failure, OfAnyCallWhileLoadingLeaksNothing) {
@@ -99,7 +110,7 @@ TEST(Failure, OfAnyCallWhileLoadingLeaksNothing) {
   int idle = vulkan.liveObjects;
   std::set<std::string> reported = failEachCall(
       vulkan, VK_ERROR_OUT_OF_DEVICE_MEMORY, ErrorCode::OutOfMemory,
-      [&] { return openSession(own, file).map([](auto) {}); },
+      [&] { return openSession(own, file).map([](const auto &) {}); },
       [&] {
         std::filesystem::remove_all(folder / "cache");
         own.trimMemory();
