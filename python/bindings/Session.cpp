@@ -33,6 +33,7 @@ struct Call {
 
   std::vector<TensorView> hostInputs() const {
     std::vector<TensorView> views;
+    views.reserve(inputs.size());
     for (const Input &input : inputs)
       views.push_back(std::get<TensorView>(input));
     return views;

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterable, Sequence
@@ -18,6 +19,7 @@ from pumice._tools import tool_path
 
 _DEFAULT_LIMIT_MB = 8192
 _ABANDONED_SECONDS = 24 * 3600
+_ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.pumice")
 
 _log = logging.getLogger("pumice")
 
@@ -86,14 +88,15 @@ def _limit_bytes() -> int:
 def _evict(folder: Path, room: int) -> None:
     """Keeps the most recently used entries that fit. Others may be evicting too."""
     entries, abandoned = [], time.time() - _ABANDONED_SECONDS
-    for path in folder.iterdir():
+    # pathlib would take longer over a full cache than a small model takes to compile.
+    for item in list(os.scandir(folder)):
         with suppress(FileNotFoundError):
-            status = path.stat()
-            if path.match("?" * 32 + ".pumice"):
-                entries.append((status.st_mtime_ns, status.st_size, path))
-            elif path.name.startswith(DRAFT_PREFIX) and status.st_mtime < abandoned:
-                shutil.rmtree(path, ignore_errors=True)
-    for _, size, path in sorted(entries, reverse=True):
+            status = item.stat()
+            if _ENTRY_NAME.fullmatch(item.name):
+                entries.append((status.st_mtime_ns, status.st_size, item.name))
+            elif item.name.startswith(DRAFT_PREFIX) and status.st_mtime < abandoned:
+                shutil.rmtree(item.path, ignore_errors=True)
+    for _, size, name in sorted(entries, reverse=True):
         room -= size
         if room < 0:
-            path.unlink(missing_ok=True)
+            (folder / name).unlink(missing_ok=True)
