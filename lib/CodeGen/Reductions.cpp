@@ -115,14 +115,32 @@ SmallVector<int64_t> SoftmaxOp::getRowAxes() {
   return {getAxisAttr().getInt()};
 }
 
+/// The logarithm of a softmax's denominator. That is often 1 plus very little,
+/// so the little is summed on its own.
+static Lanes emitLogTotal(RowEmitter &row, const Lanes &peak) {
+  auto isPeak = [&](const Lanes &x) {
+    return compare(arith::CmpFPredicate::OEQ, x, peak);
+  };
+  Lanes ties = row.reduce(Reduction::Sum, [&](const Lanes &x) {
+    return select(isPeak(x), 1, x.constant(0));
+  });
+  Lanes rest = (-1 + ties) + row.reduce(Reduction::Sum, [&](const Lanes &x) {
+    return select(isPeak(x), 0, emitDecay(x - peak));
+  });
+  Lanes series = rest * (1 - rest * (0.5 - rest * (1. / 3 - 0.25 * rest)));
+  return select(rest < 1. / 32, series, apply<math::LogOp>(1 + rest));
+}
+
 void SoftmaxOp::emitRow(RowEmitter &row) {
   Lanes peak = row.reduce(Reduction::Max, [](const Lanes &x) { return x; });
-  Lanes total = row.reduce(Reduction::Sum,
-                           [&](const Lanes &x) { return emitDecay(x - peak); });
-  Lanes norm = getLog() ? apply<math::LogOp>(total) : 1 / total;
-  row.yieldEach([&](const Lanes &x) {
-    return getLog() ? x - peak - norm : emitDecay(x - peak) * norm;
+  if (getLog()) {
+    Lanes logTotal = emitLogTotal(row, peak);
+    return row.yieldEach([&](const Lanes &x) { return x - peak - logTotal; });
+  }
+  Lanes scale = 1 / row.reduce(Reduction::Sum, [&](const Lanes &x) {
+    return emitDecay(x - peak);
   });
+  row.yieldEach([&](const Lanes &x) { return emitDecay(x - peak) * scale; });
 }
 
 Statistics measureRow(NormOp op, RowEmitter &row) {

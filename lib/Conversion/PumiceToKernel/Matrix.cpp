@@ -47,6 +47,10 @@ public:
                      part * share.k * fragment.k, lane);
       initial.append(packed->fetch(0));
     }
+    // A small tile has registers to spare, and little to hide a load behind.
+    if (tile.product.sizes.m > 1 && getSlabs() * getPasses() <= 2)
+      for (int64_t slab = 0; slab < getSlabs(); ++slab)
+        prefetchSlab(slab);
     Values sums = loop.run(initial, [&](const Index &lhs, const Index &rhs,
                                         const std::optional<Index> &next,
                                         ValueRange carried) {
@@ -118,7 +122,7 @@ private:
   /// a slab at a time, from which each invocation takes runs of a row. An
   /// epilogue then knows its position, and stores whole chunks.
   void finish(ArrayRef<Value> sums) {
-    int64_t slabs = std::ssize(sums) / slabWidth, passes = getPasses();
+    int64_t slabs = getSlabs(), passes = getPasses();
     int64_t limit = tiler.target.maxAccumulators / 32;
     int64_t together = passes <= limit ? passes : getVectorWidth(passes, limit);
     // A residual is loaded some slabs ahead, or each would wait for its own.
@@ -128,12 +132,8 @@ private:
             : 0;
     for (int64_t slab = 0, prefetched = 0; slab < slabs; ++slab) {
       for (; ahead > 0 && prefetched < std::min(slabs, slab + ahead);
-           ++prefetched) {
-        for (int64_t pass = 0; pass < passes; ++pass) {
-          Run run = locateRun(prefetched, pass);
-          tile.prefetch(run.row, run.column, getRunWidth());
-        }
-      }
+           ++prefetched)
+        prefetchSlab(prefetched);
       storeSlab(sums.slice(slab * slabWidth, slabWidth), slab == 0);
       b.loop(passes / together, {}, [&](const Index &trip, ValueRange) {
         for (int64_t pass = 0; pass < together; ++pass) {
@@ -146,6 +146,14 @@ private:
     }
   }
 
+  void prefetchSlab(int64_t slab) {
+    for (int64_t pass = 0; pass < getPasses(); ++pass) {
+      Run run = locateRun(slab, pass);
+      tile.prefetch(run.row, run.column, getRunWidth());
+    }
+  }
+
+  int64_t getSlabs() const { return share.m * share.n / slabWidth; }
   int64_t getSumsPerChunk() {
     return kChunkBytes / getElementBytes(getSumType());
   }

@@ -40,8 +40,11 @@ Value PackedOperand::fetch(const Slot &slot, const Index &step) {
     // them.
     Value groups =
         slot.kind == Slot::Scales ? source.getScales() : source.getZeroPoints();
-    Index start = b.space.linearize(
-        {clamp(k / tile.product.groupSize, ceilDiv(tile.k, tile.product.groupSize)), column * fragment.n}, getShape(groups));
+    Index start =
+        b.space.linearize({clamp(k / tile.product.groupSize,
+                                 ceilDiv(tile.k, tile.product.groupSize)),
+                           column * fragment.n},
+                          getShape(groups));
     return kernel::MatrixLoadOp::create(b, type, emitter.getBuffer(groups),
                                         b.emit(start), /*stride=*/0);
   }
@@ -50,9 +53,10 @@ Value PackedOperand::fetch(const Slot &slot, const Index &step) {
   // Past the end of K the left operand is zero, so any weights will do.
   int64_t depth = packing.runFragments * fragment.k;
   Index run = clamp(k / depth, ceilDiv(tile.k, depth));
-  index.append({column, run * packing.runChunks + slot.chunk, lane, 0});
-  return b.loadWords(emitter.getBuffer(source.getWords()),
-                     b.space.linearize(index, shape), kChunkBytes);
+  index.append(
+      {column, run * packing.runChunks + slot.chunk, lane, b.space.getLane(4)});
+  return b.pack(emitter.valueAt(source.getWords(), index).expand(4),
+                b.getI32Type());
 }
 
 PackedOperand::Values PackedOperand::fetch(const Index &step) {

@@ -14,7 +14,8 @@ public:
         teamSize(schedule.getRowInvocations()),
         rowWidth(schedule.getAcrossRows() ? schedule.getVector() : 1),
         width(schedule.getVector() / rowWidth),
-        team(tiler, teamSize, schedule.getAcrossRows() ? tiler.invocations / teamSize : 1) {
+        team(tiler, teamSize,
+             schedule.getAcrossRows() ? tiler.invocations / teamSize : 1) {
     Index first =
         (workgroup * (tiler.invocations / teamSize) + team.number) * rowWidth;
     isRow = {first, tiler.size(rows.count)};
@@ -32,6 +33,7 @@ public:
         walk(getConstant(b, identity).expand(rowWidth * width),
              [&](const Indices &index, const Below &inside, ValueRange sums) {
                Lanes x = tiler.emitter.valueAt(rows.input, index);
+               prefetch(index);
                Lanes value = b.guard(
                    inside, index, kernel::getComputeType(element),
                    [&](ArrayRef<Index>) { return term(x); },
@@ -64,6 +66,15 @@ public:
 private:
   using Step = function_ref<KernelBuilder::Values(const Indices &,
                                                   const Below &, ValueRange)>;
+
+  /// A short row's scale and bias would otherwise wait for its statistics.
+  void prefetch(const Indices &index) {
+    constexpr int64_t kMaxElements = 16;
+    if (isa<NormOp>(*rows.op) && rows.op == tiler.kernel.getAnchor() &&
+        tiler.size(rows.length).getBounds().max * rowWidth <=
+            kMaxElements * teamSize)
+      tiler.emitter.prefetchEpilogue(rows.op->getResult(0), index);
+  }
 
   /// Visits this invocation's share of the row. When that is unrolled, the
   /// emitter finds the elements still in registers on the next walk.
@@ -99,8 +110,10 @@ void emitPrologue(Tiler &tiler) {
     return;
   Rows rows(norm);
   auto schedule = RowReduceScheduleAttr::get(
-      norm.getContext(), tiler.invocations, getVectorWidth(tiler.invocations, tiler.invocations),
-      getVectorWidth(tiler.size(rows.length).getDivisor(), 8), /*across_rows=*/false);
+      norm.getContext(), tiler.invocations,
+      getVectorWidth(tiler.invocations, tiler.invocations),
+      getVectorWidth(tiler.size(rows.length).getDivisor(), 8),
+      /*across_rows=*/false);
   RowWalker walker(tiler, rows, schedule, 0);
   tiler.emitter.prologue = measureRow(norm, walker);
 }

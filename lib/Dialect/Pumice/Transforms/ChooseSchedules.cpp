@@ -12,10 +12,40 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_CHOOSESCHEDULESPASS
 #include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
 
+/// Names the weights of a product's right operand; null if it has none.
+static Attribute nameWeights(KernelOp kernel) {
+  SmallVector<Attribute> names;
+  if (auto product = dyn_cast_if_present<MatmulOp>(kernel.getAnchor()))
+    for (Value operand : getOperandsRead(kernel, product.getRhs()))
+      if (isAtRest(operand))
+        operand.getDefiningOp()->walk(
+            [&](WeightOp weight) { names.push_back(weight.getNameAttr()); });
+  return names.empty() ? nullptr : ArrayAttr::get(kernel.getContext(), names);
+}
+
+static bool isPacked(KernelOp kernel) {
+  auto matrix =
+      dyn_cast_if_present<MatrixScheduleAttr>(kernel.getScheduleAttr());
+  return matrix && matrix.getPacked();
+}
+
 namespace {
 struct ChooseSchedulesPass
     : impl::ChooseSchedulesPassBase<ChooseSchedulesPass> {
   using Base::Base;
+
+  void choose(KernelOp kernel, StringRef kind, const Target &target) {
+    // Packing at load time would need another init within this one.
+    bool mayPack = packed && !kernel->getParentOfType<InitOp>();
+    if (kind == kPacked && !mayPack)
+      kind = "staged_matrix";
+    Attribute &schedule = chosen[{getSignature(kernel), kind.str(), mayPack,
+                                  canFinishInNorm(kernel, target)}];
+    if (!schedule)
+      schedule =
+          rankSchedules(kernel, target, {kind, mayPack}, 1).front().schedule;
+    kernel.setScheduleAttr(schedule);
+  }
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
@@ -26,33 +56,34 @@ struct ChooseSchedulesPass
       return signalPassFailure();
     }
     Target target = getTarget(module);
-    llvm::StringMap<Attribute> chosen;
+    SmallVector<KernelOp> unpacked;
+    DenseSet<Attribute> packedWeights;
     for (KernelOp kernel : collect<KernelOp>(module)) {
+      // The fall-back program must not depend on fragment order, whoever asked.
+      if (isPacked(kernel) && !packed)
+        kernel.removeScheduleAttr();
+      if (kernel.getScheduleAttr()) {
+        if (failed(verifySchedule(kernel, target)))
+          return signalPassFailure();
+        continue;
+      }
       if (failed(verifyBody(kernel)))
         return signalPassFailure();
-      // The fall-back program must not depend on fragment order, whoever asked.
-      if (auto matrix =
-              dyn_cast_if_present<MatrixScheduleAttr>(kernel.getScheduleAttr());
-          matrix && matrix.getPacked() && !packed)
-        kernel.removeScheduleAttr();
-      if (!kernel.getScheduleAttr()) {
-        // Packing at load time would need another init within this one.
-        bool mayPack = packed && !kernel->getParentOfType<InitOp>();
-        StringRef kind = prefer == "packed_matrix" && !mayPack
-                             ? StringRef("staged_matrix")
-                             : prefer;
-        Attribute &schedule =
-            chosen[getSignature(kernel) + (mayPack ? "p" : "") + (canFinishInNorm(kernel, target) ? "n" : "")];
-        if (!schedule)
-          schedule = rankSchedules(kernel, target, {kind, mayPack}, 1)
-                         .front()
-                         .schedule;
-        kernel.setScheduleAttr(schedule);
-      }
-      if (failed(verifySchedule(kernel, target)))
-        return signalPassFailure();
+      choose(kernel, prefer, target);
+      if (Attribute weights = nameWeights(kernel); weights && isPacked(kernel))
+        packedWeights.insert(weights);
+      else if (weights)
+        unpacked.push_back(kernel);
     }
+    // A second layout would double the weights' memory.
+    for (KernelOp kernel : unpacked)
+      if (packedWeights.contains(nameWeights(kernel)))
+        choose(kernel, kPacked, target);
   }
+
+  static constexpr StringLiteral kPacked = "packed_matrix";
+  /// By signature, and by all else that bears on the choice.
+  std::map<std::tuple<std::string, std::string, bool, bool>, Attribute> chosen;
 };
 } // namespace
 

@@ -59,7 +59,8 @@ static void inlineIntoReader(KernelOp kernel) {
   Value read = body->getArgument(use.getOperandNumber());
   IRMapping clones;
   for (Value argument : kernel.getBody()->getArguments())
-    clones.map(argument, body->addArgument(argument.getType(), argument.getLoc()));
+    clones.map(argument,
+               body->addArgument(argument.getType(), argument.getLoc()));
   reader.getInputsMutable().append(kernel.getInputs());
   auto builder = OpBuilder::atBlockBegin(body);
   for (Operation &op : kernel.getBody()->without_terminator())
@@ -80,7 +81,7 @@ static Value addSlices(GraphBuilder &b, Value parts, int64_t count) {
 /// Makes the parts of K a batch axis, and the kernel their sum and its
 /// epilogue.
 static void splitK(KernelOp kernel, Tiling tiling, const Target &target) {
- bool inNorm = canFinishInNorm(kernel, target);
+  bool inNorm = canFinishInNorm(kernel, target);
   auto op = cast<MatmulOp>(kernel.getAnchor());
   GraphBuilder b(op);
   size_t rank = op.getType().getRank();
@@ -92,10 +93,23 @@ static void splitK(KernelOp kernel, Tiling tiling, const Target &target) {
         b.splitAxis(b.reshape(operand, shape), kAxis + missing, tiling.splitK);
     return b.moveAxis(parts, static_cast<int64_t>(kAxis + missing), 0);
   };
-  Value lhs = split(op.getLhs(), op.getLhsKAxis()),
-        rhs = split(op.getRhs(), op.getRhsKAxis());
+  Value lhs = split(op.getLhs(), op.getLhsKAxis()), rhs;
+  if (auto packed = op.getRhs().getDefiningOp<UnpackOp>()) {
+    ArrayRef<int64_t> whole = packed.getType().getShape();
+    Value words =
+        b.moveAxis(b.splitAxis(packed.getWords(), 1, tiling.splitK), 1, 0);
+    rhs = UnpackOp::create(
+        b,
+        packed.getType().clone(
+            {tiling.splitK, whole[0] / tiling.splitK, whole[1]}),
+        words, Value(), Value(), packed.getBitsAttr(), nullptr);
+  } else {
+    rhs = split(op.getRhs(), op.getRhsKAxis());
+  }
   Value partial = b.matmul(op, lhs, rhs, b.getF32Type());
-  Value total = inNorm ? addSlices(b, partial, tiling.splitK) : ReduceOp::create(b, Reduction::Sum, partial, ArrayRef<int64_t>{0});
+  Value total = inNorm ? addSlices(b, partial, tiling.splitK)
+                       : ReduceOp::create(b, Reduction::Sum, partial,
+                                          ArrayRef<int64_t>{0});
   replaceWith(op, b.cast(total, op.getType().getElementType()));
   tiling.splitK = 1;
   splitOff(kernel, partial, tiling.getAttr(kernel.getContext()));
@@ -115,9 +129,14 @@ static void splitKeys(KernelOp kernel, TeamAttentionScheduleAttr schedule) {
   auto parts = cast<AttentionOp>(b.clone(*op));
   parts.setParts(schedule.getSplitKeys());
   parts.getResult().setType(getTensorType(shape, b.getF32Type()));
-  Value merged = MergePartsOp::create(b, withElement(op.getType(), b.getF32Type()), parts);
+  Value merged =
+      MergePartsOp::create(b, withElement(op.getType(), b.getF32Type()), parts);
   replaceWith(op, b.cast(merged, op.getType().getElementType()));
-  splitOff(kernel, parts, b.getAttr<TeamAttentionScheduleAttr>(schedule.getInvocations(), schedule.getDepthInvocations(), schedule.getKeyTeams(), schedule.getRows(), schedule.getKeys(), /*split_keys=*/1));
+  splitOff(kernel, parts,
+           b.getAttr<TeamAttentionScheduleAttr>(
+               schedule.getInvocations(), schedule.getDepthInvocations(),
+               schedule.getKeyTeams(), schedule.getRows(), schedule.getKeys(),
+               /*split_keys=*/1));
   kernel.removeScheduleAttr();
   prune(kernel);
 }
@@ -125,7 +144,7 @@ static void splitKeys(KernelOp kernel, TeamAttentionScheduleAttr schedule) {
 /// Scales or zero points as matrices can load them: f16, in whole fragments.
 static Value prepareGroups(GraphBuilder &b, KernelOp kernel, Value groups,
                            const Tiling &tiling) {
- if (!groups)
+  if (!groups)
     return {};
   Type half = b.getF16Type();
   Value numbers = getElementTypeOrSelf(groups).isInteger()
@@ -144,8 +163,7 @@ static void packRhs(KernelOp kernel, const Tiling &tiling,
   if (product.groupSize != 0) {
     auto weights = rhs.getDefiningOp<DequantizeOp>();
     scales = prepareGroups(b, kernel, weights.getScales(), tiling);
-    zeroPoints =
-        prepareGroups(b, kernel, weights.getZeroPoints(), tiling);
+    zeroPoints = prepareGroups(b, kernel, weights.getZeroPoints(), tiling);
     // With scales of 1 and zero points of 0, the weights are the codes.
     Type groups = weights.getScales().getType();
     rhs = DequantizeOp::create(
@@ -158,7 +176,8 @@ static void packRhs(KernelOp kernel, const Tiling &tiling,
 
   MNK fragment = tiling.fragment;
   Packing packing(fragment.k, fragment.n, target.subgroupSize, product.rhsBits);
-  int64_t runs = llvm::divideCeilSigned(product.sizes.k, packing.runFragments * fragment.k);
+  int64_t runs = llvm::divideCeilSigned(product.sizes.k,
+                                        packing.runFragments * fragment.k);
   Shape shape = getShape(rhs);
   shape.pop_back_n(2);
   shape.append({product.n.ceilDiv(fragment.n), b.size(runs * packing.runChunks),
@@ -174,44 +193,64 @@ static void packRhs(KernelOp kernel, const Tiling &tiling,
   prune(kernel);
 }
 
+/// Whether the parts of K are whole runs of the packed operand, which then has
+/// one layout however K is split.
+static bool splitsBetweenRuns(KernelOp kernel, const Tiling &tiling,
+                              const Target &target) {
+  Product product(kernel);
+  Packing packing(tiling.fragment.k, tiling.fragment.n, target.subgroupSize,
+                  product.rhsBits);
+  return product.batch.empty() &&
+         product.sizes.k %
+                 (tiling.splitK * packing.runFragments * tiling.fragment.k) ==
+             0;
+}
+
 namespace {
 struct ExpandSchedulesPass
     : impl::ExpandSchedulesPassBase<ExpandSchedulesPass> {
+  /// Also adds a check of each kind of fragment.
+  void pack(KernelOp kernel, const Tiling &tiling, const Target &target) {
+    Value rhs = cast<MatmulOp>(kernel.getAnchor()).getRhs();
+    if (rhs.getDefiningOp<UnpackOp>())
+      return;
+    std::pair matrix(tiling.fragment, getElementTypeOrSelf(rhs));
+    packRhs(kernel, tiling, target);
+    if (llvm::is_contained(checked, matrix))
+      return;
+    checked.push_back(matrix);
+    KernelOp check =
+        addFragmentCheck(getOperation(), matrix.first, matrix.second, target);
+    packRhs(check,
+            Tiling::get(cast<MatrixScheduleAttr>(check.getScheduleAttr())),
+            target);
+  }
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
     Target target = getTarget(module);
     for (KernelOp kernel : collect<KernelOp>(module)) {
       std::optional<Tiling> tiling = Tiling::get(kernel);
-      auto teams = dyn_cast_if_present<TeamAttentionScheduleAttr>(kernel.getScheduleAttr());
+      auto teams = dyn_cast_if_present<TeamAttentionScheduleAttr>(
+          kernel.getScheduleAttr());
       if ((tiling || teams) && failed(verifySchedule(kernel, target)))
         return signalPassFailure();
-      if (tiling && tiling->splitK > 1)
-        splitK(kernel, *tiling, target);
-      else if (teams && teams.getSplitKeys() > 1)
+      if (teams && teams.getSplitKeys() > 1)
         splitKeys(kernel, teams);
+      if (!tiling || tiling->splitK == 1)
+        continue;
+      if (tiling->packed && splitsBetweenRuns(kernel, *tiling, target))
+        pack(kernel, *tiling, target);
+      splitK(kernel, *tiling, target);
     }
-
-    SmallVector<std::pair<MNK, Type>> checked;
-    for (KernelOp kernel : collect<KernelOp>(module)) {
-      std::optional<Tiling> tiling = Tiling::get(kernel);
-      if (!tiling || !tiling->packed)
-        continue;
-      auto op = cast<MatmulOp>(kernel.getAnchor());
-      if (op.getRhs().getDefiningOp<UnpackOp>())
-        continue;
-      std::pair matrix(tiling->fragment, getElementTypeOrSelf(op.getRhs()));
-      packRhs(kernel, *tiling, target);
-      if (llvm::is_contained(checked, matrix))
-        continue;
-      checked.push_back(matrix);
-      KernelOp check =
-          addFragmentCheck(module, matrix.first, matrix.second, target);
-      packRhs(check,
-              Tiling::get(cast<MatrixScheduleAttr>(check.getScheduleAttr())),
-              target);
-    }
+    for (KernelOp kernel : collect<KernelOp>(module))
+      if (std::optional<Tiling> tiling = Tiling::get(kernel);
+          tiling && tiling->packed)
+        pack(kernel, *tiling, target);
     foldAndSweep(module);
   }
+
+  SmallVector<std::pair<MNK, Type>> checked;
 };
 } // namespace
 

@@ -10,9 +10,6 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_MERGEPROJECTIONSPASS
 #include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
 
-/// More would keep results alive long before they are needed.
-constexpr size_t kMaxSiblings = 4;
-
 namespace {
 
 /// Builds one product out of several, or one with its columns reordered.
@@ -151,14 +148,15 @@ namespace {
 struct MergeProjectionsPass
     : impl::MergeProjectionsPassBase<MergeProjectionsPass> {
   void runOnOperation() override {
-    std::vector<SmallVector<Projection, kMaxSiblings>> groups;
+    Target target = getTarget(getOperation());
+    std::vector<std::vector<Projection>> groups;
     DenseMap<Value, size_t> lastGroups;
     for (MatmulOp op : collect<MatmulOp>(getOperation())) {
-      std::optional<Projection> projection = Projection::match(op);
+      std::optional<Projection> projection = Projection::match(op, target);
       if (!projection)
         continue;
       auto [last, isFirst] = lastGroups.try_emplace(op.getLhs(), groups.size());
-      if (isFirst || groups[last->second].size() == kMaxSiblings ||
+      if (isFirst || groups[last->second].size() == Projection::kMaxSiblings ||
           !groups[last->second].front().isLike(*projection)) {
         last->second = groups.size();
         groups.emplace_back();

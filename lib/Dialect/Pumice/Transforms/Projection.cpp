@@ -27,7 +27,7 @@ static Value matchBias(Operation *add, Value sums, int64_t columns) {
   return isRow && isViewOfWeight(bias) ? bias : Value();
 }
 
-std::optional<Projection> Projection::match(MatmulOp op) {
+std::optional<Projection> Projection::match(MatmulOp op, const Target &target) {
   auto codes = op.getRhs().getDefiningOp<DequantizeOp>();
   bool hasWeights = codes
                         ? op.getTransposeRhs() &&
@@ -42,6 +42,16 @@ std::optional<Projection> Projection::match(MatmulOp op) {
       op.getRhs().getType().getRank() != 2 ||
       !op.getRhs().getType().hasStaticShape() || columns <= 0 ||
       columns % kEpilogueColumns != 0 || !op->getDiscardableAttrs().empty())
+    return std::nullopt;
+
+  // The joined weights, and results, must stay within the limits on a tensor.
+  Dims dims(op);
+  int64_t rhsBytes =
+      dims.getMaxBytes((codes ? codes.getWeights() : op.getRhs()).getType());
+  auto room = static_cast<int64_t>(
+      std::min<uint64_t>(target.maxAllocationBytes, INT32_MAX) / kMaxSiblings);
+  if (std::max(rhsBytes, dims.getMaxBytes(op.getType())) > room ||
+      dims.getMaxElements(op.getRhs().getType()) > INT32_MAX / kMaxSiblings)
     return std::nullopt;
 
   Projection found{op, codes, {}, op, columns};

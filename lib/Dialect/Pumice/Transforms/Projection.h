@@ -2,12 +2,17 @@
 #define PUMICE_LIB_DIALECT_PUMICE_TRANSFORMS_PROJECTION_H
 
 #include "pumice/Dialect/Pumice/IR/PumiceOps.h"
+#include "pumice/Target/Targets.h"
 
 namespace mlir::pumice {
 
 /// A product with weights, and the bias and reshapes after it.
 struct Projection {
-  static std::optional<Projection> match(MatmulOp op);
+  /// How many may be merged. More would keep results alive long before they are
+  /// needed.
+  static constexpr int64_t kMaxSiblings = 4;
+
+  static std::optional<Projection> match(MatmulOp op, const Target &target);
 
   /// The half-split rotation that alone uses the result, if any.
   RotaryOp findRotary() const;
