@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from support.compare import relative_l2
 from support.onnx_model import OnnxModel
 
 TRANSFORMS = [
@@ -79,6 +80,17 @@ def test_grid_sample(tools, device, large):
         model.case("GridSample", x, grid, mode=mode, padding_mode=padding, align_corners=aligned)
     model.case("GridSample", model.input(1, 2, 3, 4, 5), model.input(1, 2, 2, 3, 3, low=-1, high=1))
     model.check(tools, device)
+
+
+def test_a_lower_precision_leaves_coordinates_exact(tools, device):
+    model = OnnxModel()
+    x = model.input(1, 1, 3001)
+    model.case("Resize", x, None, np.float32([1, 1, 1.5]), mode="linear")
+    model.case(
+        "GridSample", model.node("Unsqueeze", x, [2]), model.input(1, 1, 9, 2, low=-1, high=1)
+    )
+    outputs = model.run(tools, model.compile(tools, device, "--precision=f16")).outputs
+    assert max(map(relative_l2, outputs, model.run_reference())) < 2e-3
 
 
 def test_transposed_conv(tools, device, large):

@@ -176,14 +176,16 @@ def sample(x: Value, coordinates: Sequence[Value], shape: Filter | None, padding
     weights: Value = Constant([[[1]]], coordinates[0].dtype)
     counts: Value = Constant([[[True]]], BOOL)
     for length, coordinate in zip(image, coordinates, strict=True):
-        whole = ew.floor(coordinate) if shape else ew.round_even(coordinate)
-        # The second clamp holds what became of NaN.
-        indices = ew.clamp(ew.cast(ew.clamp(whole, -(2**30), 2**30), I32), -(2**30), 2**30)
+        coordinate = ew.clamp(coordinate, -(2**30), 2**30)
         if shape:
-            indices, factors = shape.taps(indices, ew.subtract(coordinate, whole))
+            # In fixed point, since a lower precision would round a float that is stored.
+            fixed = ew.cast(ew.multiply(coordinate, 2**32), I64)
+            fraction = ew.cast(ew.bitwise_and(fixed, 2**32 - 1), coordinate.dtype)
+            floor = ew.cast(ew.shift_right(fixed, 32), I32)
+            indices, factors = shape.taps(floor, ew.multiply(fraction, 2**-32))
             weights = _pair(ew.multiply, weights, factors)
         else:
-            indices = views.add_axis(indices, 2)
+            indices = views.add_axis(ew.cast(ew.round_even(coordinate), I32), 2)
         if padding in ("zeros", "border"):
             inside = _clamp(indices, length)
         else:
