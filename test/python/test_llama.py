@@ -1,5 +1,6 @@
 """The Llama example on tiny random checkpoints, against `transformers`."""
 
+import importlib
 import itertools
 import sys
 
@@ -12,7 +13,7 @@ import check_llama
 import generate
 import llama
 import pumice
-from support.tools import ROOT, succeed
+from support.tools import ROOT
 
 SIZES = {
     "hidden_size": 64,
@@ -114,8 +115,11 @@ def test_a_decode_layer_takes_seven_dispatches(tmp_path):
     assert count_dispatches(2) - count_dispatches(1) <= 7
 
 
-def test_benchmark_checks_its_results():
+def test_benchmark_checks_its_results(monkeypatch, capsys):
     flags = ["--shape=tiny", "--layers=1", "--context=4", "--seconds=0.01", "--no-peer"]
-    printed = succeed(sys.executable, ROOT / "benchmarks/language_model.py", *flags, "--profile")
+    monkeypatch.setattr(sys, "argv", ["language_model.py", *flags, "--profile"])
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    assert importlib.import_module("language_model").main() == 0
+    printed = capsys.readouterr().out
     assert "right: prefill" in printed
     assert "0.mlp.down_proj" in printed
