@@ -138,9 +138,9 @@ def load(config: Config, weights: Weights, options: argparse.Namespace) -> pumic
     state = sum(math.prod(map(int, x.shape)) * x.dtype.itemsize for x in module.states)
     least = sum(x.nbytes for x in weights.values()) + state
     show("packed weights + cache", f"{least / 1e9:.3f} GB")
-    held = {"by Pumice's count": program.resident_bytes + program.arena_bytes + state}
+    held = {"allocated": device.allocated_bytes}
     if idle is not None and (busy := driver_bytes()):
-        held["by the driver's"] = busy - idle
+        held["by nvidia-smi"] = busy - idle
     for source, count in held.items():
         show(f"device memory, {source}", f"{count / 1e9:.3f} GB, {count / least:.3f} of that")
     return module

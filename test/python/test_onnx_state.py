@@ -151,6 +151,22 @@ def test_state_of_a_fixed_shape(checked_device):
     assert module(x).tolist() == [-1, -2, -3]
 
 
+def test_a_merged_decoder_with_its_branch_fixed(checked_device):
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["" : 21]>
+        merged (float[1, n] x, float[1, p] past, bool[1] use_cache)
+            => (float[1, 1] y, float[1, t] present) {
+            present = If (use_cache) <
+                then_branch = later () => (joined) { joined = Concat <axis = 1> (past, x) },
+                else_branch = first () => (alone) { alone = Identity (x) }>
+            y = ReduceSum (present)
+        }""")
+    options = {"state": "past=present", "dims": {"n": 2, "p": (0, 6)}, "device": checked_device}
+    module = pumice.compile(model, values={"use_cache": np.array([True])}, **options)
+    x = np.float32([[1, 2]])
+    assert [module(x, np.empty(past, bool)).item() for past in (0, 2, 3, 0)] == [3, 6, 7, 3]
+
+
 @pytest.mark.parametrize(
     ("state", "dims", "message"),
     [

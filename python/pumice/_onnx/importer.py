@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 
 import pumice._onnx.ops  # noqa: F401 (fills the registry)
-from pumice._errors import Error, ModelError
+from pumice._errors import ArgumentError, Error, ModelError
 from pumice._ir.module import Function, Module
 from pumice._ir.sizes import Dim
 from pumice._ir.text import Array
@@ -68,6 +68,9 @@ def import_parts(model: onnx.ModelProto, external: ExternalData, options: Import
         return {name: _get_output(scope, name) for name in outputs}
 
     if pairs:
+        infos = [x for x in infos if x.name not in fixed]
+        for name in pairs.keys() - {x.name for x in infos}:
+            raise ArgumentError(f"--state: the input {name!r} has a value, or is not used")
         stateful = StatefulModel(infos, pairs, find_buffers(nodes), options.shapes, options.dims)
         return Module(stateful.make_functions(convert), stateful.dims, metadata)
     shapes = {x.name: options.values[x.name].shape for x in infos if x.name in fixed}
