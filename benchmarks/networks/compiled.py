@@ -9,7 +9,7 @@ import numpy as np
 import pumice
 from commands import RUN_SECONDS, execute
 from networks.job import Job, Measurement, Runner
-from pumice._compiler import tool_path
+from pumice._tools import tool_path
 
 
 class Pumice(Runner):

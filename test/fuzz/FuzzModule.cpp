@@ -35,6 +35,17 @@ static void useSize(const format::SizeT &size, Dimensions dimensions) {
   }
 }
 
+static void usePlan(const format::PlanT &plan, const format::ProgramT &program,
+                    Dimensions dimensions) {
+  for (const auto &dispatch : plan.dispatches) {
+    require(program.kernels[dispatch->kernel]->argument_count ==
+                dispatch->arguments.size(),
+            "a dispatch has its kernel's arguments");
+    for (const auto &size : dispatch->grid)
+      useSize(*size, dimensions);
+  }
+}
+
 /// Takes on trust what the runtime does.
 static void useModule(const ModuleFile &file) {
   const format::ModuleT &module = file.header();
@@ -45,16 +56,17 @@ static void useModule(const ModuleFile &file) {
       for (const auto &tensor : *tensors)
         for (const auto &size : tensor->shape)
           useSize(*size, module.dimensions);
-  for (const auto &program : module.programs)
+  for (const auto &program : module.programs) {
     for (const auto *plans : {&program->init, &program->entry_plans})
       for (const auto &plan : *plans)
-        for (const auto &dispatch : plan->dispatches) {
-          require(program->kernels[dispatch->kernel]->argument_count ==
-                      dispatch->arguments.size(),
-                  "a dispatch has its kernel's arguments");
-          for (const auto &size : dispatch->grid)
-            useSize(*size, module.dimensions);
-        }
+        usePlan(*plan, *program, module.dimensions);
+    for (const auto &variant : program->variants) {
+      require(variant->entry_point < module.entry_points.size() &&
+                  variant->bounds.size() == module.dimensions.size(),
+              "a variant has an entry point, and a bound for each dimension");
+      usePlan(*variant->plan, *program, module.dimensions);
+    }
+  }
 }
 
 static void fuzzModule(Bytes input) {
