@@ -5,9 +5,12 @@ import collections
 import numpy as np
 import pytest
 
+import pumice
 from pumice._ir import elementwise as ew
 from pumice._ir import layers
+from pumice._ir.module import Function, Module
 from pumice._ir.text import BF16, F16, F32
+from pumice._ir.values import Input
 from support import spirv
 from support.model import Model
 from support.products import add_conv, add_dense, add_matmul, add_quantized, window
@@ -143,6 +146,15 @@ def test_grids_beyond_the_limit_of_one_axis(tools, target, large):
     add_dense(model, F16, rows * 8, 24, 16)
     run = model.check(tools, target)
     assert max(size for dispatch in run.dispatches for size in dispatch["grid"]) <= limit
+
+
+def test_70_million_elements_on_the_least_grid_that_vulkan_allows(checked_device):
+    x = Input("x", (70_000_000,), F32)
+    graph = Module([Function("main", [x], {"y": ew.add(x, 1)})])
+    module = pumice.compile(graph, target="portable", device=checked_device)
+    [dispatch] = module.describe()["programs"][0]["entry_plans"][0]["dispatches"]
+    assert max(dispatch["grid"]) <= 65535 < np.prod(dispatch["grid"])
+    assert (module(np.zeros(x.shape, F32)) == 1).all()
 
 
 def test_a_tensor_beyond_32_bit_indices_is_refused(tools):
