@@ -64,7 +64,7 @@ def load_cases():
 def second_opinion(name):
     """For a case whose stated outputs are out of reach, the same with outputs that are not."""
     case = load_cases()[name]
-    if re.fullmatch(r"test_logsoftmax_small_log_probability_float32_.*_expanded.*", name):
+    if re.fullmatch(r"test_logsoftmax_small_log_probability_float32_.*_expanded(_ver18)?", name):
         # The graph says log(1 + 3e-8), which is 0 in f32; ONNX's own evaluator finds 0 too.
         model = case.model
     elif name == "test_attention_4d_causal_fp16_expanded":
