@@ -121,14 +121,19 @@ namespace {
 struct CompileShadersPass : impl::CompileShadersPassBase<CompileShadersPass> {
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
+    llvm::StringMap<StringAttr> names;
     WalkResult walk = getOperation().walk([&](CustomOp op) {
-      kernel::BinaryOp binary = compileShader(op);
-      if (!binary)
-        return WalkResult::interrupt();
+      StringAttr &name = names[writePrelude(op) + op.getSource().str()];
+      if (!name) {
+        kernel::BinaryOp binary = compileShader(op);
+        if (!binary)
+          return WalkResult::interrupt();
+        name = symbols.insert(binary);
+      }
       OpBuilder builder(op);
       op->replaceAllUsesWith(kernel::DispatchOp::create(
-          builder, op.getLoc(), op.getResultTypes(), symbols.insert(binary),
-          op.getInputs(), op.getGrid(), hasDynamicTensors(op),
+          builder, op.getLoc(), op.getResultTypes(), name, op.getInputs(),
+          op.getGrid(), hasDynamicTensors(op),
           /*schedule=*/nullptr, /*flops=*/0, /*in_place=*/nullptr,
           /*placement=*/nullptr));
       op.erase();

@@ -23,7 +23,7 @@ struct DeduplicateKernelsPass
     StructureSet distinct;
     DenseMap<StringAttr, StringAttr> replacements;
     for (Operation &op : llvm::make_early_inc_range(module.getOps())) {
-      if (!isa<FuncOp, BinaryOp, spirv::ModuleOp>(op) || !getName(&op))
+      if (!isa<FuncOp, spirv::ModuleOp>(op) || !getName(&op))
         continue;
       if (Operation *first = distinct.insert(&op); first != &op) {
         replacements[getName(&op)] = getName(first);
