@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 using namespace pumice;
 using container::Preamble;
@@ -40,51 +41,74 @@ static Result<Preamble> readPreamble(Bytes file) {
 
 namespace {
 
-/// FlatBuffers' verifier checks that a vector's length is aligned, but not its
-/// elements. This visits every vector of 8-byte values.
-struct AlignmentCheck {
-  template <typename T>
-  bool operator()(const flatbuffers::Vector<T> *values) const {
-    return values->empty() ||
-           reinterpret_cast<uintptr_t>(values->Data()) % alignof(uint64_t) == 0;
-  }
-  template <typename T>
-  bool
-  operator()(const flatbuffers::Vector<flatbuffers::Offset<T>> *tables) const {
-    return std::all_of(tables->begin(), tables->end(), *this);
-  }
-  template <typename... Fields>
-  bool all(const Fields *...fields) const {
-    return ((*this)(fields) && ...);
+/// Visits every vector and string, for what FlatBuffers' verifier leaves out:
+/// that 8-byte elements are aligned, and that all of them fit in the header.
+/// Tables could otherwise share a vector, which unpacking copies for each.
+class VectorCheck {
+public:
+  explicit VectorCheck(uint64_t headerBytes) : room(headerBytes) {}
+
+  bool visit(const format::Module &m) {
+    return all(m.compiler_version(), m.compiler_flags(), m.metadata(),
+               m.dimensions(), m.entry_points(), m.states(), m.weights(),
+               m.programs());
   }
 
-  bool operator()(const format::Size *size) const { return all(size->terms()); }
-  bool operator()(const format::Tensor *tensor) const {
-    return all(tensor->shape());
+private:
+  template <typename... Fields>
+  bool all(const Fields *...fields) {
+    return ((!fields || visit(*fields)) && ...);
   }
-  bool operator()(const format::EntryPoint *entry) const {
-    return all(entry->inputs(), entry->outputs());
+  bool take(uint64_t bytes) {
+    return std::exchange(room, room - bytes) >= bytes;
   }
-  bool operator()(const format::Dispatch *dispatch) const {
-    return all(dispatch->arguments(), dispatch->grid());
+
+  template <typename T>
+  bool visit(const flatbuffers::Vector<T> &values) {
+    using Element = std::remove_pointer_t<T>;
+    auto address = reinterpret_cast<uintptr_t>(values.Data());
+    return values.empty() || (address % alignof(Element) == 0 &&
+                              take(values.size() * sizeof(Element)));
   }
-  bool operator()(const format::Plan *plan) const {
-    return all(plan->dispatches(), plan->arena_blocks());
+  template <typename T>
+  bool visit(const flatbuffers::Vector<flatbuffers::Offset<T>> &tables) {
+    return take(tables.size() * sizeof(flatbuffers::uoffset_t)) &&
+           std::all_of(tables.begin(), tables.end(),
+                       [this](const T *table) { return all(table); });
   }
-  bool operator()(const format::Variant *variant) const {
-    return all(variant->plan());
+
+  bool visit(const format::Property &p) { return all(p.key(), p.value()); }
+  bool visit(const format::Dimension &d) { return all(d.name()); }
+  bool visit(const format::Size &s) { return all(s.terms()); }
+  bool visit(const format::Tensor &t) { return all(t.name(), t.shape()); }
+  bool visit(const format::EntryPoint &e) {
+    return all(e.name(), e.inputs(), e.outputs());
   }
-  bool operator()(const format::KnownAnswerCheck *check) const {
-    return all(check->plan());
+  bool visit(const format::Weight &w) { return all(w.name()); }
+  bool visit(const format::Kernel &k) {
+    return all(k.name(), k.spirv(), k.schedule());
   }
-  bool operator()(const format::Program *program) const {
-    return all(program->checks(), program->constants(), program->init(),
-               program->entry_plans()) &&
-           (!program->variants() || all(program->variants()));
+  bool visit(const format::Dispatch &d) {
+    return all(d.arguments(), d.grid(), d.nodes());
   }
-  bool operator()(const format::Module *module) const {
-    return all(module->entry_points(), module->states(), module->programs());
+  bool visit(const format::Plan &p) {
+    return all(p.dispatches(), p.arena_blocks());
   }
+  bool visit(const format::Variant &v) { return all(v.bounds(), v.plan()); }
+  bool visit(const format::Bytes &b) { return all(b.data()); }
+  bool visit(const format::KnownAnswerCheck &c) {
+    return all(c.name(), c.plan(), c.inputs(), c.outputs());
+  }
+  bool visit(const format::MatrixShape &) { return true; }
+  bool visit(const format::Requirements &r) {
+    return all(r.features(), r.matrices(), r.workgroups());
+  }
+  bool visit(const format::Program &p) {
+    return all(p.name(), p.requirements(), p.kernels(), p.checks(),
+               p.constants(), p.init(), p.entry_plans(), p.variants());
+  }
+
+  uint64_t room;
 };
 
 } // namespace
@@ -105,7 +129,7 @@ Result<ModuleFile> ModuleFile::view(Bytes bytes) {
   flatbuffers::Verifier verifier(
       reinterpret_cast<const uint8_t *>(header.data()), header.size(), options);
   if (!format::VerifyModuleBuffer(verifier) ||
-      !AlignmentCheck()(format::GetModule(header.data())))
+      !VectorCheck(header.size()).visit(*format::GetModule(header.data())))
     return fail(ErrorCode::InvalidModule,
                 "the module is corrupt: its header is malformed");
 

@@ -54,6 +54,30 @@ TEST(ModuleFile, ReadsBackWhatWasWritten) {
   EXPECT_EQ(sampleBytes(), sampleBytes());
 }
 
+TEST(ModuleFile, RefusesAHeaderThatWouldUnpackToFarMoreThanItsSize) {
+  auto viewWithCopies = [](size_t copies) {
+    flatbuffers::FlatBufferBuilder builder;
+    auto text = builder.CreateString(std::string(1000, 'x'));
+    auto flags = builder.CreateVector(std::vector(copies, text));
+    auto version = builder.CreateString("");
+    auto none = builder.CreateVector(std::vector<uint32_t>()).o;
+    builder.Finish(format::CreateModule(builder, version, flags, none, none,
+                                        none, none, none, none));
+    Bytes header =
+        std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()));
+    container::Preamble preamble{container::magic, container::version,
+                                 header.size(),
+                                 sizeof(preamble) + header.size()};
+    preamble.checksum = container::checksum(preamble, header);
+    Bytes first = bytesOfValue(preamble);
+    std::vector<std::byte> file(first.begin(), first.end());
+    file.insert(file.end(), header.begin(), header.end());
+    return ModuleFile::view(file);
+  };
+  EXPECT_TRUE(failsWith(viewWithCopies(1), "needs an entry point"));
+  EXPECT_TRUE(failsWith(viewWithCopies(2), "header is malformed"));
+}
+
 TEST(ModuleFile, AFailedWriteLeavesTheOldFile) {
   TemporaryFolder folder;
   std::ofstream(folder / "m") << "old";
