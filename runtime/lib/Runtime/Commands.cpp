@@ -55,6 +55,14 @@ void Encoder::fullBarrier() {
                 VK_PIPELINE_STAGE_2_HOST_BIT);
 }
 
+void Encoder::readbackBarrier() {
+  barrier({.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER_2,
+           .srcStageMask = VK_PIPELINE_STAGE_2_COPY_BIT,
+           .srcAccessMask = VK_ACCESS_2_TRANSFER_WRITE_BIT,
+           .dstStageMask = VK_PIPELINE_STAGE_2_HOST_BIT,
+           .dstAccessMask = VK_ACCESS_2_HOST_READ_BIT});
+}
+
 void Encoder::bind(VkPipeline pipeline) {
   if (std::exchange(bound, pipeline) != pipeline)
     vk.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);

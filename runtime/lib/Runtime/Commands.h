@@ -24,6 +24,8 @@ public:
   void deviceBarrier();
   /// Orders everything, the host's reads included, after everything.
   void fullBarrier();
+  /// Orders only the host's reads, after copies.
+  void readbackBarrier();
 
   void bind(VkPipeline pipeline);
   void pushArguments(VkPipelineLayout layout,

@@ -7,11 +7,14 @@
 
 using namespace pumice;
 
+/// No kernel leaves this status, so it shows that a run did not finish.
+static constexpr uint32_t noStatus = ~uint32_t{0};
+
 Result<Control> Control::create(const LoadedProgram &loaded) {
   Control control;
   control.context = loaded.context.get();
   control.device.bytes = control.host.bytes = control.receipt.bytes =
-      parameterBytes(*loaded.header) + sizeof(runNumber);
+      parameterBytes(*loaded.header);
   PUMICE_ASSIGN(control.deviceMemory, loaded.allocate({{&control.device, 1}}));
   PUMICE_ASSIGN(control.hostMemory,
                 Arena::allocate(*loaded.context, MemoryUse::Staging,
@@ -21,16 +24,22 @@ Result<Control> Control::create(const LoadedProgram &loaded) {
   return control;
 }
 
-void Control::write(std::span<const uint32_t> dimensions) {
-  copyBytes(std::as_bytes(dimensions), &host.host()[sizeof(uint32_t)]);
-  copyBytes(bytesOfValue(++runNumber),
-            host.host().last(sizeof(runNumber)).data());
+bool Control::write(std::span<const uint32_t> dimensions) {
+  std::span<std::byte> sizes = host.host().subspan(sizeof(uint32_t));
+  bool needsUpload =
+      !isCurrent || !std::ranges::equal(std::as_bytes(dimensions), sizes);
+  isCurrent = false;
+  copyBytes(std::as_bytes(dimensions), sizes.data());
+  copyBytes(bytesOfValue(noStatus), receipt.host().data());
+  return needsUpload;
 }
 
-Result<> Control::check(const format::PlanT *plan) const {
+Result<> Control::check(const format::PlanT *plan) {
   // After a device is lost, a wait may still report success.
-  if (!std::ranges::equal(receipt.host().last(sizeof(runNumber)),
-                          bytesOfValue(runNumber)))
+  if (std::ranges::equal(receipt.host().first(sizeof(noStatus)),
+                         bytesOfValue(noStatus)))
     return context->queue->reportLost();
-  return checkStatus(receipt.host(), {&plan, 1});
+  PUMICE_TRY(checkStatus(receipt.host(), {&plan, 1}));
+  isCurrent = true;
+  return {};
 }

@@ -83,13 +83,13 @@ Result<> EntryRunner::route(std::span<const Input> inputs,
   return {};
 }
 
-Result<> EntryRunner::recordCopies() {
-  if (replay->hasCopies && traffic.before == replay->before &&
-      traffic.after == replay->after)
+Result<> EntryRunner::recordCopies(bool uploadsControl) {
+  if (replay->hasCopies && uploadsControl == replay->uploadsControl &&
+      traffic.before == replay->before && traffic.after == replay->after)
     return {};
   replay->hasCopies = false;
   Recording &recording = replay->recording;
-  PUMICE_TRY(recording.record(0, [this](Encoder &encoder) {
+  PUMICE_TRY(recording.record(0, [&](Encoder &encoder) {
     // Full poisoning has done this already, and then written its guards.
     bool fills = loaded.options.poisonOutputs && !loaded.options.poison;
     // A repeat needs the inputs that are in the ports.
@@ -101,20 +101,27 @@ Result<> EntryRunner::recordCopies() {
     // An application's own commands may be using a buffer that it lent.
     if (fills || traffic.usesTensors())
       encoder.deviceBarrier();
-    control.encodeUpload(encoder);
+    if (uploadsControl)
+      control.encodeUpload(encoder);
     for (const auto &[from, to] : traffic.before)
       encoder.copy(from, to);
-    encoder.deviceBarrier();
+    if (uploadsControl || !traffic.before.empty())
+      encoder.deviceBarrier();
   }));
   PUMICE_TRY(recording.record(recording.size() - 1, [this](Encoder &encoder) {
     encoder.deviceBarrier();
     for (const auto &[from, to] : traffic.after)
       encoder.copy(from, to);
     control.encodeDownload(encoder);
-    encoder.fullBarrier();
+    // The session waits for a run before the next; a tensor's owner may not.
+    if (traffic.usesTensors())
+      encoder.fullBarrier();
+    else
+      encoder.readbackBarrier();
   }));
   replay->before = traffic.before;
   replay->after = traffic.after;
+  replay->uploadsControl = uploadsControl;
   // A tensor's buffer may be destroyed, and its handle given to another.
   replay->hasCopies = !traffic.usesTensors();
   return {};
@@ -155,8 +162,7 @@ Result<> EntryRunner::submitParts(const std::function<bool()> &cancelled) {
 
 Result<> EntryRunner::submit(const std::function<bool()> &cancelled) {
   PUMICE_ASSIGN(replay, replays.find(bindings));
-  PUMICE_TRY(recordCopies());
-  control.write(dimensions);
+  PUMICE_TRY(recordCopies(control.write(dimensions)));
   Result<> submitted = submitParts(cancelled);
   if (!submitted)
     std::ignore = replay->recording.wait();

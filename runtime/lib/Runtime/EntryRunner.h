@@ -46,7 +46,7 @@ public:
 private:
   Result<> route(std::span<const Input> inputs,
                  std::span<const Output> outputs);
-  Result<> recordCopies();
+  Result<> recordCopies(bool uploadsControl);
   Result<> writeGuards();
   Result<> submit(const std::function<bool()> &cancelled);
   Result<> submitParts(const std::function<bool()> &cancelled);

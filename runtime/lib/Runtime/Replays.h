@@ -12,7 +12,7 @@ struct Replay {
   std::vector<uint32_t> grids;
   /// What the first and last parts copy, if they can be submitted again.
   std::vector<Traffic::Copy> before, after;
-  bool hasCopies = false;
+  bool hasCopies = false, uploadsControl = false;
   /// The copies in, a part for each submission of the plan, and the copies out.
   Recording recording;
 };
