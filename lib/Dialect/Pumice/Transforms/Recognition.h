@@ -10,7 +10,10 @@ namespace mlir::pumice {
 
 Value recognizeActivation(Operation *root);
 Value recognizeNorm(Operation *root);
+Value recognizeRotary(arith::AddFOp root);
 Value recognizeAttention(MatmulOp root);
+
+bool isActivation(Operation *op, Activation kind);
 
 /// `tensor` times `factor`.
 struct Scaled {

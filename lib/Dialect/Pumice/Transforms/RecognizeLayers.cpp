@@ -20,7 +20,8 @@ std::optional<Scaled> matchScaled(Value value) {
     if (auto parts = splitOffConstant(product))
       return Scaled{parts->first, parts->second};
   if (auto quotient = value.getDefiningOp<arith::DivFOp>())
-    if (double divisor = matchSplat(quotient.getRhs()).value_or(0); divisor != 0)
+    if (double divisor = matchSplat(quotient.getRhs()).value_or(0);
+        divisor != 0)
       return Scaled{quotient.getLhs(), 1 / divisor};
   return std::nullopt;
 }
@@ -33,6 +34,8 @@ std::optional<std::pair<Value, double>> matchShifted(Value value) {
 static Value recognize(Operation *op) {
   if (auto matmul = dyn_cast<MatmulOp>(op))
     return recognizeAttention(matmul);
+  if (auto sum = dyn_cast<arith::AddFOp>(op))
+    return recognizeRotary(sum);
   if (!isa<arith::MulFOp, arith::DivFOp>(op))
     return {};
   Value activation = recognizeActivation(op);
@@ -40,11 +43,12 @@ static Value recognize(Operation *op) {
 }
 
 namespace {
-struct RecognizeLayersPass : impl::RecognizeLayersPassBase<RecognizeLayersPass> {
+struct RecognizeLayersPass
+    : impl::RecognizeLayersPassBase<RecognizeLayersPass> {
   void runOnOperation() override {
     // Backward, so that the longest match wins and what it leaves is erased.
     SmallVector<Operation *> ops = collect<Operation *>(getOperation());
- for (Operation *op : llvm::reverse(ops)) {
+    for (Operation *op : llvm::reverse(ops)) {
       if (isOpTriviallyDead(op))
         op->erase();
       else if (Value layer = recognize(op))

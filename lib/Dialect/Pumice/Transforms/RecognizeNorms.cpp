@@ -27,7 +27,8 @@ struct PerRow {
     if (auto broadcast = value.getDefiningOp<BroadcastOp>()) {
       value = broadcast.getInput();
       Shape small = getShape(value);
-      small.insert(small.begin(), shape.size() - small.size(), getAffineConstantExpr(1, value.getContext()));
+      small.insert(small.begin(), shape.size() - small.size(),
+                   getAffineConstantExpr(1, value.getContext()));
       shape = small;
     }
     value = skipUnitAxes(value);
@@ -54,13 +55,15 @@ static ReduceOp matchMean(Value value) {
 /// The base, if `value` is that to the power `exponent`: 2, 1/2 or -1/2.
 static Value matchPower(Value value, double exponent) {
   Operation *op = skipUnitAxes(value).getDefiningOp();
-  auto activation = dyn_cast_if_present<ActivationOp>(op);
-  auto is = [&](Activation kind) { return activation && activation.getKind() == kind; };
-  bool matches =
-      (isa_and_present<math::PowFOp>(op) && matchSplat(op->getOperand(1)) == exponent) ||
-      (exponent == 2 && isa_and_present<arith::MulFOp>(op) && op->getOperand(0) == op->getOperand(1)) ||
-      (exponent == 0.5 && (isa_and_present<math::SqrtOp>(op) || is(Activation::Sqrt))) ||
-      (exponent == -0.5 && (isa_and_present<math::RsqrtOp>(op) || is(Activation::Rsqrt)));
+
+  bool matches = (isa_and_present<math::PowFOp>(op) &&
+                  matchSplat(op->getOperand(1)) == exponent) ||
+                 (exponent == 2 && isa_and_present<arith::MulFOp>(op) &&
+                  op->getOperand(0) == op->getOperand(1)) ||
+                 (exponent == 0.5 && (isa_and_present<math::SqrtOp>(op) ||
+                                      isActivation(op, Activation::Sqrt))) ||
+                 (exponent == -0.5 && (isa_and_present<math::RsqrtOp>(op) ||
+                                       isActivation(op, Activation::Rsqrt)));
   if (matches)
     return skipUnitAxes(op->getOperand(0));
   auto reciprocal = dyn_cast_if_present<arith::DivFOp>(op);
@@ -70,24 +73,28 @@ static Value matchPower(Value value, double exponent) {
 }
 
 /// `x` times `(mean(x * x) + epsilon) ^ exponent`, or over it.
-static Value matchNorm(Operation *root, Value x, const PerRow &scale, double exponent) {
+static Value matchNorm(Operation *root, Value x, const PerRow &scale,
+                       double exponent) {
   Value base = matchPower(scale.value, exponent);
   auto shifted = base ? matchShifted(base) : std::nullopt;
   ReduceOp variance = shifted ? matchMean(shifted->first) : nullptr;
-  if (!variance || !scale.linesUpWith(variance) || matchPower(variance.getInput(), 2) != skipUnitAxes(x) ||
+  if (!variance || !scale.linesUpWith(variance) ||
+      matchPower(variance.getInput(), 2) != skipUnitAxes(x) ||
       variance.getInput().getType() != x.getType())
     return {};
   Normalization kind = Normalization::Rms;
   if (auto centred = x.getDefiningOp<arith::SubFOp>()) {
     PerRow centre(centred.getRhs());
     ReduceOp mean = matchMean(centre.value);
-    if (mean && mean.getInput() == centred.getLhs() && mean.getAxes() == variance.getAxes() && centre.linesUpWith(mean)) {
+    if (mean && mean.getInput() == centred.getLhs() &&
+        mean.getAxes() == variance.getAxes() && centre.linesUpWith(mean)) {
       kind = Normalization::Layer;
       x = centred.getLhs();
     }
   }
   GraphBuilder b(root);
-  return NormOp::create(b, x.getType(), kind, x, variance.getAxes(), APFloat(shifted->second));
+  return NormOp::create(b, x.getType(), kind, x, variance.getAxes(),
+                        APFloat(shifted->second));
 }
 
 Value recognizeNorm(Operation *root) {

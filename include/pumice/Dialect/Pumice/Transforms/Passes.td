@@ -35,8 +35,8 @@ def ShrinkBroadcastsPass : Pumice_Pass<"shrink-broadcasts"> {
 def RecognizeLayersPass : Pumice_Pass<"recognize-layers"> {
   let summary = "Find the layers that an exporter spelled out";
   let description = [{
-    Layer and RMS norm, both forms of GELU, SiLU, and attention with its scales
-    and masks each become one op.
+    Layer and RMS norm, both forms of GELU, SiLU, rotary embedding, and attention
+    with its scales and masks each become one op.
   }];
 }
 
