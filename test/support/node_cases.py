@@ -67,7 +67,7 @@ def second_opinion(name):
     if re.fullmatch(r"test_logsoftmax_small_log_probability_float32_.*_expanded(_ver18)?", name):
         # The graph says log(1 + 3e-8), which is 0 in f32; ONNX's own evaluator finds 0 too.
         model = case.model
-    elif name == "test_attention_4d_causal_fp16_expanded":
+    elif re.fullmatch(r"test_attention_4d_(fp16|causal_fp16(_expanded)?)", name):
         # The outputs were rounded to f16 at every step, and are further from the truth than ours.
         model = load_cases()[name.removesuffix("_expanded")].model
     else:
