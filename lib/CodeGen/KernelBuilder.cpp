@@ -69,7 +69,8 @@ Value KernelBuilder::emitHoisted(Value lhs, Value rhs,
 
 Value KernelBuilder::getParameters() {
   if (!parameters)
-    parameters = entry->addArgument(getType<kernel::BufferType>(getI32Type()), getLoc());
+    parameters =
+        entry->addArgument(getType<kernel::BufferType>(getI32Type()), getLoc());
   return parameters;
 }
 
@@ -120,7 +121,10 @@ Value KernelBuilder::emit(const Index &index) {
 }
 
 Lanes KernelBuilder::emitLanes(const Index &index) {
-  return {*this, llvm::map_to_vector(llvm::seq(index.getLanes()), [&](unsigned lane) { return emit(index.atLane(lane)); })};
+  return {*this,
+          llvm::map_to_vector(llvm::seq(index.getLanes()), [&](unsigned lane) {
+            return emit(index.atLane(lane));
+          })};
 }
 
 static bool alwaysHolds(const Below &condition) {
@@ -157,7 +161,8 @@ void KernelBuilder::when(ArrayRef<Below> conditions,
   body();
 }
 
-std::optional<Below> dropLane(const Below &condition) {
+/// The same condition for all lanes, if one can be found.
+static std::optional<Below> dropLane(const Below &condition) {
   if (condition.index.getLanes() == 1 || alwaysHolds(condition))
     return Below{condition.index.atLane(0), condition.limit};
   int64_t divisor = condition.limit.getDivisor();

@@ -166,9 +166,9 @@ LogicalResult ProgramEncoder::encodeDispatch(DispatchOp dispatch,
                                    place->index, place->offset, bytes);
   }
   if (dispatch.getParameters())
-    encoded.arguments.emplace_back(Space::Parameters, /*written=*/true, 0, 0,
-                                   sizeof(uint32_t) *
-                                       (1 + dims.getAll().size()));
+    encoded.arguments.emplace_back(
+        Space::Parameters, dispatch.getSetsStatus(), 0, 0,
+        sizeof(uint32_t) * (1 + dims.getAll().size()));
 
   for (auto [axis, size] : llvm::enumerate(dispatch.getGrid().getSizes())) {
     if (failed(requirements.addWorkgroups(loc, axis, dims.getMax(size))))

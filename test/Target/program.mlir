@@ -23,7 +23,7 @@
 // CHECK-NEXT: init arena [] peak 0
 // CHECK-NEXT: kernel0(Weight1+0:16, write Constant1+0:16) {{.*}}
 // CHECK-NEXT: run arena [1024] peak 1024
-// CHECK-NEXT: kernel1(Input0+0:256, Constant0+0:16, write Arena0+0:1024, write Parameters0+0:8) grid [s0 16 CeilDivide, s0 5 Modulo, 1] flops 256 nodes ['cast', 'mul']
+// CHECK-NEXT: kernel1(Input0+0:256, Constant0+0:16, write Arena0+0:1024, Parameters0+0:8) grid [s0 16 CeilDivide, s0 5 Modulo, 1] flops 256 nodes ['cast', 'mul']
 // CHECK-NEXT: barrier kernel0(Arena0+0:1024, write Output0+0:1024) {{.*}}
 // CHECK-NEXT: barrier kernel0(Output0+0:1024, write Output1+0:22) {{.*}}
 // CHECK-NEXT: run arena [] peak 0
@@ -74,7 +74,7 @@ module attributes {pumice.dims = [#pumice.dim<"rows", 0, 64, 8>],
           {schedule = #pumice.map<invocations = 64, vector = 4>} : (!row) -> !row
       pumice.yield %1 : !row
     }
-    %0 = kernel.dispatch @scale grid #one(%same, %other) {parameters} : (!row, !row) -> !row
+    %0 = kernel.dispatch @scale grid #one(%same, %other) {parameters, sets_status} : (!row, !row) -> !row
     return %0 : !row
   }
 

@@ -12,9 +12,6 @@ struct Below {
   Index index, limit;
 };
 
-/// The same condition for all lanes, if one can be found.
-std::optional<Below> dropLane(const Below &condition);
-
 /// Appends code to a kernel's body in terms of indices and lanes.
 ///
 /// Index arithmetic is emitted once, in the outermost block that has its
@@ -39,6 +36,7 @@ public:
   /// Ends each block that checked positions by setting the status if any was
   /// bad. A branch at each check would keep the loads after it waiting.
   void reportFaults();
+  bool setsStatus() const { return !faults.empty(); }
   /// Whether the body has gained the parameter block as its last argument.
   bool usesParameters() const { return parameters != nullptr; }
 

@@ -133,7 +133,7 @@ struct CompileShadersPass : impl::CompileShadersPassBase<CompileShadersPass> {
       OpBuilder builder(op);
       op->replaceAllUsesWith(kernel::DispatchOp::create(
           builder, op.getLoc(), op.getResultTypes(), name, op.getInputs(),
-          op.getGrid(), hasDynamicTensors(op),
+          op.getGrid(), hasDynamicTensors(op), /*sets_status=*/false,
           /*schedule=*/nullptr, /*flops=*/0, /*in_place=*/nullptr,
           /*placement=*/nullptr));
       op.erase();

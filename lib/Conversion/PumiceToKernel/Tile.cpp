@@ -32,8 +32,12 @@ static void emitBody(Tiler &tiler) {
       .Case([&](MatrixScheduleAttr matrix) {
         emitMatrix(tiler, Tiling::get(matrix));
       })
-      .Case([&](MatrixAttentionScheduleAttr matrix) { emitMatrixAttention(tiler, matrix); })
-      .Case([&](TeamAttentionScheduleAttr teams) { emitTeamAttention(tiler, teams); })
+      .Case([&](MatrixAttentionScheduleAttr matrix) {
+        emitMatrixAttention(tiler, matrix);
+      })
+      .Case([&](TeamAttentionScheduleAttr teams) {
+        emitTeamAttention(tiler, teams);
+      })
       .Case([&](PackScheduleAttr pack) { emitPack(tiler, pack); });
   tiler.b.reportFaults();
 }
@@ -71,14 +75,18 @@ static DenseI64ArrayAttr getInPlace(KernelOp kernel) {
   for (auto [result, input] : llvm::enumerate(inputs))
     if (OpOperand *overwritten = kernel.getOverwritten(result))
       input = overwritten->getOperandNumber();
-  return *llvm::max_element(inputs) < 0 ? nullptr : DenseI64ArrayAttr::get(kernel.getContext(), inputs);
+  return *llvm::max_element(inputs) < 0
+             ? nullptr
+             : DenseI64ArrayAttr::get(kernel.getContext(), inputs);
 }
 
 static int64_t countFlops(KernelOp kernel) {
   Dims dims(kernel);
   if (isa_and_present<AttentionOp>(kernel.getAnchor())) {
     Attention attention(kernel);
-    return 2 * (attention.depth + attention.valueDepth) * dims.getMaxElements({attention.batch, attention.heads, attention.queries, attention.keys});
+    return 2 * (attention.depth + attention.valueDepth) *
+           dims.getMaxElements({attention.batch, attention.heads,
+                                attention.queries, attention.keys});
   }
   auto matmul = dyn_cast_if_present<MatmulOp>(kernel.getAnchor());
   if (!matmul)
@@ -90,10 +98,11 @@ static int64_t countFlops(KernelOp kernel) {
 static LogicalResult verifyExpanded(KernelOp kernel) {
   std::optional<Tiling> tiling = Tiling::get(kernel);
   auto teams = dyn_cast<TeamAttentionScheduleAttr>(kernel.getScheduleAttr());
-  if ((teams && teams.getSplitKeys() > 1) || (tiling &&
-      (tiling->splitK > 1 ||
-       (tiling->packed &&
-        !kernel.getAnchor()->getOperand(1).getDefiningOp<UnpackOp>()))))
+  if ((teams && teams.getSplitKeys() > 1) ||
+      (tiling &&
+       (tiling->splitK > 1 ||
+        (tiling->packed &&
+         !kernel.getAnchor()->getOperand(1).getDefiningOp<UnpackOp>()))))
     return kernel.emitOpError() << "needs pumice-expand-schedules to have run";
   return success();
 }
@@ -104,7 +113,7 @@ namespace {
 struct Generated {
   StringAttr name;
   SizesAttr grid;
-  bool usesParameters;
+  bool usesParameters, setsStatus;
 };
 
 struct TilePass : impl::TilePassBase<TilePass> {
@@ -118,7 +127,7 @@ struct TilePass : impl::TilePassBase<TilePass> {
         builder.getAttr<kernel::LaunchAttr>(1, 0, 0));
     Block *body = builder.createBlock(&function.getRegion());
     Target budget = getBudget(kernel, target);
- Tiler tiler(kernel, body, budget);
+    Tiler tiler(kernel, body, budget);
     emitBody(tiler);
     function.setLaunchAttr(builder.getAttr<kernel::LaunchAttr>(
         tiler.invocations, tiler.subgroupSize, countSharedBytes(body)));
@@ -131,7 +140,7 @@ struct TilePass : impl::TilePassBase<TilePass> {
     });
     sinkUnpacking(function);
     return {symbols.insert(function), builder.getAttr<SizesAttr>(tiler.grid),
-            tiler.b.usesParameters()};
+            tiler.b.usesParameters(), tiler.b.setsStatus()};
   }
 
   void runOnOperation() override {
@@ -151,12 +160,13 @@ struct TilePass : impl::TilePassBase<TilePass> {
         return signalPassFailure();
       if (isNew)
         entry->second = generate(kernel, target, symbols, count++);
-      auto [name, grid, usesParameters] = entry->second;
+      auto [name, grid, usesParameters, setsStatus] = entry->second;
       OpBuilder builder(kernel);
       kernel->replaceAllUsesWith(kernel::DispatchOp::create(
           builder, kernel.getLoc(), kernel.getResultTypes(), name,
-          kernel.getInputs(), grid, usesParameters, kernel.getScheduleAttr(),
-          countFlops(kernel), getInPlace(kernel), /*placement=*/nullptr));
+          kernel.getInputs(), grid, usesParameters, setsStatus,
+          kernel.getScheduleAttr(), countFlops(kernel), getInPlace(kernel),
+          /*placement=*/nullptr));
       kernel.erase();
     }
   }

@@ -83,3 +83,25 @@ func.func @weights_are_returned(%q: !m, %k: !m, %v: !m) -> (!m, !m) {
   %2 = pumice.matmul %1, %v : (!m, !m) -> !m
   return %1, %2 : !m, !m
 }
+
+!half = tensor<4x2xf32>
+
+// Only angles that are known to repeat make a rotation.
+// CHECK-LABEL: func @rotary
+// CHECK: pumice.rotary %arg0
+// CHECK-NOT: pumice.rotary
+func.func @rotary(%x: !m, %angles: !half, %any: !m) -> (!m, !m) {
+  %twice = pumice.concat %angles, %angles {axis = 1} : (!half, !half) -> !m
+  %cos = math.cos %twice : !m
+  %sin = math.sin %twice : !m
+  %0 = pumice.slice %x starts [0, 0] steps [1, 1] : (!m) -> !half
+  %1 = pumice.slice %x starts [0, 2] steps [1, 1] : (!m) -> !half
+  %2 = arith.negf %1 : !half
+  %3 = pumice.concat %2, %0 {axis = 1} : (!half, !half) -> !m
+  %4 = arith.mulf %x, %cos : !m
+  %5 = arith.mulf %3, %sin : !m
+  %6 = arith.addf %4, %5 : !m
+  %7 = arith.mulf %3, %any : !m
+  %8 = arith.addf %4, %7 : !m
+  return %6, %8 : !m, !m
+}

@@ -134,6 +134,7 @@ def Kernel_DispatchOp : Kernel_Op<"dispatch", [Pure]> {
   let description = [{
     `grid` counts workgroups along X, Y and Z. With `parameters`, the last
     argument is the parameter block: a status word, then the dimensions' values.
+    With `sets_status`, the kernel checks indices and may write that word.
     `schedule` and `flops` describe the work, for profiles.
 
     `in_place` has, for each result, the number of the input whose memory it
@@ -146,7 +147,7 @@ def Kernel_DispatchOp : Kernel_Op<"dispatch", [Pure]> {
   let arguments = (ins
       FlatSymbolRefAttr:$kernel, Variadic<AnyRankedTensor>:$inputs,
       Kernel_Sizes:$grid,
-      UnitAttr:$parameters, OptionalAttr<AnyAttr>:$schedule,
+      UnitAttr:$parameters, UnitAttr:$sets_status, OptionalAttr<AnyAttr>:$schedule,
       DefaultValuedAttr<I64Attr, "0">:$flops,
       OptionalAttr<DenseI64ArrayAttr>:$in_place,
       OptionalAttr<DenseI64ArrayAttr>:$placement, UnitAttr:$barrier);
