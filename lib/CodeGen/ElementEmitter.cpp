@@ -65,19 +65,24 @@ Lanes ElementEmitter::compute(Value tensor, ArrayRef<Index> index) {
 static bool holdsPairs(const Index &column) {
   unsigned width = column.getLanes();
   for (unsigned lane = 0; lane < width; lane += 2)
-    if (width == 1 || column.atLane(lane).getDivisor() % 2 != 0 || column.atLane(lane + 1) != column.atLane(lane) + 1)
+    if (width == 1 || column.atLane(lane).getDivisor() % 2 != 0 ||
+        column.atLane(lane + 1) != column.atLane(lane) + 1)
       return false;
   return true;
 }
 
-Lanes ElementEmitter::pairMemberAt(Value tensor, ArrayRef<Index> index, int64_t which) {
+Lanes ElementEmitter::pairMemberAt(Value tensor, ArrayRef<Index> index,
+                                   int64_t which) {
   if (!holdsPairs(index.back())) {
     Indices member(index);
     member.back() = index.back() / 2 * 2 + which;
     return valueAt(tensor, member);
   }
   Lanes both = valueAt(tensor, index);
-  return {builder, llvm::map_to_vector(llvm::seq(index.back().getLanes()), [&](unsigned lane) { return both[lane / 2 * 2 + which]; })};
+  return {builder, llvm::map_to_vector(llvm::seq(index.back().getLanes()),
+                                       [&](unsigned lane) {
+                                         return both[lane / 2 * 2 + which];
+                                       })};
 }
 
 Indices interleaveAxes(ArrayRef<Index> rest, ArrayRef<Index> row,

@@ -11,9 +11,13 @@ static SliceOp matchColumnSlice(Operation *op, int64_t step) {
   if (!slice || slice.getSteps().empty() || slice.getSteps().back() != step)
     return nullptr;
   Shape from = getShape(slice.getInput()), to = getShape(slice.getResult());
-  bool keepsRows = areEqual(ArrayRef(from).drop_back(), ArrayRef(to).drop_back()) &&
-                   llvm::all_of(slice.getSteps().drop_back(), [](int64_t other) { return other == 1; });
-  return keepsRows && getStaticSize(from.back()) && getStaticSize(to.back()) > 0 ? slice : nullptr;
+  bool keepsRows =
+      areEqual(ArrayRef(from).drop_back(), ArrayRef(to).drop_back()) &&
+      llvm::all_of(slice.getSteps().drop_back(),
+                   [](int64_t other) { return other == 1; });
+  return keepsRows && getStaticSize(from.back()) && getStaticSize(to.back()) > 0
+             ? slice
+             : nullptr;
 }
 
 bool takesColumns(OpOperand &use) {
@@ -26,7 +30,8 @@ bool takesPairs(OpOperand &use) {
   if (auto rotary = dyn_cast<RotaryOp>(use.getOwner()))
     return rotary.getInterleaved() && use.getOperandNumber() == 0;
   SliceOp slice = matchColumnSlice(use.getOwner(), 2);
-  return slice && slice.getInput().getType().getShape().back() == 2 * slice.getType().getShape().back();
+  return slice && slice.getInput().getType().getShape().back() ==
+                      2 * slice.getType().getShape().back();
 }
 
 bool isUpdate(OpOperand &use) {
@@ -53,13 +58,16 @@ ElementEmitter::Place ElementEmitter::moveThrough(OpOperand &use, Place place) {
   }
   // Columns outside the slice are computed as if inside, and not stored.
   int64_t size = slice.getType().getShape().back();
-  Index run = (column / kEpilogueColumns).atLane(0) - slice.getStarts().back() / kEpilogueColumns;
+  Index run = (column / kEpilogueColumns).atLane(0) -
+              slice.getStarts().back() / kEpilogueColumns;
   place.conditions.push_back({run, size / kEpilogueColumns});
-  column = clamp(maximum(run, 0), size / kEpilogueColumns) * kEpilogueColumns + column % kEpilogueColumns;
+  column = clamp(maximum(run, 0), size / kEpilogueColumns) * kEpilogueColumns +
+           column % kEpilogueColumns;
   return place;
 }
 
-ElementEmitter::Places ElementEmitter::locateEpilogue(Value anchor, ArrayRef<Index> index) {
+ElementEmitter::Places ElementEmitter::locateEpilogue(Value anchor,
+                                                      ArrayRef<Index> index) {
   Places places;
   places[anchor].index = Indices(index);
   if (!kernel.getAnchor()) {
@@ -68,7 +76,9 @@ ElementEmitter::Places ElementEmitter::locateEpilogue(Value anchor, ArrayRef<Ind
     return places;
   }
   for (Operation &op : kernel.getBody()->without_terminator()) {
-    auto *use = llvm::find_if(op.getOpOperands(), [&](OpOperand &use) { return places.contains(use.get()); });
+    auto *use = llvm::find_if(op.getOpOperands(), [&](OpOperand &use) {
+      return places.contains(use.get());
+    });
     if (use == op.getOpOperands().end())
       continue;
     Place place = moveThrough(*use, places[use->get()]);
@@ -93,29 +103,41 @@ Lanes ElementEmitter::computeInEpilogue(Value tensor, const Places &places) {
     return compute(tensor, places.lookup(tensor).index);
   OpOperand &use = op->getOpOperand(0);
   Indices source = places.lookup(use.get()).index;
-  return takesPairs(use) ? pairMemberAt(use.get(), source, cast<SliceOp>(op).getStarts().back()) : valueAt(use.get(), source);
+  return takesPairs(use) ? pairMemberAt(use.get(), source,
+                                        cast<SliceOp>(op).getStarts().back())
+                         : valueAt(use.get(), source);
 }
 
-ElementEmitter::Outputs ElementEmitter::locateUpdates(ScatterOp op, ArrayRef<Index> index) {
+ElementEmitter::Outputs ElementEmitter::locateUpdates(ScatterOp op,
+                                                      ArrayRef<Index> index) {
   Shape shape = getShape(op.getResult());
   Index size = builder.space.getSize(shape[op.getAxis()]);
-  Value buffer = getResultBuffer(llvm::find(kernel.getYielded(), op.getResult()) - kernel.getYielded().begin());
+  Value buffer =
+      getResultBuffer(llvm::find(kernel.getYielded(), op.getResult()) -
+                      kernel.getYielded().begin());
   Lanes updates = valueAt(op.getUpdates(), index);
-  Lanes positions = valueAt(op.getIndices(), broadcastIndex(index, getShape(op.getIndices())));
+  Lanes positions = valueAt(op.getIndices(),
+                            broadcastIndex(index, getShape(op.getIndices())));
   bool together = positions.size() == 1;
   Outputs outputs;
   for (unsigned lane = 0; lane < positions.size(); ++lane) {
     Indices target = together ? Indices(index) : atLane(index, lane);
     Index position = builder.checkPosition(positions[lane], size, size);
     target[op.getAxis()] = position;
-    outputs.push_back({buffer, builder.space.linearize(target, shape), together ? updates : updates.at(lane), {{position, size}}});
+    outputs.push_back({buffer,
+                       builder.space.linearize(target, shape),
+                       together ? updates : updates.at(lane),
+                       {{position, size}}});
   }
   return outputs;
 }
 
-ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor, ArrayRef<Index> index, const Lanes &lanes) {
+ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor,
+                                                    ArrayRef<Index> index,
+                                                    const Lanes &lanes) {
   Outputs outputs;
-  if (getLanes(index) > kEpilogueColumns && isa_and_present<MatmulOp, ReduceOp>(kernel.getAnchor())) {
+  if (getLanes(index) > kEpilogueColumns &&
+      isa_and_present<MatmulOp, ReduceOp>(kernel.getAnchor())) {
     for (unsigned lane = 0; lane < getLanes(index); ++lane)
       outputs.append(runEpilogue(anchor, atLane(index, lane), lanes.at(lane)));
     return outputs;
@@ -129,8 +151,13 @@ ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor, ArrayRef<Index
   for (auto [number, result] : llvm::enumerate(kernel.getYielded())) {
     const Place &place = places[result];
     auto scatter = result.getDefiningOp<ScatterOp>();
-    Outputs own = scatter ? locateUpdates(scatter, place.index)
-                          : Outputs{{getResultBuffer(number), builder.space.linearize(place.index, getShape(result)), valueAt(result, place.index), {}}};
+    Outputs own =
+        scatter
+            ? locateUpdates(scatter, place.index)
+            : Outputs{{getResultBuffer(number),
+                       builder.space.linearize(place.index, getShape(result)),
+                       valueAt(result, place.index),
+                       {}}};
     for (Output &output : own)
       output.conditions.append(place.conditions);
     outputs.append(own);
@@ -138,10 +165,13 @@ ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor, ArrayRef<Index
   return outputs;
 }
 
-void ElementEmitter::store(ArrayRef<Output> outputs, ArrayRef<Below> conditions) {
+void ElementEmitter::store(ArrayRef<Output> outputs,
+                           ArrayRef<Below> conditions) {
   builder.when(conditions, [&] {
     for (const Output &output : outputs)
-      builder.when(output.conditions, [&] { builder.store(output.lanes, output.buffer, output.position); });
+      builder.when(output.conditions, [&] {
+        builder.store(output.lanes, output.buffer, output.position);
+      });
   });
 }
 

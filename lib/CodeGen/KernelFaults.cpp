@@ -7,21 +7,26 @@
 
 namespace mlir::pumice {
 
-Index KernelBuilder::checkPosition(Value position, const Index &size, const Index &fallback) {
+Index KernelBuilder::checkPosition(Value position, const Index &size,
+                                   const Index &fallback) {
   using Predicate = arith::CmpIPredicate;
   Lanes given(*this, position);
   Lanes limit = convert<arith::ExtSIOp>(emitLanes(size), given.getType());
-  Lanes wrapped = select(compare(Predicate::slt, given, given.constant(0)), apply<arith::AddIOp>(given, limit), given);
+  Lanes wrapped = select(compare(Predicate::slt, given, given.constant(0)),
+                         apply<arith::AddIOp>(given, limit), given);
   Lanes isBad = compare(Predicate::uge, wrapped, limit);
   faults[getInsertionBlock()].push_back(isBad[0]);
-  Lanes safe = select(isBad, emitLanes(fallback), convert<arith::TruncIOp>(wrapped, getI32Type()));
-  return space.getVariable(safe[0], std::max(size.getBounds().max, fallback.getBounds().max + 1));
+  Lanes safe = select(isBad, emitLanes(fallback),
+                      convert<arith::TruncIOp>(wrapped, getI32Type()));
+  return space.getVariable(
+      safe[0], std::max(size.getBounds().max, fallback.getBounds().max + 1));
 }
 
 void KernelBuilder::reportFaults() {
   InsertionGuard guard(*this);
   for (auto &[block, conditions] : faults) {
-    setInsertionPoint(block, block == entry ? block->end() : block->back().getIterator());
+    setInsertionPoint(block, block == entry ? block->end()
+                                            : block->back().getIterator());
     Value any = conditions.front();
     for (Value condition : llvm::drop_begin(conditions))
       any = arith::OrIOp::create(*this, any, condition);

@@ -76,7 +76,8 @@ void KernelBuilder::store(const Lanes &lanes, Value buffer,
   Type element = getElement(buffer);
   // Views may have shuffled the lanes, or given two of them one place.
   std::map<Index, Value> sorted;
-  for (auto [lane, at] : llvm::enumerate(getPositions(position, position.getLanes())))
+  for (auto [lane, at] :
+       llvm::enumerate(getPositions(position, position.getLanes())))
     sorted.emplace(at, lanes[lane]);
   Indices positions = llvm::to_vector<4>(llvm::make_first_range(sorted));
   Values scalars = llvm::to_vector(llvm::make_second_range(sorted));

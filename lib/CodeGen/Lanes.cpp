@@ -58,7 +58,8 @@ Lanes compare(arith::CmpFPredicate predicate, const Lanes &a, const Lanes &b) {
 
 Lanes compare(arith::CmpIPredicate predicate, const Lanes &a, const Lanes &b) {
   return Lanes::zip({a, b}, [&](ValueRange scalars) -> Value {
-    return arith::CmpIOp::create(a.getBuilder(), predicate, scalars[0], scalars[1]);
+    return arith::CmpIOp::create(a.getBuilder(), predicate, scalars[0],
+                                 scalars[1]);
   });
 }
 

@@ -143,7 +143,8 @@ OwningOpRef<ModuleOp> Driver::lower(const Target &target, StringRef program,
   PipelineOptions pipeline = options.pipeline;
   pipeline.packed = packed;
   // A program that only stands behind others need not be the fastest.
-  bool isFallback = !packed || (targets.size() > 1 && target.name == "portable");
+  bool isFallback =
+      !packed || (targets.size() > 1 && target.name == "portable");
   pipeline.variants &= !isFallback && !options.candidates;
   for (size_t index = firstStage; index <= lastStage; ++index) {
     const Stage &stage = getStages()[index];
@@ -208,8 +209,8 @@ std::vector<std::string> Driver::describeFlags() const {
   if (!options.pipeline.reuseArena)
     flags.emplace_back("--no-arena-reuse");
   if (!options.pipeline.fusion)
- flags.emplace_back("--no-fusion");
- return flags;
+    flags.emplace_back("--no-fusion");
+  return flags;
 }
 
 LogicalResult Driver::run() {

@@ -6,7 +6,8 @@
 namespace mlir::pumice {
 
 /// Calls `offer` with each legal schedule and its estimate in clock cycles.
-void listAttentionSchedules(KernelOp kernel, const Target &target, function_ref<void(Attribute, double)> offer);
+void listAttentionSchedules(KernelOp kernel, const Target &target,
+                            function_ref<void(Attribute, double)> offer);
 
 } // namespace mlir::pumice
 

@@ -99,7 +99,9 @@ CostModel::CostModel(KernelOp kernel, const Product &product,
       rhsBytes(static_cast<double>(product.batches) * product.sizes.k *
                product.sizes.n * product.rhsBits / 8),
 
-      coldWeights(product.rhsAtRest && rhsBytes > kColdWeightBytes), finishesInNorm(canFinishInNorm(kernel, target)), prologueCycles(kernel.getPrologue() ? kPrologueCycles : 0) {
+      coldWeights(product.rhsAtRest && rhsBytes > kColdWeightBytes),
+      finishesInNorm(canFinishInNorm(kernel, target)),
+      prologueCycles(kernel.getPrologue() ? kPrologueCycles : 0) {
   MatmulOp op = product.op;
   if (product.lhsAlongK && product.sizes.volume() * product.batches > 0) {
     int64_t perChunk = kChunkBytes / getElementBytes(product.element);
@@ -267,9 +269,10 @@ double CostModel::estimate(const Tiling &tiling) const {
          epilogue = estimateEpilogue(tiling, group);
   double latency = rates.latency + (coldWeights ? rates.coldLatency : 0);
   auto wave = [&](double groups) {
-    return longerOf({(groups + rates.stalls / group.subgroups) *
-                         (group.steps * step + epilogue),
-                     group.steps * longerOf({latency, step}) + epilogue + prologueCycles});
+    return longerOf(
+        {(groups + rates.stalls / group.subgroups) *
+             (group.steps * step + epilogue),
+         group.steps * longerOf({latency, step}) + epilogue + prologueCycles});
   };
   double rest = std::fmod(perUnit, resident);
   double cycles = (std::floor(perUnit / resident) * wave(resident) +
@@ -289,7 +292,8 @@ double CostModel::estimate(const Tiling &tiling) const {
     cycles *= 1.1;
 
   if (tiling.splitK > 1)
-    cycles += (finishesInNorm ? 0.1 : 0.8) * kDispatchCycles + 8 * results * tiling.splitK / memory;
+    cycles += (finishesInNorm ? 0.1 : 0.8) * kDispatchCycles +
+              8 * results * tiling.splitK / memory;
   if (tiling.packed && !product.rhsAtRest)
     cycles += 1.3 * kDispatchCycles + 2 * rhsBytes / memory;
   return kDispatchCycles + cycles;

@@ -11,7 +11,8 @@ static const char *const kTooManyInvocations =
     "it has more invocations than the target allows";
 static const char *const kTooMuchSharedMemory =
     "it needs more workgroup memory than the target has";
-static const char *const kNoSuchMatrix = "the target has no such cooperative matrix for the operands' type";
+static const char *const kNoSuchMatrix =
+    "the target has no such cooperative matrix for the operands' type";
 static const char *const kRaggedVector =
     "its vector width does not divide the axis that it runs along";
 
@@ -70,31 +71,47 @@ const char *findFault(GemvScheduleAttr schedule, const Product &product,
                                                            : nullptr;
 }
 
-const char *findFault(MatrixAttentionScheduleAttr schedule, const Attention &attention, const Target &target) {
+const char *findFault(MatrixAttentionScheduleAttr schedule,
+                      const Attention &attention, const Target &target) {
   MNK fragment = schedule.getFragment();
   if (!llvm::is_contained(getFragments(attention.element, target), fragment))
     return kNoSuchMatrix;
   int64_t rowLanes = target.subgroupSize / fragment.m;
-  if (target.subgroupSize % fragment.m != 0 || schedule.getKeys() % (8 * rowLanes) != 0 || fragment.n % (4 * rowLanes) != 0 ||
+  if (target.subgroupSize % fragment.m != 0 ||
+      schedule.getKeys() % (8 * rowLanes) != 0 ||
+      fragment.n % (4 * rowLanes) != 0 ||
       (rowLanes > 1 && !target.has(Feature::SubgroupShuffle)))
     return "the lanes of a subgroup cannot share its rows evenly";
   if (AttentionOp(attention.op).getParts())
     return "its keys are split";
-  if (AttentionLayout(attention, schedule).chunks * kChunkBytes > target.sharedMemoryBytes)
+  if (AttentionLayout(attention, schedule).chunks * kChunkBytes >
+      target.sharedMemoryBytes)
     return kTooMuchSharedMemory;
-  return schedule.getSubgroups() * target.subgroupSize > target.maxInvocations ? kTooManyInvocations : nullptr;
+  return schedule.getSubgroups() * target.subgroupSize > target.maxInvocations
+             ? kTooManyInvocations
+             : nullptr;
 }
 
-const char *findFault(TeamAttentionScheduleAttr schedule, const Attention &attention, const Target &target) {
+const char *findFault(TeamAttentionScheduleAttr schedule,
+                      const Attention &attention, const Target &target) {
   if (AttentionOp(attention.op).getParts() && schedule.getSplitKeys() > 1)
     return "its keys are split already";
   // What teams cannot shuffle, they exchange through memory.
-  int64_t reach = target.has(Feature::SubgroupShuffle) && schedule.getInvocations() % target.subgroupSize == 0 ? target.subgroupSize : 1;
-  int64_t across = schedule.getDepthInvocations(), teams = schedule.getKeyTeams();
-  int64_t words = (across > reach ? schedule.getKeys() : 0) + (teams > 1 && across * teams > reach ? 2 + getTeamWidth(attention.valueDepth, schedule) : 0);
-  if (schedule.getInvocations() * schedule.getRows() * words * 4 > target.sharedMemoryBytes)
+  int64_t reach = target.has(Feature::SubgroupShuffle) &&
+                          schedule.getInvocations() % target.subgroupSize == 0
+                      ? target.subgroupSize
+                      : 1;
+  int64_t across = schedule.getDepthInvocations(),
+          teams = schedule.getKeyTeams();
+  int64_t words = (across > reach ? schedule.getKeys() : 0) +
+                  (teams > 1 && across * teams > reach
+                       ? 2 + getTeamWidth(attention.valueDepth, schedule)
+                       : 0);
+  if (schedule.getInvocations() * schedule.getRows() * words * 4 >
+      target.sharedMemoryBytes)
     return kTooMuchSharedMemory;
-  return schedule.getInvocations() > target.maxInvocations ? kTooManyInvocations : nullptr;
+  return schedule.getInvocations() > target.maxInvocations ? kTooManyInvocations
+                                                           : nullptr;
 }
 
 static const char *findMapFault(KernelOp kernel, int64_t invocations,
@@ -143,8 +160,8 @@ static const char *findProductFault(KernelOp kernel, Attribute schedule,
   if (product.op.getRhs().getDefiningOp<UnpackOp>() &&
       !(matrix && matrix.getPacked()))
     return "its right operand is packed";
-  if (matrix &&
-      !llvm::is_contained(getFragments(product.element, target), matrix.getFragment()))
+  if (matrix && !llvm::is_contained(getFragments(product.element, target),
+                                    matrix.getFragment()))
     return kNoSuchMatrix;
   if (matrix)
     return findFault(Tiling::get(matrix), product, target);
@@ -165,9 +182,11 @@ static const char *findFault(KernelOp kernel, const Target &target) {
   Operation *anchor = kernel.getAnchor();
   if (isa_and_present<MatmulOp>(anchor))
     return findProductFault(kernel, schedule, getBudget(kernel, target));
-  if (auto matrix = dyn_cast<MatrixAttentionScheduleAttr>(schedule); matrix && isa_and_present<AttentionOp>(anchor))
+  if (auto matrix = dyn_cast<MatrixAttentionScheduleAttr>(schedule);
+      matrix && isa_and_present<AttentionOp>(anchor))
     return findFault(matrix, Attention(kernel), target);
-  if (auto teams = dyn_cast<TeamAttentionScheduleAttr>(schedule); teams && isa_and_present<AttentionOp>(anchor))
+  if (auto teams = dyn_cast<TeamAttentionScheduleAttr>(schedule);
+      teams && isa_and_present<AttentionOp>(anchor))
     return findFault(teams, Attention(kernel), target);
   if (auto map = dyn_cast<MapScheduleAttr>(schedule);
       map && (!anchor || isa<IndexableOpInterface>(anchor)))
@@ -183,12 +202,14 @@ static const char *findFault(KernelOp kernel, const Target &target) {
 
 LogicalResult verifyBody(KernelOp kernel) {
   Operation *anchor = kernel.getAnchor();
-  DenseSet<Value> epilogue = {anchor ? anchor->getResult(0) : kernel.getYielded().front()};
+  DenseSet<Value> epilogue = {anchor ? anchor->getResult(0)
+                                     : kernel.getYielded().front()};
   // The sum of a split product's parts keeps the product's epilogue.
   bool hasColumns = isa_and_present<MatmulOp, ReduceOp>(anchor);
   for (Operation &op : kernel.getBody()->without_terminator()) {
     SplatElementsAttr splat;
-    if (!isa<IndexableOpInterface, ViewOpInterface, RowOpInterface, InPlaceOpInterface, AttentionOp, PackOp, UnpackOp>(op) &&
+    if (!isa<IndexableOpInterface, ViewOpInterface, RowOpInterface,
+             InPlaceOpInterface, AttentionOp, PackOp, UnpackOp>(op) &&
         !isSupportedArithmetic(&op) && !matchPattern(&op, m_Constant(&splat)))
       return op.emitOpError() << "has no code of its own; run pumice-decompose";
     for (OpOperand &use : op.getOpOperands()) {
@@ -197,7 +218,9 @@ LogicalResult verifyBody(KernelOp kernel) {
         return op.emitOpError() << "cannot read a packed operand";
       if (!epilogue.contains(use.get()))
         continue;
-      if (!isPointwise(use) && !isUpdate(use) && !isa<InvertibleViewOpInterface>(op) && !(hasColumns && (takesColumns(use) || takesPairs(use))))
+      if (!isPointwise(use) && !isUpdate(use) &&
+          !isa<InvertibleViewOpInterface>(op) &&
+          !(hasColumns && (takesColumns(use) || takesPairs(use))))
         return op.emitOpError() << "cannot stand in an epilogue";
       epilogue.insert(op.getResult(0));
     }

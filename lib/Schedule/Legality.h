@@ -11,8 +11,10 @@ const char *findFault(const Tiling &tiling, const Product &product,
                       const Target &target);
 const char *findFault(GemvScheduleAttr schedule, const Product &product,
                       const Target &target);
-const char *findFault(MatrixAttentionScheduleAttr schedule, const Attention &attention, const Target &target);
-const char *findFault(TeamAttentionScheduleAttr schedule, const Attention &attention, const Target &target);
+const char *findFault(MatrixAttentionScheduleAttr schedule,
+                      const Attention &attention, const Target &target);
+const char *findFault(TeamAttentionScheduleAttr schedule,
+                      const Attention &attention, const Target &target);
 
 } // namespace mlir::pumice
 

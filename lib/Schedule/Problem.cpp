@@ -52,16 +52,20 @@ Target getBudget(KernelOp kernel, Target target) {
 }
 
 bool canFinishInNorm(KernelOp kernel, const Target &target) {
-  if (kernel.getNumResults() != 1 || !kernel->hasOneUse() || kernel.getOverwritten(0))
+  if (kernel.getNumResults() != 1 || !kernel->hasOneUse() ||
+      kernel.getOverwritten(0))
     return false;
   auto reader = dyn_cast<KernelOp>(*kernel->user_begin());
   if (!reader || !isa_and_present<NormOp>(reader.getAnchor()))
     return false;
-  Value read = reader.getBody()->getArgument(kernel->use_begin()->getOperandNumber());
+  Value read =
+      reader.getBody()->getArgument(kernel->use_begin()->getOperandNumber());
   while (read.hasOneUse() && isa<ReshapeOp, arith::ExtFOp>(*read.user_begin()))
     read = read.user_begin()->getResult(0);
-  size_t buffers = kernel.getNumOperands() + reader.getNumOperands() + reader.getNumResults();
-  return read.hasOneUse() && *read.user_begin() == reader.getAnchor() && buffers * 8 < target.pushConstantBytes;
+  size_t buffers = kernel.getNumOperands() + reader.getNumOperands() +
+                   reader.getNumResults();
+  return read.hasOneUse() && *read.user_begin() == reader.getAnchor() &&
+         buffers * 8 < target.pushConstantBytes;
 }
 
 SmallVector<MNK> getFragments(Type element, const Target &target) {
@@ -149,7 +153,8 @@ Product Product::whenPacked(MNK fragment) const {
   return packed;
 }
 
-Rows::Rows(Operation *anchor) : op(cast<RowOpInterface>(anchor)), input(op->getOperand(0)),
+Rows::Rows(Operation *anchor)
+    : op(cast<RowOpInterface>(anchor)), input(op->getOperand(0)),
       axes(op.getRowAxes()) {
   for (auto [axis, size] : llvm::enumerate(getShape(input)))
     (llvm::is_contained(axes, static_cast<int64_t>(axis)) ? row : rest)

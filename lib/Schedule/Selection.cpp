@@ -14,12 +14,15 @@ constexpr StringLiteral kMap = "map", kRowReduce = "row_reduce",
                         kSmallBatch = "small_batch", kGemv = "gemv",
                         kRegisterTile = "register_tile",
                         kStagedMatrix = "staged_matrix",
-                        kPackedMatrix = "packed_matrix", kMatrixAttention = "matrix_attention", kTeamAttention = "team_attention";
+                        kPackedMatrix = "packed_matrix",
+                        kMatrixAttention = "matrix_attention",
+                        kTeamAttention = "team_attention";
 
 ArrayRef<StringLiteral> getScheduleKinds() {
   static constexpr StringLiteral kinds[] = {
-      kMap,          kRowReduce,    kSmallBatch,  kGemv,
-      kRegisterTile, kStagedMatrix, kPackedMatrix, kMatrixAttention, kTeamAttention};
+      kMap,          kRowReduce,       kSmallBatch,
+      kGemv,         kRegisterTile,    kStagedMatrix,
+      kPackedMatrix, kMatrixAttention, kTeamAttention};
   return kinds;
 }
 
@@ -47,16 +50,19 @@ public:
       Product product(kernel);
       costs.emplace(kernel, product, target);
       if (!kernel.getPrologue())
- offerSmallBatch(product);
+        offerSmallBatch(product);
       if (product.sizes.volume() > 0 && product.batches > 0) {
         offerGemv(product);
         offerRegisterTiles(product);
         offerMatrices(product);
       }
     } else if (isa_and_present<AttentionOp>(anchor)) {
-      listAttentionSchedules(kernel, target, [&](Attribute schedule, double cycles) {
-        offer(isa<MatrixAttentionScheduleAttr>(schedule) ? kMatrixAttention : kTeamAttention, cycles, schedule);
-      });
+      listAttentionSchedules(
+          kernel, target, [&](Attribute schedule, double cycles) {
+            offer(isa<MatrixAttentionScheduleAttr>(schedule) ? kMatrixAttention
+                                                             : kTeamAttention,
+                  cycles, schedule);
+          });
     } else if (isa_and_present<RowOpInterface>(anchor)) {
       offerRows(Rows(anchor));
     } else if (isa_and_present<PackOp>(anchor)) {
@@ -204,9 +210,11 @@ private:
         product.sizes.m, llvm::divideCeilSigned(product.sizes.m, rows));
     int64_t widest = alongN ? getVectorWidth(product.divisors.n, perChunk)
                             : target.maxAccumulators / 32;
-    int64_t narrowest = std::max<int64_t>(alongN ? widest / 2 : 1, product.takesPairs ? 2 : 1);
+    int64_t narrowest =
+        std::max<int64_t>(alongN ? widest / 2 : 1, product.takesPairs ? 2 : 1);
     for (int64_t size : {invocations / 2, invocations})
-      for (int64_t columns = narrowest; columns <= std::max(widest, narrowest); columns *= 2)
+      for (int64_t columns = narrowest; columns <= std::max(widest, narrowest);
+           columns *= 2)
         for (int64_t team = 1; team <= size; team *= 2)
           if (auto schedule = GemvScheduleAttr::get(context, size, team, rows,
                                                     columns, vector, alongN);

@@ -22,7 +22,8 @@ States collectStates(ModuleOp model) {
 static AffineExpr getPlainSize(AffineExpr size, const Dims &dims) {
   for (unsigned position : llvm::seq(dims.getAll().size())) {
     AffineExpr dim = getAffineSymbolExpr(position, size.getContext());
-    if (int64_t step = dims.getDivisor(dim); step > 1 && areEqual(size, dim.floorDiv(step) * step))
+    if (int64_t step = dims.getDivisor(dim);
+        step > 1 && areEqual(size, dim.floorDiv(step) * step))
       return dim;
   }
   return size;
@@ -30,14 +31,17 @@ static AffineExpr getPlainSize(AffineExpr size, const Dims &dims) {
 
 using Tensors = std::vector<std::unique_ptr<format::TensorT>>;
 
-static LogicalResult encodeTensor(Operation *function, StringRef role, const Twine &name, Type type, bool isUnsigned, Tensors &tensors) {
+static LogicalResult encodeTensor(Operation *function, StringRef role,
+                                  const Twine &name, Type type, bool isUnsigned,
+                                  Tensors &tensors) {
   auto &tensor = tensors.emplace_back(std::make_unique<format::TensorT>());
   tensor->name = name.str();
   std::optional<format::ElementType> element;
   if (auto ranked = dyn_cast<RankedTensorType>(type))
     element = encodeElementType(ranked.getElementType(), isUnsigned);
   if (!element)
-    return function->emitError() << role << " '" << tensor->name << "' has the unsupported type " << type;
+    return function->emitError() << role << " '" << tensor->name
+                                 << "' has the unsupported type " << type;
   tensor->element_type = *element;
   Dims dims(function);
   for (AffineExpr size : getShape(type))
@@ -47,7 +51,9 @@ static LogicalResult encodeTensor(Operation *function, StringRef role, const Twi
 
 /// Encodes a function's inputs or outputs, as `role` says. `attrs` has a
 /// dictionary for each, or is null.
-static LogicalResult encodeTensors(func::FuncOp function, StringRef role, TypeRange types, ArrayAttr attrs, Tensors &tensors) {
+static LogicalResult encodeTensors(func::FuncOp function, StringRef role,
+                                   TypeRange types, ArrayAttr attrs,
+                                   Tensors &tensors) {
   llvm::StringSet<> names;
   for (auto [index, type] : llvm::enumerate(types)) {
     auto fields = attrs ? cast<DictionaryAttr>(attrs[index])
@@ -55,10 +61,14 @@ static LogicalResult encodeTensors(func::FuncOp function, StringRef role, TypeRa
     if (fields.contains(PumiceDialect::kStateAttr))
       continue;
     auto given = fields.getAs<StringAttr>(PumiceDialect::kNameAttr);
-    std::string name = given ? given.str() : (role + Twine(tensors.size())).str();
+    std::string name =
+        given ? given.str() : (role + Twine(tensors.size())).str();
     if (!names.insert(name).second)
-      return function.emitError("two ") << role << "s are named '" << name << "'";
-    if (failed(encodeTensor(function, role, name, type, fields.contains(PumiceDialect::kUnsignedAttr), tensors)))
+      return function.emitError("two ")
+             << role << "s are named '" << name << "'";
+    if (failed(encodeTensor(function, role, name, type,
+                            fields.contains(PumiceDialect::kUnsignedAttr),
+                            tensors)))
       return failure();
   }
   return success();
@@ -70,7 +80,7 @@ static LogicalResult requireKnownDims(func::FuncOp function, const Dims &dims) {
   auto use = [&](ArrayRef<AffineExpr> sizes) { used.insert_range(sizes); };
   for (Type type : function.getArgumentTypes()) {
     for (AffineExpr size : getShape(type))
- inputAxes.insert(getPlainSize(size, dims));
+      inputAxes.insert(getPlainSize(size, dims));
     use(getShape(type));
   }
   for (auto dispatch : function.getOps<kernel::DispatchOp>()) {
@@ -115,7 +125,9 @@ LogicalResult encodeSignature(ModuleOp model, format::ModuleT &header) {
   }
 
   for (auto [name, argument] : collectStates(model))
-    if (failed(encodeTensor(argument.getOwner()->getParentOp(), "state", name.getValue(), argument.getType(), /*isUnsigned=*/false, header.states)))
+    if (failed(encodeTensor(argument.getOwner()->getParentOp(), "state",
+                            name.getValue(), argument.getType(),
+                            /*isUnsigned=*/false, header.states)))
       return failure();
 
   for (auto function : model.getOps<func::FuncOp>()) {

@@ -46,7 +46,9 @@ int main(int argc, char **argv) {
                "module"));
   cl::opt<bool> noArenaReuse("no-arena-reuse", cl::cat(category),
                              cl::desc("Give every tensor its own memory"));
-  cl::opt<bool> noFusion("no-fusion", cl::cat(category), cl::desc("Give every op that computes its own kernel"));
+  cl::opt<bool> noFusion(
+      "no-fusion", cl::cat(category),
+      cl::desc("Give every op that computes its own kernel"));
   Text startFrom("start-from", cl::value_desc("stage"), cl::cat(category),
                  cl::desc("Take IR that earlier stages have been run on"));
   Text stopAfter("stop-after", cl::value_desc("stage"), cl::cat(category),
@@ -73,7 +75,8 @@ int main(int argc, char **argv) {
                                          .keepF32 = keepF32,
                                          .schedule = schedule,
                                          .tuning = tuning,
-                                         .reuseArena = !noArenaReuse, .fusion = !noFusion},
+                                         .reuseArena = !noArenaReuse,
+                                         .fusion = !noFusion},
                             .startFrom = startFrom,
                             .stopAfter = stopAfter,
                             .dumpIR = dumpIR,

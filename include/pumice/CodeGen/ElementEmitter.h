@@ -28,7 +28,9 @@ struct Statistics {
   std::optional<Lanes> mean;
   Lanes scale;
 
-  Lanes normalize(const Lanes &x) const { return (mean ? x - *mean : x) * scale; }
+  Lanes normalize(const Lanes &x) const {
+    return (mean ? x - *mean : x) * scale;
+  }
 };
 
 /// Emits the elements of the tensors in a `pumice.kernel`, on demand, by

@@ -25,7 +25,8 @@ int64_t getTeamWidth(int64_t depth, TeamAttentionScheduleAttr schedule);
 /// Workgroup memory under a matrix schedule: a step's keys, its values, and a
 /// slab for each subgroup. The queries pass through first, over all of it.
 struct AttentionLayout {
-  AttentionLayout(const Attention &attention, MatrixAttentionScheduleAttr schedule);
+  AttentionLayout(const Attention &attention,
+                  MatrixAttentionScheduleAttr schedule);
 
   /// Padded to whole fragments.
   int64_t depth, valueDepth;

@@ -7,7 +7,8 @@
 namespace mlir::pumice {
 
 OnlineSoftmax OnlineSoftmax::start(KernelBuilder &b) {
-  return {getConstant(b, b.getF32Type(), -FLT_MAX), getConstant(b, b.getF32Type(), 0)};
+  return {getConstant(b, b.getF32Type(), -FLT_MAX),
+          getConstant(b, b.getF32Type(), 0)};
 }
 
 Lanes OnlineSoftmax::raise(const Lanes &candidate) {
@@ -31,36 +32,53 @@ Lanes getLargest(const Lanes &lanes) {
   return largest;
 }
 
-AttentionKeys::AttentionKeys(Tiler &tiler, const Attention &attention, Index batchIndex, Index group, const Index &lastQuery)
-    : tiler(tiler), b(tiler.b), op(attention.op), batch(std::move(batchIndex)), group(std::move(group)), count(tiler.size(attention.keys)) {
+AttentionKeys::AttentionKeys(Tiler &tiler, const Attention &attention,
+                             Index batchIndex, Index group,
+                             const Index &lastQuery)
+    : tiler(tiler), b(tiler.b), op(attention.op), batch(std::move(batchIndex)),
+      group(std::move(group)), count(tiler.size(attention.keys)) {
   if (Value positions = op.getPosition()) {
     // Beyond these limits, every query sees no key, or all of them.
-    int64_t before = tiler.size(attention.queries).getBounds().max, after = count.getBounds().max;
-    Lanes given = tiler.emitter.valueAt(positions, broadcastIndex(batch, getShape(positions)));
+    int64_t before = tiler.size(attention.queries).getBounds().max,
+            after = count.getBounds().max;
+    Lanes given = tiler.emitter.valueAt(
+        positions, broadcastIndex(batch, getShape(positions)));
     given = apply<arith::MaxSIOp>(given, b.emitLanes(-before));
     given = apply<arith::MinSIOp>(given, b.emitLanes(after));
-    position = b.space.getVariable(apply<arith::AddIOp>(given, b.emitLanes(before))[0], before + after + 1) - before;
+    position =
+        b.space.getVariable(apply<arith::AddIOp>(given, b.emitLanes(before))[0],
+                            before + after + 1) -
+        before;
   }
-  visible = op.getCausal() ? minimum(count, maximum(position + lastQuery + 1, 0)) : count;
+  visible = op.getCausal()
+                ? minimum(count, maximum(position + lastQuery + 1, 0))
+                : count;
 }
 
 Lanes AttentionKeys::read(Value operand, const Index &key, const Index &depth) {
   return tiler.emitter.valueAt(operand, {batch, group, key, depth});
 }
 
-Lanes AttentionKeys::score(const Lanes &products, const Index &head, const Index &query, const Index &firstKey) {
+Lanes AttentionKeys::score(const Lanes &products, const Index &head,
+                           const Index &query, const Index &firstKey) {
   int64_t width = getVectorWidth(count.getDivisor(), products.size());
   Index seen = op.getCausal() ? minimum(count, position + query + 1) : count;
   KernelBuilder::Values scalars;
   for (int64_t first = 0; first < products.size(); first += width) {
-    Lanes scores = op.getScale().convertToDouble() * Lanes(b, products.getScalars().slice(first, width));
+    Lanes scores = op.getScale().convertToDouble() *
+                   Lanes(b, products.getScalars().slice(first, width));
     if (Value mask = op.getMask()) {
-      Indices at = {batch, head, query, tiler.span(clamp(firstKey + first, count, width), width)};
-      scores = scores + tiler.emitter.valueAt(mask, broadcastIndex(at, getShape(mask)));
+      Indices at = {batch, head, query,
+                    tiler.span(clamp(firstKey + first, count, width), width)};
+      scores = scores +
+               tiler.emitter.valueAt(mask, broadcastIndex(at, getShape(mask)));
     }
     Index left = seen - firstKey;
     if (left.getBounds().min < first + width)
-      scores = select(compare(arith::CmpIPredicate::sge, b.emitLanes(tiler.span(first, width)), b.emitLanes(left)), -HUGE_VAL, scores);
+      scores = select(compare(arith::CmpIPredicate::sge,
+                              b.emitLanes(tiler.span(first, width)),
+                              b.emitLanes(left)),
+                      -HUGE_VAL, scores);
     scalars.append(scores.expand(width));
   }
   return {b, scalars};

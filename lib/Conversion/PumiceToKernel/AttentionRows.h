@@ -28,13 +28,15 @@ Lanes getLargest(const Lanes &lanes);
 class AttentionKeys {
 public:
   /// No query of the workgroup comes after `lastQuery`.
-  AttentionKeys(Tiler &tiler, const Attention &attention, Index batch, Index group, const Index &lastQuery);
+  AttentionKeys(Tiler &tiler, const Attention &attention, Index batch,
+                Index group, const Index &lastQuery);
 
   /// An operand that has keys' shape, at `key` and `depth`.
   Lanes read(Value operand, const Index &key, const Index &depth);
   /// Scales and masks `products`, of a query with neighbouring keys from
   /// `firstKey`, a multiple of their number.
-  Lanes score(const Lanes &products, const Index &head, const Index &query, const Index &firstKey);
+  Lanes score(const Lanes &products, const Index &head, const Index &query,
+              const Index &firstKey);
 
   /// How many keys some query sees.
   Index visible;

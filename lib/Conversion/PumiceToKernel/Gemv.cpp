@@ -11,11 +11,14 @@ public:
       : tile(tile), tiler(tile.tiler), b(tiler.b), schedule(schedule),
         rows(schedule.getRows()), columns(schedule.getColumns()),
         vector(schedule.getVector()),
-        team(tiler, schedule.getKInvocations(), schedule.getAlongN() ? tiler.invocations / schedule.getKInvocations() : 1) {}
+        team(tiler, schedule.getKInvocations(),
+             schedule.getAlongN()
+                 ? tiler.invocations / schedule.getKInvocations()
+                 : 1) {}
 
   void emit() {
     emitPrologue(tiler);
- Type type = kernel::getComputeType(tile.product.element);
+    Type type = kernel::getComputeType(tile.product.element);
     int64_t stride = schedule.getKInvocations() * vector;
     auto step = [&](const Index &trip, ValueRange carried) {
       return multiply(trip * stride + team.member * vector, carried);

@@ -3,33 +3,41 @@
 namespace mlir::pumice {
 
 /// Updates that may meet are all one invocation's, which keeps their order.
-static void emitCombiningScatter(Tiler &tiler, ScatterOp op, Reduction kind, int64_t invocations) {
+static void emitCombiningScatter(Tiler &tiler, ScatterOp op, Reduction kind,
+                                 int64_t invocations) {
   KernelBuilder &b = tiler.b;
   Shape lines = getShape(op.getUpdates());
-  AffineExpr length = std::exchange(lines[op.getAxis()], b.getAffineConstantExpr(1));
+  AffineExpr length =
+      std::exchange(lines[op.getAxis()], b.getAffineConstantExpr(1));
   AffineExpr count = getProduct(lines, b.getContext());
   auto walkLine = [&](const Index &line) {
     Indices index = b.space.delinearize(line, lines);
     b.loop(tiler.size(length), {}, [&](const Index &i, ValueRange) {
       index[op.getAxis()] = i;
-      ElementEmitter::Output update = tiler.emitter.locateUpdates(op, index).front();
+      ElementEmitter::Output update =
+          tiler.emitter.locateUpdates(op, index).front();
       b.when(update.conditions, [&] {
         Lanes old = b.load(update.buffer, update.position);
-        b.store(combine(kind, old, update.lanes), update.buffer, update.position);
+        b.store(combine(kind, old, update.lanes), update.buffer,
+                update.position);
       });
       return KernelBuilder::Values();
     });
   };
-  tiler.launch(count.ceilDiv(invocations), invocations, [&](const Index &workgroup) {
-    Index line = workgroup * invocations + tiler.getInvocation(), limit = tiler.size(count);
-    b.when(Below{line, limit}, [&] { walkLine(clamp(line, limit)); });
-  });
+  tiler.launch(
+      count.ceilDiv(invocations), invocations, [&](const Index &workgroup) {
+        Index line = workgroup * invocations + tiler.getInvocation(),
+              limit = tiler.size(count);
+        b.when(Below{line, limit}, [&] { walkLine(clamp(line, limit)); });
+      });
 }
 
 void emitMap(Tiler &tiler, MapScheduleAttr schedule) {
-  if (auto scatter = tiler.kernel.getYielded().front().getDefiningOp<ScatterOp>())
+  if (auto scatter =
+          tiler.kernel.getYielded().front().getDefiningOp<ScatterOp>())
     if (std::optional<Reduction> kind = scatter.getKind())
-      return emitCombiningScatter(tiler, scatter, *kind, schedule.getInvocations());
+      return emitCombiningScatter(tiler, scatter, *kind,
+                                  schedule.getInvocations());
   int64_t invocations = schedule.getInvocations(),
           vector = schedule.getVector();
   int64_t unroll = schedule.getUnroll(), strip = schedule.getStrip();

@@ -18,17 +18,26 @@ public:
   using Values = KernelBuilder::Values;
 
   /// `place` is the workgroup's batch, head and tile of queries.
-  MatrixAttentionEmitter(Tiler &tiler, const Attention &attention, MatrixAttentionScheduleAttr schedule, const Indices &place)
-      : tiler(tiler), b(tiler.b), attention(attention), op(attention.op), layout(attention, schedule),
-        fragment(schedule.getFragment()), step(schedule.getKeys()), tileRows(schedule.getSubgroups() * fragment.m),
-        share(step * fragment.m / tiler.target.subgroupSize), batch(place[0]), head(place[1]), firstQuery(place[2] * tileRows),
-        queries(tiler.size(attention.queries)), subgroup(tiler.getSubgroup()), lane(tiler.getLane()),
-        row(lane % fragment.m), part(lane / fragment.m),
-        slab(layout.keys.chunks + layout.values.chunks + subgroup * layout.slabChunks),
+  MatrixAttentionEmitter(Tiler &tiler, const Attention &attention,
+                         MatrixAttentionScheduleAttr schedule,
+                         const Indices &place)
+      : tiler(tiler), b(tiler.b), attention(attention), op(attention.op),
+        layout(attention, schedule), fragment(schedule.getFragment()),
+        step(schedule.getKeys()),
+        tileRows(schedule.getSubgroups() * fragment.m),
+        share(step * fragment.m / tiler.target.subgroupSize), batch(place[0]),
+        head(place[1]), firstQuery(place[2] * tileRows),
+        queries(tiler.size(attention.queries)), subgroup(tiler.getSubgroup()),
+        lane(tiler.getLane()), row(lane % fragment.m), part(lane / fragment.m),
+        slab(layout.keys.chunks + layout.values.chunks +
+             subgroup * layout.slabChunks),
         shared(tiler.allocateChunks(layout.chunks)),
-        keys(tiler, attention, batch, head / attention.headsPerGroup, minimum(firstQuery + tileRows, queries) - 1),
-        keyStager(stageKeys(op.getKey(), attention.depth, layout.depth, layout.keys)),
-        valueStager(stageKeys(op.getValue(), attention.valueDepth, layout.valueDepth, layout.values)) {}
+        keys(tiler, attention, batch, head / attention.headsPerGroup,
+             minimum(firstQuery + tileRows, queries) - 1),
+        keyStager(
+            stageKeys(op.getKey(), attention.depth, layout.depth, layout.keys)),
+        valueStager(stageKeys(op.getValue(), attention.valueDepth,
+                              layout.valueDepth, layout.values)) {}
 
   void emit() {
     Fetched first = fetch(0);
@@ -39,22 +48,25 @@ public:
     Values initial(layout.valueDepth / fragment.n, getZeros());
     initial.append({start.peak[0], start.total[0]});
     Index steps = ceilDiv(keys.visible, step);
-    Values last = b.loop(steps, initial, [&](const Index &number, ValueRange carried) {
-      // Past the last key, a fetch reads nothing.
-      Fetched next = steps == 1 ? Fetched() : fetch(number + 1);
-      b.barrier();
-      Values sums = carried.drop_back(2);
-      OnlineSoftmax softmax = getSoftmax(carried);
-      Lanes scores = keys.score(multiplyKeys(lhs), head, clamp(getQuery(), queries), number * step + part * share);
-      Lanes factor = softmax.raise(shareInRow(getLargest(scores), larger));
-      storeWeights(softmax.weigh(scores));
-      rescale(sums, factor);
-      multiplyValues(sums);
-      b.barrier();
-      stage(next);
-      sums.append({softmax.peak[0], softmax.total[0]});
-      return sums;
-    });
+    Values last =
+        b.loop(steps, initial, [&](const Index &number, ValueRange carried) {
+          // Past the last key, a fetch reads nothing.
+          Fetched next = steps == 1 ? Fetched() : fetch(number + 1);
+          b.barrier();
+          Values sums = carried.drop_back(2);
+          OnlineSoftmax softmax = getSoftmax(carried);
+          Lanes scores =
+              keys.score(multiplyKeys(lhs), head, clamp(getQuery(), queries),
+                         number * step + part * share);
+          Lanes factor = softmax.raise(shareInRow(getLargest(scores), larger));
+          storeWeights(softmax.weigh(scores));
+          rescale(sums, factor);
+          multiplyValues(sums);
+          b.barrier();
+          stage(next);
+          sums.append({softmax.peak[0], softmax.total[0]});
+          return sums;
+        });
     finish(ArrayRef(last).drop_back(2), getSoftmax(last).total);
   }
 
@@ -71,16 +83,30 @@ private:
 
   kernel::MatrixType getType(kernel::Role role) {
     using enum kernel::Role;
-    return b.getType<kernel::MatrixType>(role == Rhs ? fragment.k : fragment.m, role == Lhs ? fragment.k : fragment.n, role == Accumulator ? b.getF32Type() : attention.element, role);
+    return b.getType<kernel::MatrixType>(
+        role == Rhs ? fragment.k : fragment.m,
+        role == Lhs ? fragment.k : fragment.n,
+        role == Accumulator ? b.getF32Type() : attention.element, role);
   }
   Value getZeros() {
-    return kernel::MatrixSplatOp::create(b, getType(kernel::Role::Accumulator), APFloat(0.));
+    return kernel::MatrixSplatOp::create(b, getType(kernel::Role::Accumulator),
+                                         APFloat(0.));
   }
 
   /// The keys run along a stager's K, so that it zeroes those past the end.
-  Stager stageKeys(Value operand, int64_t depth, int64_t padded, TileLayout tile) {
-    auto read = [this, operand](const Index &column, const Index &key) { return keys.read(operand, key, column); };
-    return {tiler, {read, attention.element, 0, depth, keys.visible, /*alongK=*/false}, padded, step, attention.element, tile, shared, getInvocation()};
+  Stager stageKeys(Value operand, int64_t depth, int64_t padded,
+                   TileLayout tile) {
+    auto read = [this, operand](const Index &column, const Index &key) {
+      return keys.read(operand, key, column);
+    };
+    return {tiler,
+            {read, attention.element, 0, depth, keys.visible, /*alongK=*/false},
+            padded,
+            step,
+            attention.element,
+            tile,
+            shared,
+            getInvocation()};
   }
   Fetched fetch(const Index &number) {
     return {keyStager.fetch(number * step), valueStager.fetch(number * step)};
@@ -91,13 +117,20 @@ private:
   }
 
   Values loadQueries() {
-    auto read = [&](const Index &query, const Index &column) { return tiler.emitter.valueAt(op.getQuery(), {batch, head, query, column}); };
-    Stager stager(tiler, {read, attention.element, firstQuery, queries, attention.depth, /*alongK=*/true}, tileRows, layout.depth, attention.element, layout.queries, shared, getInvocation());
+    auto read = [&](const Index &query, const Index &column) {
+      return tiler.emitter.valueAt(op.getQuery(), {batch, head, query, column});
+    };
+    Stager stager(tiler,
+                  {read, attention.element, firstQuery, queries,
+                   attention.depth, /*alongK=*/true},
+                  tileRows, layout.depth, attention.element, layout.queries,
+                  shared, getInvocation());
     stager.stage(stager.fetch(0), 0);
     b.barrier();
     Values fragments;
     for (int64_t k = 0; k < layout.depth; k += fragment.k)
-      fragments.push_back(stager.loadFragment(getType(kernel::Role::Lhs), 0, subgroup * fragment.m, k));
+      fragments.push_back(stager.loadFragment(getType(kernel::Role::Lhs), 0,
+                                              subgroup * fragment.m, k));
     b.barrier();
     return fragments;
   }
@@ -105,13 +138,19 @@ private:
   /// Stores f32 matrices side by side in the slab.
   void spill(ArrayRef<Value> matrices) {
     for (auto [number, matrix] : llvm::enumerate(matrices))
-      kernel::MatrixStoreOp::create(b, matrix, shared, b.emit(slab + number * fragment.n / 4), layout.scores.stride);
+      kernel::MatrixStoreOp::create(b, matrix, shared,
+                                    b.emit(slab + number * fragment.n / 4),
+                                    layout.scores.stride);
     b.barrier(kernel::Scope::Subgroup);
   }
   Lanes readSpilled(const Index &line, const Index &column, int64_t width) {
     Values scalars;
     for (int64_t i = 0; i < width; i += 4)
-      llvm::append_range(scalars, b.unpack(b.read(shared, slab + line * layout.scores.stride + (column + i) / 4), b.getF32Type(), 4).getScalars());
+      llvm::append_range(
+          scalars, b.unpack(b.read(shared, slab + line * layout.scores.stride +
+                                               (column + i) / 4),
+                            b.getF32Type(), 4)
+                       .getScalars());
     return {b, scalars};
   }
 
@@ -120,7 +159,12 @@ private:
     Values products(step / fragment.n, getZeros());
     for (auto [k, left] : llvm::enumerate(lhs))
       for (auto [j, product] : llvm::enumerate(products))
-        product = kernel::MultiplyAddOp::create(b, left, keyStager.loadFragment(getType(kernel::Role::Rhs), 0, k * fragment.k, j * fragment.n, /*transposed=*/true), product);
+        product = kernel::MultiplyAddOp::create(
+            b, left,
+            keyStager.loadFragment(getType(kernel::Role::Rhs), 0,
+                                   k * fragment.k, j * fragment.n,
+                                   /*transposed=*/true),
+            product);
     spill(products);
     Lanes own = readSpilled(row, part * share, share);
     b.barrier(kernel::Scope::Subgroup);
@@ -129,13 +173,16 @@ private:
 
   Lanes shareInRow(Lanes own, Lanes (*merge)(const Lanes &, const Lanes &)) {
     for (int64_t mask = fragment.m; mask < tiler.subgroupSize; mask *= 2)
-      own = merge(own, {b, kernel::ShuffleXorOp::create(b, own[0], mask).getResult()});
+      own = merge(
+          own, {b, kernel::ShuffleXorOp::create(b, own[0], mask).getResult()});
     return own;
   }
 
   void storeWeights(const Lanes &weights) {
     for (int64_t i = 0; i < share; i += 8)
-      b.write(b.pack(weights.getScalars().slice(i, 8), attention.element), shared, slab + row * layout.weights.stride + (part * share + i) / 8);
+      b.write(b.pack(weights.getScalars().slice(i, 8), attention.element),
+              shared,
+              slab + row * layout.weights.stride + (part * share + i) / 8);
   }
 
   /// Multiplies each row of `sums` by its factor, through a matrix of them.
@@ -143,18 +190,28 @@ private:
     Index base = slab + layout.weights.chunks;
     int64_t chunks = layout.factors.lineChunks * share / step;
     for (int64_t i = 0; i < chunks; ++i)
-      b.write(b.pack(factor.expand(4), b.getF32Type()), shared, base + row * layout.factors.stride + part * chunks + i);
+      b.write(b.pack(factor.expand(4), b.getF32Type()), shared,
+              base + row * layout.factors.stride + part * chunks + i);
     b.barrier(kernel::Scope::Subgroup);
-    Value factors = kernel::MatrixLoadOp::create(b, getType(kernel::Role::Accumulator), shared, b.emit(base), layout.factors.stride);
+    Value factors = kernel::MatrixLoadOp::create(
+        b, getType(kernel::Role::Accumulator), shared, b.emit(base),
+        layout.factors.stride);
     for (Value &sum : sums)
-      sum = kernel::MatrixCombineOp::create(b, kernel::Combiner::Multiply, sum, factors);
+      sum = kernel::MatrixCombineOp::create(b, kernel::Combiner::Multiply, sum,
+                                            factors);
   }
 
   void multiplyValues(MutableArrayRef<Value> sums) {
     for (int64_t k = 0; k < step; k += fragment.k) {
-      Value weights = kernel::MatrixLoadOp::create(b, getType(kernel::Role::Lhs), shared, b.emit(slab + k / 8), layout.weights.stride);
+      Value weights = kernel::MatrixLoadOp::create(
+          b, getType(kernel::Role::Lhs), shared, b.emit(slab + k / 8),
+          layout.weights.stride);
       for (auto [j, sum] : llvm::enumerate(sums))
-        sum = kernel::MultiplyAddOp::create(b, weights, valueStager.loadFragment(getType(kernel::Role::Rhs), layout.keys.chunks, j * fragment.n, k), sum);
+        sum = kernel::MultiplyAddOp::create(
+            b, weights,
+            valueStager.loadFragment(getType(kernel::Role::Rhs),
+                                     layout.keys.chunks, j * fragment.n, k),
+            sum);
     }
   }
 
@@ -171,7 +228,8 @@ private:
 
   /// Neighbouring lanes take neighbouring runs of a row, for wide stores.
   void finishColumns(int64_t first, int64_t columns) {
-    int64_t runs = fragment.m * columns / 8, width = getVectorWidth(attention.valueDepth, 8);
+    int64_t runs = fragment.m * columns / 8,
+            width = getVectorWidth(attention.valueDepth, 8);
     PendingStores stores(tiler.emitter);
     for (int64_t pass = 0; pass < runs; pass += tiler.subgroupSize) {
       Index start = clamp(pass + lane, runs) * 8;
@@ -179,8 +237,14 @@ private:
       Lanes run = readSpilled(start / columns, start % columns, 8);
       for (int64_t i = 0; i < 8; i += width) {
         Index column = first + start % columns + i;
-        stores.add(op, {batch, head, clamp(query, queries), tiler.span(clamp(column, attention.valueDepth, width), width)},
-                   {b, run.getScalars().slice(i, width)}, {{pass + lane, runs}, {query, queries}, {column, attention.valueDepth}});
+        stores.add(
+            op,
+            {batch, head, clamp(query, queries),
+             tiler.span(clamp(column, attention.valueDepth, width), width)},
+            {b, run.getScalars().slice(i, width)},
+            {{pass + lane, runs},
+             {query, queries},
+             {column, attention.valueDepth}});
       }
     }
     stores.flush();
@@ -206,10 +270,17 @@ private:
 
 void emitMatrixAttention(Tiler &tiler, MatrixAttentionScheduleAttr schedule) {
   Attention attention(tiler.kernel);
-  Shape order = {attention.batch, attention.heads, attention.queries.ceilDiv(schedule.getSubgroups() * schedule.getFragment().m)};
-  tiler.launch(getProduct(order, schedule.getContext()), schedule.getSubgroups() * tiler.target.subgroupSize, [&](const Index &workgroup) {
-    MatrixAttentionEmitter(tiler, attention, schedule, tiler.b.space.delinearize(workgroup, order)).emit();
-  });
+  Shape order = {attention.batch, attention.heads,
+                 attention.queries.ceilDiv(schedule.getSubgroups() *
+                                           schedule.getFragment().m)};
+  tiler.launch(getProduct(order, schedule.getContext()),
+               schedule.getSubgroups() * tiler.target.subgroupSize,
+               [&](const Index &workgroup) {
+                 MatrixAttentionEmitter(
+                     tiler, attention, schedule,
+                     tiler.b.space.delinearize(workgroup, order))
+                     .emit();
+               });
 }
 
 } // namespace mlir::pumice

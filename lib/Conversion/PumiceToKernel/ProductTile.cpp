@@ -76,7 +76,8 @@ void ProductTile::prefetch(const Index &row, const Index &column,
 
 void ProductTile::finish(const Index &row, const Index &column,
                          const Lanes &sums, ArrayRef<Below> conditions) {
-  int64_t width = getVectorWidth(product.divisors.n, std::min<int64_t>(sums.size(), kEpilogueColumns));
+  int64_t width = getVectorWidth(
+      product.divisors.n, std::min<int64_t>(sums.size(), kEpilogueColumns));
   for (int64_t first = 0; first < sums.size(); first += width) {
     SmallVector<Below> inside = {{firstRow + row, m},
                                  {firstColumn + column + first, n}};

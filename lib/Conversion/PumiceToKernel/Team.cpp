@@ -9,9 +9,11 @@ Team::Team(Tiler &tiler, int64_t size, int64_t stride)
     : tiler(tiler), size(size), stride(stride) {
   // All teams of a kernel must number its invocations alike.
   int64_t subgroup = tiler.target.subgroupSize;
-  bool bySubgroup = tiler.target.has(Feature::SubgroupShuffle) && tiler.invocations % subgroup == 0;
+  bool bySubgroup = tiler.target.has(Feature::SubgroupShuffle) &&
+                    tiler.invocations % subgroup == 0;
   shuffles = bySubgroup && llvm::isPowerOf2_64(stride);
-  invocation = bySubgroup ? tiler.getSubgroup() * subgroup : tiler.getInvocation();
+  invocation =
+      bySubgroup ? tiler.getSubgroup() * subgroup : tiler.getInvocation();
   if (bySubgroup)
     invocation = invocation + tiler.getLane();
   number = invocation / (stride * size) * stride + invocation % stride;
@@ -39,9 +41,9 @@ Lanes Team::reduceInMemory(Reduction kind, const Lanes &lanes, int64_t step,
   Value &scratch = scratches[lanes.size()];
   // In a loop, the trip before may still be reading.
   if (scratch || !isa<kernel::FuncOp>(b.getInsertionBlock()->getParentOp()))
- b.barrier();
+    b.barrier();
   if (!scratch)
- scratch = b.allocate(tiler.invocations * lanes.size(), lanes.getType());
+    scratch = b.allocate(tiler.invocations * lanes.size(), lanes.getType());
   for (unsigned lane = 0; lane < lanes.size(); ++lane)
     b.write(lanes[lane], scratch, lane * tiler.invocations + invocation);
   b.barrier();

@@ -18,7 +18,6 @@ public:
   Lanes reduce(Reduction kind, Lanes lanes);
 
 private:
-  
   Lanes reduceInMemory(Reduction kind, const Lanes &lanes, int64_t step,
                        int64_t count);
 

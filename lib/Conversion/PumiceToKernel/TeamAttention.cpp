@@ -12,7 +12,9 @@
 namespace mlir::pumice {
 
 static int64_t countWorkgroupRows(TeamAttentionScheduleAttr schedule) {
-  return schedule.getInvocations() / (schedule.getDepthInvocations() * schedule.getKeyTeams()) * schedule.getRows();
+  return schedule.getInvocations() /
+         (schedule.getDepthInvocations() * schedule.getKeyTeams()) *
+         schedule.getRows();
 }
 
 namespace {
@@ -22,33 +24,55 @@ public:
   using Values = KernelBuilder::Values;
 
   /// `place` is the workgroup's part, batch, group and tile of rows.
-  TeamAttentionEmitter(Tiler &tiler, const Attention &attention, TeamAttentionScheduleAttr schedule, const Indices &place)
-      : tiler(tiler), b(tiler.b), attention(attention), op(attention.op), schedule(schedule),
-        across(tiler, schedule.getDepthInvocations(), 1), turns(tiler, schedule.getKeyTeams(), schedule.getDepthInvocations()),
-        part(place[0]), batch(place[1]), rowCount(tiler.size(attention.queries) * attention.headsPerGroup),
-        keys(tiler, attention, batch, place[2], (minimum((place[3] + 1) * countWorkgroupRows(schedule), rowCount) - 1) / attention.headsPerGroup) {
-    Index first = place[3] * countWorkgroupRows(schedule) + turns.number / schedule.getDepthInvocations() * schedule.getRows();
+  TeamAttentionEmitter(Tiler &tiler, const Attention &attention,
+                       TeamAttentionScheduleAttr schedule, const Indices &place)
+      : tiler(tiler), b(tiler.b), attention(attention), op(attention.op),
+        schedule(schedule), across(tiler, schedule.getDepthInvocations(), 1),
+        turns(tiler, schedule.getKeyTeams(), schedule.getDepthInvocations()),
+        part(place[0]), batch(place[1]),
+        rowCount(tiler.size(attention.queries) * attention.headsPerGroup),
+        keys(tiler, attention, batch, place[2],
+             (minimum((place[3] + 1) * countWorkgroupRows(schedule), rowCount) -
+              1) /
+                 attention.headsPerGroup) {
+    Index first =
+        place[3] * countWorkgroupRows(schedule) +
+        turns.number / schedule.getDepthInvocations() * schedule.getRows();
     for (int64_t i = 0; i < schedule.getRows(); ++i) {
       Index row = clamp(first + i, rowCount);
-      rows.push_back({place[2] * attention.headsPerGroup + row % attention.headsPerGroup, row / attention.headsPerGroup, {first + i, rowCount}, {}});
+      rows.push_back(
+          {place[2] * attention.headsPerGroup + row % attention.headsPerGroup,
+           row / attention.headsPerGroup,
+           {first + i, rowCount},
+           {}});
     }
   }
 
   void emit() {
     Values initial;
     for (Row &row : rows) {
-      row.elements = readShare(attention.depth, /*padded=*/true, [&](const Index &column) {
-        return tiler.emitter.valueAt(op.getQuery(), {batch, row.head, row.query, column});
-      });
+      row.elements =
+          readShare(attention.depth, /*padded=*/true, [&](const Index &column) {
+            return tiler.emitter.valueAt(op.getQuery(),
+                                         {batch, row.head, row.query, column});
+          });
       OnlineSoftmax softmax = OnlineSoftmax::start(b);
-      save({softmax, {b, softmax.total.expand(getTeamWidth(attention.valueDepth, schedule))}}, initial);
+      save({softmax,
+            {b, softmax.total.expand(
+                    getTeamWidth(attention.valueDepth, schedule))}},
+           initial);
     }
     // Parts take turns too, so that they share however many keys are visible.
     int64_t stride = schedule.getKeyTeams() * schedule.getKeys();
-    Index steps = (ceilDiv(keys.visible, stride) + (attention.parts - 1) - part) / attention.parts;
-    finish(restore(b.loop(steps, initial, [&](const Index &step, ValueRange carried) {
-      return attend((step * attention.parts + part) * stride + turns.member * schedule.getKeys(), restore(carried));
-    })));
+    Index steps =
+        (ceilDiv(keys.visible, stride) + (attention.parts - 1) - part) /
+        attention.parts;
+    finish(restore(
+        b.loop(steps, initial, [&](const Index &step, ValueRange carried) {
+          return attend((step * attention.parts + part) * stride +
+                            turns.member * schedule.getKeys(),
+                        restore(carried));
+        })));
   }
 
 private:
@@ -68,8 +92,10 @@ private:
   }
   std::vector<Progress> restore(ValueRange carried) {
     std::vector<Progress> all;
-    for (size_t each = carried.size() / rows.size(); !carried.empty(); carried = carried.drop_front(each))
-      all.push_back({{{b, carried[0]}, {b, carried[1]}}, {b, carried.slice(2, each - 2)}});
+    for (size_t each = carried.size() / rows.size(); !carried.empty();
+         carried = carried.drop_front(each))
+      all.push_back({{{b, carried[0]}, {b, carried[1]}},
+                     {b, carried.slice(2, each - 2)}});
     return all;
   }
 
@@ -79,18 +105,25 @@ private:
   }
 
   /// Past the end are zeros if `padded`, and otherwise repeats.
-  Lanes readShare(int64_t depth, bool padded, function_ref<Lanes(const Index &)> read) {
+  Lanes readShare(int64_t depth, bool padded,
+                  function_ref<Lanes(const Index &)> read) {
     int64_t vector = getVectorWidth(depth, 8);
     Values scalars;
     for (int64_t i = 0; i < getTeamWidth(depth, schedule); i += vector) {
-      Index column = getColumn(i, vector), run = tiler.span(clamp(column, depth, vector), vector);
-      Lanes lanes = !padded ? read(run) : b.guardWithZero(Below{column, depth}, run, attention.element, [&](ArrayRef<Index> at) { return read(at[0]); });
+      Index column = getColumn(i, vector),
+            run = tiler.span(clamp(column, depth, vector), vector);
+      Lanes lanes = !padded
+                        ? read(run)
+                        : b.guardWithZero(
+                              Below{column, depth}, run, attention.element,
+                              [&](ArrayRef<Index> at) { return read(at[0]); });
       scalars.append(lanes.expand(vector));
     }
     return {b, scalars};
   }
 
-  SmallVector<Lanes> readKeys(Value operand, int64_t depth, const Index &firstKey) {
+  SmallVector<Lanes> readKeys(Value operand, int64_t depth,
+                              const Index &firstKey) {
     return llvm::map_to_vector(llvm::seq(schedule.getKeys()), [&](int64_t i) {
       return readShare(depth, /*padded=*/false, [&](const Index &column) {
         return keys.read(operand, clamp(firstKey + i, keys.visible), column);
@@ -99,7 +132,10 @@ private:
   }
 
   Values attend(const Index &firstKey, std::vector<Progress> progress) {
-    SmallVector<Lanes> keyShares = readKeys(op.getKey(), attention.depth, firstKey), valueShares = readKeys(op.getValue(), attention.valueDepth, firstKey);
+    SmallVector<Lanes> keyShares =
+                           readKeys(op.getKey(), attention.depth, firstKey),
+                       valueShares = readKeys(op.getValue(),
+                                              attention.valueDepth, firstKey);
     Values partial;
     for (const Row &row : rows) {
       for (const Lanes &key : keyShares) {
@@ -113,7 +149,10 @@ private:
 
     Values carried;
     for (auto [number, row, own] : llvm::enumerate(rows, progress)) {
-      Lanes scores = keys.score({b, products.getScalars().slice(number * keyShares.size(), keyShares.size())}, row.head, row.query, firstKey);
+      Lanes scores =
+          keys.score({b, products.getScalars().slice(number * keyShares.size(),
+                                                     keyShares.size())},
+                     row.head, row.query, firstKey);
       own.sums = own.sums * own.softmax.raise(getLargest(scores));
       Lanes weights = own.softmax.weigh(scores);
       for (auto [i, value] : llvm::enumerate(valueShares))
@@ -129,7 +168,9 @@ private:
       peaks.push_back(own.softmax.peak[0]);
     Lanes peak = turns.reduce(Reduction::Max, {b, peaks});
     for (auto [number, own] : llvm::enumerate(progress)) {
-      llvm::append_range(partial, (own.sums * own.softmax.raise(peak.at(number))).getScalars());
+      llvm::append_range(
+          partial,
+          (own.sums * own.softmax.raise(peak.at(number))).getScalars());
       partial.push_back(own.softmax.total[0]);
     }
     Lanes merged = turns.reduce(Reduction::Sum, {b, partial});
@@ -138,14 +179,17 @@ private:
       PendingStores stores(tiler.emitter);
       for (auto [number, row] : llvm::enumerate(rows)) {
         ArrayRef<Value> own = merged.getScalars().slice(number * each, each);
-        finishRow(stores, row, {{peak.at(number), {b, own.back()}}, {b, own.drop_back()}});
+        finishRow(stores, row,
+                  {{peak.at(number), {b, own.back()}}, {b, own.drop_back()}});
       }
       stores.flush();
     });
   }
 
-  void finishRow(PendingStores &stores, const Row &row, const Progress &progress) {
-    auto add = [&](const Index &column, const Lanes &lanes, const Below &inside) {
+  void finishRow(PendingStores &stores, const Row &row,
+                 const Progress &progress) {
+    auto add = [&](const Index &column, const Lanes &lanes,
+                   const Below &inside) {
       Indices index = {batch, row.head, row.query, column};
       if (op.getParts())
         index.insert(index.begin(), part);
@@ -156,11 +200,14 @@ private:
     Lanes results = progress.sums * emitReciprocalOrZero(total);
     for (int64_t i = 0; i < results.size(); i += vector) {
       Index column = getColumn(i, vector);
-      add(tiler.span(clamp(column, depth, vector), vector), {b, results.getScalars().slice(i, vector)}, {column, depth});
+      add(tiler.span(clamp(column, depth, vector), vector),
+          {b, results.getScalars().slice(i, vector)}, {column, depth});
     }
     // The largest score weighs 1, unless there was none.
     if (op.getParts())
-      add(tiler.span(depth, AttentionOp::kPartColumns), select(total < 0.5, -HUGE_VAL, peak + apply<math::LogOp>(total)), {across.member, 1});
+      add(tiler.span(depth, AttentionOp::kPartColumns),
+          select(total < 0.5, -HUGE_VAL, peak + apply<math::LogOp>(total)),
+          {across.member, 1});
   }
 
   Tiler &tiler;
@@ -179,11 +226,17 @@ private:
 
 void emitTeamAttention(Tiler &tiler, TeamAttentionScheduleAttr schedule) {
   Attention attention(tiler.kernel);
-  Shape order = {tiler.b.getAffineConstantExpr(attention.parts), attention.batch, attention.groups,
-                 (attention.queries * attention.headsPerGroup).ceilDiv(countWorkgroupRows(schedule))};
-  tiler.launch(getProduct(order, schedule.getContext()), schedule.getInvocations(), [&](const Index &workgroup) {
-    TeamAttentionEmitter(tiler, attention, schedule, tiler.b.space.delinearize(workgroup, order)).emit();
-  });
+  Shape order = {tiler.b.getAffineConstantExpr(attention.parts),
+                 attention.batch, attention.groups,
+                 (attention.queries * attention.headsPerGroup)
+                     .ceilDiv(countWorkgroupRows(schedule))};
+  tiler.launch(getProduct(order, schedule.getContext()),
+               schedule.getInvocations(), [&](const Index &workgroup) {
+                 TeamAttentionEmitter(
+                     tiler, attention, schedule,
+                     tiler.b.space.delinearize(workgroup, order))
+                     .emit();
+               });
 }
 
 } // namespace mlir::pumice

@@ -53,8 +53,12 @@ LogicalResult DispatchOp::verify() {
   if (getGrid().getSizes().size() != 3)
     return emitOpError() << "expected a grid of three sizes";
   if (std::optional<ArrayRef<int64_t>> inputs = getInPlace();
-      inputs && (inputs->size() != getNumResults() || llvm::any_of(*inputs, [&](int64_t input) { return input >= std::ssize(getInputs()); })))
-    return emitOpError() << "expected in_place to have an input, or -1, for each result";
+      inputs && (inputs->size() != getNumResults() ||
+                 llvm::any_of(*inputs, [&](int64_t input) {
+                   return input >= std::ssize(getInputs());
+                 })))
+    return emitOpError()
+           << "expected in_place to have an input, or -1, for each result";
   if (getPlacement() && getPlacement()->size() != size_t{2} * getNumResults())
     return emitOpError() << "expected a block and an offset for each result";
   return success();

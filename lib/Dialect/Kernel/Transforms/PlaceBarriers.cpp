@@ -29,9 +29,9 @@ public:
 
   void add(DispatchOp dispatch) {
     for (Value input : dispatch.getInputs()) {
- touch(input);
- read.insert(input);
-}
+      touch(input);
+      read.insert(input);
+    }
     for (Value result : dispatch.getResults()) {
       touch(result);
       written.insert(result);
@@ -40,7 +40,7 @@ public:
 
   void clear() {
     read.clear();
- written.clear();
+    written.clear();
     touched.clear();
   }
 
@@ -64,7 +64,7 @@ private:
 
 struct PlaceBarriersPass : impl::PlaceBarriersPassBase<PlaceBarriersPass> {
   void runOnOperation() override {
-    
+
     auto placeBarriers = [&](Block &plan) {
       if (failed(requirePlacements(plan)))
         return failure();

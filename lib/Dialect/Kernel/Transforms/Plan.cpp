@@ -51,7 +51,8 @@ Value getOverwritten(Value tensor) {
   auto dispatch = tensor.getDefiningOp<DispatchOp>();
   if (!dispatch || !dispatch.getInPlace())
     return {};
-  int64_t input = dispatch.getInPlaceAttr()[cast<OpResult>(tensor).getResultNumber()];
+  int64_t input =
+      dispatch.getInPlaceAttr()[cast<OpResult>(tensor).getResultNumber()];
   return input < 0 ? Value() : dispatch.getInputs()[input];
 }
 
@@ -62,7 +63,8 @@ Value getOwner(Value tensor) {
 }
 
 DenseSet<Value> getReturnedOwners(Block &plan) {
-  return {llvm::from_range, llvm::map_range(plan.back().getOperands(), getOwner)};
+  return {llvm::from_range,
+          llvm::map_range(plan.back().getOperands(), getOwner)};
 }
 
 std::optional<Placement> getPlacement(Value tensor) {
@@ -84,7 +86,8 @@ std::vector<Use> getUses(Block &plan) {
   DenseMap<Value, size_t> indices;
   DenseMap<Value, SmallVector<size_t>> stateReaders;
   auto read = [&](Value tensor, size_t step) {
-    if (auto found = indices.find(tensor); found != indices.end() && uses[found->second].getLastStep() != step)
+    if (auto found = indices.find(tensor);
+        found != indices.end() && uses[found->second].getLastStep() != step)
       uses[found->second].readers.push_back(step);
   };
   for (auto [step, dispatch] : llvm::enumerate(plan.getOps<DispatchOp>())) {
@@ -100,7 +103,8 @@ std::vector<Use> getUses(Block &plan) {
     for (Value result : dispatch->getResults()) {
       bool needsMemory = !getOverwritten(result) && !returned.contains(result);
       indices[result] = uses.size();
-      uses.push_back({needsMemory ? dims.getMaxBytes(result.getType()) : 0, step, {}});
+      uses.push_back(
+          {needsMemory ? dims.getMaxBytes(result.getType()) : 0, step, {}});
     }
   }
   llvm::append_range(uses, orders);

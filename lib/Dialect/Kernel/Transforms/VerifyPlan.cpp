@@ -14,7 +14,8 @@ namespace {
 
 class PlanVerifier {
 public:
-  PlanVerifier(Dims dims, uint64_t blockBytes) : dims(std::move(dims)), blockBytes(blockBytes) {}
+  PlanVerifier(Dims dims, uint64_t blockBytes)
+      : dims(std::move(dims)), blockBytes(blockBytes) {}
 
   LogicalResult verify(Block &plan) {
     return success(
@@ -56,8 +57,10 @@ private:
 struct VerifyPlanPass : impl::VerifyPlanPassBase<VerifyPlanPass> {
   void runOnOperation() override {
     uint64_t blockBytes = getTarget(getOperation()).maxAllocationBytes;
-    if (failed(forEachPlan(getOperation(),
-                           [&](Block &plan) { return PlanVerifier(Dims(plan.getParentOp()), blockBytes).verify(plan); })))
+    if (failed(forEachPlan(getOperation(), [&](Block &plan) {
+          return PlanVerifier(Dims(plan.getParentOp()), blockBytes)
+              .verify(plan);
+        })))
       return signalPassFailure();
     markAllAnalysesPreserved();
   }
@@ -82,10 +85,12 @@ LogicalResult PlanVerifier::verifyBounds(Block &plan) {
     for (OpResult result : dispatch.getResults()) {
       std::optional<Placement> place = getPlacement(result);
       Value earlier = getOverwritten(result);
-      if (earlier && (isAtRest(earlier) || (isa<BlockArgument>(earlier) && !getStateName(earlier))))
+      if (earlier && (isAtRest(earlier) ||
+                      (isa<BlockArgument>(earlier) && !getStateName(earlier))))
         return emitError(result) << "overwrites a weight or an input";
       if (earlier && place != getPlacement(earlier))
-        return emitError(result) << "must be placed where the input that it overwrites is";
+        return emitError(result)
+               << "must be placed where the input that it overwrites is";
       if (!earlier && place.has_value() == returned.contains(result))
         return emitError(result)
                << "must be placed at -1, -1 if and only if it is returned";
@@ -120,7 +125,10 @@ LogicalResult PlanVerifier::verifyLiveness(Block &plan) {
   for (auto dispatch : plan.getOps<DispatchOp>()) {
     for (OpResult result : dispatch.getResults()) {
       std::optional<Extent> extent = getExtent(result);
-      if (Value earlier = getOverwritten(result); earlier && llvm::any_of(earlier.getUsers(), [&](Operation *user) { return dispatch->isBeforeInBlock(user); }))
+      if (Value earlier = getOverwritten(result);
+          earlier && llvm::any_of(earlier.getUsers(), [&](Operation *user) {
+            return dispatch->isBeforeInBlock(user);
+          }))
         return emitError(result) << "overwrites a tensor that is still needed";
       if (!extent)
         continue;
@@ -191,10 +199,12 @@ LogicalResult PlanVerifier::verifyBarriers(Block &plan) {
     auto add = [&](Value tensor, bool isWrite) {
       if (std::optional<Extent> extent = getExtent(tensor))
         accesses.push_back({*extent, dispatch, isWrite});
-      else if (auto own = returned.find(getOwner(tensor)); own != returned.end())
+      else if (auto own = returned.find(getOwner(tensor));
+               own != returned.end())
         accesses.push_back({own->second, dispatch, isWrite});
     };
-    auto overwritten = llvm::map_to_vector(dispatch.getResults(), getOverwritten);
+    auto overwritten =
+        llvm::map_to_vector(dispatch.getResults(), getOverwritten);
     for (Value input : dispatch.getInputs())
       if (!llvm::is_contained(overwritten, input))
         add(input, /*isWrite=*/false);

@@ -14,9 +14,9 @@ static LogicalResult verifyHeads(AttentionOp op) {
           groups = getStaticSize(value[1]).value_or(0);
   if (!areEqual(query[1], value[1]) &&
       (heads == 0 || groups == 0 || heads % groups != 0))
-    return op.emitOpError() << "cannot divide " << toString(query[1])
-                            << " heads into " << toString(value[1])
-                            << " groups";
+    return op.emitOpError()
+           << "cannot divide " << toString(query[1]) << " heads into "
+           << toString(value[1]) << " groups";
   return success();
 }
 
@@ -62,8 +62,9 @@ LogicalResult RotaryOp::verify() {
     return failure();
   Shape pairs = getShape(getInput());
   if (getStaticSize(pairs.back()).value_or(1) % 2 != 0)
-    return emitOpError() << "expected a last axis of a static, even size, found "
-                         << toString(pairs);
+    return emitOpError()
+           << "expected a last axis of a static, even size, found "
+           << toString(pairs);
   pairs.back() = pairs.back().floorDiv(2);
   return failure(failed(verifyBroadcast(*this, "cos", getCos(), pairs)) ||
                  failed(verifyBroadcast(*this, "sin", getSin(), pairs)));

@@ -16,13 +16,13 @@ template <typename OpT>
 static LogicalResult verifyIndices(OpT op) {
   Shape data = getShape(op.getData());
   if (failed(verifyAxis(op, op.getAxisAttr().getInt(), op.getData())) ||
-      failed(verifyRank(op, "indices", op.getIndices(), data.size(),
-                        data.size())))
+      failed(
+          verifyRank(op, "indices", op.getIndices(), data.size(), data.size())))
     return failure();
   if (data[op.getAxis()] == 0 &&
       !llvm::is_contained(op.getIndices().getType().getShape(), 0))
-    return op.emitOpError() << "has indices into axis " << op.getAxis()
-                            << ", which is empty";
+    return op.emitOpError()
+           << "has indices into axis " << op.getAxis() << ", which is empty";
   return success();
 }
 

@@ -98,7 +98,8 @@ static LogicalResult verifyAxes(Operation *op, ArrayRef<int64_t> axes) {
     if (failed(verifyAxis(op, axis, op->getOperand(0))))
       return failure();
   if (!llvm::is_sorted(axes, std::less_equal<>()))
-    return op->emitOpError() << "expected ascending axes, found [" << axes << "]";
+    return op->emitOpError()
+           << "expected ascending axes, found [" << axes << "]";
   return success();
 }
 

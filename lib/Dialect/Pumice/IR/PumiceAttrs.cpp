@@ -85,7 +85,8 @@ LogicalResult SizesAttr::verifyEncoding(ArrayRef<int64_t> shape, Type,
 bool isSchedule(Attribute attribute) {
   return isa<MapScheduleAttr, RowReduceScheduleAttr, SmallBatchScheduleAttr,
              GemvScheduleAttr, RegisterTileScheduleAttr, MatrixScheduleAttr,
-             MatrixAttentionScheduleAttr, TeamAttentionScheduleAttr, PackScheduleAttr>(attribute);
+             MatrixAttentionScheduleAttr, TeamAttentionScheduleAttr,
+             PackScheduleAttr>(attribute);
 }
 
 static LogicalResult verifyCounts(EmitError emitError,
@@ -181,19 +182,28 @@ LogicalResult MatrixScheduleAttr::verify(EmitError emitError, MNK fragment,
                     "fragment times subgroups");
 }
 
-LogicalResult MatrixAttentionScheduleAttr::verify(EmitError emitError, MNK fragment, int64_t subgroups, int64_t keys) {
-  if (failed(verifyCounts(emitError, {fragment.m, fragment.n, fragment.k, subgroups, keys})))
+LogicalResult MatrixAttentionScheduleAttr::verify(EmitError emitError,
+                                                  MNK fragment,
+                                                  int64_t subgroups,
+                                                  int64_t keys) {
+  if (failed(verifyCounts(
+          emitError, {fragment.m, fragment.n, fragment.k, subgroups, keys})))
     return failure();
   if (keys % fragment.n || keys % fragment.k)
-    return emitError() << "expected keys to be a multiple of the fragment's N and K";
+    return emitError()
+           << "expected keys to be a multiple of the fragment's N and K";
   return success();
 }
 
-LogicalResult TeamAttentionScheduleAttr::verify(EmitError emitError, int64_t invocations, int64_t depthInvocations, int64_t keyTeams, int64_t rows, int64_t keys, int64_t splitKeys) {
+LogicalResult TeamAttentionScheduleAttr::verify(
+    EmitError emitError, int64_t invocations, int64_t depthInvocations,
+    int64_t keyTeams, int64_t rows, int64_t keys, int64_t splitKeys) {
   return success(
-      succeeded(verifyCounts(emitError, {invocations, depthInvocations, keyTeams, rows, keys, splitKeys})) &&
+      succeeded(verifyCounts(emitError, {invocations, depthInvocations,
+                                         keyTeams, rows, keys, splitKeys})) &&
       succeeded(verifyVector(emitError, "keys", keys)) &&
-      succeeded(verifyTeam(emitError, "depth_invocations times key_teams", depthInvocations * keyTeams, invocations)));
+      succeeded(verifyTeam(emitError, "depth_invocations times key_teams",
+                           depthInvocations * keyTeams, invocations)));
 }
 
 LogicalResult PackScheduleAttr::verify(EmitError emitError, int64_t subgroups) {

@@ -92,7 +92,8 @@ PumiceDialect::verifyOperationAttribute(Operation *op,
 static LogicalResult verifySignatureAttribute(Operation *op,
                                               NamedAttribute attribute) {
   Attribute value = attribute.getValue();
-  if (attribute.getName() == PumiceDialect::kNameAttr || attribute.getName() == PumiceDialect::kStateAttr)
+  if (attribute.getName() == PumiceDialect::kNameAttr ||
+      attribute.getName() == PumiceDialect::kStateAttr)
     return expect(isa<StringAttr>(value), op, attribute, "a string");
   if (attribute.getName() == PumiceDialect::kUnsignedAttr)
     return expect(isa<UnitAttr>(value), op, attribute, "without a value");

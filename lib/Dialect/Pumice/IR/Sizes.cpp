@@ -122,17 +122,21 @@ private:
     if (auto quotient = inner.getLoneQuotient()) {
       int64_t first = *getStaticSize(quotient.getRHS());
       if (first <= INT32_MAX / divisor)
-        return addQuotient(quotient.getLHS() + first * constant, first * divisor);
+        return addQuotient(quotient.getLHS() + first * constant,
+                           first * divisor);
     }
     add({rest.floorDiv(divisor).getAsOpaquePointer()}, 1);
   }
 
   /// Null unless the size is nothing but a quotient by a positive constant.
   AffineBinaryOpExpr getLoneQuotient() const {
-    if (terms.size() != 1 || terms.begin()->first.size() != 1 || terms.begin()->second != 1)
+    if (terms.size() != 1 || terms.begin()->first.size() != 1 ||
+        terms.begin()->second != 1)
       return nullptr;
-    auto factor = dyn_cast<AffineBinaryOpExpr>(AffineExpr::getFromOpaquePointer(terms.begin()->first.front()));
-    bool isQuotient = factor && factor.getKind() == AffineExprKind::FloorDiv && getStaticSize(factor.getRHS()) > 0;
+    auto factor = dyn_cast<AffineBinaryOpExpr>(
+        AffineExpr::getFromOpaquePointer(terms.begin()->first.front()));
+    bool isQuotient = factor && factor.getKind() == AffineExprKind::FloorDiv &&
+                      getStaticSize(factor.getRHS()) > 0;
     return isQuotient ? factor : nullptr;
   }
 
@@ -260,27 +264,43 @@ static std::optional<Interval> getBoundsAtCorners(AffineExpr size,
 
 /// A size may have both `x` and `x / d`, which cannot be extreme apart: so
 /// bound `d * size`, with `x - remainder` in place of `d * (x / d)`.
-static std::optional<Interval> getBoundsWithoutQuotient(AffineExpr size, const Dims &dims) {
-  for (AffineExpr part : getLinearParts(size).value_or(SetVector<AffineExpr>())) {
+static std::optional<Interval> getBoundsWithoutQuotient(AffineExpr size,
+                                                        const Dims &dims) {
+  for (AffineExpr part :
+       getLinearParts(size).value_or(SetVector<AffineExpr>())) {
     auto quotient = dyn_cast<AffineBinaryOpExpr>(part);
-    int64_t divisor = part.getKind() == AffineExprKind::FloorDiv ? getStaticSize(quotient.getRHS()).value_or(0) : 0;
+    int64_t divisor = part.getKind() == AffineExprKind::FloorDiv
+                          ? getStaticSize(quotient.getRHS()).value_or(0)
+                          : 0;
     if (divisor < 2 || divisor > INT16_MAX)
       continue;
-    AffineExpr zero = getAffineConstantExpr(0, size.getContext()), rest = size.replace(part, zero);
+    AffineExpr zero = getAffineConstantExpr(0, size.getContext()),
+               rest = size.replace(part, zero);
     int64_t factor = evaluate(size, {{part, 1}}) - evaluate(size, {{part, 0}});
     if (std::abs(factor) > INT16_MAX || !areEqual(size, rest + part * factor))
       continue;
-    Interval scaled = dims.getBounds(rest * divisor + quotient.getLHS() * factor);
-    int64_t slack = -factor * (divisor - std::gcd(divisor, dims.getDivisor(quotient.getLHS())));
-    return Interval{llvm::divideCeilSigned(scaled.min + std::min<int64_t>(slack, 0), divisor), llvm::divideFloorSigned(scaled.max + std::max<int64_t>(slack, 0), divisor)};
+    Interval scaled =
+        dims.getBounds(rest * divisor + quotient.getLHS() * factor);
+    int64_t slack =
+        -factor *
+        (divisor - std::gcd(divisor, dims.getDivisor(quotient.getLHS())));
+    return Interval{llvm::divideCeilSigned(
+                        scaled.min + std::min<int64_t>(slack, 0), divisor),
+                    llvm::divideFloorSigned(
+                        scaled.max + std::max<int64_t>(slack, 0), divisor)};
   }
   return std::nullopt;
 }
 
 Interval Dims::getBounds(AffineExpr size) const {
-  if (std::optional<Interval> bounds = isSumOrProduct(size) ? getBoundsAtCorners(size, *this) : std::nullopt) {
+  if (std::optional<Interval> bounds = isSumOrProduct(size)
+                                           ? getBoundsAtCorners(size, *this)
+                                           : std::nullopt) {
     // Only a negative bound does harm, and so is worth a second look.
-    Interval other = bounds->min < 0 ? getBoundsWithoutQuotient(size, *this).value_or(*bounds) : *bounds;
+    Interval other =
+        bounds->min < 0
+            ? getBoundsWithoutQuotient(size, *this).value_or(*bounds)
+            : *bounds;
     return {std::max(bounds->min, other.min), std::min(bounds->max, other.max)};
   }
   if (std::optional<int64_t> constant = getStaticSize(size))

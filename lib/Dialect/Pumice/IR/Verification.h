@@ -18,15 +18,16 @@ inline LogicalResult verifyShape(Operation *op, StringRef name, Value tensor,
                            << toString(getShape(tensor));
 }
 
-inline LogicalResult verifyBroadcast(Operation *op, StringRef name, Value tensor,
-                                     ArrayRef<AffineExpr> shape) {
+inline LogicalResult verifyBroadcast(Operation *op, StringRef name,
+                                     Value tensor, ArrayRef<AffineExpr> shape) {
   if (!tensor)
     return success();
   std::optional<Shape> both = broadcastShapes(getShape(tensor), shape);
   if (both && areEqual(*both, shape))
     return success();
   return op->emitOpError() << "cannot broadcast " << name << " of shape "
-                           << toString(getShape(tensor)) << " to " << toString(shape);
+                           << toString(getShape(tensor)) << " to "
+                           << toString(shape);
 }
 
 inline LogicalResult verifyRank(Operation *op, StringRef name, Value tensor,

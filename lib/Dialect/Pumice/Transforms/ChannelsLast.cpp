@@ -50,7 +50,8 @@ public:
       twin.setStarts(moveChannels(slice.getStarts()));
       twin.setSteps(moveChannels(slice.getSteps()));
     } else if (auto gather = dyn_cast<GatherOp>(op)) {
-      cast<GatherOp>(convert(gather)).setAxis(movedAxis(gather.getAxisAttr().getInt(), getRank(gather)));
+      cast<GatherOp>(convert(gather))
+          .setAxis(movedAxis(gather.getAxisAttr().getInt(), getRank(gather)));
     }
   }
 

@@ -57,20 +57,24 @@ Value GraphBuilder::splitAxis(Value input, size_t axis, int64_t count) {
   return reshape(input, shape);
 }
 
-Value GraphBuilder::slice(Value input, size_t axis, int64_t start, int64_t count, int64_t step) {
+Value GraphBuilder::slice(Value input, size_t axis, int64_t start,
+                          int64_t count, int64_t step) {
   Shape shape = getShape(input);
   SmallVector<int64_t> starts(shape.size(), 0), steps(shape.size(), 1);
   shape[axis] = size(count);
   starts[axis] = start;
   steps[axis] = step;
-  return createOrFold<SliceOp>(getTensorType(shape, getElementTypeOrSelf(input)), input, starts, steps);
+  return createOrFold<SliceOp>(
+      getTensorType(shape, getElementTypeOrSelf(input)), input, starts, steps);
 }
 
 Value GraphBuilder::concat(ValueRange inputs, size_t axis) {
   Shape shape = getShape(inputs.front());
   for (Value input : inputs.drop_front())
     shape[axis] = shape[axis] + getShape(input)[axis];
-  return ConcatOp::create(*this, getTensorType(shape, getElementTypeOrSelf(inputs.front())), inputs, axis);
+  return ConcatOp::create(
+      *this, getTensorType(shape, getElementTypeOrSelf(inputs.front())), inputs,
+      axis);
 }
 
 Value GraphBuilder::cast(Value input, Type element) {
@@ -100,7 +104,8 @@ Value GraphBuilder::matmul(MatmulOp original, Value lhs, Value rhs,
 }
 
 Value skipViewsAndCasts(Value value) {
-  while (isa_and_present<ViewOpInterface, arith::ExtFOp, arith::TruncFOp>(value.getDefiningOp()))
+  while (isa_and_present<ViewOpInterface, arith::ExtFOp, arith::TruncFOp>(
+      value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
   return value;
 }

@@ -31,7 +31,8 @@ public:
   /// Cuts a static axis in two; `count` is the size of the outer.
   Value splitAxis(Value input, size_t axis, int64_t count);
   /// `count` elements of one axis, from `start` on.
-  Value slice(Value input, size_t axis, int64_t start, int64_t count, int64_t step = 1);
+  Value slice(Value input, size_t axis, int64_t start, int64_t count,
+              int64_t step = 1);
   Value concat(ValueRange inputs, size_t axis);
   /// Between float types.
   Value cast(Value input, Type element);

@@ -40,9 +40,10 @@ static void analyze(Operation &op, Extents &extents) {
   for (Value operand : op.getOperands()) {
     extent.elements = std::max(extent.elements, extents[operand].elements);
     extent.ops += extents[operand].ops;
- extent.hasIota |= extents[operand].hasIota;
+    extent.hasIota |= extents[operand].hasIota;
   }
-  if (SplatElementsAttr splat; matchPattern(&op, m_Constant(&splat)) || isa<IotaOp>(op))
+  if (SplatElementsAttr splat;
+      matchPattern(&op, m_Constant(&splat)) || isa<IotaOp>(op))
     extent.elements = 1;
   else if (!isa<ViewOpInterface>(op) && !op.hasTrait<OpTrait::Elementwise>())
     extent.elements = type.getNumElements();
@@ -54,8 +55,11 @@ static void analyze(Operation &op, Extents &extents) {
 static bool isWorthStoring(Value value, const Extents &extents) {
   Operation *op = value.getDefiningOp();
   // A table of positions, or a mask, that would take a dispatch in each run.
-  bool isSmallTable = getElements(value) <= kMaxTableElements && !isa<ViewOpInterface>(op) && extents.lookup(value).hasIota;
-  return (isSmallTable || extents.lookup(value).elements >= getElements(value)) &&
+  bool isSmallTable = getElements(value) <= kMaxTableElements &&
+                      !isa<ViewOpInterface>(op) &&
+                      extents.lookup(value).hasIota;
+  return (isSmallTable ||
+          extents.lookup(value).elements >= getElements(value)) &&
          !isa<ReshapeOp, BroadcastOp, SliceOp, IotaOp, arith::ExtFOp>(op);
 }
 

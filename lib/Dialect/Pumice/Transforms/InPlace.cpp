@@ -12,7 +12,10 @@ static Value getState(func::FuncOp function, StringAttr name, Type type) {
     if (getStateName(argument) == name)
       return argument;
   Builder b(function);
-  (void)function.insertArgument(function.getNumArguments(), type, b.getDictionaryAttr(b.getNamedAttr(PumiceDialect::kStateAttr, name)), function.getLoc());
+  (void)function.insertArgument(
+      function.getNumArguments(), type,
+      b.getDictionaryAttr(b.getNamedAttr(PumiceDialect::kStateAttr, name)),
+      function.getLoc());
   return function.getArguments().back();
 }
 
@@ -33,9 +36,13 @@ static DenseSet<Value> writeStates(func::FuncOp function) {
   GraphBuilder b(terminator);
   DenseSet<Value> scattered;
   SmallVector<std::pair<OpOperand *, Value>> rewritten;
-  auto getName = [&](unsigned result) { return function.getResultAttrOfType<StringAttr>(result, PumiceDialect::kStateAttr); };
+  auto getName = [&](unsigned result) {
+    return function.getResultAttrOfType<StringAttr>(result,
+                                                    PumiceDialect::kStateAttr);
+  };
   for (unsigned result : llvm::reverse(llvm::seq(function.getNumResults()))) {
-    if (getName(result) && getName(result) == getStateName(terminator->getOperand(result))) {
+    if (getName(result) &&
+        getName(result) == getStateName(terminator->getOperand(result))) {
       terminator->eraseOperand(result);
       (void)function.eraseResult(result);
     }
@@ -45,7 +52,8 @@ static DenseSet<Value> writeStates(func::FuncOp function) {
     if (!name)
       continue;
     Value next = result.get(), state = getState(function, name, next.getType());
-    if (llvm::count(terminator->getOperands(), next) == 1 && isScatteredInto(state, next)) {
+    if (llvm::count(terminator->getOperands(), next) == 1 &&
+        isScatteredInto(state, next)) {
       scattered.insert(state);
       continue;
     }
@@ -66,13 +74,16 @@ void prepareInPlaceWrites(Block &body) {
     // An output that is a state's old value is a read like any other.
     GraphBuilder b(&body.back());
     for (OpOperand &result : body.back().getOpOperands())
-      if (getStateName(result.get()) && !function.getResultAttr(result.getOperandNumber(), PumiceDialect::kStateAttr))
+      if (getStateName(result.get()) &&
+          !function.getResultAttr(result.getOperandNumber(),
+                                  PumiceDialect::kStateAttr))
         result.set(MaterializeOp::create(b, result.get()));
     scattered = writeStates(function);
   }
   for (auto scatter : body.getOps<ScatterOp>()) {
     Value data = scatter.getData();
-    if (scattered.contains(data) || (data.getDefiningOp<ScatterOp>() && data.hasOneUse()))
+    if (scattered.contains(data) ||
+        (data.getDefiningOp<ScatterOp>() && data.hasOneUse()))
       continue;
     GraphBuilder b(scatter);
     scatter.getDataMutable().assign(MaterializeOp::create(b, data));

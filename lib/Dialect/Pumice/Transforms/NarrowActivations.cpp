@@ -21,21 +21,26 @@ static bool hasHugeConstant(KernelOp kernel) {
     double magnitude = std::abs(matchSplat(value).value_or(0));
     return magnitude > kLargestHalf && !std::isinf(magnitude);
   };
-  return !kernel.getAnchor() && llvm::any_of(kernel.getBody()->getOps<arith::ConstantOp>(), isHuge);
+  return !kernel.getAnchor() &&
+         llvm::any_of(kernel.getBody()->getOps<arith::ConstantOp>(), isHuge);
 }
 
 static bool mayNarrow(KernelOp kernel, OpResult result) {
   // A variance overflows f16 long before the data do.
   bool isStatistic = isa_and_present<ReduceOp>(kernel.getAnchor()) &&
                      kernel.getBody()->getOps<WindowsOp>().empty();
-  if (!getElementTypeOrSelf(result).isF32() || isStatistic || hasHugeConstant(kernel) || kernel.getOverwritten(result.getResultNumber()) ||
+  if (!getElementTypeOrSelf(result).isF32() || isStatistic ||
+      hasHugeConstant(kernel) ||
+      kernel.getOverwritten(result.getResultNumber()) ||
       isKept(kernel.getYielded()[result.getResultNumber()].getDefiningOp()))
     return false;
   return llvm::all_of(result.getUses(), [](OpOperand &use) {
     return isa<KernelOp>(use.getOwner()) &&
            llvm::none_of(getArgument(use).getUses(), [](OpOperand &inner) {
- return isKept(inner.getOwner()) || (isa<InPlaceOpInterface>(inner.getOwner()) && inner.getOperandNumber() == 0);
-});
+             return isKept(inner.getOwner()) ||
+                    (isa<InPlaceOpInterface>(inner.getOwner()) &&
+                     inner.getOperandNumber() == 0);
+           });
   });
 }
 

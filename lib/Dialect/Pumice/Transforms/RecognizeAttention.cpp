@@ -11,10 +11,12 @@ constexpr int kMaxScoreOps = 12;
 /// Looks through casts, and through reshapes of the batch axes.
 static Value skipRegrouping(Value value) {
   while (Operation *op = value.getDefiningOp()) {
-    if (!isa<arith::ExtFOp, arith::TruncFOp, ReshapeOp>(op) || !value.hasOneUse())
+    if (!isa<arith::ExtFOp, arith::TruncFOp, ReshapeOp>(op) ||
+        !value.hasOneUse())
       break;
     Shape from = getShape(op->getOperand(0)), to = getShape(value);
-    if (from.size() < 2 || !areEqual(ArrayRef(from).take_back(2), ArrayRef(to).take_back(2)))
+    if (from.size() < 2 ||
+        !areEqual(ArrayRef(from).take_back(2), ArrayRef(to).take_back(2)))
       break;
     value = op->getOperand(0);
   }
@@ -25,16 +27,20 @@ static Value skipRegrouping(Value value) {
 static SoftmaxOp matchWeights(Value value) {
   value = skipRegrouping(value);
   unsigned uses = 1;
-  if (auto select = value.getDefiningOp<arith::SelectOp>(); select && select->hasOneUse() && matchSplat(select.getTrueValue()) == 0) {
+  if (auto select = value.getDefiningOp<arith::SelectOp>();
+      select && select->hasOneUse() && matchSplat(select.getTrueValue()) == 0) {
     value = select.getFalseValue();
     auto isNan = select.getCondition().getDefiningOp<arith::CmpFOp>();
-    if (!isNan || !isNan->hasOneUse() || isNan.getLhs() != value || isNan.getRhs() != value ||
-        (isNan.getPredicate() != arith::CmpFPredicate::UNO && isNan.getPredicate() != arith::CmpFPredicate::UNE))
+    if (!isNan || !isNan->hasOneUse() || isNan.getLhs() != value ||
+        isNan.getRhs() != value ||
+        (isNan.getPredicate() != arith::CmpFPredicate::UNO &&
+         isNan.getPredicate() != arith::CmpFPredicate::UNE))
       return nullptr;
     uses = 3;
   }
   auto softmax = value.getDefiningOp<SoftmaxOp>();
-  bool matches = softmax && value.hasNUses(uses) && !softmax.getLog() && softmax.getAxis() + 1 == getShape(value).size();
+  bool matches = softmax && value.hasNUses(uses) && !softmax.getLog() &&
+                 softmax.getAxis() + 1 == getShape(value).size();
   return matches ? softmax : nullptr;
 }
 
@@ -56,7 +62,8 @@ struct Scores {
 
 } // namespace
 
-static std::optional<Scores> matchScores(Value value, double scale, int depth = 0) {
+static std::optional<Scores> matchScores(Value value, double scale,
+                                         int depth = 0) {
   value = skipRegrouping(value);
   if (!value.hasOneUse() || depth == kMaxScoreOps)
     return std::nullopt;
@@ -74,10 +81,14 @@ static std::optional<Scores> matchScores(Value value, double scale, int depth = 
   for (unsigned side : {0, 1}) {
     std::optional<Scores> scores;
     if (auto sum = value.getDefiningOp<arith::AddFOp>())
-      scores = descend(sum->getOperand(side), {sum->getOperand(1 - side), scale, std::nullopt});
+      scores = descend(sum->getOperand(side),
+                       {sum->getOperand(1 - side), scale, std::nullopt});
     if (auto select = value.getDefiningOp<arith::SelectOp>())
-      if (double fill = scale * matchSplat(select->getOperand(2 - side)).value_or(0); fill <= kMaskedScore)
-        scores = descend(select->getOperand(1 + side), {select.getCondition(), fill, side == 1});
+      if (double fill =
+              scale * matchSplat(select->getOperand(2 - side)).value_or(0);
+          fill <= kMaskedScore)
+        scores = descend(select->getOperand(1 + side),
+                         {select.getCondition(), fill, side == 1});
     if (scores)
       return scores;
   }
@@ -92,7 +103,8 @@ static Value buildTerm(GraphBuilder &b, Scores::Term term) {
   Type type = withElement(tensor.getType(), b.getF32Type());
   if (term.hides) {
     Value fill = b.splat(term.factor, type), zero = b.splat(0, type);
-    tensor = arith::SelectOp::create(b, tensor, *term.hides ? fill : zero, *term.hides ? zero : fill);
+    tensor = arith::SelectOp::create(b, tensor, *term.hides ? fill : zero,
+                                     *term.hides ? zero : fill);
   } else if (tensor = b.cast(tensor, b.getF32Type()); term.factor != 1) {
     tensor = arith::MulFOp::create(b, tensor, b.splat(term.factor, type));
   }
@@ -100,7 +112,8 @@ static Value buildTerm(GraphBuilder &b, Scores::Term term) {
 }
 
 /// Moves a constant factor out of `operand`, and out from under its views.
-static Value unscale(GraphBuilder &b, Value operand, double &scale, int depth = 0) {
+static Value unscale(GraphBuilder &b, Value operand, double &scale,
+                     int depth = 0) {
   Operation *op = operand.getDefiningOp();
   if (!operand.hasOneUse() || depth == kMaxScoreOps)
     return operand;
@@ -120,11 +133,13 @@ static Value unscale(GraphBuilder &b, Value operand, double &scale, int depth = 
 
 /// The operand of `product` as `[batch..., rows, columns]`, with these batch
 /// axes in place of the product's.
-static Value regroup(GraphBuilder &b, MatmulOp product, Value operand, bool transposed, Shape batch) {
+static Value regroup(GraphBuilder &b, MatmulOp product, Value operand,
+                     bool transposed, Shape batch) {
   int64_t rank = std::ssize(getShape(operand));
   if (transposed)
     operand = b.moveAxis(operand, rank - 1, rank - 2);
-  Shape matrix(ArrayRef(getShape(operand)).take_back(2)), full = getShape(product.getResult());
+  Shape matrix(ArrayRef(getShape(operand)).take_back(2)),
+      full = getShape(product.getResult());
   full.pop_back_n(2);
   full.append(matrix);
   batch.append(matrix);
@@ -137,31 +152,43 @@ static bool isHeadSize(AffineExpr size) {
 }
 
 Value recognizeAttention(MatmulOp root) {
-  SoftmaxOp softmax = root.getTransposeLhs() ? nullptr : matchWeights(root.getLhs());
-  std::optional<Scores> scores = softmax ? matchScores(softmax.getInput(), 1) : std::nullopt;
+  SoftmaxOp softmax =
+      root.getTransposeLhs() ? nullptr : matchWeights(root.getLhs());
+  std::optional<Scores> scores =
+      softmax ? matchScores(softmax.getInput(), 1) : std::nullopt;
   if (!scores || root->hasAttr(PumiceDialect::kScheduleAttr))
     return {};
   MatmulOp first = scores->product;
-  Shape full = getShape(softmax.getResult()), weights = getShape(root.getLhs()), result = getShape(root.getResult());
+  Shape full = getShape(softmax.getResult()), weights = getShape(root.getLhs()),
+        result = getShape(root.getResult());
   Type element = getElementTypeOrSelf(root.getRhs());
-  if (!areEqual(ArrayRef(weights).drop_back(), ArrayRef(result).drop_back()) || !isHeadSize(result.back()) ||
-      !isHeadSize(getShape(first.getLhs())[first.getLhsKAxis()]) || element.isF64() || getElementTypeOrSelf(first.getLhs()) != element)
+  if (!areEqual(ArrayRef(weights).drop_back(), ArrayRef(result).drop_back()) ||
+      !isHeadSize(result.back()) ||
+      !isHeadSize(getShape(first.getLhs())[first.getLhsKAxis()]) ||
+      element.isF64() || getElementTypeOrSelf(first.getLhs()) != element)
     return {};
 
   GraphBuilder b(root);
   b.setLoc(b.getFusedLoc({first.getLoc(), softmax.getLoc(), root.getLoc()}));
   ArrayRef<AffineExpr> outer = ArrayRef(full).drop_back(2);
-  Shape batch = {b.product(outer.drop_back(!outer.empty())), outer.empty() ? b.size(1) : outer.back()};
-  Value query = regroup(b, first, unscale(b, first.getLhs(), scores->scale), first.getTransposeLhs(), batch);
-  Value key = regroup(b, first, unscale(b, first.getRhs(), scores->scale), !first.getTransposeRhs(), batch);
+  Shape batch = {b.product(outer.drop_back(!outer.empty())),
+                 outer.empty() ? b.size(1) : outer.back()};
+  Value query = regroup(b, first, unscale(b, first.getLhs(), scores->scale),
+                        first.getTransposeLhs(), batch);
+  Value key = regroup(b, first, unscale(b, first.getRhs(), scores->scale),
+                      !first.getTransposeRhs(), batch);
   Value value = regroup(b, root, root.getRhs(), root.getTransposeRhs(), batch);
   Value mask;
   for (Scores::Term term : scores->terms) {
-    Value own = b.reshape(buildTerm(b, term), {batch[0], batch[1], full.end()[-2], full.back()});
+    Value own = b.reshape(buildTerm(b, term),
+                          {batch[0], batch[1], full.end()[-2], full.back()});
     mask = mask ? arith::AddFOp::create(b, mask, own) : own;
   }
-  Type type = getTensorType({batch[0], batch[1], full.end()[-2], result.back()}, root.getType().getElementType());
-  return AttentionOp::create(b, type, query, key, value, mask, /*position=*/Value(), APFloat(scores->scale), /*causal=*/false, /*parts=*/nullptr);
+  Type type = getTensorType({batch[0], batch[1], full.end()[-2], result.back()},
+                            root.getType().getElementType());
+  return AttentionOp::create(b, type, query, key, value, mask,
+                             /*position=*/Value(), APFloat(scores->scale),
+                             /*causal=*/false, /*parts=*/nullptr);
 }
 
 } // namespace mlir::pumice

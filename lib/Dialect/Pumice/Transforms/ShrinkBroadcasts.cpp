@@ -12,15 +12,20 @@ static Value dropRepeats(GraphBuilder &b, Value value) {
   while (auto broadcast = value.getDefiningOp<BroadcastOp>())
     value = broadcast.getInput();
   SplatElementsAttr splat;
-  if (!matchPattern(value, m_Constant(&splat)) || splat.getType().getRank() == 0)
+  if (!matchPattern(value, m_Constant(&splat)) ||
+      splat.getType().getRank() == 0)
     return value;
-  return arith::ConstantOp::create(b, splat.resizeSplat(splat.getType().clone(ArrayRef<int64_t>())));
+  return arith::ConstantOp::create(
+      b, splat.resizeSplat(splat.getType().clone(ArrayRef<int64_t>())));
 }
 
 /// PyTorch starts a mask from `position >= 0`, which would give it that axis.
 static Value foldTautology(Operation *op) {
-  auto isAll = [](Value value, auto pattern) { return matchPattern(skipViewsAndCasts(value), pattern); };
-  if (isa<arith::AndIOp>(op) && getElementTypeOrSelf(op->getResult(0)).isInteger(1))
+  auto isAll = [](Value value, auto pattern) {
+    return matchPattern(skipViewsAndCasts(value), pattern);
+  };
+  if (isa<arith::AndIOp>(op) &&
+      getElementTypeOrSelf(op->getResult(0)).isInteger(1))
     for (unsigned side : {0, 1})
       if (isAll(op->getOperand(side), m_One()))
         return op->getOperand(1 - side);
@@ -28,15 +33,21 @@ static Value foldTautology(Operation *op) {
   if (!compare)
     return {};
   bool ascends = compare.getPredicate() == arith::CmpIPredicate::sle;
-  if ((!ascends && compare.getPredicate() != arith::CmpIPredicate::sge) || !isAll(op->getOperand(!ascends), m_Zero()) || !isAll(op->getOperand(ascends), m_Op<IotaOp>()))
+  if ((!ascends && compare.getPredicate() != arith::CmpIPredicate::sge) ||
+      !isAll(op->getOperand(!ascends), m_Zero()) ||
+      !isAll(op->getOperand(ascends), m_Op<IotaOp>()))
     return {};
   GraphBuilder b(op);
-  auto truth = DenseElementsAttr::get(RankedTensorType::get({}, b.getI1Type()), true);
-  return b.broadcast(arith::ConstantOp::create(b, truth), getShape(compare.getResult()));
+  auto truth =
+      DenseElementsAttr::get(RankedTensorType::get({}, b.getI1Type()), true);
+  return b.broadcast(arith::ConstantOp::create(b, truth),
+                     getShape(compare.getResult()));
 }
 
 static void shrinkElementwise(Operation *op) {
-  if (llvm::none_of(op->getOperands(), [](Value operand) { return operand.getDefiningOp<BroadcastOp>(); }))
+  if (llvm::none_of(op->getOperands(), [](Value operand) {
+        return operand.getDefiningOp<BroadcastOp>();
+      }))
     return;
   GraphBuilder b(op);
   Value result = op->getResult(0);
@@ -52,17 +63,19 @@ static void shrinkElementwise(Operation *op) {
     operand = b.broadcast(operand, shape);
   Operation *small = b.clone(*op);
   small->setOperands(operands);
-  small->getResult(0).setType(getTensorType(shape, getElementTypeOrSelf(result)));
+  small->getResult(0).setType(
+      getTensorType(shape, getElementTypeOrSelf(result)));
   replaceWith(op, b.broadcast(small->getResult(0), full));
 }
 
 namespace {
-struct ShrinkBroadcastsPass : impl::ShrinkBroadcastsPassBase<ShrinkBroadcastsPass> {
+struct ShrinkBroadcastsPass
+    : impl::ShrinkBroadcastsPassBase<ShrinkBroadcastsPass> {
   void runOnOperation() override {
     for (Operation *op : collect<Operation *>(getOperation()))
       if (Value folded = foldTautology(op))
- replaceWith(op, folded);
- else if (op->hasTrait<OpTrait::Elementwise>())
+        replaceWith(op, folded);
+      else if (op->hasTrait<OpTrait::Elementwise>())
         shrinkElementwise(op);
     foldAndSweep(getOperation());
   }

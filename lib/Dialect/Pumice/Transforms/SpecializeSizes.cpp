@@ -16,18 +16,22 @@ using Bounds = SmallVector<DimAttr>;
 
 /// The dimensions on which the rows of the function's products depend; none if
 /// those are too little work to matter.
-static SmallVector<unsigned> findRowDims(func::FuncOp function, const Dims &dims, const Target &target) {
+static SmallVector<unsigned>
+findRowDims(func::FuncOp function, const Dims &dims, const Target &target) {
   double work = 0;
   SetVector<unsigned> found;
   for (auto op : function.getOps<MatmulOp>()) {
     Shape rows = getShape(op.getResult());
-    work += static_cast<double>(dims.getMaxElements(rows)) * dims.getMax(getShape(op.getLhs())[op.getLhsKAxis()]);
+    work += static_cast<double>(dims.getMaxElements(rows)) *
+            dims.getMax(getShape(op.getLhs())[op.getLhsKAxis()]);
     for (AffineExpr size : ArrayRef(rows).drop_back())
       for (unsigned dim = 0; dim < dims.getAll().size(); ++dim)
- if (size.isFunctionOfSymbol(dim))
- found.insert(dim);
+        if (size.isFunctionOfSymbol(dim))
+          found.insert(dim);
   }
-  return work < kWorkWorthAVariant * target.computeUnits ? SmallVector<unsigned>() : llvm::to_vector(found);
+  return work < kWorkWorthAVariant * target.computeUnits
+             ? SmallVector<unsigned>()
+             : llvm::to_vector(found);
 }
 
 static bool isBatch(func::FuncOp function, unsigned dim) {
@@ -40,15 +44,19 @@ static bool isBatch(func::FuncOp function, unsigned dim) {
 /// `dim`, up to about `share` of its maximum, but not only empty.
 static DimAttr shrink(DimAttr dim, double share) {
   int64_t min = dim.getMin(), step = dim.getStep();
-  int64_t wanted = std::max<int64_t>({static_cast<int64_t>(dim.getMax() * share), min, 1});
-  int64_t max = std::min(dim.getMax(), min + llvm::divideCeilSigned(wanted - min, step) * step);
+  int64_t wanted =
+      std::max<int64_t>({static_cast<int64_t>(dim.getMax() * share), min, 1});
+  int64_t max = std::min(
+      dim.getMax(), min + llvm::divideCeilSigned(wanted - min, step) * step);
   // A step of the one value that is left shows how that divides.
-  return DimAttr::get(dim.getContext(), dim.getName(), min, max, min == max && min > 0 ? min : step);
+  return DimAttr::get(dim.getContext(), dim.getName(), min, max,
+                      min == max && min > 0 ? min : step);
 }
 
 /// Each within the one before. The batch shrinks first, in long strides: it is
 /// most often 1, and then the other sizes decide how well a device is filled.
-static SmallVector<Bounds> listBounds(func::FuncOp function, const Dims &dims, SmallVector<unsigned> varied) {
+static SmallVector<Bounds> listBounds(func::FuncOp function, const Dims &dims,
+                                      SmallVector<unsigned> varied) {
   SmallVector<Bounds> ladder = {Bounds(dims.getAll())};
   auto descend = [&](ArrayRef<unsigned> which, ArrayRef<double> shares) {
     for (double share : shares) {
@@ -59,7 +67,8 @@ static SmallVector<Bounds> listBounds(func::FuncOp function, const Dims &dims, S
         ladder.push_back(next);
     }
   };
-  auto *batch = llvm::find_if(varied, [&](unsigned dim) { return isBatch(function, dim); });
+  auto *batch = llvm::find_if(
+      varied, [&](unsigned dim) { return isBatch(function, dim); });
   if (batch != varied.end()) {
     descend(*batch, {0.25, varied.size() == 1 ? 0.0625 : 0, 0});
     varied.erase(batch);
@@ -69,7 +78,8 @@ static SmallVector<Bounds> listBounds(func::FuncOp function, const Dims &dims, S
 }
 
 namespace {
-struct SpecializeSizesPass : impl::SpecializeSizesPassBase<SpecializeSizesPass> {
+struct SpecializeSizesPass
+    : impl::SpecializeSizesPassBase<SpecializeSizesPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     Dims dims(module);
@@ -79,14 +89,19 @@ struct SpecializeSizesPass : impl::SpecializeSizesPassBase<SpecializeSizesPass> 
     for (auto function : llvm::to_vector(module.getOps<func::FuncOp>())) {
       if (!function.isPublic())
         continue;
-      SmallVector<Bounds> ladder = listBounds(function, dims, findRowDims(function, dims, target));
+      SmallVector<Bounds> ladder =
+          listBounds(function, dims, findRowDims(function, dims, target));
       // Any schedule fills a device of few units.
-      size_t count = std::min({ladder.size(), kMaxVariants, size_t{target.computeUnits / 4}});
+      size_t count = std::min(
+          {ladder.size(), kMaxVariants, size_t{target.computeUnits / 4}});
       for (size_t i = count; i > 0; --i) {
         func::FuncOp variant = function.clone();
         variant.setPrivate();
-        variant->setAttr(PumiceDialect::kVariantAttr, FlatSymbolRefAttr::get(function));
-        variant->setAttr(PumiceDialect::kDimsAttr, b.getArrayAttr(llvm::to_vector_of<Attribute>(ladder[i * ladder.size() / count - 1])));
+        variant->setAttr(PumiceDialect::kVariantAttr,
+                         FlatSymbolRefAttr::get(function));
+        variant->setAttr(PumiceDialect::kDimsAttr,
+                         b.getArrayAttr(llvm::to_vector_of<Attribute>(
+                             ladder[i * ladder.size() / count - 1])));
         symbols.insert(variant);
       }
     }
