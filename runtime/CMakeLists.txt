@@ -23,6 +23,10 @@ add_subdirectory(lib/Format)
 add_subdirectory(lib/Runtime)
 add_subdirectory(lib/CApi)
 add_subdirectory(lib/Tools)
+# Most of a file's time goes on its headers, so this is several times as quick.
+option(PUMICE_UNITY_BUILD "Compile the sources of each folder together" ON)
+set_target_properties(PumiceRuntime PumiceCApi PumiceTools PROPERTIES
+  UNITY_BUILD ${PUMICE_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 16)
 add_subdirectory(../tools/pumice-run pumice-run)
 if(PUMICE_BUILD_TESTS)
   add_subdirectory(../test/unit/runtime tests)

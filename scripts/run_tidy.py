@@ -1,7 +1,8 @@
 """Runs clang-tidy on every source file.
 
 clang-tidy spends ten times as long on a precompiled header as on a file that uses it, so such
-files are checked together. Their private names must differ within a folder such as lib/Target.
+files are checked together, as are those that the build compiles together. Their
+private names must differ within a folder such as lib/Target.
 """
 
 import json
@@ -25,11 +26,14 @@ def group_sources() -> list[tuple[Flags, list[Path]]]:
     """Largest first, so that the cores finish together."""
     groups: dict[tuple[Flags, tuple[str, ...]], list[Path]] = defaultdict(list)
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
-        source = Path(entry["file"]).resolve()
-        if source.is_relative_to(ROOT) and not source.is_relative_to(BUILD):
-            flags = shlex.split(re.sub(r" -o .*", "", entry["command"]))[1:]
-            folder = source.relative_to(ROOT).parent.parts[:3]
-            groups[tuple(flags), folder if "-include-pch" in flags else source.parts].append(source)
+        file = Path(entry["file"]).resolve()
+        flags = tuple(shlex.split(re.sub(r" -o .*", "", entry["command"]))[1:])
+        if file.parent.name == "Unity":
+            included = re.findall(r'#include "(.*)"', file.read_text())
+            groups[flags, file.parts] = [Path(source) for source in included]
+        elif file.is_relative_to(ROOT) and not file.is_relative_to(BUILD):
+            folder = file.relative_to(ROOT).parent.parts[:3]
+            groups[flags, folder if "-include-pch" in flags else file.parts].append(file)
     units = [(flags, sources) for (flags, _), sources in groups.items()]
     return sorted(units, key=lambda unit: -len(unit[1]))
 

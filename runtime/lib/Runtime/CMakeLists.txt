@@ -31,6 +31,8 @@ add_library(PumiceRuntime STATIC
   Timing.cpp
   Transfer.cpp
   ${VOLK_DIR}/volk.c)
+set_source_files_properties(${VOLK_DIR}/volk.c
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(PumiceRuntime SYSTEM
   PRIVATE ${VOLK_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(PumiceRuntime

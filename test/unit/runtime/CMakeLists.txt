@@ -31,5 +31,9 @@ target_link_libraries(pumice-runtime-tests PRIVATE
   PumiceCApi PumiceTools GTest::gtest nlohmann_json::nlohmann_json
   ${SHADERC_LIBRARY})
 target_precompile_headers(pumice-runtime-tests PRIVATE ModuleBuilder.h)
+# The C++ wrapper's names would clash with the runtime's own in the other tests,
+# with which clang-tidy would then check these.
+set_source_files_properties(CApiTest.cpp LendingTest.cpp
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 # Optimising the tests would take longer than running them.
 target_compile_options(pumice-runtime-tests PRIVATE -O0)
