@@ -2,7 +2,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(PumiceCompiler STATIC ${sources})
 add_dependencies(PumiceCompiler PumiceGenerated)
 target_include_directories(PumiceCompiler PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(PumiceCompiler PUBLIC PumiceFormat PumiceMLIR)set_target_properties(PumiceCompiler PROPERTIES
+target_link_libraries(PumiceCompiler PUBLIC PumiceFormat PumiceMLIR)
+set_target_properties(PumiceCompiler PROPERTIES
   UNITY_BUILD ${PUMICE_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
   cmake_path(GET source PARENT_PATH folder)

@@ -1,8 +1,8 @@
 """Runs clang-tidy on every source file.
 
 clang-tidy spends ten times as long on a precompiled header as on a file that uses it, so such
-files are checked together, as are those that the build compiles together. Their
-private names must differ within a folder such as lib/Target.
+files are checked together, as are those that the build compiles together. Their private names
+must differ within a folder such as lib/Target.
 """
 
 import json

@@ -55,6 +55,25 @@ void Encoder::fullBarrier() {
                 VK_PIPELINE_STAGE_2_HOST_BIT);
 }
 
+void Encoder::uploadBarrier() {
+  barrier({.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER_2,
+           .srcStageMask = VK_PIPELINE_STAGE_2_COPY_BIT,
+           .srcAccessMask = VK_ACCESS_2_TRANSFER_WRITE_BIT,
+           .dstStageMask = VK_PIPELINE_STAGE_2_COMPUTE_SHADER_BIT |
+                           VK_PIPELINE_STAGE_2_COPY_BIT,
+           .dstAccessMask = VK_ACCESS_2_SHADER_STORAGE_READ_BIT |
+                            VK_ACCESS_2_SHADER_STORAGE_WRITE_BIT |
+                            VK_ACCESS_2_TRANSFER_READ_BIT});
+}
+
+void Encoder::downloadBarrier() {
+  barrier({.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER_2,
+           .srcStageMask = VK_PIPELINE_STAGE_2_COMPUTE_SHADER_BIT,
+           .srcAccessMask = VK_ACCESS_2_SHADER_STORAGE_WRITE_BIT,
+           .dstStageMask = VK_PIPELINE_STAGE_2_COPY_BIT,
+           .dstAccessMask = VK_ACCESS_2_TRANSFER_READ_BIT});
+}
+
 void Encoder::readbackBarrier() {
   barrier({.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER_2,
            .srcStageMask = VK_PIPELINE_STAGE_2_COPY_BIT,

@@ -24,7 +24,12 @@ public:
   void deviceBarrier();
   /// Orders everything, the host's reads included, after everything.
   void fullBarrier();
-  /// Orders only the host's reads, after copies.
+  // A run's own barriers are narrow, which saves it microseconds.
+  /// Orders dispatches and copies after copies.
+  void uploadBarrier();
+  /// Orders copies after dispatches.
+  void downloadBarrier();
+  /// Orders the host's reads after copies.
   void readbackBarrier();
 
   void bind(VkPipeline pipeline);

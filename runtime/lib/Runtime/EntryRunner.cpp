@@ -99,17 +99,20 @@ Result<> EntryRunner::recordCopies(bool uploadsControl) {
       encoder.fill(shared.scratch, 0xff);
     }
     // An application's own commands may be using a buffer that it lent.
-    if (fills || traffic.usesTensors())
+    bool waits = fills || traffic.usesTensors();
+    if (waits)
       encoder.deviceBarrier();
     if (uploadsControl)
       control.encodeUpload(encoder);
     for (const auto &[from, to] : traffic.before)
       encoder.copy(from, to);
-    if (uploadsControl || !traffic.before.empty())
-      encoder.deviceBarrier();
+    bool uploads = uploadsControl || !traffic.before.empty();
+    if (uploads)
+      encoder.uploadBarrier();
+    replay->startsEmpty = !waits && !uploads;
   }));
   PUMICE_TRY(recording.record(recording.size() - 1, [this](Encoder &encoder) {
-    encoder.deviceBarrier();
+    encoder.downloadBarrier();
     for (const auto &[from, to] : traffic.after)
       encoder.copy(from, to);
     control.encodeDownload(encoder);
@@ -154,8 +157,8 @@ Result<> EntryRunner::submitParts(const std::function<bool()> &cancelled) {
         return fail(ErrorCode::Cancelled, "the run was cancelled after ", i,
                     " of its ", count, " submissions");
     }
-    PUMICE_TRY(
-        recording.submit(i == 0 ? 0 : i + 1, i + 1 == count ? i + 3 : i + 2));
+    size_t first = i == 0 && !replay->startsEmpty ? 0 : i + 1;
+    PUMICE_TRY(recording.submit(first, i + 1 == count ? i + 3 : i + 2));
   }
   return {};
 }

@@ -13,6 +13,8 @@ struct Replay {
   /// What the first and last parts copy, if they can be submitted again.
   std::vector<Traffic::Copy> before, after;
   bool hasCopies = false, uploadsControl = false;
+  /// Whether the first part is empty, and need not be submitted.
+  bool startsEmpty = false;
   /// The copies in, a part for each submission of the plan, and the copies out.
   Recording recording;
 };
