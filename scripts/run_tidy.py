@@ -32,7 +32,8 @@ def group_sources() -> list[tuple[Flags, list[Path]]]:
             included = re.findall(r'#include "(.*)"', file.read_text())
             groups[flags, file.parts] = [Path(source) for source in included]
         elif file.is_relative_to(ROOT) and not file.is_relative_to(BUILD):
-            folder = file.relative_to(ROOT).parent.parts[:3]
+            target = re.findall(r"CMakeFiles/([^/]+)\.dir/", entry["command"])[-1]
+            folder = (target, *file.relative_to(ROOT).parent.parts[:3])
             groups[flags, folder if "-include-pch" in flags else file.parts].append(file)
     units = [(flags, sources) for (flags, _), sources in groups.items()]
     return sorted(units, key=lambda unit: -len(unit[1]))
