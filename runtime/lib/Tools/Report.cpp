@@ -8,14 +8,13 @@
 #include <numeric>
 
 using namespace pumice;
-using namespace pumice::format;
 
 namespace {
 
 /// Turns the parts of a module into JSON.
 class Describer {
 public:
-  explicit Describer(const ModuleT &module) : module(module) {}
+  explicit Describer(const format::ModuleT &module) : module(module) {}
 
   template <typename T, typename... Context>
   Json each(const std::vector<std::unique_ptr<T>> &items,
@@ -26,7 +25,7 @@ public:
     return list;
   }
 
-  Json describe(const DimensionT &dimension) const {
+  Json describe(const format::DimensionT &dimension) const {
     return {{"name", dimension.name},
             {"min", dimension.min},
             {"max", dimension.max},
@@ -34,29 +33,29 @@ public:
   }
 
   /// A number if it is static, and otherwise an expression.
-  Json describe(const SizeT &size) const {
+  Json describe(const format::SizeT &size) const {
     if (isStatic(size))
       return evaluateSize(size, {});
     return printSize(size, module.dimensions);
   }
 
-  Json describe(const TensorT &tensor) const {
+  Json describe(const format::TensorT &tensor) const {
     return {{"name", tensor.name},
             {"type", elementTypeName(tensor.element_type)},
             {"shape", each(tensor.shape)}};
   }
 
-  Json describe(const EntryPointT &entry) const {
+  Json describe(const format::EntryPointT &entry) const {
     return {{"name", entry.name},
             {"inputs", each(entry.inputs)},
             {"outputs", each(entry.outputs)}};
   }
 
-  Json describe(const WeightT &weight) const {
+  Json describe(const format::WeightT &weight) const {
     return {{"name", weight.name}, {"bytes", weight.bytes}};
   }
 
-  Json describe(const MatrixShapeT &matrix) const {
+  Json describe(const format::MatrixShapeT &matrix) const {
     return {{"m", matrix.m},
             {"n", matrix.n},
             {"k", matrix.k},
@@ -64,7 +63,7 @@ public:
             {"accumulator", elementTypeName(matrix.accumulator)}};
   }
 
-  Json describe(const RequirementsT &needs) const {
+  Json describe(const format::RequirementsT &needs) const {
     return {{"features", needs.features},
             {"matrices", each(needs.matrices)},
             {"subgroup_size", needs.subgroup_size},
@@ -74,7 +73,7 @@ public:
             {"workgroups", needs.workgroups}};
   }
 
-  Json describe(const KernelT &kernel) const {
+  Json describe(const format::KernelT &kernel) const {
     return {{"name", kernel.name},
             {"schedule", kernel.schedule},
             {"argument_count", kernel.argument_count},
@@ -82,7 +81,7 @@ public:
             {"spirv_bytes", kernel.spirv.size() * sizeof(uint32_t)}};
   }
 
-  Json describe(const Buffer &buffer) const {
+  Json describe(const format::Buffer &buffer) const {
     std::string space = EnumNameSpace(buffer.space());
     space[0] = static_cast<char>(std::tolower(space[0]));
     return {{"space", space},
@@ -92,10 +91,11 @@ public:
             {"written", buffer.written()}};
   }
 
-  Json describe(const DispatchT &dispatch, const ProgramT &program) const {
-    const KernelT &kernel = *program.kernels[dispatch.kernel];
+  Json describe(const format::DispatchT &dispatch,
+                const format::ProgramT &program) const {
+    const format::KernelT &kernel = *program.kernels[dispatch.kernel];
     Json arguments = Json::array();
-    for (const Buffer &argument : dispatch.arguments)
+    for (const format::Buffer &argument : dispatch.arguments)
       arguments.push_back(describe(argument));
     return {{"kernel", kernel.name},       {"schedule", kernel.schedule},
             {"nodes", dispatch.nodes},     {"barrier", dispatch.barrier},
@@ -103,7 +103,8 @@ public:
             {"arguments", arguments}};
   }
 
-  Json describe(const PlanT &plan, const ProgramT &program) const {
+  Json describe(const format::PlanT &plan,
+                const format::ProgramT &program) const {
     const std::vector<uint64_t> &blocks = plan.arena_blocks;
     return {{"arena_bytes", std::reduce(blocks.begin(), blocks.end())},
             {"arena_blocks", blocks},
@@ -111,16 +112,18 @@ public:
             {"dispatches", each(plan.dispatches, program)}};
   }
 
-  Json describe(const KnownAnswerCheckT &check) const { return check.name; }
+  Json describe(const format::KnownAnswerCheckT &check) const {
+    return check.name;
+  }
 
-  Json describeEntryPlan(const ProgramT &program, size_t entry,
-                         const PlanT &plan) const {
+  Json describeEntryPlan(const format::ProgramT &program, size_t entry,
+                         const format::PlanT &plan) const {
     Json json = {{"entry", module.entry_points[entry]->name}};
     json.update(describe(plan, program));
     return json;
   }
 
-  Json describe(const ProgramT &program) const {
+  Json describe(const format::ProgramT &program) const {
     Json plans = Json::array();
     for (size_t i = 0; i < program.entry_plans.size(); ++i)
       plans.push_back(describeEntryPlan(program, i, *program.entry_plans[i]));
@@ -141,12 +144,12 @@ public:
   }
 
 private:
-  const ModuleT &module;
+  const format::ModuleT &module;
 };
 
 } // namespace
 
-std::string pumice::describeModule(const ModuleT &module) {
+std::string pumice::describeModule(const format::ModuleT &module) {
   Describer describer(module);
   Json metadata = Json::object();
   for (const auto &property : module.metadata)
@@ -168,7 +171,7 @@ static Json describeRun(const pumice::Module &module, const EntryReport &run) {
     for (size_t i = 0; i < run.profile->size(); ++i)
       json["dispatches"][i]["time_us"] = (*run.profile)[i] * microseconds;
   json["at_bounds"] = run.atBounds;
-  const PlanT &plan = *run.plan;
+  const format::PlanT &plan = *run.plan;
   for (size_t i = 0; i < plan.dispatches.size(); ++i)
     for (const auto &[name, value] :
          module.statistics(plan.dispatches[i]->kernel))
