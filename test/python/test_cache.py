@@ -138,7 +138,12 @@ def test_an_interrupted_compile_leaves_the_old_output(old, tmp_path, interruptio
     (tmp_path / "scratch").mkdir()
     command = [*PUMICE, "compile", adding(1).save(tmp_path), "-o", old, "--target=portable"]
     environment = os.environ | {"TMPDIR": str(tmp_path / "scratch")}
-    process = subprocess.Popen([*command, f"--tuning={tmp_path}/pipe"], env=environment)
+    process = subprocess.Popen(
+        [*command, f"--tuning={tmp_path}/pipe"],
+        env=environment,
+        # A shell that runs the tests in the background has them ignore SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     with (tmp_path / "pipe").open("w"):
         process.send_signal(interruption)
         assert process.wait(60) == 128 + interruption
