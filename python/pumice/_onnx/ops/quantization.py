@@ -37,7 +37,7 @@ def quantize(node: Node) -> Value:
     if zero.dtype != _read_type(node, "output_dtype", zero.dtype) or zero.dtype.kind not in "iu":
         raise ModelError(f"output_dtype does not fit a zero point of {zero.dtype}")
     precision = _read_type(node, "precision", scale.dtype if text.is_float(scale.dtype) else F32)
-    steps = ew.divide(ew.cast(x, precision), _spread(node, ew.cast(scale, precision), x))
+    steps = _divide_closely(ew.cast(x, precision), _spread(node, ew.cast(scale, precision), x))
     return _round(steps, _spread(node, zero, x))
 
 
@@ -57,9 +57,9 @@ def quantize_dynamically(node: Node) -> list[Value]:
     x = node.inputs[0]
     low = ew.minimum(layers.reduce("min", x, range(x.rank)), 0)
     high = ew.maximum(layers.reduce("max", x, range(x.rank)), 0)
-    scale = ew.select(ew.equal(low, high), 1, ew.divide(ew.subtract(high, low), 255))
-    zero = functions.round_into(ew.divide(ew.negate(low), scale), _U8)
-    return [_round(ew.divide(x, scale), zero), scale, zero]
+    scale = ew.select(ew.equal(low, high), 1, _divide_closely(ew.subtract(high, low), 255))
+    zero = functions.round_into(_divide_closely(ew.negate(low), scale), _U8)
+    return [_round(_divide_closely(x, scale), zero), scale, zero]
 
 
 @operator("MatMulInteger")
@@ -112,6 +112,17 @@ def _spread(node: Node, parameter: Value, x: Value) -> Value:
         f"a scale or zero point of shape {describe(parameter.shape)} does not fit "
         f"axis {axis} of {describe(x.shape)}" + f" in blocks of {block}" * bool(block)
     )
+
+
+def _divide_closely(x: Value, divisor: Value | int) -> Value:
+    """A GPU's quotient may be off in its last bits, which decide a tie. Its residual mends them."""
+    quotient = ew.divide(x, divisor)
+    if quotient.dtype != F32 or isinstance(quotient, Constant):
+        return quotient
+    residual = ew.fma(ew.negate(quotient), divisor, x)
+    mended = ew.add(quotient, ew.divide(residual, divisor))
+    # An infinite quotient has no residual.
+    return ew.select(functions.is_nan(mended), quotient, mended)
 
 
 def _round(steps: Value, zero: Value) -> Value:
