@@ -4,8 +4,7 @@ import argparse
 import logging
 import signal
 import sys
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -13,15 +12,18 @@ from pathlib import Path
 from pumice import _quantize
 from pumice._build import BuildOptions
 from pumice._check.checker import CheckOptions, check
-from pumice._compiler import CompileOptions, compile_mlir
+from pumice._compiler import CompileOptions, compile_mlir, scratch_folder
 from pumice._errors import ArgumentError, Error
 from pumice._files import replacing
-from pumice._inspect import command as inspection
+from pumice._inspect.inspector import inspect
 from pumice._ir.module import Module
-from pumice._onnx.importer import ImportOptions, import_file
+from pumice._onnx.importer import ImportOptions
 from pumice._onnx.inputs import parse_dims, parse_shapes, parse_values
+from pumice._onnx.model import OnnxModel
 from pumice._progress import step
 from pumice._tune.tuner import TuneOptions, tune
+
+type _Command = Callable[[argparse.Namespace], int | None]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -30,9 +32,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Unwinding stops the compiler and removes half-written files.
     usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        output = vars(arguments).get("output")
-        if output and output.resolve() == arguments.model.resolve():
-            raise ArgumentError(f"the output would overwrite the model, {arguments.model}")
         return int(arguments.run(arguments) or 0)
     except (Error, OSError) as error:
         print(f"pumice: error: {error}", file=sys.stderr)
@@ -48,12 +47,12 @@ def _import(arguments: argparse.Namespace) -> None:
 
 
 def _compile(arguments: argparse.Namespace) -> None:
-    targets, tuning = arguments.target or ["auto"], arguments.tuning
-    if tuning and tuning.resolve() == arguments.output.resolve():
-        raise ArgumentError(f"the output would overwrite the tuning file, {tuning}")
-    options = CompileOptions(targets, arguments.precision, arguments.keep_f32, tuning)
-    is_stream = arguments.output.is_char_device() or arguments.output.is_fifo()
-    drafting = nullcontext(arguments.output) if is_stream else replacing(arguments.output)
+    targets, output = arguments.target or ["auto"], arguments.output
+    _protect(output, "the tuning file", [arguments.tuning])
+    _protect(output, "the target", [Path(name) for name in targets if name.endswith(".json")])
+    options = CompileOptions(targets, arguments.precision, arguments.keep_f32, arguments.tuning)
+    # /dev/null is written as it is.
+    drafting = nullcontext(output) if output.is_char_device() else replacing(output)
     with drafting as draft, _as_mlir(arguments) as source, step("compiling"):
         compile_mlir(source, draft, options)
 
@@ -63,9 +62,16 @@ def _check(arguments: argparse.Namespace) -> int:
     compiling = CompileOptions(
         targets, arguments.precision, arguments.keep_f32, arguments.tuning, device
     )
-    building = BuildOptions(compiling, cache=False)
+    building = BuildOptions(compiling, cache=False, quantizing=_quantizing(arguments))
     options = CheckOptions(arguments.input, arguments.tolerance, arguments.seed)
     return 0 if check(arguments.model, _importing(arguments), building, options) else 1
+
+
+def _inspect(arguments: argparse.Namespace) -> None:
+    if arguments.html:
+        _protect(arguments.html, "the module", [arguments.module])
+        _protect(arguments.html, "the profile", [arguments.profile])
+    inspect(arguments.module, arguments.profile, arguments.program, arguments.html)
 
 
 def _tune(arguments: argparse.Namespace) -> None:
@@ -75,28 +81,41 @@ def _tune(arguments: argparse.Namespace) -> None:
         tune(source, arguments.output, compiling, options)
 
 
+def _protect(output: Path, role: str, sources: Iterable[Path | None]) -> None:
+    for source in sources:
+        if source and output.exists() and source.exists() and source.samefile(output):
+            raise ArgumentError(f"the output would overwrite {role}, {source}")
+
+
 @contextmanager
 def _as_mlir(arguments: argparse.Namespace) -> Iterator[Path]:
-    if arguments.model.suffix == ".mlir":
-        if arguments.shape or arguments.dim or arguments.value or arguments.outputs:
-            raise ArgumentError(
-                "--shape, --dim, --value and --outputs apply to ONNX models, not to .mlir"
-            )
-        if arguments.state or _quantizing(arguments):
-            raise ArgumentError("--state and --quantize apply to ONNX models, not to .mlir")
-        yield arguments.model
+    path = arguments.model
+    if path.suffix != ".mlir":
+        with scratch_folder() as folder:
+            _read_onnx(arguments).save(folder / "model.mlir")
+            yield folder / "model.mlir"
         return
-    with tempfile.TemporaryDirectory(prefix="pumice-") as folder:
-        source = Path(folder, "model.mlir")
-        _read_onnx(arguments).save(source)
-        yield source
+    if arguments.shape or arguments.dim or arguments.value or arguments.outputs:
+        raise ArgumentError(
+            "--shape, --dim, --value and --outputs apply to ONNX models, not to .mlir"
+        )
+    if arguments.state or _quantizing(arguments):
+        raise ArgumentError("--state and --quantize apply to ONNX models, not to .mlir")
+    _protect(arguments.output, "the model", [path])
+    _protect(arguments.output, "the model's weights", [path.with_suffix(".safetensors")])
+    yield path
 
 
 def _read_onnx(arguments: argparse.Namespace) -> Module:
-    importing = replace(_importing(arguments), states=arguments.state)
+    path, importing = arguments.model, replace(_importing(arguments), states=arguments.state)
     quantizing = _quantizing(arguments)
+    _protect(arguments.output, "the model", [path])
     with step("importing"):
-        module = import_file(arguments.model, importing)
+        model = OnnxModel.read(path)
+        entries = (x for tensor in model.proto.graph.initializer for x in tensor.external_data)
+        files = {path.parent / str(entry.value) for entry in entries if entry.key == "location"}
+        _protect(arguments.output, "the model's weights", files)
+        module = model.to_ir(importing)
     if quantizing:
         with step("quantizing"):
             module = _quantize.quantize_module(module, quantizing)
@@ -119,14 +138,19 @@ def _make_parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    compiler = _add_command(commands, "compile", "compile an ONNX or .mlir model into a module")
-    compiler.set_defaults(run=_compile)
+    def add_command(name: str, run: _Command, summary: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.set_defaults(run=run)
+        return command
+
+    compiler = add_command("compile", _compile, "compile an ONNX or .mlir model into a module")
+    _add_model(compiler, "the module to write")
     _add_precision(compiler)
     _add_targets(compiler)
 
     summary = "run an ONNX model beside ONNX Runtime, and name the first node where they part"
-    checker = _add_command(commands, "check", summary, writes=False)
-    checker.set_defaults(run=_check)
+    checker = add_command("check", _check, summary)
+    _add_model(checker, None)
     _add_precision(checker)
     _add_targets(checker)
     _add_device(checker)
@@ -136,17 +160,20 @@ def _make_parser() -> argparse.ArgumentParser:
         "--tolerance",
         type=float,
         metavar="X",
-        help="the relative L2 error to allow (default: 1e-4, or 1e-2 in f16, or 5e-2 in bf16)",
+        help="the relative L2 error to allow (default: 1e-4, and more with narrower types)",
     )
 
     summary = "show a module's inputs, targets, kernels and memory"
-    inspection.add_arguments(
-        commands.add_parser("inspect", help=summary, description=summary, allow_abbrev=False)
-    )
+    add = add_command("inspect", _inspect, summary).add_argument
+    add("module", type=Path, help="a .pumice file")
+    add("--html", type=Path, metavar="FILE", help="write one self-contained page")
+    add("--profile", type=Path, metavar="FILE", help="from `pumice-run --profile --report FILE`")
+    add("--program", type=int, metavar="N", help="show its kernels (default: the profiled, or 0)")
 
-    tuner = _add_command(commands, "tune", "search for each kernel's fastest schedule on a device")
-    tuner.set_defaults(run=_tune)
+    tuner = add_command("tune", _tune, "search for each kernel's fastest schedule on a device")
+    _add_model(tuner, "the tuning file to write, or to resume from")
     _add_precision(tuner)
+    _add_device(tuner)
     tuner.add_argument(
         "--budget",
         type=float,
@@ -161,23 +188,17 @@ def _make_parser() -> argparse.ArgumentParser:
         metavar="N",
         help="try at most this many schedules for each kernel (default: %(default)s)",
     )
-    _add_device(tuner)
 
-    importer = _add_command(commands, "import", "write an ONNX model as .mlir and .safetensors")
-    importer.set_defaults(run=_import)
+    importer = add_command("import", _import, "write an ONNX model as .mlir and .safetensors")
+    _add_model(importer, "the .mlir file to write; the weights go beside it")
     return parser
 
 
-def _add_command(
-    commands: "argparse._SubParsersAction[argparse.ArgumentParser]",
-    name: str,
-    summary: str,
-    writes: bool = True,
-) -> argparse.ArgumentParser:
-    parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+def _add_model(parser: argparse.ArgumentParser, output: str | None) -> None:
+    """A command with no output runs the model once, so it has no use for state."""
     parser.add_argument("model", type=Path)
-    if writes:
-        parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    if output:
+        parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help=output)
     _add_list(parser, "--shape", "INPUT=SHAPE", "fix an input's shape: x=1x3x224x224")
     _add_list(
         parser,
@@ -187,18 +208,9 @@ def _add_command(
     )
     _add_list(parser, "--value", "INPUT=JSON", "make an input a constant: k=5, 'size=[480, 640]'")
     _add_list(parser, "--outputs", "TENSOR,...", "compute these tensors, and only what they need")
-    if writes:
-        _add_rewrites(parser)
-    return parser
-
-
-def _add_rewrites(parser: argparse.ArgumentParser) -> None:
-    _add_list(
-        parser,
-        "--state",
-        "INPUT=OUTPUT",
-        "keep these on the device between runs: 'past_key_values.*=present.*'",
-    )
+    if output:
+        summary = "keep these on the device between runs: 'past_key_values.*=present.*'"
+        _add_list(parser, "--state", "INPUT=OUTPUT", summary)
     parser.add_argument(
         "--quantize", choices=_quantize.BITS, help="round the weights of linear layers"
     )

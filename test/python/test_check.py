@@ -50,10 +50,26 @@ def test_given_inputs(check):
     for flag in ("x=@=@x.npy", "@x.npy", "@all.npz"):
         status, text = check("--precision=f16", f"--input={flag}")
         assert status == 0 and "input 'late': float32[3, 1]" in text
-    assert check("--input=@x.npy", "--value=late=[[1], [2], [3]]")[0] == 0
-    for flag, message in [("z=@x.npy", "expected NAME=@FILE"), ("@../model.onnx", "as .npy")]:
-        status, text = check(f"--input={flag}")
+    for flag, message in [
+        ("z=@x.npy", "expected NAME=@FILE"),
+        ("@../model.onnx", "as .npy"),
+        ("x=@=@x.npy", "given twice"),
+    ]:
+        status, text = check("--input=@all.npz", f"--input={flag}")
         assert status == 1 and message in text
+
+
+def test_a_value_gives_its_sizes_to_invented_inputs(check):
+    status, text = check("--value=late=[[1], [2], [3]]")
+    assert status == 0 and "input 'x=@': float32[3, 8]" in text
+
+
+def test_the_first_layer_that_quantizing_spoils_is_named(check, monkeypatch):
+    monkeypatch.setattr(checker, "_TENSORS_AT_ONCE", 3)
+    flags = ["--quantize=int4", "--keep-float=first", "--keep-float=third"]
+    assert check(*flags)[0] == 0
+    status, text = check(*flags, "--tolerance=1e-3")
+    assert status == 1 and "they part at MatMul node 'second'" in text
 
 
 def test_a_fault_that_shows_only_under_fusion(check, monkeypatch):

@@ -4,6 +4,7 @@ import os
 import sys
 
 import numpy as np
+import onnx
 import pytest
 import safetensors.numpy
 
@@ -81,6 +82,24 @@ def test_a_failure_leaves_files_as_they_were(tmp_path, model, capsys, command, m
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert main(command.split()) == 1
     assert message in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_no_output_replaces_what_the_command_reads(tmp_path, model, capsys):
+    onnx.save(model.proto, "a.onnx", save_as_external_data=True, location="data", size_threshold=0)
+    assert main(["import", "a.onnx", "-o", "a.mlir", "--dim=batch=1"]) == 0
+    (tmp_path / "a.json").write_text("{}")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for command, role in [
+        ("compile a.onnx -o data --dim batch=1", "model's weights"),
+        ("import a.onnx -o data --dim batch=1", "model's weights"),
+        ("compile a.mlir -o a.safetensors", "model's weights"),
+        ("tune a.mlir -o a.mlir", "model"),
+        ("compile a.mlir -o a.json --target a.json", "target"),
+        ("compile a.mlir -o a.json --tuning a.json", "tuning file"),
+    ]:
+        assert main(command.split()) == 1
+        assert f"would overwrite the {role}," in capsys.readouterr().err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 

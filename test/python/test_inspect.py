@@ -15,6 +15,7 @@ from pumice._ir import layers
 from pumice._ir.module import Function, Module
 from pumice._ir.text import F32
 from pumice._ir.values import Input, Weight, locate
+from support.manual import run_commands
 from support.tools import ROOT, refuse, succeed
 
 HOSTILE = "</script><!--<img src=x onerror=alert(1)>$data\"'\\\n\x1b[2J\u2028é"
@@ -138,7 +139,7 @@ def test_wrong_arguments_are_refused(timed, capsys):
     for arguments, message in [
         ([timed.report], "not a Pumice module"),
         ([timed.module, "--program", 1], "expected 0 to 0"),
-        ([timed.module, "--html", timed.module], "overwrite the model"),
+        ([timed.module, "--html", timed.module], "overwrite the module"),
         (
             [timed.module, "--profile", timed.report, "--html", timed.report],
             "overwrite the profile",
@@ -163,10 +164,5 @@ def test_values_follow_reuse_shared_writes_and_work_in_place():
 def test_the_commands_in_the_docs(tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
-    script = re.search(r"```sh\n(.*?)```", (ROOT / "docs/profiling.md").read_text(), re.DOTALL)[1]
-    for tool, *arguments in map(str.split, script.splitlines()):
-        if tool == "pumice":
-            assert main(arguments) == 0
-        else:
-            succeed(tool, *arguments)
+    run_commands("profiling.md")
     assert "device" in Page((tmp_path / "model.html").read_text()).data["programs"][0]["plans"][0]

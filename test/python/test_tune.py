@@ -15,8 +15,11 @@ from pumice._tune.kernels import Kernel
 from pumice._tune.plan import search_batches
 from pumice._tune.processes import Deadline, OutOfTimeError, ToolError
 from pumice._tune.record import Record, Trial
+from pumice._tune.tuner import TuneOptions
 from pumice._tune.weights import Weight, write_weights
+from support.manual import run_commands
 from support.model import Model
+from support.onnx_model import OnnxModel
 from support.products import add_dense
 from support.tools import PUMICE, refuse, succeed
 
@@ -56,6 +59,16 @@ def test_tunes_and_resumes(tools, model):
     assert main([*TUNE, "--candidates=3"]) == 0
     trials = read_kernel(tools.folder)["trials"]
     assert len(trials) >= 3 and {schedule: trials[schedule] for schedule in first} == first
+
+
+def test_the_commands_in_the_docs(tmp_path, monkeypatch, capsys):
+    model = OnnxModel()
+    model.case("MatMul", model.input(1, 8), model.weight(8, 8), name="a\n\x1b[2J")
+    monkeypatch.chdir(model.save(tmp_path).parent)
+    monkeypatch.setattr(TuneOptions, "candidates", 1)
+    run_commands("tuning.md")
+    assert (tmp_path / "model.pumice").exists()
+    assert all(" a\\n\\x1b[2J" in text and "\x1b" not in text for text in capsys.readouterr())
 
 
 def test_compiles_with_the_fastest_candidate_that_works(tools, model, device, monkeypatch):
@@ -139,10 +152,9 @@ def test_refuses_a_file_that_it_cannot_resume(tools, model, capsys):
 
 def test_compile_refuses_a_damaged_file(tools, model):
     (tools.folder / "tuning.json").write_text("{")
-    command = [*PUMICE, "compile", "model.mlir", "--tuning=tuning.json", "-o"]
-    assert "cannot use the tuning file" in refuse(*command, "model.pumice")
+    command = [*PUMICE, "compile", "model.mlir", "--tuning=tuning.json", "-o", "model.pumice"]
+    assert "cannot use the tuning file" in refuse(*command)
     assert not (tools.folder / "model.pumice").exists()
-    assert "would overwrite the tuning file" in refuse(*command, "tuning.json")
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,34 @@
-"""Runs the Python in a page of the manual."""
+"""Runs the examples in a page of the manual."""
 
 import contextlib
 import io
 import re
+import shlex
 
-from support.tools import ROOT
+from pumice._cli import main
+from support.tools import ROOT, succeed
+
+
+def _read_blocks(name, language):
+    page = (ROOT / "docs" / name).read_text()
+    return "\n".join(re.findall(f"```{language}\n(.*?)```", page, re.DOTALL))
 
 
 def check_page(name):
-    """The page's blocks are one program, and each `print` is followed by what it prints."""
-    page = (ROOT / "docs" / name).read_text()
-    code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    """The page's Python is one program, and each `print` is followed by what it prints."""
+    code = _read_blocks(name, "python")
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         exec(code, {})
     assert printed.getvalue().splitlines() == re.findall(r"print\(.*\)  # (.*)", code) != []
+
+
+def run_commands(name):
+    """Those of the page's commands that are Pumice's tools, in the current folder."""
+    lines = _read_blocks(name, "sh").replace("\\\n", "").splitlines()
+    commands = [shlex.split(line, comments=True) for line in lines if line.startswith("pumice")]
+    assert commands
+    for tool, *arguments in commands:
+        if tool == "pumice":
+            assert main(arguments) == 0, arguments
+        else:
+            succeed(tool, *arguments)

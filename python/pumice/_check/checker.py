@@ -60,10 +60,9 @@ class _Checker:
         self._graph = Graph(self._model.proto.graph)
         self._importing = importing
         self._building = building
+        self._outputs = self._graph.choose_outputs(importing.outputs)
         names = [tensor.name for tensor in self._model.signature(importing).inputs]
-        fixed = fix_inputs(self._graph.inputs, importing.values)
-        given = {name: fixed[name].array for name in names if name in fixed}
-        given |= load_inputs(options.inputs, [name for name in names if name not in fixed])
+        given = load_inputs(options.inputs, names)
         self.feeds = complete_inputs(self._model, importing, given, options.seed)
         fixed = fix_inputs(self._graph.inputs, importing.values)
         self._reference = Reference(path, self.feeds | {n: x.array for n, x in fixed.items()})
@@ -72,17 +71,23 @@ class _Checker:
     def _usual_tolerance(self) -> float:
         types = {tensor.data_type for tensor in self._model.proto.graph.initializer}
         types |= {info.type.tensor_type.elem_type for info in self._graph.inputs}
-        precision = self._building.compiling.precision
-        if precision == "bf16" or onnx.TensorProto.BFLOAT16 in types:
+        precision, quantizing = self._building.compiling.precision, self._building.quantizing
+        if quantizing and quantizing.bits == 4:
+            return 0.5
+        if quantizing or precision == "bf16" or onnx.TensorProto.BFLOAT16 in types:
             return 5e-2
         return 1e-2 if precision == "f16" or onnx.TensorProto.FLOAT16 in types else 1e-4
 
     def compare_outputs(self) -> dict[str, Difference]:
-        return self._compare(self._importing, self._graph.choose_outputs(self._importing.outputs))
+        return self._compare(self._importing, self._outputs)
 
     def _compare_cut(self, names: Sequence[str]) -> dict[str, Difference]:
         # Inputs that are outputs too survive the cut, and so do the bounds that name them.
-        return self._compare(replace(self._importing, outputs=[*names, *self.feeds]), names)
+        outputs = [*names, *self.feeds]
+        if self._building.quantizing:
+            # The layers after the cut stay too, as --keep-float must find those that it names.
+            outputs += self._outputs
+        return self._compare(replace(self._importing, outputs=outputs), names)
 
     def _compare(self, importing: ImportOptions, names: Sequence[str]) -> dict[str, Difference]:
         source = compile_onnx(self._model, importing, self._building, self.feeds, {})

@@ -1,6 +1,7 @@
 """The inputs that a check is given, and those that it invents."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -26,12 +27,13 @@ def load_inputs(options: Sequence[str], names: Sequence[str]) -> dict[str, Array
         if not name and not option.startswith("@"):
             raise ArgumentError(f"--input {option}: expected NAME=@FILE, with a name from {names}")
         loaded = _load(Path(option[len(name) :].partition("@")[2]))
-        if isinstance(loaded, dict):
-            given |= loaded
-        elif name:
-            given[name] = loaded
-        else:
+        if not name and not isinstance(loaded, dict):
             unnamed.append(loaded)
+            continue
+        arrays = loaded if isinstance(loaded, dict) else {name: loaded}
+        for repeated in arrays.keys() & given.keys():
+            raise ArgumentError(f"--input is given twice for {repeated!r}")
+        given |= arrays
     remaining = [name for name in names if name not in given]
     if len(unnamed) > len(remaining):
         raise ArgumentError(f"--input: too many are given; the model takes {names}")
@@ -50,9 +52,11 @@ def complete_inputs(
     model: OnnxModel, options: ImportOptions, given: Mapping[str, Array], seed: int
 ) -> dict[str, Array]:
     declared = model.signature(options).inputs
-    shapes = {**options.shapes, **{name: array.shape for name, array in given.items()}}
+    known = {**options.values, **given}
+    shapes = {**options.shapes, **{name: array.shape for name, array in known.items()}}
     sizes = {name: dim.max for name, dim in options.dims.items()}
-    for tensor in declared:
+    # An input that --value makes a constant still passes its sizes to the others.
+    for tensor in model.signature(replace(options, values={})).inputs:
         for axis, symbol in enumerate(tensor.shape):
             if isinstance(symbol, str) and symbol != UNKNOWN_SIZE:
                 if axis < len(shapes.get(tensor.name, ())):

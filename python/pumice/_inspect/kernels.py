@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from pumice._description import Json
-from pumice._inspect.text import write_columns
+from pumice._terminal import write_columns
 
 
 def count_bytes(dispatch: Json) -> int:

@@ -9,7 +9,13 @@ from pumice._description import Json
 from pumice._inspect.dataflow import trace_values
 from pumice._inspect.kernels import count_bytes
 from pumice._inspect.profile import list_plans
-from pumice._inspect.summary import count_memory, describe_needs, list_signature, name_plan
+from pumice._inspect.summary import (
+    count_memory,
+    describe_needs,
+    describe_origin,
+    list_signature,
+    name_plan,
+)
 
 _SCRIPTS = ("common.js", "graph.js", "charts.js", "tables.js", "page.js")
 
@@ -40,7 +46,7 @@ def _gather_plan(module: Json, plan: Json) -> Json:
 def write_page(module: Json, name: str, shown: int) -> str:
     data = {
         "name": name,
-        "origin": " ".join([module["compiler_version"], *module["compiler_flags"]]),
+        "origin": describe_origin(module),
         "signature": list_signature(module),
         "shown": shown,
         "programs": [

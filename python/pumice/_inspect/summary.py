@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pumice._description import Json, TensorInfo
 from pumice._inspect.kernels import write_kernels
 from pumice._inspect.profile import list_plans
-from pumice._inspect.text import printable, write_bytes, write_columns
+from pumice._terminal import printable, write_bytes, write_columns
 
 type Rows = list[list[str]]
 
@@ -25,6 +25,10 @@ def list_signature(module: Json) -> Rows:
         step = f":{dim['step']}" if dim["step"] > 1 else ""
         rows.append(["dimension", dim["name"], f"{dim['min']}..{dim['max']}{step}"])
     return rows
+
+
+def describe_origin(module: Json) -> str:
+    return " ".join(["Pumice", module["compiler_version"], *module["compiler_flags"]])
 
 
 def describe_needs(program: Json) -> str:
@@ -76,8 +80,7 @@ def _write_programs(module: Json) -> str:
 def write_summary(module: Json, name: str, shown: int) -> Iterator[str]:
     """Paragraphs, with the kernels of the program that is `shown`."""
     stored = write_bytes(sum(weight["bytes"] for weight in module["weights"]))
-    origin = " ".join([module["compiler_version"], *module["compiler_flags"]])
-    yield printable(f"{name}: {stored} of weights, from Pumice {origin}")
+    yield printable(f"{name}: {stored} of weights, from {describe_origin(module)}")
     yield f"Signature\n{write_columns(list_signature(module))}"
     if module["metadata"]:
         yield f"Metadata\n{write_columns([[k, v[:200]] for k, v in module['metadata'].items()])}"

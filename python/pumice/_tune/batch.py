@@ -4,7 +4,6 @@ import json
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -43,7 +42,7 @@ class Measurement:
 @dataclass(frozen=True)
 class Bench:
     folder: Path
-    device_flags: Sequence[str]
+    device: str | None
 
     def build(self, batch: Batch, deadline: Deadline) -> Path:
         """Gives the module's folder. Candidates that do not compile become failures."""
@@ -86,7 +85,8 @@ class Bench:
         # The default comes again at the end, in case the clock was still rising.
         order = order * _FINAL_ROUNDS if batch.final else [*order, 0]
         report = folder / "report.json"
-        command = ["pumice-run", str(folder / "batch.pumice"), *self.device_flags]
+        command = ["pumice-run", str(folder / "batch.pumice")]
+        command += [f"--device={self.device}"] if self.device else []
         command += ["--random-inputs", "--cross-check", "--serial", "--benchmark", "--statistics"]
         command += [f"--warmup={_WARMUP_SECONDS}"]
         command += [f"--time-limit={_FINAL_SECONDS if batch.final else _SEARCH_SECONDS}"]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pumice._compiler import CompileOptions, compile_mlir
+from pumice._terminal import printable
 from pumice._tune.weights import Weight
 
 
@@ -27,7 +28,7 @@ class Kernel:
 
     @property
     def label(self) -> str:
-        return (self.nodes[0] if self.nodes else self.signature)[-40:]
+        return printable(self.nodes[0] if self.nodes else self.signature)
 
     @property
     def tolerance(self) -> float:

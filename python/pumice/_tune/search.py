@@ -19,6 +19,7 @@ from pumice._tune.record import Record, Trial
 _log = logging.getLogger("pumice")
 
 _MOST_COMPILERS = 12
+_KEPT_CHARACTERS = 1000
 # Of the budget, however many kernels await their final timing.
 _MOST_FOR_FINALS = 0.5
 
@@ -101,17 +102,15 @@ class Search:
     def _isolate(self, batch: Batch, error: ToolError) -> None:
         """Narrows down which schedule of a batch failed to run."""
         kernel = batch.kernel
-        if len(batch.candidates) > 1 and kernel in self._working:
-            self._retries += [Batch(kernel, half, batch.final) for half in halves(batch.candidates)]
-            return
         # No candidate takes the blame unless the default runs without it.
-        alone = Batch(kernel, [])
-        try:
-            self._bench.time(alone, self._bench.build(alone, self._deadline), self._deadline)
-        except ToolError as again:
-            self._abandon(kernel, again)
-            return
-        self._working.add(kernel)
+        if len(batch.candidates) <= 1 or kernel not in self._working:
+            alone = Batch(kernel, [])
+            try:
+                self._bench.time(alone, self._bench.build(alone, self._deadline), self._deadline)
+            except ToolError as again:
+                self._abandon(kernel, again)
+                return
+            self._working.add(kernel)
         if len(batch.candidates) == 1:
             self._reject(kernel, batch.candidates[0], str(error))
         else:
@@ -141,11 +140,11 @@ class Search:
             record.final = {schedule: result.times_us for schedule, result in results.items()}
 
     def _reject(self, kernel: Kernel, schedule: str, reason: str) -> None:
-        trials = self._records[kernel].trials
+        trials, reason = self._records[kernel].trials, reason[:_KEPT_CHARACTERS]
         if schedule not in trials:
             trials[schedule] = Trial(kernel.cycles[schedule])
-        trials[schedule].error = reason[:1000]
-        _log.warning("%s: rejected %s: %s", kernel.label, schedule, reason[:1000])
+        trials[schedule].error = reason
+        _log.warning("%s: rejected %s: %s", kernel.label, schedule, reason)
 
     def _abandon(self, kernel: Kernel, reason: object) -> None:
         self.abandoned.add(kernel)

@@ -2,6 +2,7 @@
 
 import statistics
 
+from pumice._terminal import write_columns
 from pumice._tune.kernels import Kernel
 from pumice._tune.plan import untried
 from pumice._tune.record import Record
@@ -19,20 +20,25 @@ def describe_progress(kernel: Kernel, records: dict[Kernel, Record], final: bool
     return line
 
 
+def _write_times(default: float, tuned: float) -> list[str]:
+    return [f"{default:.2f}", f"{tuned:.2f}", f"{default / tuned:.2f}x"]
+
+
 def summarize(records: dict[Kernel, Record], target: str) -> str:
-    lines = [f"{'kernel':40} {'runs':>5} {'tried':>6} {'default us':>11} {'tuned us':>11}  speedup"]
+    rows = [["runs", "tried", "default us", "tuned us", "speedup", "kernel"]]
     speedups, before, after = [], 0.0, 0.0
     for kernel, record in records.items():
-        line = f"{kernel.label:40} {kernel.dispatches:5} {len(record.trials):6}"
         if outcome := record.outcome():
             default, tuned = outcome
             speedups.append(default / tuned)
             before += kernel.dispatches * default
             after += kernel.dispatches * tuned
-            line += f" {default:11.2f} {tuned:11.2f} {default / tuned:7.2f}x"
-        lines.append(line)
+        times = _write_times(*outcome) if outcome else [""] * 3
+        rows.append([str(kernel.dispatches), str(len(record.trials)), *times, kernel.label])
     if speedups:
-        lines.append(f"{'all runs':53} {before:11.2f} {after:11.2f} {before / after:7.2f}x")
+        rows.append(["", "", *_write_times(before, after), "all runs"])
+    lines = [write_columns(rows, 5)]
+    if speedups:
         lines.append(f"geometric mean on {target}: {statistics.geometric_mean(speedups):.3f}x")
     trials = [trial for record in records.values() for trial in record.trials.values()]
     if rejected := sum(trial.error is not None for trial in trials):

@@ -3,11 +3,11 @@
 import json
 import math
 import sys
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pumice._compiler import CompileOptions
+from pumice._compiler import CompileOptions, scratch_folder
+from pumice._device import as_device
 from pumice._errors import ArgumentError, Error
 from pumice._tune.batch import Batch, Bench
 from pumice._tune.kernels import list_kernels
@@ -33,15 +33,13 @@ class TuneOptions:
 
 
 def tune(source: Path, output: Path, compiling: CompileOptions, options: TuneOptions) -> None:
-    deadline, untimed = Deadline(options.budget), Deadline(math.inf)
-    device_flags = [f"--device={options.device}"] if options.device else []
-    description = untimed.run(["pumice-run", "--describe-device", *device_flags])
-    compiler = untimed.run(["pumice-compile", "--version"]).strip()
+    deadline = Deadline(options.budget)
+    description = as_device(options.device).find().target()
+    compiler = Deadline(math.inf).run(["pumice-compile", "--version"]).strip()
     file = TuningFile(output, json.loads(description)["name"], compiler)
     file.resume()
 
-    with tempfile.TemporaryDirectory(prefix="pumice-") as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         target = folder / "device.json"
         target.write_text(description, encoding="utf-8")
         compiling = replace(compiling, targets=[str(target)])
@@ -55,7 +53,7 @@ def tune(source: Path, output: Path, compiling: CompileOptions, options: TuneOpt
             progress = describe_progress(batch.kernel, records, batch.final)
             print(f"[{elapsed:5.1f} s] {progress}", file=sys.stderr)
 
-        search = Search(Bench(folder, device_flags), records, deadline, after_batch)
+        search = Search(Bench(folder, options.device), records, deadline, after_batch)
         search.run()
     print(summarize(records, file.target) if records else "the model has no kernel to tune")
     if records and len(search.abandoned) == len(records):

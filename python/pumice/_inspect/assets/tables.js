@@ -84,7 +84,7 @@ function drawFigures(program, plan) {
 function drawModule(module) {
   document.title = `${module.name} · Pumice`;
   show("name", module.name);
-  show("origin", `Pumice ${module.origin}`);
+  show("origin", module.origin);
   show("signature", makeTable([], module.signature));
   const rows = module.programs.map((program) =>
     [program.name, program.needs, ...Object.values(program.memory).map(writeBytes)]);
