@@ -1,15 +1,14 @@
 """Finds the Vulkan device, and watches its clock."""
 
 import contextlib
-import re
+import statistics
+import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from commands import Failure, execute
+import pumice
 
-# pumice-run's own order of preference.
-KINDS = ["discrete", "integrated", "virtual", "other", "software"]
 SAMPLE_SECONDS = 0.04
 BUSY_PERCENT = 50
 
@@ -26,19 +25,22 @@ class Device:
         return self.kind == "software"
 
 
-def find_device() -> Device:
-    listing = execute("pumice-run", "--list-devices")
-    lines = re.findall(r"^(\d+): (.*) \[(\w+)\] (?!unusable)(.*)$", listing, re.MULTILINE)
-    if not lines:
-        raise Failure("pumice-run --list-devices", f"no usable Vulkan device\n{listing}")
-    devices = [Device(int(index), *rest) for index, *rest in lines]
-    return min(devices, key=lambda device: KINDS.index(device.kind))
+def find_device(small: bool, selector: str | None = None) -> Device:
+    """Ends the program rather than give a software device work of the full size."""
+    info = pumice.Device(selector).info
+    device = Device(pumice.devices().index(info), info.name, info.kind, info.driver)
+    if device.software and not small:
+        sys.exit(
+            f"error: {device.name} is a software device, not a GPU; it can only run tiny cases"
+        )
+    return device
 
 
 class Clock:
     """Reads the SM clock through NVML. For another vendor's device it gives no samples."""
 
     def __init__(self, device: Device) -> None:
+        self.megahertz: float | None = None
         self._handle = None
         try:
             import pynvml
@@ -51,26 +53,26 @@ class Clock:
             named = (each for each in handles if pynvml.nvmlDeviceGetName(each) == device.name)
             self._handle = next(named, None)
 
-    def _sample(self, megahertz: list[int], stop: threading.Event) -> None:
+    def _sample(self, readings: list[int], stop: threading.Event) -> None:
+        if self._handle is None:
+            return
         nvml, handle = self._nvml, self._handle
         with contextlib.suppress(nvml.NVMLError):
             while not stop.wait(SAMPLE_SECONDS):
                 # A peer also spends time loading, at an idle clock.
                 if nvml.nvmlDeviceGetUtilizationRates(handle).gpu >= BUSY_PERCENT:
-                    megahertz.append(nvml.nvmlDeviceGetClockInfo(handle, nvml.NVML_CLOCK_SM))
+                    readings.append(nvml.nvmlDeviceGetClockInfo(handle, nvml.NVML_CLOCK_SM))
 
     @contextlib.contextmanager
-    def watch(self) -> Iterator[list[int]]:
-        """Gives a list that fills with the clock's readings, in MHz, while the device is busy."""
-        megahertz: list[int] = []
-        if self._handle is None:
-            yield megahertz
-            return
+    def watch(self) -> Iterator[None]:
+        """Sets `megahertz` to the median reading while the device is busy, if there is one."""
+        readings: list[int] = []
         stop = threading.Event()
-        thread = threading.Thread(target=self._sample, args=(megahertz, stop))
+        thread = threading.Thread(target=self._sample, args=(readings, stop))
         thread.start()
         try:
-            yield megahertz
+            yield
         finally:
             stop.set()
             thread.join()
+        self.megahertz = statistics.median(readings) if readings else None

@@ -4,18 +4,20 @@ import argparse
 import functools
 import math
 import shutil
-import statistics
 import sys
 import time
-from collections import defaultdict
-from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
 import pumice
-from commands import execute
+from commands import Failure, execute
+from device import find_device
 from pumice import graph as g
+from pumice._inspect.kernels import write_kernels
+from tensors import relative_error
+from timing import time_on_host
 
 sys.path.append(str(Path(__file__).parents[1] / "examples"))
 
@@ -75,15 +77,9 @@ def make_weights(config: Config) -> Weights:
     return weights
 
 
-def time_on_host(call: Callable[[], object], seconds: float) -> float:
-    """The median call, after as long again to warm up."""
-    for _ in range(2):
-        times: list[float] = []
-        while not times or sum(times) < seconds:
-            start = time.perf_counter()
-            call()
-            times.append(time.perf_counter() - start)
-    return statistics.median(times)
+def list_steps(tokens: Array) -> list[tuple[str, Array, int]]:
+    """Each entry point, its tokens, and the first one's position."""
+    return [("prefill", tokens[:-1], 0), ("decode", tokens[-1:], len(tokens) - 1)]
 
 
 def driver_bytes() -> int | None:
@@ -104,18 +100,10 @@ def show_speed(engine: str, entry: str, tokens: int, seconds: float, note: str =
 
 
 def show_profile(entry: str, profile: list[tuple[pumice.Dispatch, float]]) -> None:
-    kernels = defaultdict(list)
-    for dispatch, seconds in profile:
-        kernels[dispatch.kernel].append((dispatch, seconds))
+    timed = [asdict(dispatch) | {"time_us": seconds * 1e6} for dispatch, seconds in profile]
     total = sum(seconds for _, seconds in profile)
     print(f"\n{entry}, with a barrier after each dispatch: {total * 1e6:,.0f} us")
-    for uses in kernels.values():
-        first, seconds = uses[0][0], sum(seconds for _, seconds in uses)
-        nodes = " ".join(node.removeprefix("model.layers.") for node in first.nodes)
-        print(
-            f"{len(uses):4} x {seconds / len(uses) * 1e6:9.1f} us {seconds / total:6.1%}  {nodes}"
-        )
-        print(f"{'':28}{first.schedule}", flush=True)
+    print(write_kernels({"dispatches": timed}), flush=True)
 
 
 def load(config: Config, weights: Weights, options: argparse.Namespace) -> pumice.Module:
@@ -148,12 +136,12 @@ def load(config: Config, weights: Weights, options: argparse.Namespace) -> pumic
 
 def run_pumice(module: pumice.Module, tokens: Array, options: argparse.Namespace) -> list[Array]:
     """Gives the logits after the prompt, and after the last token."""
-    steps = {"prefill": (tokens[:-1], 0), "decode": (tokens[-1:], len(tokens) - 1)}
     logits = []
-    for entry, (new, position) in steps.items():
+    for entry, new, position in list_steps(tokens):
         inputs = [new, np.array([position], np.int32)]
-        seconds = time_on_host(functools.partial(module.run, inputs, entry), options.seconds)
-        token = module.run(inputs, entry)["token"].item()
+        step = functools.partial(module.run, inputs, entry)
+        outputs, seconds = time_on_host(step, options.seconds, options.seconds)
+        token = outputs["token"].item()
         logits.append(module.run(entry="logits")["logits"][0])
         timing = module.benchmark(inputs, entry, warmup=0, limit=options.seconds)
         count = len(module.program.dispatches[entry])
@@ -180,18 +168,16 @@ def run_peer(
 
     model = llama_torch.Llama(config, weights, len(tokens), int4=True)
     logits = []
-    for entry, new, position in (
-        ("prefill", tokens[:-1], 0),
-        ("decode", tokens[-1:], len(tokens) - 1),
-    ):
+    for entry, new, position in list_steps(tokens):
         step = llama_torch.Replay(model, new, position)
-        show_speed("PyTorch", entry, len(new), time_on_host(step.run, options.seconds))
+        _, seconds = time_on_host(step.run, options.seconds, options.seconds)
+        show_speed("PyTorch", entry, len(new), seconds)
         logits.append(step.logits())
     return logits
 
 
 def check(engine: str, got: list[Array], want: list[Array]) -> bool:
-    errors = [np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in zip(got, want, strict=True)]
+    errors = [relative_error(a, b) for a, b in zip(got, want, strict=True)]
     right = all(error <= TOLERANCES[engine] for error in errors)
     found = f"prefill {errors[0]:.1e}, decode {errors[1]:.1e} (limit {TOLERANCES[engine]:.0e})"
     show(f"{engine} logits against f32", f"{'right' if right else 'WRONG'}: {found}")
@@ -210,8 +196,14 @@ def main() -> int:
     parser.add_argument("--no-peer", action="store_true", help="do not time PyTorch on CUDA")
     parser.add_argument("--no-check", action="store_true", help="skip the f32 reference")
     options = parser.parse_args()
-    if options.layers < 1 or options.context < 1:
-        parser.error("expected at least one layer and one token")
+    if options.layers < 1 or options.context < 1 or not options.seconds > 0:
+        parser.error("--layers, --context and --seconds must be positive")
+    find_device(options.shape == "tiny", options.device)
+    if not options.no_peer:
+        import torch
+
+        if not torch.cuda.is_available():
+            parser.error("PyTorch has no CUDA device; give --no-peer")
 
     config: dict[str, object] = {"model_type": "llama", "rope_theta": 5e5, "rms_norm_eps": 1e-5}
     config |= dict(zip(FIELDS.split(), SHAPES[options.shape], strict=True))
@@ -233,4 +225,7 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except (Failure, pumice.Error) as error:
+        sys.exit(f"error: {error}")

@@ -1,5 +1,6 @@
 """Llama in PyTorch, on 4-bit weights: an f32 reference, and the int4 kernels under graph replay."""
 
+import functools
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,6 +11,7 @@ from torch.nn import functional
 
 import llama
 from llama import Array, Config
+from peers.pytorch import bind_int4
 from pumice import graph as g
 
 type Tensor = Any
@@ -20,13 +22,6 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 def upload(array: Array) -> Tensor:
     return torch.from_numpy(array).to(DEVICE)
-
-
-def int4_linear(codes: Tensor, scales: Tensor, group_size: int) -> Linear:
-    """The kernel takes only bf16, and the even code in a byte's high nibble."""
-    packed = torch._convert_weight_to_int4pack(codes << 4 | codes >> 4, 8)
-    scales_and_zeros = torch.stack([scales, torch.zeros_like(scales)], -1).bfloat16()
-    return lambda x: torch._weight_int4pack_mm(x.contiguous(), packed, group_size, scales_and_zeros)
 
 
 def exact_linear(codes: Tensor, scales: Tensor, group_size: int) -> Linear:
@@ -44,6 +39,7 @@ class Llama:
         self, config: Config, weights: Mapping[str, Any], capacity: int, *, int4: bool
     ) -> None:
         dtype = torch.bfloat16 if int4 else torch.float32
+        bind = functools.partial(bind_int4, torch) if int4 else exact_linear
 
         def dense(name: str) -> Tensor:
             return upload(weights[f"{name}.weight"]).to(dtype)
@@ -52,7 +48,7 @@ class Llama:
             parts: list[g.Quantized] = [weights[f"{name}.weight"] for name in names]
             codes = torch.cat([upload(part.codes) for part in parts])
             scales = torch.cat([upload(part.scales) for part in parts], 1)
-            return (int4_linear if int4 else exact_linear)(codes, scales, parts[0].group_size)
+            return bind(codes, scales, parts[0].group_size)
 
         self.epsilon, self.depth = config["rms_norm_eps"], llama.head_size(config)
         self.heads, self.groups = config["num_attention_heads"], config["num_key_value_heads"]

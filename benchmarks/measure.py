@@ -1,11 +1,7 @@
 """Takes a suite through its steps: everything that needs no device in parallel, then the timing."""
 
-import datetime
 import os
 import platform
-import statistics
-import sys
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -16,17 +12,12 @@ import numpy as np
 from commands import Failure
 from device import Clock
 from peers.base import Bench, Peer, PreparedPeer, Timing
-from results import Record
+from results import Record, describe_failure, start_results
 from suites import Case
-from tensors import Array, Store
+from tensors import TOLERANCES, Array, Store, relative_error
+from timing import log
 
-# Relative L2 error, by the operands' type. 16 bits leave room for PyTorch's bf16.
-TOLERANCES = {"f16": 1e-2, "f32": 1e-4, "f64": 1e-12}
 SAMPLED_ROWS, SAMPLED_COLUMNS = 64, 256
-
-
-def log(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
 
 
 def pair(peers: list[Peer], cases: list[Case]) -> list[tuple[Peer, Case]]:
@@ -63,25 +54,19 @@ def find_error(case: Case, timing: Timing, store: Store) -> float:
             operands[0] = timing.outputs[copy - 1][:, : layer[0].shape[1]]
         got = output.reshape(-1, operation.width)[np.ix_(rows, columns)]
         with np.errstate(all="ignore"):
-            want = operation.compute(operands, rows, columns)
-            errors.append(np.linalg.norm(got - want) / np.linalg.norm(want))
-    return float(max(errors)) if np.isfinite(errors).all() else np.inf
-
-
-def describe_failure(failure: Failure) -> Record:
-    status = "absent" if failure.absent else "failed"
-    return {"status": status, "command": failure.command, "message": failure.error}
+            errors.append(relative_error(got, operation.compute(operands, rows, columns)))
+    return max(errors)
 
 
 def measure(peer: Peer, case: Case, bench: Bench, clock: Clock) -> Record:
-    with clock.watch() as megahertz:
+    with clock.watch():
         timing = peer.time(case, bench)
     error = find_error(case, timing, bench.store)
     return {
         "status": "ok" if error <= TOLERANCES[case.operation.operands[0].type] else "wrong",
         "microseconds": timing.microseconds,
         "relative_error": error if np.isfinite(error) else None,
-        "clock_mhz": statistics.median(megahertz) if megahertz else None,
+        "clock_mhz": clock.megahertz,
     } | timing.details
 
 
@@ -108,7 +93,7 @@ def find_version(peer: Peer, bench: Bench) -> str:
 
 def run(peers: list[Peer], cases: list[Case], bench: Bench, small: bool) -> Iterator[Record]:
     """Gives the results so far after each measurement, so that a run cut short loses nothing."""
-    start, work = time.perf_counter(), pair(peers, cases)
+    work = pair(peers, cases)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         tensors = dict.fromkeys(tensor for case in cases for tensor in case.tensors)
         files = pool.map(bench.store.path, tensors)
@@ -116,17 +101,14 @@ def run(peers: list[Peer], cases: list[Case], bench: Bench, small: bool) -> Iter
         # Loads PyTorch in the meantime.
         versions = {peer.name: find_version(peer, bench) for peer in peers}
         list(files)
-    results: Record = {
-        "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        "device": asdict(bench.device) | {"software": bench.device.software},
-        "small": small,
+    results: Record = start_results(bench.device, small) | {
         "warmup_seconds": bench.warmup,
         "versions": versions | {"python": platform.python_version(), "numpy": np.__version__},
         "cases": {case.name: describe_case(case) for case in cases},
     }
     yield results
     clock = Clock(bench.device)
-    log(f"{time.perf_counter() - start:6.1f} s  data and modules are ready")
+    log("data and modules are ready")
     for (peer, case), stage in zip(work, stages, strict=True):
         try:
             stage.result()
@@ -135,6 +117,5 @@ def run(peers: list[Peer], cases: list[Case], bench: Bench, small: bool) -> Iter
         except Failure as failure:
             record, outcome = describe_failure(failure), "see the table"
         results["cases"][case.name]["peers"][peer.name] = record
-        elapsed = time.perf_counter() - start
-        log(f"{elapsed:6.1f} s  {peer.name:8} {case.name:12} {record['status']}: {outcome}")
+        log(f"{peer.name:8} {case.name:12} {record['status']}: {outcome}")
         yield results

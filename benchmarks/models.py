@@ -4,22 +4,21 @@ Writes models.json and models.md. Fails if Pumice gives a wrong result, or none.
 """
 
 import argparse
-import datetime
 import fnmatch
 import json
 import os
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
-from commands import Failure
+import pumice
 from device import find_device
 from networks.cases import Case, list_cases
 from networks.job import Settings
 from networks.schedule import OURS, PEERS, Schedule, pair
 from networks.table import write_table
 from pumice._inspect.kernels import write_kernels
-from results import Record
+from results import Record, start_results
+from timing import log
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -50,17 +49,12 @@ def describe(record: Record) -> str:
 
 
 def benchmark(arguments: argparse.Namespace, work: list[tuple[str, Case]]) -> bool:
-    device = find_device()
-    if device.software and not arguments.small:
-        sys.exit(f"error: {device.name} is a software device, not a GPU; it can only run --small")
+    device = find_device(arguments.small)
     settings = Settings(
         *(device, arguments.work.absolute(), arguments.precision, arguments.opset),
         *(arguments.warmup, arguments.profile, arguments.tuning, arguments.iree_target),
     )
-    results: Record = {
-        "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        "device": asdict(device) | {"software": device.software},
-        "small": arguments.small,
+    results: Record = start_results(device, arguments.small) | {
         "precision": arguments.precision,
         "cases": {case.name: {"target": case.target, "peers": {}} for _, case in work},
     }
@@ -68,7 +62,7 @@ def benchmark(arguments: argparse.Namespace, work: list[tuple[str, Case]]) -> bo
     output.mkdir(parents=True, exist_ok=True)
     schedule = Schedule(settings, arguments.prepare_limit, arguments.measure_limit)
     for case, column, record in schedule.run(work):
-        schedule.say(f"{column:11} {case.name:14} {describe(record)}")
+        log(f"{column:11} {case.name:14} {describe(record)}")
         if profile := record.pop("profile", None):
             (output / f"{case.name}.{column}.json").write_text(json.dumps(profile))
             print(write_kernels(profile["runs"][0]), flush=True)
@@ -91,7 +85,7 @@ def main() -> int:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     try:
         return 0 if benchmark(arguments, work) else 1
-    except (Failure, OSError) as error:
+    except (OSError, pumice.Error) as error:
         sys.exit(f"error: {error}")
 
 

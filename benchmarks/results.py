@@ -1,7 +1,12 @@
-"""Reads a run's JSON: the figures that the table and the chart both show."""
+"""A run's JSON: what both benchmarks put in it, and the figures that they show from it."""
 
+import datetime
 import statistics
+from dataclasses import asdict
 from typing import Any
+
+from commands import Failure
+from device import Device
 
 type Record = dict[str, Any]
 
@@ -14,14 +19,27 @@ TITLES = {
 }
 
 
-def find_time(case: Record, peer: str) -> float | None:
-    """Microseconds. A wrong result has no speed."""
+def start_results(device: Device, small: bool) -> Record:
+    return {
+        "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        "device": asdict(device) | {"software": device.software},
+        "small": small,
+    }
+
+
+def describe_failure(failure: Failure) -> Record:
+    status = "absent" if failure.absent else "failed"
+    return {"status": status, "command": failure.command, "message": failure.error}
+
+
+def find_time(case: Record, peer: str, key: str = "microseconds") -> float | None:
+    """A wrong result has no speed."""
     record = case["peers"].get(peer)
-    return record["microseconds"] if record and record["status"] == "ok" else None
+    return record[key] if record and record["status"] == "ok" else None
 
 
-def find_speedup(case: Record, peer: str) -> float | None:
-    ours, theirs = find_time(case, "pumice"), find_time(case, peer)
+def find_speedup(case: Record, peer: str, key: str = "microseconds") -> float | None:
+    ours, theirs = find_time(case, "pumice", key), find_time(case, peer, key)
     return theirs / ours if ours and theirs else None
 
 

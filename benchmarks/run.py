@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import measure
+import pumice
 from chart import draw_chart
 from commands import Failure
 from device import find_device
@@ -50,10 +51,15 @@ def publish(results: Record, path: Path) -> None:
     draw_chart(results, path.with_suffix(".svg"))
 
 
+def redraw(path: Path) -> None:
+    try:
+        publish(json.loads(path.read_text()), path)
+    except (KeyError, TypeError, ValueError) as error:
+        sys.exit(f"error: {path} is not a run of this benchmark: {error!r}")
+
+
 def benchmark(arguments: argparse.Namespace, peers: list[Peer], cases: list[Case]) -> bool:
-    device = find_device()
-    if device.software and not arguments.small:
-        sys.exit(f"error: {device.name} is a software device, not a GPU; it can only run --small")
+    device = find_device(arguments.small)
     arguments.output.mkdir(parents=True, exist_ok=True)
     if arguments.keep:
         arguments.keep.mkdir(parents=True, exist_ok=True)
@@ -86,12 +92,12 @@ def main() -> int:
     ]
     try:
         if arguments.redraw:
-            publish(json.loads(arguments.redraw.read_text()), arguments.redraw)
+            redraw(arguments.redraw)
         elif arguments.prepare:
             measure.prepare(peers, cases, arguments.prepare)
         elif not benchmark(arguments, peers, cases):
             return 1
-    except (Failure, OSError, json.JSONDecodeError) as error:
+    except (Failure, OSError, pumice.Error) as error:
         sys.exit(f"error: {error}")
     return 0
 

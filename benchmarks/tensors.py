@@ -15,9 +15,18 @@ from numpy.typing import NDArray
 type Array = NDArray[Any]
 
 DTYPES = {"f16": "float16", "f32": "float32", "f64": "float64", "i8": "int8"}
+# Relative L2 error, by the operands' type. 16 bits leave room for PyTorch's bf16.
+TOLERANCES = {"f16": 1e-2, "f32": 1e-4, "f64": 1e-12}
 # Large tensors repeat this many random values, which is far quicker than drawing them all. It is
 # prime, so that no mistaken stride finds the same values.
 PERIOD = 1_000_003
+
+
+def relative_error(got: Array, want: Array) -> float:
+    """As an L2 norm. It is infinite for a result that is not finite."""
+    with np.errstate(all="ignore"):
+        error = float(np.linalg.norm(got - want) / np.linalg.norm(want))
+    return error if math.isfinite(error) else math.inf
 
 
 def fingerprint(value: object) -> int:

@@ -41,6 +41,8 @@ class Case:
     batch: int = 1
     # The floor and the goal for Pumice's speed on the device, over PyTorch's graph replay.
     target: tuple[float, float] | None = None
+    # Whether to also time Pumice's second load, and what the host adds to a run.
+    times_loading: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -54,13 +56,13 @@ class Case:
 def list_cases(small: bool) -> list[Case]:
     if small:
         return [
-            Case("classifier", Classifier("test_resnet", 64), 2, (1.2, 2.0)),
+            Case("classifier", Classifier("test_resnet", 64), 2, (1.2, 2.0), times_loading=True),
             Case("encoder", Encoder(32, 1, 2, 8), 2, (0.8, 1.3)),
             *(Case(f"encoder-s{n}", Encoder(32, 1, 2, n, 16)) for n in SMALL_LENGTHS),
         ]
     resnet, bert = Classifier("resnet50"), Encoder(768, 12)
     return [
-        Case("resnet50-b1", resnet, 1, (1.2, 2.0)),
+        Case("resnet50-b1", resnet, 1, (1.2, 2.0), times_loading=True),
         Case("mobilenetv2-b1", Classifier("mobilenetv2_100"), 1, (1.8, 3.0)),
         Case("minilm-b1", Encoder(384, 6), 1, (0.9, 1.5)),
         Case("bert-b1", bert, 1, (0.8, 1.3)),

@@ -9,7 +9,6 @@ import numpy as np
 import pumice
 from commands import RUN_SECONDS, execute
 from networks.job import Job, Measurement, Runner
-from pumice._tools import tool_path
 
 
 class Pumice(Runner):
@@ -43,7 +42,7 @@ class Pumice(Runner):
             "dispatches": len(program.dispatches["main"]),
             "compile_seconds": self.compile_seconds,
         }
-        if self.job.case.name in ("resnet50-b1", "classifier"):
+        if self.job.case.times_loading:
             self.run_tool()
             report = self.run_tool("--benchmark")
             details["second_load_ms"] = report["load_ms"]
@@ -58,7 +57,7 @@ class Pumice(Runner):
         report = self.path.with_suffix(".json")
         np.save(data, self.input)
         execute(
-            *(tool_path("pumice-run"), self.path, f"--input=@{data}", f"--report={report}"),
+            *("pumice-run", self.path, f"--input=@{data}", f"--report={report}"),
             *(f"--device={settings.device.index}", f"--warmup={settings.warmup}", *flags),
             f"--cache={self.job.folder / 'pipelines'}",
             seconds=RUN_SECONDS,

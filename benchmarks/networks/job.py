@@ -1,7 +1,5 @@
 """What a peer is given, and what it gives back."""
 
-import statistics
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,9 +10,10 @@ import numpy as np
 
 from device import Device
 from networks.cases import Case
-from tensors import Array, fingerprint
+from tensors import DTYPES, Array, fingerprint
+from timing import time_on_host
 
-MIN_CALLS, MIN_SECONDS = 3, 0.2
+MIN_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Job:
 
     @property
     def dtype(self) -> str:
-        return {"f16": "float16", "f32": "float32"}[self.settings.precision]
+        return DTYPES[self.settings.precision]
 
     def make_input(self) -> Array:
         normal = np.random.default_rng(0).standard_normal(self.case.shape, np.float32)
@@ -87,12 +86,5 @@ class Runner(ABC):
 
     def time_on_host(self, run: Callable[[], Array]) -> tuple[Array, float]:
         """The median microseconds from an array in host memory to another."""
-        output, deadline = run(), time.perf_counter() + self.job.settings.warmup
-        while time.perf_counter() < deadline:
-            run()
-        times: list[float] = []
-        while len(times) < MIN_CALLS or sum(times) < MIN_SECONDS:
-            start = time.perf_counter()
-            output = run()
-            times.append(time.perf_counter() - start)
-        return output, statistics.median(times) * 1e6
+        output, seconds = time_on_host(run, self.job.settings.warmup, MIN_SECONDS)
+        return output, seconds * 1e6

@@ -1,8 +1,6 @@
 """Exports, compiles and loads on every core at once, then times one peer at a time."""
 
 import os
-import statistics
-import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -10,11 +8,12 @@ from dataclasses import dataclass, replace
 
 from commands import Failure
 from device import Clock
-from measure import TOLERANCES, describe_failure, log
 from networks.cases import Case
 from networks.job import Job, Settings
 from networks.worker import Worker
-from results import Record
+from results import Record, describe_failure
+from tensors import TOLERANCES
+from timing import log
 
 # Some peers sum in f16. They still get a time, unless they are this many times less exact.
 PEER_LENIENCE = 3
@@ -60,12 +59,9 @@ def judge(record: Record, peer: str, settings: Settings) -> str:
 
 class Schedule:
     def __init__(self, settings: Settings, prepare_seconds: float, measure_seconds: float) -> None:
-        self.settings, self.start = settings, time.perf_counter()
+        self.settings = settings
         self.prepare_seconds, self.measure_seconds = prepare_seconds, measure_seconds
         self.workers = ExitStack()
-
-    def say(self, message: str) -> None:
-        log(f"{time.perf_counter() - self.start:6.1f} s  {message}")
 
     def make_job(self, peer: str, case: Case) -> Job:
         return Job(case, replace(self.settings, opset=PEERS[peer].opset or self.settings.opset))
@@ -85,17 +81,17 @@ class Schedule:
     def export(self, job: Job) -> None:
         if not job.reference.exists():
             self.prepare("export:export", job).stop()
-            self.say(f"exported {job.case.name} at opset {job.settings.opset}")
+            log(f"exported {job.case.name} at opset {job.settings.opset}")
 
     def measure(self, peer: str, worker: Worker, clock: Clock) -> dict[str, Record]:
         try:
-            with clock.watch() as megahertz:
+            with clock.watch():
                 records = worker.measure(self.measure_seconds)
         finally:
             worker.stop()
         for record in records.values():
             record["status"] = judge(record, peer, self.settings)
-            record["clock_mhz"] = statistics.median(megahertz) if megahertz else None
+            record["clock_mhz"] = clock.megahertz
         return records
 
     def run(self, work: list[tuple[str, Case]]) -> Iterator[tuple[Case, str, Record]]:
@@ -112,7 +108,7 @@ class Schedule:
                 export = exports[job] if PEERS[peer].reads_onnx else None
                 ready[peer, case] = pool.submit(self.prepare, PEERS[peer].runner, job, export)
             pool.shutdown()
-            self.say("compiled and loaded")
+            log("compiled and loaded")
             clock = Clock(self.settings.device)
             for peer, case in work:
                 try:

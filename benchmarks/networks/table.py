@@ -1,6 +1,6 @@
 """A whole-model run's results as Markdown."""
 
-from results import Record, describe_run, judge_ratio
+from results import Record, describe_run, find_speedup, find_time, judge_ratio
 from table import write_grid, write_problems, write_ratio
 
 TITLES = {
@@ -14,16 +14,6 @@ TITLES = {
     "iree": "IREE",
     "iree-scalar": "IREE, no matrices",
 }
-
-
-def find_time(case: Record, column: str, key: str) -> float | None:
-    record = case["peers"].get(column)
-    return record[key] if record and record["status"] == "ok" else None
-
-
-def find_speedup(case: Record, column: str, key: str) -> float | None:
-    ours, theirs = find_time(case, "pumice", key), find_time(case, column, key)
-    return theirs / ours if ours and theirs else None
 
 
 def write_time(case: Record, column: str, key: str) -> str:

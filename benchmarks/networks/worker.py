@@ -14,16 +14,17 @@ import numpy as np
 from commands import KEPT_CHARACTERS, Failure
 from networks.job import Job, Measurement
 from results import Record
+from tensors import relative_error
 
 
 def summarize(job: Job, measurement: Measurement) -> Record:
     want = np.load(job.reference)
     got = measurement.output[job.checked_samples].astype(np.float64).reshape(want.shape)
-    error = float(np.linalg.norm(got - want) / np.linalg.norm(want))
+    is_finite = np.isfinite(measurement.output).all()
     return measurement.details | {
         "device_us": measurement.device_us,
         "host_us": measurement.host_us,
-        "relative_error": error if np.isfinite(measurement.output).all() else None,
+        "relative_error": relative_error(got, want) if is_finite else None,
     }
 
 

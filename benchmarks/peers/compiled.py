@@ -1,4 +1,7 @@
-"""Pumice itself: a case as .mlir and safetensors, through pumice-compile and pumice-run."""
+"""Pumice itself: a case as .mlir and safetensors, through pumice-compile and pumice-run.
+
+The text is written here, not by `pumice.graph`, so that a sweep's cases share a file of weights.
+"""
 
 from dataclasses import replace
 from pathlib import Path

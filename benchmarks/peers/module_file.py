@@ -1,4 +1,8 @@
-"""Wraps SPIR-V as a .pumice module, so that pumice-run times it exactly as it times Pumice."""
+"""Wraps SPIR-V as a .pumice module, so that pumice-run times it exactly as it times Pumice.
+
+`pumice.graph.custom` would not do: these kernels declare their own buffers, ask for a subgroup
+size, and come in alternatives that the device chooses from.
+"""
 
 import json
 import struct
@@ -8,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_64_intdigest as digest
 
-from commands import Failure, execute
+from commands import execute
 from suites import Case
 from tensors import Tensor
 
@@ -90,10 +95,6 @@ def describe_program(case: Case, kernel: Kernel, spirv: bytes) -> Table:
 
 def wrap_header(header: bytes) -> bytes:
     """The container of docs/module-format.md, with no weights."""
-    try:
-        from xxhash import xxh3_64_intdigest as digest
-    except ImportError as error:
-        raise Failure("import xxhash", str(error), absent=True) from error
     end = -(-(PREAMBLE_BYTES + len(header)) // SECTION_ALIGNMENT) * SECTION_ALIGNMENT
     fields = struct.pack("<8s4Q", MAGIC, VERSION, len(header), end, 0)
     return (fields + struct.pack("<Q", digest(header, digest(fields))) + header).ljust(end, b"\0")

@@ -35,13 +35,12 @@ def load_torch() -> Any:
     return torch
 
 
-def bind_quantized(torch: Any, group: int, x: Any, codes: Any, scales: Any) -> Call:
+def bind_int4(torch: Any, codes: Any, scales: Any, group: int) -> Callable[[Any], Any]:
     """The int4 kernel takes only bf16, and the even code in a byte's high nibble."""
     codes = codes.view(torch.uint8)
     packed = torch._convert_weight_to_int4pack(codes << 4 | codes >> 4, 8)
     scales_and_zeros = torch.stack([scales, torch.zeros_like(scales)], -1).bfloat16()
-    x = x.bfloat16()
-    return lambda: torch._weight_int4pack_mm(x, packed, group, scales_and_zeros)
+    return lambda x: torch._weight_int4pack_mm(x.contiguous(), packed, group, scales_and_zeros)
 
 
 def bind(torch: Any, operation: Operation, operands: list[Any]) -> Call:
@@ -51,10 +50,11 @@ def bind(torch: Any, operation: Operation, operands: list[Any]) -> Call:
         case Product(constant=False):
             return lambda: x @ rest[0]
         case Product():
-            linear = functools.partial(functional.linear, x, rest[0].T.contiguous(), *rest[1:])
-            return (lambda: functional.gelu(linear())) if operation.bias_gelu else linear
+            dense = functools.partial(functional.linear, x, rest[0].T.contiguous(), *rest[1:])
+            return (lambda: functional.gelu(dense())) if operation.bias_gelu else dense
         case Quantized():
-            return bind_quantized(torch, operation.group, *operands)
+            linear = bind_int4(torch, rest[0], rest[1], operation.group)
+            return functools.partial(linear, x.bfloat16())
         case Convolution(stride=stride, padding=padding):
             image = x.permute(0, 3, 1, 2)
             w = rest[0].permute(3, 0, 1, 2).contiguous().permute(0, 3, 1, 2)

@@ -1,11 +1,13 @@
 """The benchmark checks what it times, and says what it could not measure."""
 
+import importlib
 import json
 import sys
 
 import pytest
 
-from support.tools import ROOT, execute, refuse, succeed
+import pumice
+from support.tools import ROOT, execute, succeed
 
 RUN = [sys.executable, ROOT / "benchmarks/run.py"]
 SMALL = [*RUN, "--small", "--warmup=0"]
@@ -74,9 +76,10 @@ def test_a_failure_of_pumice_fails_the_run(tmp_path):
     assert "$ pumice-compile" in result.stdout
 
 
-def test_a_software_device_is_never_benchmarked(tmp_path, monkeypatch):
-    listing = tmp_path / "pumice-run"
-    listing.write_text("#!/bin/sh\necho '0: llvmpipe [software] Mesa'\n")
-    listing.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    assert "not a GPU" in refuse(*RUN, "--output", tmp_path)
+def test_a_software_device_is_never_benchmarked(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    software = pumice.DeviceInfo("llvmpipe", "Mesa", "software", "")
+    monkeypatch.setattr(pumice.Device, "info", software)
+    monkeypatch.setattr(pumice, "devices", lambda: [software])
+    with pytest.raises(SystemExit, match="not a GPU"):
+        importlib.import_module("device").find_device(small=False)
