@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HFValidationError
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
@@ -34,7 +35,10 @@ def generate(session: pumice.Session, prompt: Sequence[int], capacity: int) -> I
 def find_folder(model: str) -> Path:
     if Path(model).is_dir():
         return Path(model)
-    return Path(snapshot_download(model, allow_patterns=["*.json", "model*.safetensors"]))
+    try:
+        return Path(snapshot_download(model, allow_patterns=["*.json", "model*.safetensors"]))
+    except HFValidationError as error:
+        raise pumice.FileError(f"{model} is not a folder, or a name on Hugging Face") from error
 
 
 def main() -> None:
@@ -47,6 +51,8 @@ def main() -> None:
     parser.add_argument("--quantize", choices=["int4", "int8"])
     parser.add_argument("--group-size", type=int)
     options = parser.parse_args()
+    if options.tokens < 1 or options.context < 1:
+        parser.error("--tokens and --context must be positive")
 
     folder = find_folder(options.model)
     config, weights = llama.read_checkpoint(folder)

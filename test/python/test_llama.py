@@ -4,6 +4,7 @@ import importlib
 import itertools
 import sys
 
+import onnx
 import pytest
 import tokenizers
 import torch
@@ -13,6 +14,8 @@ import check_llama
 import generate
 import llama
 import pumice
+from support.manual import check_page, run_commands
+from support.onnx_model import OnnxModel
 from support.tools import ROOT
 
 SIZES = {
@@ -66,6 +69,17 @@ def test_streams_the_greedy_tokens(checkpoint, monkeypatch, capsys):
     assert capsys.readouterr().out == words.decode(TOKENS + want) + "\n"
 
 
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["./absent/folder"], "not a folder"), (["x", "--tokens=-1"], "positive")],
+)
+def test_mistakes_have_messages(monkeypatch, capsys, arguments, message):
+    monkeypatch.setattr(sys, "argv", ["generate.py", *arguments, "prompt"])
+    with pytest.raises((pumice.Error, SystemExit)) as raised:
+        generate.main()
+    assert message in f"{raised.value}{capsys.readouterr().err}"
+
+
 def test_four_bits_in_f16(checkpoint, checked_device):
     module = check_llama.compile_model(checkpoint, "f16", quantize="int4", device=checked_device)
     assert len(module.quantized_layers) == 2 * 7 + 1
@@ -115,6 +129,29 @@ def test_a_decode_layer_takes_seven_dispatches(tmp_path):
     assert count_dispatches(2) - count_dispatches(1) <= 7
 
 
+def test_the_manual(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    model = OnnxModel()
+    model.case("MatMul", model.input(1, 8), model.weight(8, 8, name="matrix"))
+    model.save(tmp_path)
+    decoder = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["" : 21]>
+        decoder (int64[batch_size, sequence_length] input_ids,
+                 int64[batch_size, total_sequence_length] attention_mask,
+                 float[batch_size, past_sequence_length, 1] "past_key_values.0")
+            => (float[] logits, float[] "present.0")
+            <float[4, 1] table = {1, 2, 3, 4}, int64[1] axes = {1}> {
+            new = Gather (table, input_ids)
+            "present.0" = Concat <axis = 1> ("past_key_values.0", new)
+            mean = ReduceMean ("present.0", axes)
+            logits = Add (new, mean)
+        }""")
+    onnx.save(decoder, "decoder.onnx")
+    run_commands("language-models.md")
+    assert "matrix" in capsys.readouterr().out
+    check_page("language-models.md")
+
+
 def test_benchmark_checks_its_results(monkeypatch, capsys):
     flags = ["--shape=tiny", "--layers=1", "--context=4", "--seconds=0.01", "--no-peer"]
     monkeypatch.setattr(sys, "argv", ["language_model.py", *flags, "--profile"])
@@ -122,4 +159,4 @@ def test_benchmark_checks_its_results(monkeypatch, capsys):
     assert importlib.import_module("language_model").main() == 0
     printed = capsys.readouterr().out
     assert "right: prefill" in printed
-    assert "0.mlp.down_proj" in printed
+    assert "model.layers.0.mlp.down_proj" in printed
