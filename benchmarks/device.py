@@ -30,9 +30,7 @@ def find_device(small: bool, selector: str | None = None) -> Device:
     info = pumice.Device(selector).info
     device = Device(pumice.devices().index(info), info.name, info.kind, info.driver)
     if device.software and not small:
-        sys.exit(
-            f"error: {device.name} is a software device, not a GPU; it can only run tiny cases"
-        )
+        sys.exit(f"error: {device.name} is not a GPU; it can only run --small, or --shape tiny")
     return device
 
 

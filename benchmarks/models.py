@@ -80,7 +80,8 @@ def main() -> int:
     known = list_cases(arguments.small)
     cases = [c for c in known if any(fnmatch.fnmatch(c.name, glob) for glob in arguments.cases)]
     if not (work := pair(arguments.peers, cases)):
-        parser.error(f"nothing to time; the cases are: {' '.join(case.name for case in known)}")
+        names = " ".join(case.name for case in known)
+        parser.error(f"nothing to time; the cases are {names}, and lengths need --peers dynamic")
     # Every core has a process already.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     try:

@@ -80,7 +80,8 @@ def test_a_trace_may_not_replace_another_file(timed):
 def test_rates_are_given_only_at_the_bounds(tmp_path, capsys, rows):
     files = profile(ROOT / "examples/dynamic_dense.mlir", tmp_path, f"--input={rows}x64xf16=1")
     assert files.run["at_bounds"] == (rows == 512) == ("GB/s" in files.trace.read_text())
-    assert re.search(r"rows +1\.\.512", inspect(capsys, files.module, "--profile", files.report))
+    text = inspect(capsys, files.module, "--profile", files.report)
+    assert re.search(r"rows +1\.\.512", text) and ("GB/s" in text) == (rows == 512)
 
 
 def test_the_summary(timed, capsys):

@@ -24,13 +24,16 @@ def _sum_time(dispatches: list[Json]) -> float:
     return float(sum(dispatch.get("time_us", 0) for dispatch in dispatches))
 
 
-def _write_times(group: list[Json], total: float, at_bounds: bool) -> list[str]:
+def _write_times(group: list[Json], total: float) -> list[str]:
     time = _sum_time(group)
-    times = [f"{time / len(group):.1f}", f"{time:.1f}", f"{time / total:.1%}"]
-    if not (at_bounds and time):
-        return [*times, "", ""]
+    return [f"{time / len(group):.1f}", f"{time:.1f}", f"{time / total:.1%}"]
+
+
+def _write_rates(group: list[Json]) -> list[str]:
+    if not (time := _sum_time(group)):
+        return ["", ""]
     moved, flops = sum(map(count_bytes, group)), sum(dispatch["flops"] for dispatch in group)
-    return [*times, f"{moved / time / 1e3:.0f}", f"{flops / time / 1e6:.1f}" if flops else ""]
+    return [f"{moved / time / 1e3:.0f}", f"{flops / time / 1e6:.1f}" if flops else ""]
 
 
 def write_kernels(plan: Json) -> str:
@@ -39,11 +42,14 @@ def write_kernels(plan: Json) -> str:
     for dispatch in plan["dispatches"]:
         groups[dispatch["kernel"]].append(dispatch)
     total = _sum_time(plan["dispatches"])
-    numbers = ["runs", *(["us each", "us", "share", "GB/s", "TFLOP/s"] if total else [])]
+    has_rates = total and plan.get("at_bounds")
+    numbers = ["runs", *(["us each", "us", "share"] if total else [])]
+    numbers += ["GB/s", "TFLOP/s"] if has_rates else []
     rows = [
         [
             str(len(group)),
-            *(_write_times(group, total, plan.get("at_bounds", False)) if total else []),
+            *(_write_times(group, total) if total else []),
+            *(_write_rates(group) if has_rates else []),
             *(name, _shorten_schedule(group[0]["schedule"]), _name_nodes(group[0])),
         ]
         for name, group in sorted(groups.items(), key=lambda item: -_sum_time(item[1]))
