@@ -52,7 +52,7 @@ def test_given_inputs(check):
         assert status == 0 and "input 'late': float32[3, 1]" in text
     for flag, message in [
         ("z=@x.npy", "expected NAME=@FILE"),
-        ("@../model.onnx", "as .npy"),
+        ("@../model.onnx", "as .npy or .npz: the magic string"),
         ("x=@=@x.npy", "given twice"),
     ]:
         status, text = check("--input=@all.npz", f"--input={flag}")
@@ -70,6 +70,11 @@ def test_the_first_layer_that_quantizing_spoils_is_named(check, monkeypatch):
     assert check(*flags)[0] == 0
     status, text = check(*flags, "--tolerance=1e-3")
     assert status == 1 and "they part at MatMul node 'second'" in text
+
+
+def test_agreement_on_nans_is_not_passed_off_as_exact():
+    nans = np.full(3, np.nan)
+    assert "3 of 3 elements are NaN" in measure(nans, nans).text
 
 
 def test_a_fault_that_shows_only_under_fusion(check, monkeypatch):

@@ -34,7 +34,9 @@ def measure(got: Array, want: Array) -> Difference:
     gaps = np.abs(np.where(ordinary, got, 0) - np.where(ordinary, want, 0))
     error = float(np.linalg.norm(gaps.ravel()) / (np.linalg.norm(want[ordinary]) or 1))
     worst = f"; the largest is {_spot(got, want, gaps)}" if error else ""
-    return Difference(error, f"relative error {error:.2g}{worst}")
+    count = np.count_nonzero(~ordinary)
+    left_out = f"; {count} of {want.size} elements are NaN or infinite in both" if count else ""
+    return Difference(error, f"relative error {error:.2g}{worst}{left_out}")
 
 
 def _exact(got: Array, want: Array, wrong: Array) -> Difference | None:

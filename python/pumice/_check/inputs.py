@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from zipfile import BadZipFile
+from zipfile import BadZipFile, is_zipfile
 
 import numpy as np
 
@@ -42,8 +42,11 @@ def load_inputs(options: Sequence[str], names: Sequence[str]) -> dict[str, Array
 
 def _load(path: Path) -> Array | dict[str, Array]:
     try:
-        loaded = np.load(path)
-        return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+        if is_zipfile(path):
+            return dict(np.load(path))
+        # np.load takes any other file for a pickle, and advises trusting it.
+        with path.open("rb") as file:
+            return np.lib.format.read_array(file)
     except (BadZipFile, EOFError, MemoryError, OSError, ValueError) as error:
         raise FileError(f"cannot read {path} as .npy or .npz: {error}") from error
 

@@ -36,6 +36,8 @@ def add_profile(module: Json, path: Path) -> None:
             plan |= {"device": str(report["device"]["name"]), "at_bounds": run["at_bounds"] is True}
             for dispatch, timed in zip(plan["dispatches"], run["dispatches"], strict=True):
                 dispatch["time_us"] = _read_time(timed)
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise FileError(f"{path} is not from `pumice-run --profile --report`: {cause}") from None
