@@ -99,6 +99,67 @@ def test_dequantize_into_a_product(tools, device, external):
     model.check_run(tools, model.compile(tools, device), wanted)
 
 
+def add_lookup(model, indices, dtype, shape, scales, zeros=None, floats=np.float32, **attributes):
+    limits = ml_dtypes.iinfo(dtype)
+    data, points = (
+        size and model.rng.integers(limits.min, limits.max + 1, size).astype(dtype)
+        for size in (shape, zeros)
+    )
+    inputs = [data, indices, model.weight(*scales, dtype=floats), points]
+    attributes = {"block_size": 16, "domain": "com.microsoft"} | attributes
+    model.case("GatherBlockQuantized", *inputs, **attributes)
+
+
+def test_gather_block_quantized(tools, device):
+    model, int4, uint4 = make_model(), ml_dtypes.int4, ml_dtypes.uint4
+    tokens = model.input(2, "n", dtype=np.int64)
+    model.feeds[tokens] = np.array([[0, 18, -1], [-19, 16, -4]])
+    add_lookup(model, tokens, int4, (19, 41), (19, 3))
+    add_lookup(model, tokens, uint4, (19, 41), (19, 3), (19, 3), np.float16)
+    add_lookup(model, tokens, uint4, (19, 5), (2, 5), quantize_axis=0)
+    add_lookup(
+        model, tokens, int4, (17, 19, 3), (2, 19, 3), (2, 19, 3), gather_axis=1, quantize_axis=0
+    )
+    add_lookup(model, tokens, int4, (3, 19), (3, 2), (3, 2), gather_axis=-1)
+    add_lookup(model, tokens, np.uint8, (19, 24), (19, 3))
+    add_lookup(model, tokens, np.uint8, (19, 24), (19, 3), (19, 2))
+    add_lookup(model, tokens, np.uint8, (19, 20), (19, 5), (19, 2), bits=2)
+    add_lookup(model, np.int32(3), np.uint8, (19, 41), (19, 3), bits=8)
+    model.check(tools, device, dims=["n=1..4"])
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_a_table_stays_packed_and_is_stored_once(tied):
+    model = make_model()
+    tokens = model.input(1, dtype=np.int64)
+    if tied:
+        add_nbits(model, model.input(1, 64), 64, n=1000)
+        codes = model.node("Reshape", model.graph.node[0].input[1], [1000, 32])
+        inputs = [codes, tokens, model.weight(1000, 4)]
+        model.case("GatherBlockQuantized", *inputs, block_size=16, domain="com.microsoft")
+    else:
+        add_lookup(model, tokens, ml_dtypes.int4, (1000, 64), (1000, 4))
+    weights = pumice.compile(model.proto, target="portable").describe()["weights"]
+    assert sorted(x["bytes"] for x in weights) == [16_000] * (1 + tied) + [32_000]
+
+
+@pytest.mark.parametrize(
+    ("table", "attributes", "message"),
+    [
+        ((np.int8, (4, 16), (4, 2)), {}, "expected data of int4, uint4 or uint8, found int8"),
+        ((np.uint8, (4, 16), (4, 1)), {}, r"expected scales of floats \[4, 2\]"),
+        ((np.uint8, (4, 16), (4, 2), (4, 2)), {}, r"expected zero points of uint8 \[4, 1\]"),
+        ((np.uint8, (4, 16), (4, 2)), {"gather_axis": 1}, "on which the codes are packed"),
+        ((np.uint8, (4, 16), (4, 2)), {"block_size": 0}, "expected a block_size"),
+    ],
+)
+def test_malformed_tables(tmp_path, table, attributes, message):
+    model = make_model()
+    add_lookup(model, model.input(1, dtype=np.int64), *table, **attributes)
+    with pytest.raises(pumice.ModelError, match=message):
+        model.to_module(tmp_path)
+
+
 def test_only_dequantize_reads_four_bits(tmp_path):
     model = make_model()
     model.case("QuantizeLinear", model.input(4), np.float32(1), np.array(0, ml_dtypes.int4))

@@ -119,11 +119,11 @@ def row_chunks(count: int, columns: int) -> list[slice]:
 
 
 def pack(codes: Array, bits: int) -> Array:
-    """Takes a matrix with a byte for each code."""
+    """Takes a byte for each code, and packs along the last axis."""
     if bits == 8:
         return codes
-    pairs = codes[:, ::2].copy()
-    pairs[:, : codes.shape[1] // 2] |= codes[:, 1::2] << 4
+    pairs = codes[..., ::2].copy()
+    pairs[..., : codes.shape[-1] // 2] |= codes[..., 1::2] << 4
     return pairs
 
 

@@ -1,7 +1,7 @@
 """Makes changed copies of functions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -28,20 +28,20 @@ def rewrite(
     )
 
 
-def share_weights(function: Function, other: Function) -> Function:
-    """Takes `other`'s weights in place of those with the same name and elements."""
-    known = defaultdict(list)
-    for weight in _weights(other):
-        known[weight.name, weight.shape, weight.dtype].append(weight)
-    replacements: dict[Value, Value] = {}
-    for weight in _weights(function):
-        bits = f"u{weight.dtype.itemsize}"
-        for twin in known[weight.name, weight.shape, weight.dtype]:
-            if np.array_equal(weight.array.view(bits), twin.array.view(bits)):
-                replacements[weight] = twin
-    return rewrite(function, replacements=replacements)
+def share_weights(functions: Sequence[Function]) -> Sequence[Function]:
+    """Makes one weight of those that have the same name and elements."""
+    operands = (x for function in functions for op in function.operations() for x in op.operands)
+    kept: defaultdict[object, list[Weight]] = defaultdict(list)
+    twins: dict[Value, Value] = {}
+    for weight in dict.fromkeys(x for x in operands if isinstance(x, Weight)):
+        alike = kept[weight.name, weight.shape, weight.dtype]
+        if twin := next((x for x in alike if _have_equal_bits(x, weight)), None):
+            twins[weight] = twin
+        else:
+            alike.append(weight)
+    return [rewrite(function, replacements=twins) for function in functions] if twins else functions
 
 
-def _weights(function: Function) -> list[Weight]:
-    operands = (x for op in function.operations() for x in op.operands)
-    return list(dict.fromkeys(x for x in operands if isinstance(x, Weight)))
+def _have_equal_bits(a: Weight, b: Weight) -> bool:
+    bits = f"u{a.dtype.itemsize}"
+    return np.array_equal(a.array.view(bits), b.array.view(bits))

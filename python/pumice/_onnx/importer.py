@@ -9,6 +9,7 @@ import onnx
 import pumice._onnx.ops  # noqa: F401 (fills the registry)
 from pumice._errors import ArgumentError, Error, ModelError
 from pumice._ir.module import Function, Module
+from pumice._ir.rewriting import share_weights
 from pumice._ir.sizes import Dim
 from pumice._ir.text import Array
 from pumice._ir.values import Value, as_data
@@ -72,12 +73,13 @@ def import_parts(model: onnx.ModelProto, external: ExternalData, options: Import
         for name in pairs.keys() - {x.name for x in infos}:
             raise ArgumentError(f"--state: the input {name!r} has a value, or is not used")
         stateful = StatefulModel(infos, pairs, find_buffers(nodes), options.shapes, options.dims)
-        return Module(stateful.make_functions(convert), stateful.dims, metadata)
-    shapes = {x.name: options.values[x.name].shape for x in infos if x.name in fixed}
-    declared, dims = declare_inputs(infos, {**shapes, **options.shapes}, options.dims)
-    inputs = [x for x in declared if x.name not in fixed]
-    main = Function("main", inputs, convert({x.name: x for x in inputs}))
-    return Module([keep_quantized(main)], dims, metadata)
+        functions, dims = stateful.make_functions(convert), stateful.dims
+    else:
+        shapes = {x.name: options.values[x.name].shape for x in infos if x.name in fixed}
+        declared, dims = declare_inputs(infos, {**shapes, **options.shapes}, options.dims)
+        inputs = [x for x in declared if x.name not in fixed]
+        functions = [Function("main", inputs, convert({x.name: x for x in inputs}))]
+    return Module(share_weights(list(map(keep_quantized, functions))), dims, metadata)
 
 
 def _get_output(scope: Scope, name: str) -> Value:

@@ -58,7 +58,7 @@ class Node:
                 if formal.option != onnx.defs.OpSchema.FormalParameterOption.Optional:
                     raise ModelError(f"input {formal.name!r} is missing")
                 continue
-            if self._schema.name != "DequantizeLinear":
+            if self._schema.name not in ("DequantizeLinear", "GatherBlockQuantized"):
                 refuse_nibbles(value)
             found = type_name(value.dtype)
             if found not in formal.types:

@@ -13,11 +13,9 @@ from pumice._errors import ArgumentError, UnsupportedError
 from pumice._ir import sizes, text, views
 from pumice._ir.caches import Cache, append_in_place
 from pumice._ir.module import Function, State
-from pumice._ir.rewriting import share_weights
 from pumice._ir.sizes import Dim, Size
 from pumice._ir.values import Input, Value
 from pumice._onnx.inputs import declare_inputs
-from pumice._onnx.quantized_weights import keep_quantized
 
 MASK = "attention_mask"
 PAST_LENGTH = "past_length"
@@ -92,8 +90,8 @@ class StatefulModel:
         """One token at a time runs best on kernels of its own."""
         if isinstance(self._count, int) or sizes.bounds(self._count)[0] > 1:
             return [self._make_function("main", self._count, convert)]
-        prefill = self._make_function("prefill", self._count, convert)
-        return [prefill, share_weights(self._make_function("decode", 1, convert), prefill)]
+        counts = {"prefill": self._count, "decode": 1}
+        return [self._make_function(name, count, convert) for name, count in counts.items()]
 
     def _make_function(self, name: str, count: Size, convert: Convert) -> Function:
         inputs = [
@@ -126,7 +124,7 @@ class StatefulModel:
                     f"--state: {state.name!r} is {state.dtype} {sizes.describe(state.shape)}, but "
                     f"{self._pairs[state.name]!r} is {value.dtype} {sizes.describe(value.shape)}"
                 )
-        return keep_quantized(function)
+        return function
 
     def _count_tokens(self) -> Size:
         if not self._inputs or self._inputs[0].rank == 0:

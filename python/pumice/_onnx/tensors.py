@@ -13,12 +13,16 @@ _NIBBLE_TYPES: dict[int, str] = {onnx.TensorProto.INT4: "int4", onnx.TensorProto
 
 
 class Nibbles(values.Weight):
-    """4-bit integers, a byte each. Other ops than DequantizeLinear would take them for 8 bits."""
+    """4-bit integers, a byte each. Ops that do not dequantize would take them for 8 bits."""
+
+
+def element_name(value: values.Value) -> str:
+    return value.dtype.name.replace("8", "4") if isinstance(value, Nibbles) else value.dtype.name
 
 
 def refuse_nibbles(value: values.Value) -> values.Value:
     if isinstance(value, Nibbles):
-        name = value.dtype.name.replace("8", "4")
+        name = element_name(value)
         raise UnsupportedError(f"elements of type {name} are not supported, except to dequantize")
     return value
 

@@ -1,11 +1,12 @@
 """Converters, by family. Importing a family registers it."""
 
-from pumice._onnx.ops import (
+from pumice._onnx.ops import (  # noqa: F401
     activations,
     arithmetic,
     attention,
     constants,
     control,
+    gather_block_quantized,
     group_query_attention,
     indexing,
     masks,
@@ -23,27 +24,3 @@ from pumice._onnx.ops import (
     slicing,
     windows,
 )
-
-__all__ = [
-    "activations",
-    "arithmetic",
-    "attention",
-    "constants",
-    "control",
-    "group_query_attention",
-    "indexing",
-    "masks",
-    "matmul_nbits",
-    "microsoft",
-    "microsoft_attention",
-    "normalization",
-    "pools",
-    "products",
-    "quantization",
-    "recurrent",
-    "reductions",
-    "resampling",
-    "reshaping",
-    "slicing",
-    "windows",
-]
