@@ -75,6 +75,7 @@ UNSUPPORTED = [
     ("Cast", [], {"to": TensorProto.STRING}, "elements of type string are not supported"),
     ("Dropout", [None, np.True_], {}, "training mode is not supported"),
     ("BatchNormalization", [f32(2)] * 4, {"training_mode": 1}, "training mode is not supported"),
+    ("SimplifiedLayerNormalization", [f32(6)], {"new": 1}, "the attribute 'new' is not supported"),
     ("Expand", [[2**30, 2, 6]], {}, "a tensor of shape [1073741824, 2, 6] is over the limit"),
     ("Unsqueeze", [list(range(14))], {}, "a tensor has 17 axes; the limit is 16"),
 ]
@@ -92,6 +93,12 @@ def test_unsupported_nodes(tmp_path, op, inputs, attributes, message):
     model = OnnxModel()
     model.case(op, model.input(1, 2, 6), *inputs, name="it", **attributes)
     assert_refused(model, tmp_path, pumice.UnsupportedError, f"{op} (node 'it'): {message}")
+
+
+def test_a_scalar_has_no_channels(tmp_path):
+    model = OnnxModel()
+    model.case("LRN", model.input(), size=3)
+    assert_refused(model, tmp_path, pumice.ModelError, "expected axes of batches and channels")
 
 
 def test_an_attribute_that_is_not_understood(tmp_path):

@@ -9,7 +9,6 @@ import pytest
 
 import pumice
 from pumice._errors import NeedsValuesError
-from pumice._onnx.importer import ImportOptions, import_model
 from pumice._onnx.inputs import parse_values
 from support.onnx_model import OnnxModel
 from support.tools import PUMICE, refuse, succeed
@@ -136,14 +135,14 @@ def test_inputs_that_act_as_shapes(tmp_path):
     values = {}
     for name, value in [("rows", np.int32([5])), ("axes", np.int64([0]))]:
         with pytest.raises(NeedsValuesError) as caught:
-            import_model(model.proto, tmp_path, ImportOptions(values=values))
+            model.to_module(tmp_path, values=values)
         assert caught.value.inputs == (name,)
         values[name] = value
-    [main] = import_model(model.proto, tmp_path, ImportOptions(values=values)).functions
+    [main] = model.to_module(tmp_path, values=values).functions
     assert [x.name for x in main.inputs] == ["x"]
     assert main.outputs["z"].shape == (1, 12)
     with pytest.raises(pumice.ArgumentError, match="input 'rows' holds int32, not int64"):
-        import_model(model.proto, tmp_path, ImportOptions(values={"rows": np.int64([5])}))
+        model.to_module(tmp_path, values={"rows": np.int64([5])})
 
 
 def test_a_value_on_the_command_line(tmp_path):
@@ -157,8 +156,7 @@ def test_a_value_on_the_command_line(tmp_path):
     assert "agree" in report
     for text in ["[1.5]", "[1e30]", "[NaN]", "[[1], 2]", "2x3", "null", "[[6]]", "[" * 10**5]:
         with pytest.raises(pumice.ArgumentError, match="size"):
-            options = ImportOptions(values=parse_values([f"size={text}"]))
-            import_model(model.proto, tmp_path, options)
+            model.to_module(tmp_path, values=parse_values([f"size={text}"]))
 
 
 def test_the_suggested_cut_compiles(tmp_path):

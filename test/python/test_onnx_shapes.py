@@ -133,6 +133,19 @@ def test_exporters_shape_arithmetic_with_dynamic_sizes(tools, device):
         model.check_run(tools, module)
 
 
+def test_sizes_as_floats_are_compared_at_run_time(tools, device):
+    model = OnnxModel()
+    x = model.input("n", 0)
+    real = model.node("Cast", model.node("Shape", x), to=TensorProto.FLOAT)
+    model.case("Equal", real, np.float32(4))
+    model.case("Cast", real, to=TensorProto.BOOL)
+    model.case("Mod", real, np.float32(3), fmod=1)
+    module = model.compile(tools, device, dims=["n=0..8"])
+    for length in (0, 4):
+        model.feed(x, length, 0)
+        model.check_run(tools, module)
+
+
 def test_same_padding_with_a_stepped_dimension(tools, device):
     model = OnnxModel()
     y = x = model.input(1, 2, "length")

@@ -5,6 +5,7 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
+from pumice._onnx.files import ExternalData
 from pumice._onnx.importer import ImportOptions, import_model
 from pumice._onnx.inputs import parse_dims, parse_shapes
 from support.compare import find_mismatch
@@ -68,9 +69,9 @@ class OnnxModel:
         onnx.save(self.proto, folder / "model.onnx")
         return folder / "model.onnx"
 
-    def to_module(self, folder, shapes=(), dims=(), outputs=()):
-        options = ImportOptions(parse_shapes(shapes), parse_dims(dims), outputs)
-        return import_model(self.proto, folder, options)
+    def to_module(self, folder, shapes=(), dims=(), **others):
+        options = ImportOptions(parse_shapes(shapes), parse_dims(dims), **others)
+        return import_model(self.proto, ExternalData(folder), options)
 
     def compile(self, tools, target, *flags, **options):
         self.to_module(tools.folder, **options).save(tools.folder / "model.mlir")

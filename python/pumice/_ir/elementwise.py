@@ -11,7 +11,14 @@ from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import ratios, sizes, text, views
 from pumice._ir.sizes import Size
 from pumice._ir.text import BOOL, F32, F64, I32, I64, DType
-from pumice._ir.values import MAX_INLINE_ELEMENTS, Constant, Operation, Value, as_data
+from pumice._ir.values import (
+    MAX_INLINE_ELEMENTS,
+    Constant,
+    Operation,
+    Value,
+    as_data,
+    unsupported_type,
+)
 
 type Operand = Value | float
 
@@ -30,6 +37,7 @@ class _Function:
     on_sizes: Callable[..., Any] | None = None
     result: DType | None = None
     has_f64: bool = True
+    has_bool: bool = False
 
     def __call__(self, *operands: Operand) -> Value:
         values = _unify(operands)
@@ -38,8 +46,8 @@ class _Function:
         if folded := _fold(self.on_floats if is_float else self.on_sizes, values, self.result):
             return folded
         name = self.floats if is_float else self.signed if dtype.kind == "i" else self.unsigned
-        if name is None or (dtype == F64 and not self.has_f64):
-            raise UnsupportedError(f"elements of type {dtype} are not supported here")
+        if name is None or not {F64: self.has_f64, BOOL: self.has_bool}.get(dtype, True):
+            raise unsupported_type(dtype)
         values = _broadcast(values)
         result = dtype if self.result is None else self.result
         return Operation(name, values, values[0].shape, result, signature=values[0].type)
@@ -80,13 +88,23 @@ add = _Function("arith.addf", "arith.addi", "arith.addi", np.add, operator.add)
 subtract = _Function("arith.subf", "arith.subi", "arith.subi", np.subtract, operator.sub)
 multiply = _Function("arith.mulf", "arith.muli", "arith.muli", np.multiply, operator.mul)
 divide = _Function("arith.divf", "arith.divsi", "arith.divui", np.divide, _divide_sizes)
-maximum = _Function("arith.maximumf", "arith.maxsi", "arith.maxui", np.maximum, sizes.maximum)
-minimum = _Function("arith.minimumf", "arith.minsi", "arith.minui", np.minimum, sizes.minimum)
+maximum = _Function(
+    "arith.maximumf", "arith.maxsi", "arith.maxui", np.maximum, sizes.maximum, has_bool=True
+)
+minimum = _Function(
+    "arith.minimumf", "arith.minsi", "arith.minui", np.minimum, sizes.minimum, has_bool=True
+)
 less = _Function(
     "arith.cmpf olt,", "arith.cmpi slt,", "arith.cmpi ult,", np.less, sizes.is_less, BOOL
 )
 equal = _Function(
-    "arith.cmpf oeq,", "arith.cmpi eq,", "arith.cmpi eq,", np.equal, sizes.is_equal, BOOL
+    "arith.cmpf oeq,",
+    "arith.cmpi eq,",
+    "arith.cmpi eq,",
+    np.equal,
+    sizes.is_equal,
+    BOOL,
+    has_bool=True,
 )
 less_equal = _Function(
     "arith.cmpf ole,",
@@ -103,11 +121,18 @@ not_equal = _Function(
     np.not_equal,
     lambda a, b: not sizes.is_equal(a, b),
     BOOL,
+    has_bool=True,
 )
 # These three are also the logic of booleans.
-bitwise_and = _Function(None, "arith.andi", "arith.andi", None, _on_integers(operator.and_))
-bitwise_or = _Function(None, "arith.ori", "arith.ori", None, _on_integers(operator.or_))
-bitwise_xor = _Function(None, "arith.xori", "arith.xori", None, _on_integers(operator.xor))
+bitwise_and = _Function(
+    None, "arith.andi", "arith.andi", None, _on_integers(operator.and_), has_bool=True
+)
+bitwise_or = _Function(
+    None, "arith.ori", "arith.ori", None, _on_integers(operator.or_), has_bool=True
+)
+bitwise_xor = _Function(
+    None, "arith.xori", "arith.xori", None, _on_integers(operator.xor), has_bool=True
+)
 # A shift by the type's width or more is undefined.
 shift_left = _Function(None, "arith.shli", "arith.shli")
 shift_right = _Function(None, "arith.shrsi", "arith.shrui")
@@ -258,6 +283,9 @@ def _fold(
     arrays = [x.array for x in values if isinstance(x, Constant)]
     if function is None or len(arrays) < len(values):
         return None
+    has_ratios = text.is_float(values[0].dtype) and any(array.dtype == object for array in arrays)
+    if has_ratios and not each and function not in ratios.UFUNCS:
+        return None
     count = sizes.product(views.broadcast_shapes([x.shape for x in values]))
     if sizes.is_less(MAX_INLINE_ELEMENTS, count):
         return None
@@ -266,7 +294,7 @@ def _fold(
     try:
         with np.errstate(all="ignore"):
             elements = function(*arrays)
-    except (UnsupportedError, TypeError):
+    except (UnsupportedError, TypeError, ArithmeticError):
         # No expression gives the result for all sizes, so the device computes it.
         return None
     if each or not text.is_float(values[-1].dtype):

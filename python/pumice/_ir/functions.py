@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pumice._errors import ModelError, UnsupportedError
+from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import text
 from pumice._ir.text import BOOL, F32, F64, I32, I64
-from pumice._ir.values import Constant, Operation, Value
+from pumice._ir.values import Constant, Operation, Value, unsupported_type
 
 type _Unary = Callable[[Value], Value]
 
@@ -24,7 +24,7 @@ def _in_f32(function: _Unary) -> _Unary:
     @functools.wraps(function)
     def apply(x: Value) -> Value:
         if x.dtype == F64:
-            raise UnsupportedError("elements of type float64 are not supported here")
+            raise unsupported_type(F64)
         return ew.cast(function(ew.cast(x, F32)), x.dtype)
 
     return apply

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumice._errors import ModelError, UnsupportedError
+from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import sizes, text, views
 from pumice._ir.sizes import Size, describe
 from pumice._ir.text import DType
-from pumice._ir.values import Operation, Value
+from pumice._ir.values import Operation, Value, unsupported_type
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,17 @@ def matmul(
     return Operation("pumice.matmul", [a, b], shape, _result_type(a, dtype), details)
 
 
+def multiply_matrices(a: Value, b: Value, *, transpose_a: int = 0, transpose_b: int = 0) -> Value:
+    """NumPy's matmul: a vector is a row on the left, or a column on the right."""
+    left = views.reshape(a, [1, *a.shape]) if a.rank == 1 else a
+    right = views.reshape(b, [*b.shape, 1]) if b.rank == 1 else b
+    y = matmul(
+        left, right, transpose_lhs=bool(transpose_a) and a.rank > 1, transpose_rhs=bool(transpose_b)
+    )
+    *batch, rows, columns = y.shape
+    return views.reshape(y, batch + [rows] * (a.rank > 1) + [columns] * (b.rank > 1))
+
+
 def dense(
     x: Value,
     weights: Value,
@@ -92,6 +103,8 @@ def conv(
     groups: int = 1,
     dtype: DType | None = None,
 ) -> Value:
+    if not text.is_float(x.dtype):
+        raise unsupported_type(x.dtype)
     filters, depth = weights.shape[:2]
     if groups < 1 or x.shape[1] != depth * groups or sizes.remainder(filters, groups) != 0:
         raise ModelError(
@@ -129,6 +142,10 @@ def quantized_linear(
 
 
 def polyval(x: Value, coefficients: Value, mu: Value | None = None) -> Value:
+    if x.dtype not in (text.F32, text.F64):
+        raise unsupported_type(x.dtype)
+    if coefficients.rank != 1:
+        raise ModelError(f"expected a vector of coefficients, found {describe(coefficients.shape)}")
     return Operation("pumice.polyval", _present(x, coefficients, mu), x.shape, x.dtype)
 
 
@@ -154,6 +171,8 @@ def reduce(kind: str, x: Value, axes: Sequence[int], *, keep_axes: bool = False)
         return x
     if kind in ("max", "min") and x.dtype.kind in "ub":
         return as_signed(lambda signed: reduce(kind, signed, axes, keep_axes=keep_axes), x)
+    if x.dtype == text.BOOL or (kind == "mean" and not text.is_float(x.dtype)):
+        raise unsupported_type(x.dtype)
     shape = [size for axis, size in enumerate(x.shape) if axis not in axes]
     details = f" {text.integers(sorted(axes))}"
     result = Operation(f"pumice.reduce {kind}", [x], shape, x.dtype, details)
@@ -172,8 +191,8 @@ def as_signed(function: Callable[..., Value], *operands: Value) -> Value:
 
 
 def softmax(x: Value, axis: int, *, log: bool = False) -> Value:
-    if x.dtype == text.F64:
-        raise UnsupportedError("elements of type float64 are not supported here")
+    if x.dtype not in (text.F16, text.BF16, text.F32):
+        raise unsupported_type(x.dtype)
     details = text.attributes(axis=axis, log=log)
     return Operation("pumice.softmax", [x], x.shape, x.dtype, details, signature=x.type)
 

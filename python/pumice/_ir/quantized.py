@@ -99,6 +99,7 @@ class QuantizedWeight:
 def quantize(matrix: Array, bits: int = 4, group_size: int = DEFAULT_GROUP_SIZE) -> Quantized:
     """Rounds an `[N, K]` matrix, with a scale for each `group_size` neighbours in a row."""
     check_format(bits, group_size)
+    matrix = np.asarray(matrix)
     if matrix.ndim != 2 or not matrix.size or not text.is_float(matrix.dtype):
         found = f"{matrix.dtype} {describe(matrix.shape)}"
         raise ModelError(f"expected a matrix of floats to quantize, found {found}")
@@ -135,7 +136,7 @@ def unpack(packed: Array, bits: int) -> Array:
 
 
 def check_format(bits: int, group_size: int) -> None:
-    if bits not in (4, 8):
+    if not isinstance(bits, int) or bits not in (4, 8):
         raise ArgumentError(f"expected 4 or 8 bits, found {bits}")
     if not isinstance(group_size, int) or not 0 < group_size < 2**31:
         raise ArgumentError(f"expected a group size from 1 to 2^31 - 1, found {group_size}")
@@ -164,6 +165,8 @@ def _round_groups(groups: Array, bits: int) -> tuple[Array, Array]:
 
 
 def _expect(what: str, array: Array, shape: tuple[int, int], dtypes: list[DType]) -> None:
+    if not isinstance(array, np.ndarray):
+        raise ArgumentError(f"expected {what} in a NumPy array, found {type(array).__name__}")
     if array.shape != shape or array.dtype not in dtypes:
         raise ModelError(
             f"expected {what} of {' or '.join(map(str, dtypes))} {describe(shape)}, "

@@ -13,6 +13,8 @@ from pumice._ir import sizes
 from pumice._ir.sizes import Size
 
 _MAX_TERM = 2**12
+# What NumPy can do with an array of ratios. Its `equal` would compare how they are spelled.
+UFUNCS = (np.add, np.subtract, np.multiply, np.divide, np.negative, np.floor, np.ceil)
 
 
 def intended_fraction(number: float) -> Fraction:
@@ -24,7 +26,7 @@ def intended_fraction(number: float) -> Fraction:
 
 @dataclass(frozen=True)
 class Ratio:
-    """NumPy applies these operators to arrays of objects, and raises TypeError for the others."""
+    """NumPy applies these operators to arrays of objects."""
 
     numerator: Size
     denominator: int = 1

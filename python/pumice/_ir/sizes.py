@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from pumice._errors import UnsupportedError
+from pumice._errors import ModelError, UnsupportedError
 
 _MAX_TEXT = 4096
 
@@ -37,7 +37,7 @@ class Dim:
         mlir, label = f"s{index}", self.name
         if step > 1:
             mlir, label = f"({mlir} floordiv {step})", f"({label} // {step})"
-        atom = _Atom(mlir, label, (self.min // step, self.max // step))
+        atom = _Atom(mlir, label, (self.min // step, self.max // step), (self,))
         return Symbolic((((atom,), step),))
 
 
@@ -48,6 +48,7 @@ class _Atom:
     mlir: str
     label: str = field(compare=False)
     bounds: tuple[int, int] = field(compare=False)
+    dims: tuple[Dim, ...] = field(compare=False)
     quotient: tuple[Size, int] | None = field(default=None, compare=False)
     """The dividend and the divisor."""
 
@@ -57,9 +58,13 @@ class Symbolic:
     terms: tuple[_Term, ...]
 
     def __add__(self, other: Size) -> Size:
+        if not isinstance(other, int | Symbolic):
+            return NotImplemented
         return _sum([*self.terms, *_terms(other)])
 
     def __mul__(self, other: Size) -> Size:
+        if not isinstance(other, int | Symbolic):
+            return NotImplemented
         return _sum((a + b, i * j) for a, i in self.terms for b, j in _terms(other))
 
     __radd__ = __add__
@@ -75,11 +80,14 @@ class Symbolic:
         return -self + other
 
     def __floordiv__(self, divisor: int) -> Size:
-        """`divisor` is positive."""
+        if not isinstance(divisor, int):
+            return NotImplemented
+        if divisor < 1:
+            raise ModelError(f"cannot divide the size {self} by {divisor}")
         whole = _sum((a, c // divisor) for a, c in self.terms if not a or c % divisor == 0)
         return whole + _floor_of(self - whole * divisor, divisor)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return _spell(self, for_people=True)
 
 
@@ -89,6 +97,11 @@ def to_mlir(size: Size) -> str:
 
 def describe(shape: Iterable[Size]) -> str:
     return f"[{', '.join(map(str, shape))}]"
+
+
+def dims_of(shape: Iterable[Size]) -> tuple[Dim, ...]:
+    atoms = (atom for size in shape for factors, _ in _terms(size) for atom in factors)
+    return tuple(dict.fromkeys(dim for atom in atoms for dim in atom.dims))
 
 
 def product(sizes: Iterable[Size]) -> Size:
@@ -218,6 +231,7 @@ def _floor_of(size: Size, divisor: int) -> Size:
         f"(({to_mlir(size)}) floordiv {divisor})",
         f"(({size}) // {divisor})",
         (low // divisor, high // divisor),
+        dims_of([size]),
         (size, divisor),
     )
     return _sum([((atom,), 1)])

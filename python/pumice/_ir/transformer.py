@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pumice._errors import ModelError, UnsupportedError
+from pumice._errors import ModelError
 from pumice._ir import sizes, text, views
 from pumice._ir.sizes import describe
-from pumice._ir.values import Operation, Value
+from pumice._ir.values import Operation, Value, unsupported_type
 
 
 def norm(kind: str, x: Value, axes: Sequence[int], epsilon: float) -> Value:
@@ -96,7 +96,7 @@ def _check_floats(*values: Value) -> None:
     if len(dtypes) > 1:
         raise ModelError(f"expected one element type, found {' and '.join(map(str, dtypes))}")
     if dtypes[0] not in (text.F32, text.F16, text.BF16):
-        raise UnsupportedError(f"elements of type {dtypes[0]} are not supported here")
+        raise unsupported_type(dtypes[0])
 
 
 def _with_rank(x: Value, rank: int) -> Value:

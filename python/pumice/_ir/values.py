@@ -147,6 +147,10 @@ def check_shape(shape: Shape) -> None:
         )
 
 
+def unsupported_type(dtype: DType) -> UnsupportedError:
+    return UnsupportedError(f"elements of type {dtype} are not supported here")
+
+
 def as_data(value: Value) -> Value:
     """`value`, with ops that make its elements if they are run-time sizes."""
     if not isinstance(value, Constant) or not value.is_symbolic:

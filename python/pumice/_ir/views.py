@@ -23,6 +23,16 @@ def reshape(x: Value, shape: Sequence[Size]) -> Value:
     return Operation("pumice.reshape", [x], shape, x.dtype)
 
 
+def reshape_inferring(x: Value, shape: Sequence[Size]) -> Value:
+    """One size may be -1, for whatever is left."""
+    if -1 not in shape:
+        return reshape(x, shape)
+    rest = sizes.divide_exactly(x.shape, [size for size in shape if size != -1])
+    if rest is None or shape.count(-1) > 1:
+        raise ModelError(f"cannot reshape {describe(x.shape)} to {describe(shape)}")
+    return reshape(x, [rest if size == -1 else size for size in shape])
+
+
 def along(x: Value, axis: int, rank: int) -> Value:
     """Lays the elements of `x` along one axis of `rank`, ready to broadcast."""
     return reshape(x, [sizes.product(x.shape) if i == axis else 1 for i in range(rank)])

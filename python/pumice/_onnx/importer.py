@@ -39,15 +39,10 @@ class ImportOptions:
 
 
 def import_file(path: Path, options: ImportOptions) -> Module:
-    return import_parts(read_model(path), ExternalData(path.parent, path), options)
+    return import_model(read_model(path), ExternalData(path.parent, path), options)
 
 
-def import_model(model: onnx.ModelProto, folder: Path, options: ImportOptions) -> Module:
-    """`folder` holds the model's external data."""
-    return import_parts(model, ExternalData(folder), options)
-
-
-def import_parts(model: onnx.ModelProto, external: ExternalData, options: ImportOptions) -> Module:
+def import_model(model: onnx.ModelProto, external: ExternalData, options: ImportOptions) -> Module:
     _check_names(model)
     context = Context(
         registry.read_opsets(model), external, LocalFunctions(model), Refusals(), options.operators

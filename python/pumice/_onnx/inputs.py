@@ -133,6 +133,11 @@ def declare_inputs(
     return inputs, dynamic
 
 
+def fixed_size(dim: onnx.TensorShapeProto.Dimension) -> int | None:
+    """Some exporters write -1 for an unknown size."""
+    return dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None
+
+
 def _read_axes(info: onnx.ValueInfoProto, shape: Sequence[int] | None) -> list[_Axis]:
     if not info.type.HasField("tensor_type"):
         raise UnsupportedError(f"input {info.name!r} is not a tensor")
@@ -143,13 +148,7 @@ def _read_axes(info: onnx.ValueInfoProto, shape: Sequence[int] | None) -> list[_
     else:
         raise ArgumentError(f"input {info.name!r} declares no shape; give it with --shape")
 
-    axes = []
-    for index, dim in enumerate(declared):
-        # Some exporters write -1 for an unknown size.
-        is_fixed = dim.HasField("dim_value") and dim.dim_value >= 0
-        axes.append(
-            _Axis(f"{info.name}:{index}", dim.dim_param, dim.dim_value if is_fixed else None)
-        )
+    axes = [_Axis(f"{info.name}:{i}", d.dim_param, fixed_size(d)) for i, d in enumerate(declared)]
     if shape is not None:
         if len(shape) != len(axes):
             raise ArgumentError(f"--shape: {info.name!r} has {len(axes)} axes, not {len(shape)}")

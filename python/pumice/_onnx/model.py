@@ -12,7 +12,8 @@ from pumice._errors import Error, ModelError, UnsupportedError
 from pumice._ir.module import Module
 from pumice._onnx.files import ExternalData, read_model
 from pumice._onnx.graph import Graph
-from pumice._onnx.importer import ImportOptions, import_parts
+from pumice._onnx.importer import ImportOptions, import_model
+from pumice._onnx.inputs import fixed_size
 from pumice._onnx.tensors import element_type
 
 UNKNOWN_RANK = ("...",)
@@ -39,7 +40,7 @@ class OnnxModel:
         return type(self)(proto, self.external)
 
     def to_ir(self, options: ImportOptions) -> Module:
-        return import_parts(self.proto, self.external, options)
+        return import_model(self.proto, self.external, options)
 
     def signature(self, options: ImportOptions) -> EntryPoint:
         """As the model declares it, which for outputs may be not at all."""
@@ -76,6 +77,6 @@ def _shape(info: onnx.ValueInfoProto) -> tuple[int | str, ...]:
     if not info.type.tensor_type.HasField("shape"):
         return UNKNOWN_RANK
     return tuple(
-        d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or UNKNOWN_SIZE
+        (d.dim_param or UNKNOWN_SIZE) if fixed_size(d) is None else d.dim_value
         for d in info.type.tensor_type.shape.dim
     )

@@ -19,7 +19,7 @@ class Scope(Protocol):
 
     def read_tensor(self, tensor: onnx.TensorProto, name: str) -> Known: ...
 
-    def inline(self, subgraph: onnx.GraphProto, inputs: Sequence[Value]) -> list[Value]: ...
+    def inline(self, subgraph: onnx.GraphProto) -> list[Value]: ...
 
 
 class NotKnownError(UnsupportedError):
@@ -138,16 +138,3 @@ def static(size: Size, what: str) -> int:
     if not isinstance(size, int):
         raise UnsupportedError(f"{what} must be known at import, but is {size}")
     return size
-
-
-def wrap_axis(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
-        raise ModelError(f"axis {axis} is out of range for {rank} axes")
-    return axis % rank
-
-
-def wrap_axes(axes: Sequence[int], rank: int) -> list[int]:
-    wrapped = [wrap_axis(axis, rank) for axis in axes]
-    if len(set(wrapped)) < len(wrapped):
-        raise ModelError(f"the axes {list(axes)} name an axis twice")
-    return wrapped

@@ -1,6 +1,6 @@
 """Which ONNX operators import, at which opsets and with which attributes."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import onnx
@@ -102,7 +102,7 @@ def look_up(node: onnx.NodeProto, opsets: Mapping[str, int]) -> tuple[Operator |
     if domain not in opsets:
         raise ModelError("the model does not say which opset it uses")
     schema = (found and found.schema) or _find_schema(node.op_type, opsets[domain], domain)
-    _check_node(node, schema, opsets[domain], found.attributes if found else schema.attributes)
+    _check_node(node, schema, opsets[domain], found)
     return found, schema
 
 
@@ -120,9 +120,7 @@ def _find_schema(name: str, opset: int, domain: str) -> OpSchema:
     return schema
 
 
-def _check_node(
-    node: onnx.NodeProto, schema: OpSchema, opset: int, understood: Container[str]
-) -> None:
+def _check_node(node: onnx.NodeProto, schema: OpSchema, opset: int, found: Operator | None) -> None:
     for what, count, low, high in [
         ("inputs", len(node.input), schema.min_input, schema.max_input),
         ("outputs", len(node.output), schema.min_output, schema.max_output),
@@ -132,9 +130,10 @@ def _check_node(
             raise ModelError(f"expected {expected} {what}, found {count}")
     given = {attribute.name: attribute for attribute in node.attribute}
     for name, attribute in given.items():
-        if name not in schema.attributes:
+        # ONNX Runtime adds attributes to its operators without raising their version.
+        if name not in schema.attributes and not (found and found.schema):
             raise ModelError(f"there is no attribute {name!r} in opset {opset}")
-        if name not in understood:
+        if found and name not in found.attributes:
             raise UnsupportedError(f"the attribute {name!r} is not supported")
         kind = str(schema.attributes[name].type).removeprefix("AttrType.")
         if (

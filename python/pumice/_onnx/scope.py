@@ -94,13 +94,11 @@ class Scope:
     def read_tensor(self, tensor: onnx.TensorProto, name: str) -> Known:
         return read_tensor(tensor, name, self._context.external)
 
-    def inline(self, subgraph: onnx.GraphProto, inputs: Sequence[Value]) -> list[Value]:
+    def inline(self, subgraph: onnx.GraphProto) -> list[Value]:
         graph = Graph(subgraph, captured_by(subgraph))
-        if len(graph.inputs) != len(inputs):
-            raise ModelError(f"expected a graph of {len(inputs)} inputs, found {len(graph.inputs)}")
-        bound = {info.name: value for info, value in zip(graph.inputs, inputs, strict=True)}
-        scope = Scope(self._context, graph, bound, self)
-        return scope._evaluate([info.name for info in subgraph.output])
+        if graph.inputs:
+            raise ModelError(f"expected a branch with no inputs, found {len(graph.inputs)}")
+        return Scope(self._context, graph, {}, self)._evaluate([x.name for x in subgraph.output])
 
     def _evaluate(self, outputs: Sequence[str]) -> list[Value]:
         self.convert(self._graph.nodes_for(outputs), outputs)

@@ -15,7 +15,7 @@ from pumice._ir.caches import Cache, append_in_place
 from pumice._ir.module import Function, State
 from pumice._ir.sizes import Dim, Size
 from pumice._ir.values import Input, Value
-from pumice._onnx.inputs import declare_inputs
+from pumice._onnx.inputs import declare_inputs, fixed_size
 
 MASK = "attention_mask"
 PAST_LENGTH = "past_length"
@@ -90,7 +90,7 @@ class StatefulModel:
         """One token at a time runs best on kernels of its own."""
         if isinstance(self._count, int) or sizes.bounds(self._count)[0] > 1:
             return [self._make_function("main", self._count, convert)]
-        counts = {"prefill": self._count, "decode": 1}
+        counts: dict[str, Size] = {"prefill": self._count, "decode": 1}
         return [self._make_function(name, count, convert) for name, count in counts.items()]
 
     def _make_function(self, name: str, count: Size, convert: Convert) -> Function:
@@ -201,7 +201,7 @@ def _dims(info: _Info) -> Sequence[onnx.TensorShapeProto.Dimension]:
 
 
 def _is_fixed(info: _Info, axis: int) -> bool:
-    return _dims(info)[axis].HasField("dim_value") and _dims(info)[axis].dim_value >= 0
+    return fixed_size(_dims(info)[axis]) is not None
 
 
 def _keys(info: _Info, axis: int) -> list[str]:

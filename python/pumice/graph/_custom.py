@@ -13,7 +13,8 @@ from pumice._errors import ArgumentError, FileError
 from pumice._ir import sizes, text
 from pumice._ir.sizes import Size
 from pumice._ir.values import Group, Value
-from pumice.graph._tensor import Tensor, as_size, element_type, unwrap
+from pumice.graph._arguments import as_int, as_pairs, as_shape, element_type, expect
+from pumice.graph._tensor import Tensor, unwrap
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,16 @@ class Shader:
         grid: Sequence[Size] | None = None,
     ) -> list[Tensor]:
         """`grid` counts workgroups; by default, an invocation for each element of `outputs[0]`."""
-        types = [Value(map(as_size, shape), element_type(dtype)) for shape, dtype in outputs]
+        outputs = as_pairs(outputs, "(shape, dtype)")
+        types = [Value(as_shape(shape), element_type(dtype)) for shape, dtype in outputs]
         if not types:
             raise ArgumentError("a shader needs an output")
         if grid is None:
             grid = [(sizes.product(types[0].shape) + self.invocations - 1) // self.invocations]
+        grid = as_shape(grid)
         if not 1 <= len(grid) <= 3:
             raise ArgumentError(f"expected a grid of one to three sizes, found {len(grid)}")
-        counts = ", ".join(sizes.to_mlir(as_size(count)) for count in [*grid, 1, 1][:3])
+        counts = ", ".join(map(sizes.to_mlir, [*grid, 1, 1][:3]))
         details = text.attributes(
             source=text.quote(self.source),
             invocations=self.invocations,
@@ -67,10 +70,12 @@ class Shader:
 
 def custom(source: str | PathLike[str], *, invocations: int = 64) -> Shader:
     """A GLSL compute shader, as text or a `Path`, with `invocations` in each workgroup."""
-    if not isinstance(invocations, int) or invocations < 1:
+    if (invocations := as_int(invocations, "invocations")) < 1:
         raise ArgumentError(f"expected a positive number of invocations, found {invocations!r}")
-    if isinstance(source, str):
+    # A string with no function in it is a path, given by mistake.
+    if isinstance(source, str) and "(" in source:
         return Shader(source, invocations, *_find_in_caller(source))
+    expect(source, PathLike, "GLSL with a main(), or a pathlib.Path")
     try:
         return Shader(Path(source).read_text("utf-8-sig", "replace"), invocations, str(source))
     except OSError as error:
@@ -80,5 +85,5 @@ def custom(source: str | PathLike[str], *, invocations: int = 64) -> Shader:
 def _find_in_caller(source: str) -> tuple[str | None, int]:
     """Where the text stands in the file that called `custom`, if it does."""
     file = inspect.stack(context=0)[2].filename
-    before, found, _ = "".join(linecache.getlines(file)).partition(source or "\0")
+    before, found, _ = "".join(linecache.getlines(file)).partition(source)
     return (file, before.count("\n") + 1) if found else (None, 1)

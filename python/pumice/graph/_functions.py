@@ -10,9 +10,18 @@ from pumice._ir import elementwise as ew
 from pumice._ir import indexing, layers, ordering, sizes, text, views
 from pumice._ir.sizes import Size
 from pumice._ir.values import Value
-from pumice.graph._tensor import Operand, Tensor, element_type, unify, unwrap, wrap
-
-type Axes = int | Sequence[int] | None
+from pumice.graph._arguments import (
+    Axes,
+    as_axes,
+    as_axis,
+    as_int,
+    as_pairs,
+    as_shape,
+    as_size,
+    element_type,
+    expect,
+)
+from pumice.graph._tensor import Operand, Tensor, unify, unwrap
 
 
 def _unary(function: Callable[[Value], Value]) -> Callable[[Tensor], Tensor]:
@@ -74,59 +83,53 @@ def min(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
 
 def argmax(x: Tensor, axis: int = -1, *, keepdims: bool = False) -> Tensor:
     """int64. The first of equals wins."""
-    return Tensor(ordering.argmax(unwrap(x), wrap(axis, x.ndim), keep_axis=keepdims))
+    return Tensor(ordering.argmax(unwrap(x), as_axis(axis, x.ndim), keep_axis=keepdims))
 
 
 def arange(count: Size, dtype: DTypeLike = "int32") -> Tensor:
-    return Tensor(indexing.positions(count, dtype=element_type(dtype)))
+    return Tensor(indexing.positions(as_size(count), dtype=element_type(dtype)))
 
 
 def broadcast_to(x: Tensor, shape: Sequence[Size]) -> Tensor:
-    return Tensor(views.broadcast(unwrap(x), tuple(shape)))
+    return Tensor(views.broadcast(unwrap(x), as_shape(shape)))
 
 
 def concat(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
-    if not parts:
+    if not expect(parts, Sequence, "a list of tensors"):
         raise ArgumentError("expected at least one tensor to join")
-    return Tensor(views.concat(unify(*parts), wrap(axis, parts[0].ndim)))
+    return Tensor(views.concat(unify(*parts), as_axis(axis, unwrap(parts[0]).rank)))
 
 
 def pad(x: Tensor, widths: Sequence[tuple[int, int]]) -> Tensor:
     """Adds zeros before and after each axis."""
-    if len(widths) != unwrap(x).rank or any(width < 0 for pair in widths for width in pair):
+    pairs = as_pairs(widths, "(before, after)")
+    low, high = ([as_int(pair[side], "a width") for pair in pairs] for side in (0, 1))
+    if len(pairs) != unwrap(x).rank or any(width < 0 for width in low + high):
         raise ModelError(f"cannot pad {sizes.describe(x.shape)} by {widths}")
-    return Tensor(views.pad(unwrap(x), [low for low, _ in widths], [high for _, high in widths]))
+    return Tensor(views.pad(unwrap(x), low, high))
 
 
 def take(x: Tensor, indices: Tensor, axis: int = 0) -> Tensor:
     """The axes of `indices` stand in place of `axis`: `take(table, tokens)` is an embedding."""
-    return Tensor(indexing.take(unwrap(x), unwrap(indices), wrap(axis, x.ndim)))
+    return Tensor(indexing.take(unwrap(x), unwrap(indices), as_axis(axis, x.ndim)))
 
 
 def put(x: Tensor, indices: Tensor, updates: Tensor, axis: int = 0) -> Tensor:
     """`x` with the slices at a vector of `indices` replaced. A state is changed in place."""
-    axis = wrap(axis, unwrap(x).rank)
+    axis = as_axis(axis, unwrap(x).rank)
     return scatter(x, Tensor(views.along(unwrap(indices), axis, x.ndim)), updates, axis)
 
 
 def gather(x: Tensor, indices: Tensor, axis: int) -> Tensor:
     """NumPy's take_along_axis."""
-    return Tensor(indexing.gather(unwrap(x), unwrap(indices), wrap(axis, x.ndim)))
+    return Tensor(indexing.gather(unwrap(x), unwrap(indices), as_axis(axis, x.ndim)))
 
 
 def scatter(x: Tensor, indices: Tensor, updates: Tensor, axis: int) -> Tensor:
     """`x` after NumPy's put_along_axis. A state is changed in place."""
     data, new = unify(x, updates)
-    return Tensor(indexing.scatter(data, unwrap(indices), new, wrap(axis, x.ndim)))
-
-
-def wrap_axes(axes: Axes, rank: int) -> list[int]:
-    listed = range(rank) if axes is None else [axes] if isinstance(axes, int) else axes
-    wrapped = [wrap(axis, rank) for axis in listed]
-    if len(set(wrapped)) < len(wrapped):
-        raise ModelError(f"the axes {axes} name an axis twice")
-    return wrapped
+    return Tensor(indexing.scatter(data, unwrap(indices), new, as_axis(axis, x.ndim)))
 
 
 def _reduce(kind: str, x: Tensor, axes: Axes, keepdims: bool) -> Tensor:
-    return Tensor(layers.reduce(kind, unwrap(x), wrap_axes(axes, x.ndim), keep_axes=keepdims))
+    return Tensor(layers.reduce(kind, unwrap(x), as_axes(axes, x.ndim), keep_axes=keepdims))

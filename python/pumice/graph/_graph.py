@@ -5,23 +5,25 @@ from os import PathLike
 from pathlib import Path
 from typing import overload
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from pumice._errors import ArgumentError, ModelError
 from pumice._ir.module import Function, Module, State
 from pumice._ir.quantized import Quantized, QuantizedWeight
-from pumice._ir.sizes import Dim, Size, describe
+from pumice._ir.sizes import Dim, Size, describe, dims_of
 from pumice._ir.text import Array
 from pumice._ir.values import Input, Value, Weight, as_data
-from pumice.graph._tensor import Tensor, as_size, element_type, unwrap
+from pumice.graph._arguments import as_array, as_int, as_name, as_shape, element_type, expect
+from pumice.graph._tensor import Tensor, unwrap
 
 
 class Graph:
     """A model under construction, for `pumice.compile`. `metadata` is kept in the module."""
 
     def __init__(self, metadata: Mapping[str, str] | None = None) -> None:
-        self._metadata = dict(metadata or {})
+        self._metadata = dict(expect(metadata or {}, Mapping, "a dict as metadata"))
+        for item in (*self._metadata, *self._metadata.values()):
+            expect(item, str, "strings in the metadata")
         self._dims: dict[str, Dim] = {}
         self._states: dict[str, State] = {}
         self._entries: dict[str, Function] = {}
@@ -29,6 +31,7 @@ class Graph:
     def dim(self, name: str, min: int, max: int, step: int = 1) -> Size:
         """A size that may change from run to run: one of `min`, `min + step`, ... `max`."""
         _check_is_new("dimension", name, self._dims)
+        min, max, step = as_int(min, "min"), as_int(max, "max"), as_int(step, "step")
         if not 0 <= min <= max < 2**31 or step < 1 or (max - min) % step:
             raise ArgumentError(f"dimension {name!r}: {min}..{max}:{step} is not a range of sizes")
         if min == max:
@@ -37,7 +40,7 @@ class Graph:
         return self._dims[name].as_size(len(self._dims) - 1)
 
     def input(self, name: str, shape: Sequence[Size], dtype: DTypeLike = "float32") -> Tensor:
-        return Tensor(Input(name, map(as_size, shape), element_type(dtype)))
+        return Tensor(Input(as_name(name), as_shape(shape), element_type(dtype)))
 
     @overload
     def weight(self, name: str, elements: Array) -> Tensor: ...
@@ -46,13 +49,13 @@ class Graph:
     def weight(self, name: str, elements: Array | Quantized) -> Tensor | QuantizedWeight:
         """Stored once, however many entry points use it. The array is not copied."""
         if isinstance(elements, Quantized):
-            return QuantizedWeight(name, elements)
-        return Tensor(Weight(name, np.asarray(elements)))
+            return QuantizedWeight(as_name(name), elements)
+        return Tensor(Weight(as_name(name), as_array(elements)))
 
     def state(self, name: str, shape: Sequence[int], dtype: DTypeLike = "float32") -> Tensor:
         """A tensor that stays on the device between runs. It holds zeros until it is updated."""
         _check_is_new("state", name, self._states)
-        fixed = [size for size in map(as_size, shape) if isinstance(size, int)]
+        fixed = [size for size in as_shape(shape) if isinstance(size, int)]
         if len(fixed) < len(shape):
             raise ModelError(f"state {name!r} needs a fixed shape, found {describe(shape)}")
         self._states[name] = State(name, fixed, element_type(dtype))
@@ -68,11 +71,14 @@ class Graph:
         """Adds an entry point. `updates` gives states the values that the next run finds."""
         _check_is_new("entry point", name, self._entries)
         try:
+            expect(inputs, Sequence, "a list of inputs")
+            expect(outputs, Mapping, "a dict of outputs by name")
+            updates = expect({} if updates is None else updates, Mapping, "a dict of updates")
             function = Function(
                 name,
                 _list_inputs(inputs),
-                {key: as_data(unwrap(x)) for key, x in outputs.items()},
-                dict(_pair_update(state, x) for state, x in (updates or {}).items()),
+                {as_name(key): as_data(unwrap(x)) for key, x in outputs.items()},
+                dict(_pair_update(state, x) for state, x in updates.items()),
             )
             self._check_sources(function)
         except (ArgumentError, ModelError) as error:
@@ -93,6 +99,10 @@ class Graph:
                 raise ArgumentError(f"it needs the input {x.name!r}, but does not list it")
             if isinstance(x, State) and self._states.get(x.name) is not x:
                 raise ArgumentError(f"the state {x.name!r} belongs to another graph")
+        for x in [*function.inputs, *operands, *results]:
+            for dim in dims_of(x.shape):
+                if self._dims.get(dim.name) is not dim:
+                    raise ArgumentError(f"the dimension {dim.name!r} belongs to another graph")
 
 
 def to_module(graph: Graph) -> Module:
@@ -102,7 +112,7 @@ def to_module(graph: Graph) -> Module:
 
 
 def _check_is_new(kind: str, name: str, taken: Mapping[str, object]) -> None:
-    if name in taken:
+    if as_name(name) in taken:
         raise ArgumentError(f"the graph already has the {kind} {name!r}")
 
 

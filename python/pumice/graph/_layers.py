@@ -1,11 +1,12 @@
 """The layers of neural networks, with PyTorch's layouts."""
 
 from pumice._errors import ArgumentError, ModelError
-from pumice._ir import layers, transformer, views
+from pumice._ir import layers, text, transformer, views
 from pumice._ir.quantized import QuantizedWeight
 from pumice._ir.sizes import describe
-from pumice.graph._functions import Axes, wrap_axes
-from pumice.graph._tensor import Tensor, unify, unwrap, wrap
+from pumice._ir.values import Value
+from pumice.graph._arguments import Axes, as_axes, as_axis, as_float, as_int
+from pumice.graph._tensor import Tensor, unify, unwrap
 
 
 def linear(x: Tensor, weight: Tensor | QuantizedWeight, bias: Tensor | None = None) -> Tensor:
@@ -15,11 +16,11 @@ def linear(x: Tensor, weight: Tensor | QuantizedWeight, bias: Tensor | None = No
         y = weight.multiply(rows)
     elif rows.rank and unwrap(weight).rank == 2:
         rows = views.merge_axes(rows, 0, rows.rank - 1)
-        y = layers.matmul(rows, unwrap(weight.astype(x.dtype)), transpose_rhs=True)
+        y = layers.matmul(rows, _as_type_of(x, weight), transpose_rhs=True)
         y = views.split_axis(y, 0, x.shape[:-1])
     else:
         raise ModelError(f"cannot apply weights {describe(weight.shape)} to {describe(x.shape)}")
-    return Tensor(y) if bias is None else Tensor(y) + bias.astype(x.dtype)
+    return Tensor(y) if bias is None else Tensor(y) + Tensor(_as_type_of(x, bias))
 
 
 def conv(
@@ -37,6 +38,8 @@ def conv(
     taps = [size for size in filters.shape[2:] if isinstance(size, int)]
     if not 3 <= image.rank == filters.rank == len(taps) + 2 <= 5:
         raise ModelError(f"cannot apply weights {describe(weight.shape)} to {describe(x.shape)}")
+    options = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
+    stride, padding, dilation, groups = (as_int(n, name) for name, n in options.items())
     if stride < 1 or dilation < 1 or padding < 0:
         raise ArgumentError("expected a positive stride and dilation, and no negative padding")
     window = layers.Window(taps, *([n] * len(taps) for n in (stride, dilation, padding, padding)))
@@ -44,25 +47,25 @@ def conv(
 
 
 def softmax(x: Tensor, axis: int = -1) -> Tensor:
-    return Tensor(layers.softmax(unwrap(x), wrap(axis, x.ndim)))
+    return Tensor(layers.softmax(unwrap(x), as_axis(axis, x.ndim)))
 
 
 def log_softmax(x: Tensor, axis: int = -1) -> Tensor:
-    return Tensor(layers.softmax(unwrap(x), wrap(axis, x.ndim), log=True))
+    return Tensor(layers.softmax(unwrap(x), as_axis(axis, x.ndim), log=True))
 
 
 def layer_norm(x: Tensor, epsilon: float = 1e-5, axis: Axes = -1) -> Tensor:
     """Multiply by a scale and add a bias after it: they join its kernel."""
-    return Tensor(transformer.norm("layer", unwrap(x), wrap_axes(axis, x.ndim), epsilon))
+    return _norm("layer", x, epsilon, axis)
 
 
 def rms_norm(x: Tensor, epsilon: float = 1e-5, axis: Axes = -1) -> Tensor:
-    return Tensor(transformer.norm("rms", unwrap(x), wrap_axes(axis, x.ndim), epsilon))
+    return _norm("rms", x, epsilon, axis)
 
 
 def rotary(x: Tensor, cos: Tensor, sin: Tensor, *, interleaved: bool = False) -> Tensor:
     """Turns the pairs (j, j + D/2) of `[..., D]`, or (2j, 2j + 1), by angles of `[..., D/2]`."""
-    return Tensor(transformer.rotary(*unify(x, cos, sin), interleaved=interleaved))
+    return Tensor(transformer.rotary(*unify(x, cos, sin), interleaved=bool(interleaved)))
 
 
 def attention(
@@ -86,7 +89,24 @@ def attention(
         if not isinstance(depth, int) or depth == 0:
             raise ModelError(f"queries of {describe(query.shape)} have no default scale")
         scale = depth**-0.5
+    scale = as_float(scale, "the scale")
     added, start = (None if x is None else unwrap(x) for x in (mask, position))
     return Tensor(
-        transformer.attention(*operands, scale=scale, mask=added, causal=causal, position=start)
+        transformer.attention(
+            *operands, scale=scale, mask=added, causal=bool(causal), position=start
+        )
     )
+
+
+def _as_type_of(x: Tensor, parameter: Tensor) -> Value:
+    if text.is_float(unwrap(parameter).dtype) and not text.is_float(x.dtype):
+        raise ModelError(
+            f"cannot apply {parameter.dtype} weights to {x.dtype}; convert with astype"
+        )
+    return unwrap(parameter.astype(x.dtype))
+
+
+def _norm(kind: str, x: Tensor, epsilon: float, axes: Axes) -> Tensor:
+    if not as_float(epsilon, "epsilon") >= 0:
+        raise ArgumentError(f"expected an epsilon of 0 or more, found {epsilon}")
+    return Tensor(transformer.norm(kind, unwrap(x), as_axes(axes, x.ndim), epsilon))

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import EllipsisType
 from typing import NoReturn
 
@@ -15,6 +14,7 @@ from pumice._ir import elementwise as ew
 from pumice._ir import indexing, layers, sizes, text, values, views
 from pumice._ir.sizes import Shape, Size, describe
 from pumice._ir.values import Value
+from pumice.graph._arguments import as_array, as_axes, as_int, as_name, as_shape, element_type
 
 type Operand = Tensor | float | Size
 type Subscript = Size | slice | EllipsisType | None
@@ -59,23 +59,18 @@ class Tensor:
     def astype(self, dtype: DTypeLike) -> Tensor:
         return Tensor(ew.cast(self._value, element_type(dtype)))
 
-    def reshape(self, *shape: Size) -> Tensor:
+    def reshape(self, *shape: Size | Sequence[Size]) -> Tensor:
         """One size may be -1, for whatever is left."""
-        if -1 in shape:
-            rest = sizes.divide_exactly(self.shape, [size for size in shape if size != -1])
-            if rest is None or shape.count(-1) > 1:
-                raise ModelError(f"cannot reshape {describe(self.shape)} to {describe(shape)}")
-            shape = tuple(rest if size == -1 else size for size in shape)
-        return Tensor(views.reshape(self._value, shape))
+        return Tensor(views.reshape_inferring(self._value, as_shape(_flatten(shape))))
 
-    def transpose(self, *axes: int) -> Tensor:
+    def transpose(self, *axes: int | Sequence[int]) -> Tensor:
         """With no axes, reverses them."""
-        order = [wrap(axis, self.ndim) for axis in axes or reversed(range(self.ndim))]
+        order = as_axes(_flatten(axes) or range(self.ndim)[::-1], self.ndim)
         return Tensor(views.transpose(self._value, order))
 
     def named(self, name: str) -> Tensor:
         """Names the ops that lead here and have no name yet, for errors and profiles."""
-        values.locate([self._value], name)
+        values.locate([self._value], as_name(name))
         return self
 
     def numpy(self) -> text.Array:
@@ -88,7 +83,7 @@ class Tensor:
         x, axis = self._value, 0
         for item in _expand(key if isinstance(key, tuple) else (key,), self.ndim):
             if item is None:
-                x = views.merge_axes(x, axis, axis)
+                x = views.add_axis(x, axis)
             elif isinstance(item, slice):
                 x = _slice(x, axis, item)
             else:
@@ -97,7 +92,7 @@ class Tensor:
         return Tensor(x)
 
     def __matmul__(self, other: Tensor) -> Tensor:
-        return Tensor(layers.matmul(*unify(self, other)))
+        return Tensor(layers.multiply_matrices(*unify(self, other)))
 
     def __neg__(self) -> Tensor:
         return Tensor(ew.negate(self._value))
@@ -106,6 +101,8 @@ class Tensor:
         return Tensor(ew.absolute(self._value))
 
     def __invert__(self) -> Tensor:
+        if text.is_float(self.dtype):
+            raise ModelError(f"~ takes booleans or integers, found {self.dtype}")
         return self ^ (True if self.dtype == text.BOOL else int(~self.dtype.type(0)))
 
     __add__ = __radd__ = _binary(ew.add)
@@ -133,9 +130,9 @@ class Tensor:
 
 def constant(elements: ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
     """Python's floats become float32, and its integers int32."""
-    array = np.asarray(elements, None if dtype is None else element_type(dtype))
+    array = as_array(elements, None if dtype is None else element_type(dtype))
     if dtype is None and not isinstance(elements, np.ndarray | np.generic):
-        array = np.asarray(elements, {"f": text.F32, "i": text.I32}.get(array.dtype.kind))
+        array = as_array(elements, {"f": text.F32, "i": text.I32}.get(array.dtype.kind))
     return Tensor(values.known("constant", array))
 
 
@@ -157,29 +154,6 @@ def unify(*operands: Operand) -> list[Value]:
     return [_as_value(x, dtypes[0]) for x in operands]
 
 
-def element_type(dtype: DTypeLike) -> text.DType:
-    try:
-        found = np.dtype(dtype)
-        if found in text.ELEMENT_TYPES:
-            return found
-    except TypeError:
-        pass
-    raise ArgumentError(f"{dtype!r} is not one of {', '.join(map(str, text.ELEMENT_TYPES))}")
-
-
-def as_size(size: Size) -> Size:
-    try:
-        return size if isinstance(size, sizes.Symbolic) else operator.index(size)
-    except TypeError:
-        raise ArgumentError(f"expected a size from Graph.dim or an int, found {size!r}") from None
-
-
-def wrap(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
-        raise ModelError(f"axis {axis} is out of range for {rank} axes")
-    return axis % rank
-
-
 def _as_value(x: Operand, dtype: text.DType) -> Value:
     if isinstance(x, sizes.Symbolic):
         return ew.cast(indexing.size(x), dtype)
@@ -189,6 +163,11 @@ def _as_value(x: Operand, dtype: text.DType) -> Value:
     if not text.is_float(dtype) and value.array.item() != x:
         raise ModelError(f"{x} is not a number of type {dtype}")
     return value
+
+
+def _flatten[T](items: Sequence[T | Sequence[T]]) -> list[T]:
+    """NumPy's methods take both `f(1, 2)` and `f((1, 2))`."""
+    return [x for item in items for x in (item if isinstance(item, Sequence) else [item])]
 
 
 def _expand(key: tuple[Subscript, ...], rank: int) -> list[Size | slice | None]:
@@ -218,8 +197,8 @@ def _pick(x: Value, axis: int, index: Size) -> Value:
 
 
 def _slice(x: Value, axis: int, part: slice) -> Value:
-    size, step = x.shape[axis], 1 if part.step is None else part.step
-    if not isinstance(step, int) or step < 1:
+    size, step = x.shape[axis], 1 if part.step is None else as_int(part.step, "a step")
+    if step < 1:
         raise ArgumentError(f"expected a positive step, found {step}")
     start, stop = (
         end if index is None else sizes.minimum(sizes.maximum(_from_start(index, size), 0), size)

@@ -5,10 +5,11 @@ import numpy as np
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, quantized, resampling, text, views
+from pumice._ir.axes import wrap_axis
 from pumice._ir.sizes import Shape, describe
 from pumice._ir.text import F32, I32
 from pumice._ir.values import Operation, Value, Weight
-from pumice._onnx.node import Node, static, wrap_axis
+from pumice._onnx.node import Node, static
 from pumice._onnx.registry import contrib_operator
 from pumice._onnx.tensors import Nibbles, element_name
 

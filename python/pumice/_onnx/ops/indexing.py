@@ -5,10 +5,11 @@ import numpy as np
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, sizes, text, values, views
+from pumice._ir.axes import wrap_axis
 from pumice._ir.sizes import Shape, describe
 from pumice._ir.text import I64, Array
 from pumice._ir.values import Constant, Known, Value
-from pumice._onnx.node import Node, wrap_axis
+from pumice._onnx.node import Node
 from pumice._onnx.registry import operator
 
 _REDUCTIONS = {"none": None, "add": "sum", "mul": "product", "max": "max", "min": "min"}

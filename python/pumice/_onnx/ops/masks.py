@@ -3,10 +3,11 @@
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, ordering, ratios, views
+from pumice._ir.axes import wrap_axis
 from pumice._ir.sizes import describe
 from pumice._ir.text import I64
 from pumice._ir.values import Constant, Value
-from pumice._onnx.node import Node, wrap_axis
+from pumice._onnx.node import Node
 from pumice._onnx.ops.reshaping import to_matrix
 from pumice._onnx.registry import operator
 from pumice._onnx.tensors import element_type

@@ -3,12 +3,12 @@
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, layers, transformer, views
+from pumice._ir.axes import wrap_axis
 from pumice._ir.sizes import describe
 from pumice._ir.text import I32
 from pumice._ir.values import Constant, Value
-from pumice._onnx.node import Node, static, wrap_axis
+from pumice._onnx.node import Node, static
 from pumice._onnx.ops.normalization import group_norm, scale_and_shift
-from pumice._onnx.ops.products import multiply_matrices
 from pumice._onnx.registry import contrib_operator
 
 _SKIP_OUTPUTS = "output mean? inv_std_var? input_skip_bias_sum?"
@@ -87,7 +87,7 @@ def fast_gelu(node: Node) -> Value:
 
 @contrib_operator("GemmFastGelu", "X W bias?", "Y")
 def gemm_fast_gelu(node: Node) -> Value:
-    return ew.activation("gelu_tanh", _add_bias(multiply_matrices(*node.inputs[:2]), node))
+    return ew.activation("gelu_tanh", _add_bias(layers.multiply_matrices(*node.inputs[:2]), node))
 
 
 @contrib_operator("QuickGelu", "X", "Y", alpha=1.702)
@@ -124,7 +124,7 @@ def fused_matmul(node: Node) -> Value:
         if x.rank > 1 and node.attribute(f"trans{name}"):
             x = views.move_axis(x, x.rank - 2, x.rank - 1)
         operands.append(x)
-    y, alpha = multiply_matrices(*operands), node.attribute("alpha")
+    y, alpha = layers.multiply_matrices(*operands), node.attribute("alpha")
     return y if alpha == 1 else ew.multiply(y, alpha)
 
 

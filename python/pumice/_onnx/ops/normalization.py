@@ -1,13 +1,15 @@
 """Normalization and softmax."""
 
+import functools
 from collections.abc import Sequence
 
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import elementwise as ew
-from pumice._ir import layers, sizes, text, transformer, views
+from pumice._ir import functions, layers, sizes, text, transformer, views
+from pumice._ir.axes import wrap_axis
 from pumice._ir.sizes import Size, describe
 from pumice._ir.values import Value
-from pumice._onnx.node import Node, wrap_axis
+from pumice._onnx.node import Node
 from pumice._onnx.ops.reshaping import to_matrix
 from pumice._onnx.registry import contrib_operator, operator
 from pumice._onnx.tensors import element_type
@@ -77,10 +79,8 @@ def group_normalization(node: Node) -> Value:
 def lp_normalization(node: Node) -> Value:
     x = ew.widen(node.inputs[0])
     axes = [wrap_axis(node.attribute("axis"), x.rank)]
-    if node.choice("p", [2, 1]) == 1:
-        length = layers.reduce("sum", ew.absolute(x), axes, keep_axes=True)
-    else:
-        length = ew.sqrt(layers.reduce("sum", ew.multiply(x, x), axes, keep_axes=True))
+    add_up = functools.partial(layers.reduce, "sum", axes=axes, keep_axes=True)
+    length = functions.norm(x, node.choice("p", [2, 1]), add_up)
     return ew.cast(ew.select(ew.equal(length, 0), 0, ew.divide(x, length)), node.inputs[0].dtype)
 
 
@@ -90,7 +90,8 @@ def local_response_normalization(node: Node) -> Value:
     if size < 1:
         raise ModelError(f"expected a positive size, found {size}")
     # The channels become the rows of one plane, for a window to slide over.
-    plane = [x.shape[0], 1, _channels(x), sizes.product(x.shape[2:])]
+    channels = _channels(x)
+    plane = [x.shape[0], 1, channels, sizes.product(x.shape[2:])]
     window = layers.Window([size, 1], [1, 1], [1, 1], [(size - 1) // 2, 0], [size // 2, 0])
     squares = views.reshape(ew.multiply(x, x), plane)
     mean = views.reshape(layers.pool("average", squares, window, count_padding=True), x.shape)

@@ -12,7 +12,7 @@ from pumice._onnx.registry import operator
 
 @operator("MatMul")
 def matmul(node: Node) -> Value:
-    return multiply_matrices(*node.inputs)
+    return layers.multiply_matrices(*node.inputs)
 
 
 @operator("Gemm", "alpha", "beta", "transA", "transB")
@@ -20,7 +20,7 @@ def gemm(node: Node) -> Value:
     a, b = node.inputs[:2]
     if b.rank != 2 or (a.rank != 2 and node.version < 29):
         raise ModelError(f"expected matrices, found {describe(a.shape)} and {describe(b.shape)}")
-    y = multiply_matrices(
+    y = layers.multiply_matrices(
         a, b, transpose_a=node.attribute("transA"), transpose_b=node.attribute("transB")
     )
     y = _scale(y, node.attribute("alpha"))
@@ -33,17 +33,6 @@ def gemm(node: Node) -> Value:
 @operator("Einsum", "equation")
 def einstein_sum(node: Node) -> Value:
     return einsum(node.attribute("equation"), node.inputs)
-
-
-def multiply_matrices(a: Value, b: Value, *, transpose_a: int = 0, transpose_b: int = 0) -> Value:
-    """A vector is a row on the left and a column on the right, and that axis is then dropped."""
-    left = views.reshape(a, [1, *a.shape]) if a.rank == 1 else a
-    right = views.reshape(b, [*b.shape, 1]) if b.rank == 1 else b
-    y = layers.matmul(
-        left, right, transpose_lhs=bool(transpose_a) and a.rank > 1, transpose_rhs=bool(transpose_b)
-    )
-    *batch, rows, columns = y.shape
-    return views.reshape(y, batch + [rows] * (a.rank > 1) + [columns] * (b.rank > 1))
 
 
 def _scale(x: Value, factor: float) -> Value:

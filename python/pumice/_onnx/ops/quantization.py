@@ -8,11 +8,11 @@ import numpy as np
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import elementwise as ew
 from pumice._ir import functions, indexing, layers, resampling, sizes, text, views
+from pumice._ir.axes import wrap_axis
 from pumice._ir.sizes import Size, describe
 from pumice._ir.text import F32, I32, DType
 from pumice._ir.values import Constant, Value
-from pumice._onnx.node import Node, wrap_axis
-from pumice._onnx.ops.products import multiply_matrices
+from pumice._onnx.node import Node
 from pumice._onnx.ops.windows import SLIDING, SPATIAL, read_kernel, read_window
 from pumice._onnx.quantized_weights import remember_codes
 from pumice._onnx.registry import operator
@@ -144,7 +144,7 @@ def _by_row(parameter: Value) -> Value:
 
 def _matmul(a: Value, b: Value, a_zero: Value | None, b_zero: Value | None) -> Value:
     a, b = _centre(a, a_zero and _by_row(a_zero)), _centre(b, b_zero)
-    return _multiply_exactly(multiply_matrices, a, b, sizes.product(a.shape[-1:]))
+    return _multiply_exactly(layers.multiply_matrices, a, b, sizes.product(a.shape[-1:]))
 
 
 def _conv(node: Node, x: Value, weights: Value) -> Value:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import functions, indexing, layers, ordering, scans, sizes, text, views
+from pumice._ir.axes import wrap_axes, wrap_axis
 from pumice._ir.values import Constant, Value
-from pumice._onnx.node import Node, static, wrap_axes, wrap_axis
+from pumice._onnx.node import Node, static
 from pumice._onnx.registry import operator
 
 # Takes the data and the axes, which it drops.

@@ -7,11 +7,12 @@ from fractions import Fraction
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import elementwise as ew
 from pumice._ir import functions, indexing, resampling, sizes, text, views
+from pumice._ir.axes import wrap_axes
 from pumice._ir.ratios import intended_fraction
 from pumice._ir.resampling import Filter, Line
 from pumice._ir.sizes import Size, describe
 from pumice._ir.values import Value
-from pumice._onnx.node import Node, static, wrap_axes
+from pumice._onnx.node import Node, static
 from pumice._onnx.registry import operator
 
 _CROP = "tf_crop_and_resize"

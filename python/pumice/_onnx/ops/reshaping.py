@@ -2,28 +2,21 @@
 
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import sizes, views
+from pumice._ir.axes import wrap_axes, wrap_axis
 from pumice._ir.sizes import Size, describe
 from pumice._ir.values import Value
-from pumice._onnx.node import Node, wrap_axes, wrap_axis
+from pumice._onnx.node import Node
 from pumice._onnx.registry import operator
 
 
 @operator("Reshape", "allowzero", limits="The shape is known at import.")
 def reshape(node: Node) -> Value:
-    x, requested = node.inputs[0], node.sizes("shape") or []
-    failure = ModelError(f"cannot reshape {describe(x.shape)} to {describe(requested)}")
-    shape = list(requested)
+    x, shape = node.inputs[0], node.sizes("shape") or []
     if not node.attribute("allowzero"):
         if 0 in shape[x.rank :]:
-            raise failure
+            raise ModelError(f"cannot reshape {describe(x.shape)} to {describe(shape)}")
         shape = [x.shape[axis] if size == 0 else size for axis, size in enumerate(shape)]
-    if -1 in shape:
-        others = [size for size in shape if size != -1]
-        inferred = sizes.divide_exactly(x.shape, others)
-        if inferred is None or len(others) < len(shape) - 1:
-            raise failure
-        shape[shape.index(-1)] = inferred
-    return views.reshape(x, shape)
+    return views.reshape_inferring(x, shape)
 
 
 @operator("Flatten", "axis")

@@ -3,10 +3,11 @@
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, sizes, views
+from pumice._ir.axes import wrap_axes, wrap_axis
 from pumice._ir.sizes import Size, describe
 from pumice._ir.text import Array
 from pumice._ir.values import Constant, Value
-from pumice._onnx.node import Node, static, wrap_axes, wrap_axis
+from pumice._onnx.node import Node, static
 from pumice._onnx.registry import operator
 
 
