@@ -12,10 +12,15 @@ from onnx import TensorProto, external_data_helper, helper
 import pumice
 from pumice._ir import sizes
 from pumice._onnx.files import read_model
-from pumice._onnx.importer import ImportOptions, import_file
+from pumice._onnx.importer import ImportOptions
+from pumice._onnx.model import OnnxModel as HeldModel
 from support.compare import find_mismatch
 from support.onnx_model import OnnxModel
 from support.tools import PUMICE, refuse, succeed
+
+
+def import_file(path):
+    return HeldModel.read(path).to_ir(ImportOptions())
 
 
 def build_layer():
@@ -94,7 +99,7 @@ def test_external_data_from_another_folder(tmp_path):
     model = build_layer()
     plain = read_import(model.to_module(tmp_path), tmp_path / "plain")
     path = save_with_external_weight(model, tmp_path / "elsewhere", "weights.bin")
-    assert read_import(import_file(path, ImportOptions()), tmp_path / "external") == plain
+    assert read_import(import_file(path), tmp_path / "external") == plain
 
 
 def test_a_download_cache_of_links(tmp_path):
@@ -104,7 +109,7 @@ def test_a_download_cache_of_links(tmp_path):
     (tmp_path / "snapshot").mkdir()
     for index, name in enumerate(["model.onnx", "weights.bin"]):
         (tmp_path / "snapshot" / name).symlink_to((blobs / name).rename(blobs / str(index)))
-    module = import_file(tmp_path / "snapshot/model.onnx", ImportOptions())
+    module = import_file(tmp_path / "snapshot/model.onnx")
     assert read_import(module, tmp_path / "linked") == plain
 
 
@@ -124,7 +129,7 @@ def test_large_tensors_stay_in_the_file(tmp_path, variant):
     plain, path = read_import(model.to_module(tmp_path), tmp_path / "plain"), model.save(tmp_path)
     assert read_model(path).ByteSize() < 10_000
     tracemalloc.start()
-    module = import_file(path, ImportOptions())
+    module = import_file(path)
     module.save(tmp_path / "model.mlir")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -141,7 +146,7 @@ def test_damaged_large_files_import_or_raise_a_pumice_error(tmp_path):
     for data in [*damaged, *(intact[:i] for i in structure[::5])]:
         (tmp_path / "model.onnx").write_bytes(data)
         try:
-            import_file(tmp_path / "model.onnx", ImportOptions())
+            import_file(tmp_path / "model.onnx")
         except pumice.Error:
             refused += 1
     assert refused > 100
@@ -171,7 +176,7 @@ def test_bad_external_data(tmp_path, fault):
         (path.parent / "weights.bin").unlink()
         (path.parent / "weights.bin").symlink_to(outside)
     with pytest.raises(pumice.FileError) as caught:
-        import_file(path, ImportOptions())
+        import_file(path)
     assert "tensor 'w'" in str(caught.value) and location in str(caught.value)
 
 
@@ -187,7 +192,7 @@ def test_damaged_files_import_or_raise_a_pumice_error(tmp_path):
         data[rng.randrange(len(data))] = rng.choice([0, 1, 2, 7, 127, 255, rng.randrange(256)])
         (tmp_path / "model.onnx").write_bytes(data[: attempt if attempt < len(data) else None])
         try:
-            import_file(tmp_path / "model.onnx", ImportOptions()).save(tmp_path / "model.mlir")
+            import_file(tmp_path / "model.onnx").save(tmp_path / "model.mlir")
         except pumice.Error:
             refused += 1
     assert refused > 500

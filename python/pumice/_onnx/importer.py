@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import onnx
 
@@ -14,7 +13,7 @@ from pumice._ir.sizes import Dim
 from pumice._ir.text import Array
 from pumice._ir.values import Value, as_data
 from pumice._onnx import registry
-from pumice._onnx.files import ExternalData, read_model
+from pumice._onnx.files import ExternalData
 from pumice._onnx.functions import LocalFunctions
 from pumice._onnx.graph import Graph
 from pumice._onnx.inputs import declare_inputs, fix_inputs
@@ -36,10 +35,6 @@ class ImportOptions:
     values: Mapping[str, Array] = field(default_factory=dict)
     states: Sequence[str] = ()
     operators: Mapping[str, Definition] = field(default_factory=dict)
-
-
-def import_file(path: Path, options: ImportOptions) -> Module:
-    return import_model(read_model(path), ExternalData(path.parent, path), options)
 
 
 def import_model(model: onnx.ModelProto, external: ExternalData, options: ImportOptions) -> Module:
