@@ -6,7 +6,7 @@
 import pytest
 
 from pumice._ir import layers
-from pumice._ir.text import F16, F32
+from pumice._ir.text import F16, F32, F64
 from support import reference
 from support.model import Model
 from support.products import add_dense, add_quantized
@@ -25,6 +25,8 @@ def test_subgroups_of_another_size(tools, device, lanes, monkeypatch):
     x, data = rows.normal((3, 203))
     rows.expect("max", layers.reduce("max", x, [1]), data.max(1))
     rows.expect("softmax", layers.softmax(x, 1), reference.softmax(data, 1), floor=1 / 203)
+    x, data = rows.normal((3, 21), F64)
+    rows.expect("wide", layers.reduce("sum", x, [1]), data.sum(1))
     products = Model()
     add_dense(products, F32, 1, 19, 131, "relu")
     add_quantized(products, F16, (2,), 11, 192, 32)

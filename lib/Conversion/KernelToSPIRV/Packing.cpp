@@ -83,6 +83,16 @@ SmallVector<Value> ShaderBuilder::unpackWord(Value word, Type element,
       });
 }
 
+/// Not a bitcast of the pair, on which lavapipe aborts with subgroups of 16.
+Value ShaderBuilder::joinWords(Value low, Value high, Type element) {
+  Type wide = b.getI64Type();
+  Value shifted = spirv::ShiftLeftLogicalOp::create(
+      b, spirv::UConvertOp::create(b, wide, high), constant(32));
+  Value bits = spirv::BitwiseOrOp::create(
+      b, shifted, spirv::UConvertOp::create(b, wide, low));
+  return element == wide ? bits : spirv::BitcastOp::create(b, element, bits);
+}
+
 /// Drivers cancel a narrowing against the widening after it, and the rounding
 /// goes with them. None can know that an address's low bits are zero.
 Value ShaderBuilder::hide(Value word) {
@@ -128,10 +138,8 @@ SmallVector<Value> ShaderBuilder::translate(kernel::UnpackOp op) {
       scalars.append(unpackWord(word, element, std::min(perWord, count)));
       continue;
     }
-    Value halves = spirv::CompositeConstructOp::create(
-        b, kernel::getWordsType(8, b.getContext()),
-        ValueRange{getWord(2 * i), getWord(2 * i + 1)});
-    scalars.push_back(spirv::BitcastOp::create(b, element, halves));
+    Value low = getWord(2 * i), high = getWord(2 * i + 1);
+    scalars.push_back(joinWords(low, high, element));
   }
   return scalars;
 }

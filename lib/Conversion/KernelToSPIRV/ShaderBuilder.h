@@ -53,6 +53,7 @@ private:
   // Packing.cpp
   Value packWord(ArrayRef<Value> scalars, Type element);
   SmallVector<Value> unpackWord(Value word, Type element, size_t count);
+  Value joinWords(Value low, Value high, Type element);
   Value hide(Value word);
   Value translate(kernel::PackOp op);
   SmallVector<Value> translate(kernel::UnpackOp op);
