@@ -1,11 +1,13 @@
 # `_pumice`: the runtime as a Python extension. It lands beside the tools.
-find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module
+  ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE
   COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind REQUIRED CONFIG)
 
-nanobind_add_module(_pumice NB_SUPPRESS_WARNINGS
+# A wheel has the stable ABI, and so serves every later Python.
+nanobind_add_module(_pumice STABLE_ABI NB_SUPPRESS_WARNINGS
   bindings/Arrays.cpp
   bindings/Bindings.cpp
   bindings/Device.cpp
