@@ -188,16 +188,20 @@ static void findComputeQueue(PhysicalDevice &device,
   std::vector<VkQueueFamilyProperties> families(count);
   vkGetPhysicalDeviceQueueFamilyProperties(device.handle, &count,
                                            families.data());
-  for (uint32_t i = 0; i < count; ++i) {
-    if (only.value_or(i) == i &&
-        (families[i].queueFlags & VK_QUEUE_COMPUTE_BIT)) {
-      device.queueFamily = i;
-      device.timestampBits = families[i].timestampValidBits;
-      return;
-    }
+  std::vector<QueueFamily> offered;
+  for (const VkQueueFamilyProperties &family : families)
+    offered.push_back(
+        {.compute = (family.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0,
+         .graphics = (family.queueFlags & VK_QUEUE_GRAPHICS_BIT) != 0,
+         .timestampBits = family.timestampValidBits});
+  std::optional<uint32_t> chosen = chooseQueueFamily(offered, only);
+  if (!chosen) {
+    device.info.lacks =
+        only ? concat("a compute queue in family ", *only) : "a compute queue";
+    return;
   }
-  device.info.lacks =
-      only ? concat("a compute queue in family ", *only) : "a compute queue";
+  device.queueFamily = *chosen;
+  device.timestampBits = offered[*chosen].timestampBits;
 }
 
 Result<PhysicalDevice>

@@ -23,7 +23,7 @@ struct PhysicalDevice {
   std::array<uint8_t, VK_UUID_SIZE> cacheIdentity{};
 };
 
-/// Takes the first family of compute queues, unless one is given.
+/// Chooses a family of queues, unless one is given.
 Result<PhysicalDevice>
 readPhysicalDevice(const Instance &instance, VkPhysicalDevice handle,
                    std::optional<uint32_t> queueFamily = {});

@@ -187,6 +187,21 @@ Result<> pumice::checkCapabilities(const format::ProgramT &program) {
 }
 
 std::optional<uint32_t>
+pumice::chooseQueueFamily(std::span<const QueueFamily> families,
+                          std::optional<uint32_t> only) {
+  // A queue without graphics starts its work sooner.
+  auto score = [&](uint32_t i) {
+    return std::pair(families[i].timestampBits > 0, !families[i].graphics);
+  };
+  std::optional<uint32_t> best;
+  for (uint32_t i = 0; i < families.size(); ++i)
+    if (families[i].compute && only.value_or(i) == i &&
+        (!best || score(i) > score(*best)))
+      best = i;
+  return best;
+}
+
+std::optional<uint32_t>
 pumice::chooseMemoryType(std::span<const MemoryType> types, uint32_t allowed,
                          MemoryUse use) {
   bool staging = use == MemoryUse::Staging;

@@ -25,6 +25,15 @@ Result<> checkRequirements(const DeviceInfo &device,
 /// device enables all that it has, so the validation layer would not notice.
 Result<> checkCapabilities(const format::ProgramT &program);
 
+struct QueueFamily {
+  bool compute = false, graphics = false;
+  uint32_t timestampBits = 0;
+};
+
+/// The best family that can compute, or `only` if that one can.
+std::optional<uint32_t> chooseQueueFamily(std::span<const QueueFamily> families,
+                                          std::optional<uint32_t> only);
+
 enum class MemoryUse : uint8_t { Kernels, Staging };
 
 struct MemoryType {

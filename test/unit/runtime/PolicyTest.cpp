@@ -106,6 +106,18 @@ TEST(CheckRequirements, NamesWhatIsMissing) {
                         "65536 workgroups"));
 }
 
+TEST(ChooseQueueFamily, PrefersTimestampsAndThenNoGraphics) {
+  QueueFamily general{.compute = true, .graphics = true, .timestampBits = 64},
+      transfer{.timestampBits = 64},
+      compute{.compute = true, .timestampBits = 64}, untimed{.compute = true};
+  const QueueFamily all[] = {general, transfer, untimed, compute, compute};
+  EXPECT_EQ(chooseQueueFamily(all, {}), 3U);
+  EXPECT_EQ(chooseQueueFamily(std::span(all).first(3), {}), 0U);
+  EXPECT_EQ(chooseQueueFamily(all, 2), 2U);
+  EXPECT_EQ(chooseQueueFamily(all, 1), std::nullopt);
+  EXPECT_EQ(chooseQueueFamily(all, 5), std::nullopt);
+}
+
 TEST(ChooseMemoryType, KeepsKernelsOnTheDeviceAndStagingCached) {
   const MemoryType types[] = {
       {.heapBytes = 64},
