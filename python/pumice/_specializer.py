@@ -78,8 +78,10 @@ def _find_free_axes(
         for index, size in enumerate(x.shape)
         if isinstance(size, str) and x.shape != UNKNOWN_RANK
     ]
-    for name in unbounded.keys() - {name for axis in axes for name in (axis.key, axis.symbol)}:
-        raise ArgumentError(f"dims: the model has no dimension {name!r}")
+    known = [*dict.fromkeys(x.symbol for x in axes if x.symbol), *(axis.key for axis in axes)]
+    # The importer could not name the symbols, which give way to those of the calls.
+    for name in {*unbounded, *(key for key in options.dims if ":" not in key)}.difference(known):
+        raise ArgumentError(f"dims: the model has no dimension {name!r}; it has {known}")
     given = {axis for axis in axes if axis.input in options.shapes or axis.key in options.dims}
     bound = {axis.symbol for axis in given if axis.symbol}.union(options.dims)
     return [
