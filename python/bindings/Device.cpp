@@ -5,29 +5,23 @@ namespace pumice::python {
 
 using Names = std::vector<std::string>;
 
-static Result<DeviceOptions> optionsFor(const std::string &selector,
-                                        const Names &disabled) {
+static DeviceOptions optionsFor(const std::string &selector,
+                                const Names &disabled) {
   DeviceOptions options;
   options.selector = selector;
-  for (const std::string &name : disabled) {
-    std::optional<Feature> feature = parseFeature(name);
-    if (!feature)
-      return fail(ErrorCode::InvalidArgument, "no feature is named '", name,
-                  "'");
-    options.disabledFeatures.insert(*feature);
-  }
+  options.disabledFeatures = unwrap(parseFeatures(disabled));
   return options;
 }
 
 static DeviceInfo find(const std::string &selector, const Names &disabled) {
-  DeviceOptions options = unwrap(optionsFor(selector, disabled));
+  DeviceOptions options = optionsFor(selector, disabled);
   return withoutGil([&] { return findDevice(options); });
 }
 
 static Device openDevice(const std::string &selector, const Names &disabled,
                          bool validate,
                          const std::filesystem::path &cacheFolder) {
-  DeviceOptions options = unwrap(optionsFor(selector, disabled));
+  DeviceOptions options = optionsFor(selector, disabled);
   options.validate = validate;
   options.cacheFolder = cacheFolder;
   options.log = keepLog;
@@ -70,6 +64,7 @@ void bindDevice(nb::module_ &module) {
   module.def("find_device", find);
   nb::class_<Device>(module, "Device")
       .def_static("open", openDevice)
+      .def("is_lost", &Device::isLost)
       .def("allocated_bytes",
            [](const Device &device) { return device.memoryUsage().device; });
   nb::class_<DeviceTensor>(module, "Tensor")

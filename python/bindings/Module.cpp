@@ -1,46 +1,33 @@
 #include "pumice/Runtime/Module.h"
 #include "Bindings.h"
-#include "pumice/Tools/Report.h"
+#include "pumice/Tools/Description.h"
 
 namespace pumice::python {
 
-namespace {
-
-/// A module file whose bytes can be saved again.
-struct File {
-  MappedFile mapping;
-  Bytes bytes;
-  ModuleFile module;
-};
-
-} // namespace
-
-static Result<File> mapFile(const std::filesystem::path &path) {
-  PUMICE_ASSIGN(MappedFile mapping, MappedFile::open(path));
-  Bytes bytes = mapping.bytes();
-  PUMICE_ASSIGN(ModuleFile module,
-                within(ModuleFile::view(bytes), printPath(path)));
-  return File{std::move(mapping), bytes, std::move(module)};
+static ModuleFile openFile(const std::filesystem::path &path) {
+  return withoutGil([&] { return ModuleFile::open(path); });
 }
 
-static File openFile(const std::filesystem::path &path) {
-  return withoutGil([&] { return mapFile(path); });
-}
-
-static File viewFile(const nb::bytes &data) {
+static ModuleFile viewFile(const nb::bytes &data) {
   Bytes bytes(static_cast<const std::byte *>(data.data()), data.size());
-  return {{}, bytes, withoutGil([&] { return ModuleFile::view(bytes); })};
+  return withoutGil([&] { return ModuleFile::view(bytes); });
 }
 
-static nb::object lendBytes(const File &file) {
-  const auto *data = reinterpret_cast<const char *>(file.bytes.data());
-  return nb::steal(PyMemoryView_FromMemory(const_cast<char *>(data),
-                                           std::ssize(file.bytes), PyBUF_READ));
+static nb::object lendBytes(const ModuleFile &file) {
+  const auto *data = reinterpret_cast<const char *>(file.bytes().data());
+  return nb::steal(PyMemoryView_FromMemory(
+      const_cast<char *>(data), std::ssize(file.bytes()), PyBUF_READ));
 }
 
-static void verifyWeights(const File &file) {
-  for (size_t i = 0; i < file.module.header().weights.size(); ++i)
-    withoutGil([&] { return file.module.verifyWeight(i); });
+static std::string describe(const ModuleFile &file,
+                            const ModuleOptions &options) {
+  return describeModule(
+      *unwrap(narrowBounds(file.shareHeader(), options.bounds)));
+}
+
+static void verifyWeights(const ModuleFile &file) {
+  for (size_t i = 0; i < file.header().weights.size(); ++i)
+    withoutGil([&] { return file.verifyWeight(i); });
 }
 
 static void narrow(ModuleOptions &options, const std::string &name, int64_t min,
@@ -48,15 +35,15 @@ static void narrow(ModuleOptions &options, const std::string &name, int64_t min,
   options.bounds[name] = {min, max};
 }
 
-static nb::tuple estimate(const File &file, const DeviceInfo &device,
+static nb::tuple estimate(const ModuleFile &file, const DeviceInfo &device,
                           const ModuleOptions &options) {
-  MemoryCost cost = unwrap(estimateMemory(device, file.module, options));
+  MemoryCost cost = unwrap(estimateMemory(device, file, options));
   return nb::make_tuple(cost.weights, cost.loading, cost.session());
 }
 
-static Module load(const File &file, const Device &device,
+static Module load(const ModuleFile &file, const Device &device,
                    const ModuleOptions &options) {
-  return withoutGil([&] { return Module::load(device, file.module, options); });
+  return withoutGil([&] { return Module::load(device, file, options); });
 }
 
 static nb::list listPassedOver(const Module &module) {
@@ -72,19 +59,16 @@ void bindModule(nb::module_ &module) {
       .def_rw("program", &ModuleOptions::program, nb::arg("index").none())
       .def_rw("poison", &ModuleOptions::poison)
       .def("narrow", narrow);
-  nb::class_<File>(module, "File")
+  nb::class_<ModuleFile>(module, "File")
       .def_static("open", openFile)
       .def_static("view", viewFile, nb::keep_alive<0, 1>())
-      .def(
-          "describe",
-          [](const File &file) { return describeModule(file.module.header()); })
+      .def("describe", describe)
       .def("bytes", lendBytes)
       .def("verify_weights", verifyWeights)
       .def("estimate_memory", estimate)
       .def("load", load);
   nb::class_<Module>(module, "Module")
-      .def("describe",
-           [](const Module &loaded) { return describeModule(loaded.header()); })
+
       .def("program_index", &Module::programIndex)
       .def("resident_bytes", &Module::residentBytes)
       .def("passed_over", listPassedOver);

@@ -78,16 +78,13 @@ class Device:
     def open(self) -> _pumice.Device:
         claim_vulkan()
         with self._lock:
-            if self._opened is None:
+            # What was made on a lost device stays there; what comes later starts afresh.
+            if self._opened is None or self._opened.is_lost():
                 cache = cache_folder() / "pipelines"
                 self._opened = _pumice.Device.open(
                     self._wanted, self.disabled, self.validate, cache
                 )
             return self._opened
-
-    def close(self) -> None:
-        """Modules that are loaded keep the old connection; later ones get a new one."""
-        self._opened = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _shared_device, (self.selector, self.disabled, self.validate, self.poison)

@@ -10,7 +10,6 @@ from typing import Any, Protocol
 import _pumice
 from pumice._description import Dispatch, EntryPoint, Json, MemoryEstimate, Program
 from pumice._device import Device, claim_vulkan
-from pumice._errors import ArgumentError, DeviceLostError
 from pumice._files import replacing
 from pumice._ir.sizes import Dim
 
@@ -41,21 +40,15 @@ class Executable:
         bounds: Collection[Dim] = (),
     ) -> None:
         self.device = device
-        self.description: Json = json.loads(file.describe())
-        entries = map(EntryPoint.from_json, self.description["entry_points"])
-        self.entry_points = {entry.name: entry for entry in entries}
-        self.entry_indices = {name: index for index, name in enumerate(self.entry_points)}
         self._file = file
         self._wanted_program = program
         self._bounds = bounds
+        self.description: Json = json.loads(file.describe(self._options()))
+        entries = map(EntryPoint.from_json, self.description["entry_points"])
+        self.entry_points = {entry.name: entry for entry in entries}
+        self.entry_indices = {name: index for index, name in enumerate(self.entry_points)}
         self._loaded: _pumice.Module | None = None
         self._lock = threading.Lock()
-        limits = {item["name"]: item["max"] for item in self.description["dimensions"]}
-        for dim in bounds:
-            if dim.max > limits.get(dim.name, -1):
-                raise ArgumentError(
-                    f"dims: {dim.name!r} cannot reach {dim.max}; the upper bounds are {limits}"
-                )
 
     def select(self, inputs: list[Any]) -> "tuple[Executable, list[Any]]":
         return self, inputs
@@ -77,16 +70,8 @@ class Executable:
         claim_vulkan()
         with self._lock:
             if self._loaded is None:
-                try:
-                    self._loaded = self._load()
-                except DeviceLostError:
-                    # The device is shared, and may have been lost under another module.
-                    self.device.close()
-                    self._loaded = self._load()
+                self._loaded = self._file.load(self.device.open(), self._options())
             return self._loaded
-
-    def _load(self) -> _pumice.Module:
-        return self._file.load(self.device.open(), self._options())
 
     def _options(self) -> _pumice.ModuleOptions:
         options = _pumice.ModuleOptions()
@@ -98,17 +83,13 @@ class Executable:
     def estimate_memory(self) -> MemoryEstimate:
         return MemoryEstimate(*self._file.estimate_memory(self.device.find(), self._options()))
 
-    @cached_property
-    def _narrowed(self) -> Json:
-        return json.loads(self.load().describe()) if self._bounds else self.description
-
     @property
     def dims(self) -> Mapping[str, Dim]:
-        return {item["name"]: Dim(**item) for item in self._narrowed["dimensions"]}
+        return {item["name"]: Dim(**item) for item in self.description["dimensions"]}
 
     @cached_property
     def program(self) -> Program:
-        loaded, programs = self.load(), self._narrowed["programs"]
+        loaded, programs = self.load(), self.description["programs"]
         chosen = programs[loaded.program_index()]
         plans = chosen["entry_plans"]
         return Program(
@@ -124,7 +105,7 @@ class Executable:
     def dispatches(self, entry: str, variant: int | None) -> tuple[Dispatch, ...]:
         if variant is None:
             return self.program.dispatches[entry]
-        return _dispatches_of(self._narrowed["programs"][self.program.index]["variants"][variant])
+        return _dispatches_of(self.description["programs"][self.program.index]["variants"][variant])
 
     def __reduce__(self) -> tuple[Any, ...]:
         data = bytes(self._file.bytes())

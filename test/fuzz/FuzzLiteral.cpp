@@ -1,4 +1,5 @@
 #include "Fuzz.h"
+#include "pumice/Tools/Difference.h"
 #include "pumice/Tools/Literal.h"
 
 using namespace pumice;

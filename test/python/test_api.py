@@ -80,6 +80,12 @@ def test_save_load_and_pickle(module, model, checked_device, tmp_path):
         check(copy.run(model.feeds).values(), model)
 
 
+def test_saving_through_a_link_keeps_the_link(module, tmp_path):
+    (link := tmp_path / "latest.pumice").symlink_to("first.pumice")
+    module.save(link)
+    assert link.is_symlink() and pumice.load(tmp_path / "first.pumice").inputs == module.inputs
+
+
 def test_tensors_stay_on_the_device_between_modules(module, model, checked_device):
     x, y = model.feeds["x"], model.feeds["y:0"]
     kept = pumice.to_device(x[:, ::-1].astype(">f4")[:, ::-1], checked_device)
@@ -108,8 +114,8 @@ def test_bounds_narrow_at_load(module, model, checked_device, tmp_path):
     check(narrow.run(model.feeds).values(), model)
     with pytest.raises(pumice.ArgumentError, match="from 1 to 3"):
         narrow(np.zeros((4, 8), "f4"), model.feeds["y:0"])
-    for dims in ({"batch": (1, 17)}, {"other": 1}):
-        with pytest.raises(pumice.ArgumentError, match="'batch': 16"):
+    for dims, message in [({"batch": (1, 17)}, "compiled for 0..16"), ({"a": 1}, "has 'batch'")]:
+        with pytest.raises(pumice.ArgumentError, match=message):
             pumice.load(path, dims=dims)
 
 
@@ -195,7 +201,8 @@ def test_a_bad_call(module, call, message):
         ({"precision": "half"}, pumice.ArgumentError, "precision: expected one of"),
         ({"dims": {"batch": (4, 1)}}, pumice.ArgumentError, "MIN <= MAX"),
         ({"dims": {"batch": (1.5, 2)}}, pumice.ArgumentError, "expected whole numbers"),
-        ({"dims": {"other": 1}}, pumice.ArgumentError, "no dimension 'other'"),
+        ({"dims": {"other": 1}}, pumice.ArgumentError, "no dimension 'other'; it has ['batch',"),
+        ({"dims": {"other": None}}, pumice.ArgumentError, "no dimension 'other'; it has ['batch',"),
         ({"dims": [1]}, pumice.ArgumentError, "dims: expected a dict"),
         ({"outputs": "absent"}, pumice.ArgumentError, "no tensor 'absent'"),
         ({"target": 3}, pumice.ArgumentError, "target: expected a string"),

@@ -11,7 +11,7 @@ def test_a_disabled_feature_leaves_the_target():
     assert target["matrices"] == []
     assert "float16" in target["features"]
     assert not {"cooperative_matrix", "float64"} & set(target["features"])
-    assert "no feature is named matrices" in execute(*disable, "matrices").stderr
+    assert "no feature is named 'matrices'" in execute(*disable, "matrices").stderr
 
 
 def test_a_second_load_finds_the_cache_and_reports_its_times(tmp_path):

@@ -50,12 +50,10 @@ static void addRunOptions(CLI::App &app, RunOptions &options) {
       ->option_text("N");
 
   auto disable = [&](const std::vector<std::string> &names) {
-    for (const std::string &name : names) {
-      std::optional<Feature> feature = parseFeature(name);
-      if (!feature)
-        throw CLI::ValidationError("--disable", "no feature is named " + name);
-      options.device.disabledFeatures.insert(*feature);
-    }
+    Result<std::set<Feature>> features = parseFeatures(names);
+    if (!features)
+      throw CLI::ValidationError("--disable", features.error().message);
+    options.device.disabledFeatures = *features;
   };
   app.add_option_function<std::vector<std::string>>(
          "--disable", disable,

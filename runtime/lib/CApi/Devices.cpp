@@ -13,14 +13,11 @@ readDeviceOptions(const PumiceDeviceOptions *pointer) {
   DeviceOptions options{.selector = text(given.selector),
                         .validate = given.validate != 0,
                         .cacheFolder = parsePath(text(given.cache_folder))};
-  std::istringstream names(text(given.disabled_features));
-  for (std::string name; std::getline(names >> std::ws, name, ',');) {
-    std::optional<Feature> feature = parseFeature(name);
-    if (!feature)
-      return fail(ErrorCode::InvalidArgument, "there is no feature '", name,
-                  "' to disable");
-    options.disabledFeatures.insert(*feature);
-  }
+  std::istringstream list(text(given.disabled_features));
+  std::vector<std::string> names;
+  for (std::string name; std::getline(list >> std::ws, name, ',');)
+    names.push_back(name);
+  PUMICE_ASSIGN(options.disabledFeatures, parseFeatures(names));
   if (given.log)
     options.log = [given](LogLevel level, std::string_view message) {
       given.log(given.user, static_cast<PumiceLogLevel>(level),

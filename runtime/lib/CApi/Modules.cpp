@@ -129,7 +129,8 @@ PumiceStatus pumice_module_find_entry(const PumiceModule *module,
                                    &format::EntryPointT::name);
     if (found == entries.end())
       return fail(ErrorCode::InvalidArgument, "there is no entry point '", name,
-                  "'");
+                  "'; the module has ",
+                  listQuoted(entries, &format::EntryPointT::name));
     *entry = found - entries.begin();
     return {};
   });

@@ -134,6 +134,7 @@ Result<ModuleFile> ModuleFile::view(Bytes bytes) {
                 "the module is corrupt: its header is malformed");
 
   ModuleFile file;
+  file.contents = bytes;
   file.weightSection = bytes.subspan(preamble.weightOffset);
   file.module = format::UnPackModule(header.data());
   PUMICE_TRY(within(verifyModule(*file.module, preamble.weightBytes),

@@ -71,7 +71,7 @@ Result<> pumice::writeModule(const std::filesystem::path &path,
   Bytes header = std::as_bytes(std::span(packed.data(), packed.size()));
   preamble.checksum = container::checksum(preamble, header);
   PUMICE_TRY(file.seek(0));
-  PUMICE_TRY(file.write(std::as_bytes(std::span(&preamble, 1))));
+  PUMICE_TRY(file.write(bytesOfValue(preamble)));
   PUMICE_TRY(file.write(header));
   return file.commit();
 }

@@ -22,11 +22,22 @@ std::string_view pumice::featureName(Feature feature) {
   return featureNames[static_cast<size_t>(feature)];
 }
 
-std::optional<Feature> pumice::parseFeature(std::string_view name) {
+Result<Feature> pumice::parseFeature(std::string_view name) {
   const auto *found = std::ranges::find(featureNames, name);
   if (found == std::end(featureNames))
-    return std::nullopt;
+    return fail(ErrorCode::InvalidArgument, "no feature is named '", name,
+                "'; the features are ", listQuoted(featureNames));
   return static_cast<Feature>(found - featureNames);
+}
+
+Result<std::set<Feature>>
+pumice::parseFeatures(std::span<const std::string> names) {
+  std::set<Feature> features;
+  for (const std::string &name : names) {
+    PUMICE_ASSIGN(Feature feature, parseFeature(name));
+    features.insert(feature);
+  }
+  return features;
 }
 
 /// Calls `visit(key, field, bounds...)` for each field, so that reading and
@@ -82,14 +93,10 @@ static Result<> read(const Json &json, std::array<uint32_t, 3> &axes) {
 static Result<> read(const Json &json, std::set<Feature> &features) {
   if (!json.is_array())
     return expected("an array", json);
-  for (const Json &item : json) {
-    std::string name;
-    PUMICE_TRY(read(item, name));
-    std::optional<Feature> feature = parseFeature(name);
-    if (!feature)
-      return expected(concat("one of ", Json(featureNames).dump()), item);
-    features.insert(*feature);
-  }
+  std::vector<std::string> names;
+  for (const Json &item : json)
+    PUMICE_TRY(read(item, names.emplace_back()));
+  PUMICE_ASSIGN(features, parseFeatures(names));
   return {};
 }
 

@@ -74,6 +74,8 @@ Context::borrow(std::shared_ptr<Instance> instance,
 }
 
 Result<> Context::check(VkResult result, const char *call) const {
+  if (result == VK_ERROR_DEVICE_LOST && queue)
+    std::ignore = queue->reportLost();
   PUMICE_TRY(instance->checkValidation());
   return checkResult(result, call);
 }

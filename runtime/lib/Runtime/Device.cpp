@@ -3,6 +3,7 @@
 #include "Features.h"
 #include "Lending.h"
 #include "Memory.h"
+#include "Queue.h"
 
 using namespace pumice;
 
@@ -68,5 +69,6 @@ Result<Device> pumice::borrowDevice(const LentDevice &lent,
 }
 
 const DeviceInfo &Device::info() const { return shared->physical.info; }
+bool Device::isLost() const { return shared->queue->isLost(); }
 MemoryUsage Device::memoryUsage() const { return shared->memory->usage(); }
 void Device::trimMemory() const { shared->memory->trim(); }

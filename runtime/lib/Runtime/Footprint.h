@@ -1,7 +1,7 @@
 #ifndef PUMICE_RUNTIME_FOOTPRINT_H
 #define PUMICE_RUNTIME_FOOTPRINT_H
 
-// How much memory a module's parts take, and how narrower bounds reduce it.
+// How much memory a module's parts take.
 
 #include "pumice/Runtime/Module.h"
 
@@ -21,11 +21,6 @@ std::vector<uint64_t> measureArena(const format::ProgramT &program);
 
 Result<MemoryCost> measureProgram(const format::ModuleT &module, size_t index,
                                   uint64_t initBatchBytes);
-
-/// The header with narrower dimensions, and only the plans that they need.
-Result<std::shared_ptr<const format::ModuleT>>
-narrowBounds(std::shared_ptr<const format::ModuleT> module,
-             const std::map<std::string, Interval> &bounds);
 
 } // namespace pumice
 

@@ -1,6 +1,7 @@
 #include "pumice/Runtime/Module.h"
 
 #include "LoadedProgram.h"
+#include "Stopwatch.h"
 
 using namespace pumice;
 
@@ -62,6 +63,7 @@ static void explainChoice(const Context &context, const Module &module,
 
 Result<Module> Module::load(const Device &device, const ModuleFile &file,
                             const ModuleOptions &options) {
+  Stopwatch stopwatch;
   PUMICE_ASSIGN(auto header, narrowBounds(file.shareHeader(), options.bounds));
   Module module;
   auto loaded = chooseProgram<std::shared_ptr<const LoadedProgram>>(
@@ -72,6 +74,8 @@ Result<Module> Module::load(const Device &device, const ModuleFile &file,
   // Staging buffers for weights are larger than any later use needs.
   device.trimMemory();
   PUMICE_ASSIGN(module.loaded, std::move(loaded));
+  module.times = module.loaded->times;
+  module.times.totalSeconds = stopwatch.seconds();
   explainChoice(*device.context(), module, options);
   return module;
 }
@@ -81,7 +85,6 @@ const format::ModuleT &Module::header() const { return *loaded->header; }
 size_t Module::programIndex() const { return loaded->index; }
 const format::ProgramT &Module::program() const { return loaded->program(); }
 uint64_t Module::residentBytes() const { return loaded->memory.bytes(); }
-const LoadTimes &Module::loadTimes() const { return loaded->times; }
 
 const KernelStatistics &Module::statistics(size_t kernel) const {
   return loaded->pipelines.statistics[kernel];

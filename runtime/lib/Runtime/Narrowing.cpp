@@ -9,13 +9,10 @@ static Result<> narrowDimension(format::ModuleT &module,
                                 const std::string &name, Interval wanted) {
   auto found =
       std::ranges::find(module.dimensions, name, &format::DimensionT::name);
-  if (found == module.dimensions.end()) {
-    std::string names;
-    for (const auto &dimension : module.dimensions)
-      names += concat(names.empty() ? "'" : ", '", dimension->name, "'");
+  if (found == module.dimensions.end())
     return fail(ErrorCode::InvalidArgument, "there is no dimension '", name,
-                "'; the module has ", names.empty() ? "none" : names);
-  }
+                "'; the module has ",
+                listQuoted(module.dimensions, &format::DimensionT::name));
   format::DimensionT &dimension = **found;
   int64_t min = dimension.min, max = dimension.max, step = dimension.step;
   auto refuse = [&](const char *why) {

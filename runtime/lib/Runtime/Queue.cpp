@@ -84,8 +84,6 @@ Result<> Queue::wait(Ticket ticket) {
                            .pValues = &ticket};
   VkResult result =
       context.vk.vkWaitSemaphores(context.device, &info, UINT64_MAX);
-  if (result == VK_ERROR_DEVICE_LOST)
-    lost = true;
   // The work may still be running, and its owner is about to free it.
   if (result != VK_SUCCESS)
     exclusively([&] { return context.vk.vkQueueWaitIdle(queue.handle); });

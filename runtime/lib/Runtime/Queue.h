@@ -24,6 +24,7 @@ public:
   Result<> wait(Ticket ticket);
   /// For work that was waited for and never ran. Nothing is submitted again.
   Failure reportLost();
+  bool isLost() const { return lost; }
 
 private:
   template <typename Call>

@@ -1,7 +1,5 @@
 #include "pumice/Runtime/Tensor.h"
 
-#include "pumice/Format/Size.h"
-
 #include <algorithm>
 
 using namespace pumice;
@@ -15,7 +13,8 @@ std::string pumice::printType(ElementType type,
 }
 
 Result<TensorType> pumice::makeTensorType(ElementType element,
-                                          std::span<const int64_t> shape) {
+                                          std::span<const int64_t> shape,
+                                          uint64_t maxBytes) {
   if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
     return fail(ErrorCode::InvalidArgument, printType(element, shape),
                 " has a negative size");
@@ -23,9 +22,9 @@ Result<TensorType> pumice::makeTensorType(ElementType element,
     return TensorType{element, shape, 0};
   uint64_t bytes = elementBytes(element);
   for (uint64_t size : shape) {
-    if (size > maxBufferBytes / bytes)
+    if (size > maxBytes / bytes)
       return fail(ErrorCode::InvalidArgument, printType(element, shape),
-                  " is larger than the limit of ", maxBufferBytes, " bytes");
+                  " is larger than the limit of ", maxBytes, " bytes");
     bytes *= size;
   }
   return TensorType{element, shape, bytes};

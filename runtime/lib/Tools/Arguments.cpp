@@ -8,14 +8,6 @@
 
 using namespace pumice;
 
-template <typename Items>
-static std::string listNames(const Items &items) {
-  std::string text;
-  for (const auto &item : items)
-    text += concat(text.empty() ? "'" : ", '", item->name, "'");
-  return text.empty() ? "none" : text;
-}
-
 static bool isValue(std::string_view text) {
   size_t equals = text.find('=');
   return text.starts_with('@') ||
@@ -56,14 +48,15 @@ pumice::matchArguments(DeclaredTensors tensors,
       unnamed.push_back(argument);
     } else {
       return fail(ErrorCode::InvalidArgument, "'", argument, "' names no ",
-                  kind, "; the ", kind, "s are ", listNames(tensors));
+                  kind, "; the ", kind, "s are ",
+                  listQuoted(tensors, &format::TensorT::name));
     }
   }
   for (std::string &value : unnamed) {
     auto next = std::find(values.begin(), values.end(), std::nullopt);
     if (next == values.end())
       return fail(ErrorCode::InvalidArgument, "too many ", kind, "s; the ",
-                  kind, "s are ", listNames(tensors));
+                  kind, "s are ", listQuoted(tensors, &format::TensorT::name));
     *next = std::move(value);
   }
   return values;
@@ -146,5 +139,6 @@ Result<size_t> pumice::findEntryPoint(const format::ModuleT &module,
     if (entries[i]->name == wanted)
       return i;
   return fail(ErrorCode::InvalidArgument, "there is no entry point '", wanted,
-              "'; choose from ", listNames(entries), " with --entry");
+              "'; choose from ",
+              listQuoted(entries, &format::EntryPointT::name), " with --entry");
 }

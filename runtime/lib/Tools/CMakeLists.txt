@@ -2,6 +2,7 @@
 # and reports.
 add_library(PumiceTools STATIC
   Arguments.cpp
+  Description.cpp
   Difference.cpp
   HostTensor.cpp
   Literal.cpp

@@ -7,12 +7,21 @@
 
 using namespace pumice;
 
-static constexpr size_t chunkBytes = size_t{1} << 20;
+static constexpr size_t chunkElements = 8192;
 
 namespace {
 
+/// Long, so that the squares of large doubles do not overflow.
 struct Squares {
-  double error = 0, reference = 0;
+  long double error = 0, reference = 0, worstError = 0;
+  size_t worst = 0;
+
+  void add(const Squares &other) {
+    error += other.error;
+    reference += other.reference;
+    if (other.worstError > worstError)
+      std::tie(worstError, worst) = std::tie(other.worstError, other.worst);
+  }
 };
 
 } // namespace
@@ -29,48 +38,88 @@ static const std::vector<float> &halfValues() {
   return values;
 }
 
-template <typename T>
-static Squares sumSquares(Bytes found, Bytes reference) {
-  const float *halves = halfValues().data();
-  auto load = [&](Bytes data, size_t index) -> double {
-    if constexpr (std::is_same_v<T, _Float16>)
-      return halves[loadElement<uint16_t>(data, index)];
-    else
-      return static_cast<double>(loadElement<T>(data, index));
-  };
-  Squares sums;
-  for (size_t i = 0, end = found.size() / sizeof(T); i < end; ++i) {
-    double got = load(found, i), want = load(reference, i), error = got - want;
-    if (std::isfinite(error)) {
-      sums.error += error * error;
-      sums.reference += want * want;
-    } else if (got != want && !(std::isnan(got) && std::isnan(want))) {
-      return {.error = std::numeric_limits<double>::infinity()};
+static std::vector<double> widen(const TensorView &tensor, size_t first,
+                                 size_t count) {
+  std::vector<double> values(count);
+  visitType(tensor.type, [&]<typename T>(T) {
+    if constexpr (std::is_same_v<T, _Float16>) {
+      const std::vector<float> &halves = halfValues();
+      for (size_t i = 0; i < count; ++i)
+        values[i] = halves[loadElement<uint16_t>(tensor.data, first + i)];
+    } else {
+      for (size_t i = 0; i < count; ++i)
+        values[i] = static_cast<double>(loadElement<T>(tensor.data, first + i));
     }
-  }
-  return sums;
+  });
+  return values;
 }
 
-double pumice::measureDifference(const TensorView &found,
-                                 const TensorView &reference) {
-  size_t bytes = found.data.size();
-  if (bytes == 0 ||
-      std::memcmp(found.data.data(), reference.data.data(), bytes) == 0)
-    return 0;
-  std::vector<Squares> chunks((bytes + chunkBytes - 1) / chunkBytes);
-  parallelFor(chunks.size(), [&](size_t i) {
-    size_t start = i * chunkBytes, size = std::min(chunkBytes, bytes - start);
-    chunks[i] = visitType(found.type, [&]<typename T>(T) {
-      return sumSquares<T>(found.data.subspan(start, size),
-                           reference.data.subspan(start, size));
-    });
+static Squares compareElements(long double got, long double want,
+                               size_t index) {
+  if (std::isfinite(got) && std::isfinite(want)) {
+    long double error = (got - want) * (got - want);
+    return {error, want * want, error, index};
+  }
+  if (got == want || (std::isnan(got) && std::isnan(want)))
+    return {};
+  constexpr auto infinity = std::numeric_limits<long double>::infinity();
+  return {infinity, 0, infinity, index};
+}
+
+Difference pumice::measureDifference(const TensorView &found,
+                                     const TensorView &reference) {
+  size_t count = found.elementCount();
+  std::vector<Squares> chunks((count + chunkElements - 1) / chunkElements);
+  parallelFor(chunks.size(), [&](size_t chunk) {
+    size_t first = chunk * chunkElements;
+    size_t size = std::min(chunkElements, count - first);
+    std::vector<double> got = widen(found, first, size),
+                        want = widen(reference, first, size);
+    Squares sums;
+    for (size_t i = 0; i < size; ++i)
+      sums.add(compareElements(got[i], want[i], first + i));
+    chunks[chunk] = sums;
   });
   Squares total;
-  for (const Squares &chunk : chunks) {
-    total.error += chunk.error;
-    total.reference += chunk.reference;
+  for (const Squares &chunk : chunks)
+    total.add(chunk);
+  long double scale = total.reference > 0 ? total.reference : 1;
+  return {static_cast<double>(std::sqrt(total.error / scale)), total.worst};
+}
+
+static std::string printPosition(std::span<const int64_t> shape, size_t index) {
+  std::string text;
+  for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis])
+    text = concat(axis ? ", " : "", index % shape[axis], text);
+  return '[' + text + ']';
+}
+
+Result<double> pumice::compareTensors(const TensorView &found,
+                                      const TensorView &expected,
+                                      double tolerance) {
+  // A reference may be kept in a wider float type.
+  bool floats = isFloat(found.type) && isFloat(expected.type);
+  if (!std::ranges::equal(found.shape, expected.shape) ||
+      (!floats && found.type != expected.type))
+    return fail(ErrorCode::InvalidArgument, "expected ",
+                printType(expected.type, expected.shape), ", found ",
+                printType(found.type, found.shape));
+  auto differs = [&](size_t i, const auto &...summary) {
+    return fail(ErrorCode::InvalidArgument, summary..., "at ",
+                printPosition(found.shape, i), " expected ",
+                printElement(expected, i), ", found ", printElement(found, i));
+  };
+  if (!floats) {
+    auto first = std::ranges::mismatch(found.data, expected.data).in1;
+    if (first != found.data.end())
+      return differs((first - found.data.begin()) / elementBytes(found.type));
+    return 0;
   }
-  if (std::isinf(total.error))
-    return total.error;
-  return std::sqrt(total.error / (total.reference > 0 ? total.reference : 1));
+  auto [error, worst] = measureDifference(found, expected);
+  if (std::isinf(error))
+    return differs(worst);
+  if (error > tolerance)
+    return differs(worst, "the relative error is ", error, ", over ", tolerance,
+                   "; ");
+  return error;
 }

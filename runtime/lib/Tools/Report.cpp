@@ -1,172 +1,15 @@
 #include "pumice/Tools/Report.h"
 
 #include "Json.h"
-#include "pumice/Format/Size.h"
 #include "pumice/Tools/Profile.h"
 
 #include <iomanip>
-#include <numeric>
 
 using namespace pumice;
 
-namespace {
-
-/// Turns the parts of a module into JSON.
-class Describer {
-public:
-  explicit Describer(const format::ModuleT &module) : module(module) {}
-
-  template <typename T, typename... Context>
-  Json each(const std::vector<std::unique_ptr<T>> &items,
-            const Context &...context) const {
-    Json list = Json::array();
-    for (const auto &item : items)
-      list.push_back(describe(*item, context...));
-    return list;
-  }
-
-  Json describe(const format::DimensionT &dimension) const {
-    return {{"name", dimension.name},
-            {"min", dimension.min},
-            {"max", dimension.max},
-            {"step", dimension.step}};
-  }
-
-  /// A number if it is static, and otherwise an expression.
-  Json describe(const format::SizeT &size) const {
-    if (isStatic(size))
-      return evaluateSize(size, {});
-    return printSize(size, module.dimensions);
-  }
-
-  Json describe(const format::TensorT &tensor) const {
-    return {{"name", tensor.name},
-            {"type", elementTypeName(tensor.element_type)},
-            {"shape", each(tensor.shape)}};
-  }
-
-  Json describe(const format::EntryPointT &entry) const {
-    return {{"name", entry.name},
-            {"inputs", each(entry.inputs)},
-            {"outputs", each(entry.outputs)}};
-  }
-
-  Json describe(const format::WeightT &weight) const {
-    return {{"name", weight.name}, {"bytes", weight.bytes}};
-  }
-
-  Json describe(const format::MatrixShapeT &matrix) const {
-    return {{"m", matrix.m},
-            {"n", matrix.n},
-            {"k", matrix.k},
-            {"operand", elementTypeName(matrix.operand)},
-            {"accumulator", elementTypeName(matrix.accumulator)}};
-  }
-
-  Json describe(const format::RequirementsT &needs) const {
-    return {{"features", needs.features},
-            {"matrices", each(needs.matrices)},
-            {"subgroup_size", needs.subgroup_size},
-            {"invocations", needs.invocations},
-            {"shared_memory_bytes", needs.shared_memory_bytes},
-            {"push_constant_bytes", needs.push_constant_bytes},
-            {"workgroups", needs.workgroups}};
-  }
-
-  Json describe(const format::KernelT &kernel) const {
-    return {{"name", kernel.name},
-            {"schedule", kernel.schedule},
-            {"argument_count", kernel.argument_count},
-            {"subgroup_size", kernel.subgroup_size},
-            {"spirv_bytes", kernel.spirv.size() * sizeof(uint32_t)}};
-  }
-
-  Json describe(const format::Buffer &buffer) const {
-    std::string space = EnumNameSpace(buffer.space());
-    space[0] = static_cast<char>(std::tolower(space[0]));
-    return {{"space", space},
-            {"index", buffer.index()},
-            {"offset", buffer.offset()},
-            {"bytes", buffer.bytes()},
-            {"written", buffer.written()}};
-  }
-
-  Json describe(const format::DispatchT &dispatch,
-                const format::ProgramT &program) const {
-    const format::KernelT &kernel = *program.kernels[dispatch.kernel];
-    Json arguments = Json::array();
-    for (const format::Buffer &argument : dispatch.arguments)
-      arguments.push_back(describe(argument));
-    return {{"kernel", kernel.name},       {"schedule", kernel.schedule},
-            {"nodes", dispatch.nodes},     {"barrier", dispatch.barrier},
-            {"grid", each(dispatch.grid)}, {"flops", dispatch.flops},
-            {"arguments", arguments}};
-  }
-
-  Json describe(const format::PlanT &plan,
-                const format::ProgramT &program) const {
-    const std::vector<uint64_t> &blocks = plan.arena_blocks;
-    return {{"arena_bytes", std::reduce(blocks.begin(), blocks.end())},
-            {"arena_blocks", blocks},
-            {"peak_live_bytes", plan.peak_live_bytes},
-            {"dispatches", each(plan.dispatches, program)}};
-  }
-
-  Json describe(const format::KnownAnswerCheckT &check) const {
-    return check.name;
-  }
-
-  Json describeEntryPlan(const format::ProgramT &program, size_t entry,
-                         const format::PlanT &plan) const {
-    Json json = {{"entry", module.entry_points[entry]->name}};
-    json.update(describe(plan, program));
-    return json;
-  }
-
-  Json describe(const format::ProgramT &program) const {
-    Json plans = Json::array();
-    for (size_t i = 0; i < program.entry_plans.size(); ++i)
-      plans.push_back(describeEntryPlan(program, i, *program.entry_plans[i]));
-    Json variants = Json::array();
-    for (const auto &variant : program.variants) {
-      variants.push_back(
-          describeEntryPlan(program, variant->entry_point, *variant->plan));
-      variants.back()["bounds"] = variant->bounds;
-    }
-    return {{"name", program.name},
-            {"requirements", describe(*program.requirements)},
-            {"kernels", each(program.kernels)},
-            {"checks", each(program.checks)},
-            {"constants", program.constants},
-            {"init", each(program.init, program)},
-            {"entry_plans", plans},
-            {"variants", variants}};
-  }
-
-private:
-  const format::ModuleT &module;
-};
-
-} // namespace
-
-std::string pumice::describeModule(const format::ModuleT &module) {
-  Describer describer(module);
-  Json metadata = Json::object();
-  for (const auto &property : module.metadata)
-    metadata[property->key] = property->value;
-  return dump({{"compiler_version", module.compiler_version},
-               {"compiler_flags", module.compiler_flags},
-               {"metadata", metadata},
-               {"dimensions", describer.each(module.dimensions)},
-               {"entry_points", describer.each(module.entry_points)},
-               {"states", describer.each(module.states)},
-               {"weights", describer.each(module.weights)},
-               {"programs", describer.each(module.programs)}});
-}
-
-static Json describeRun(const pumice::Module &module, const EntryReport &run) {
-  Json json = Describer(module.header())
-                  .describeEntryPlan(module.program(), run.entry, *run.plan);
+static Json describeRun(const Module &module, const EntryReport &run) {
+  Json json =
+      describePlan(module.header(), module.program(), run.entry, *run.plan);
   if (run.profile)
     for (size_t i = 0; i < run.profile->size(); ++i)
       json["dispatches"][i]["time_us"] = (*run.profile)[i] * microseconds;
@@ -194,7 +37,7 @@ static Json describeRun(const pumice::Module &module, const EntryReport &run) {
 }
 
 std::string pumice::printReport(const DeviceInfo &device, const Module &module,
-                                double loadSeconds,
+
                                 std::span<const EntryReport> runs) {
   Json passedOver = Json::array(), entries = Json::array();
   for (const auto &[index, reason] : module.passedOver())
@@ -212,7 +55,7 @@ std::string pumice::printReport(const DeviceInfo &device, const Module &module,
        {"program",
         {{"index", module.programIndex()}, {"name", module.program().name}}},
        {"passed_over", passedOver},
-       {"load_ms", loadSeconds * 1e3},
+       {"load_ms", load.totalSeconds * 1e3},
        {"load",
         {{"pipelines_ms", load.pipelineSeconds * 1e3},
          {"checks_ms", load.checkSeconds * 1e3},
@@ -222,10 +65,10 @@ std::string pumice::printReport(const DeviceInfo &device, const Module &module,
        {"runs", entries}});
 }
 
-std::string pumice::printLoad(const Module &module, double loadSeconds) {
+std::string pumice::printLoad(const Module &module) {
   const LoadTimes &load = module.loadTimes();
   return concat(std::fixed, std::setprecision(1), "loaded in ",
-                loadSeconds * 1e3, " ms: pipelines ",
+                load.totalSeconds * 1e3, " ms: pipelines ",
                 load.pipelineSeconds * 1e3,
                 load.pipelinesWereCached ? " (cached)" : "", ", checks ",
                 load.checkSeconds * 1e3, ", weights and init ",

@@ -2,13 +2,13 @@
 
 #include "pumice/Format/Size.h"
 #include "pumice/Tools/Arguments.h"
+#include "pumice/Tools/Description.h"
 #include "pumice/Tools/Difference.h"
 #include "pumice/Tools/Literal.h"
 #include "pumice/Tools/Npy.h"
 #include "pumice/Tools/Profile.h"
 
 #include <algorithm>
-#include <chrono>
 
 using namespace pumice;
 namespace fs = std::filesystem;
@@ -186,7 +186,8 @@ runCalls(const Module &module, Session &session, std::span<const Call> calls,
     for (size_t i = 0; i < views.size(); ++i) {
       if (runs.size() == 1)
         reference.push_back(HostTensor::copyOf(views[i]));
-      worst = std::max(worst, measureDifference(views[i], reference[i].view()));
+      worst = std::max(worst,
+                       measureDifference(views[i], reference[i].view()).error);
     }
     run.difference = worst;
   }
@@ -253,11 +254,9 @@ Result<> pumice::runModule(const RunOptions &options, std::ostream &out,
   PUMICE_ASSIGN(Device device, openDevice(options, log));
   ModuleOptions loading = options.module;
   loading.poisonOutputs |= options.crossCheck;
-  auto start = std::chrono::steady_clock::now();
+
   PUMICE_ASSIGN(Module module, within(Module::load(device, file, loading),
                                       options.modulePath));
-  std::chrono::duration<double> loadTime =
-      std::chrono::steady_clock::now() - start;
 
   PUMICE_ASSIGN(Session session, Session::create(module));
   std::vector<EntryReport> runs;
@@ -273,12 +272,12 @@ Result<> pumice::runModule(const RunOptions &options, std::ostream &out,
 
   PUMICE_TRY(measure(session, calls, options, runs));
   if (options.benchmark)
-    out << printLoad(module, loadTime.count());
+    out << printLoad(module);
   for (const EntryReport &run : runs)
     out << printTimes(device.info(), module, run);
   std::map<std::string, std::string> texts;
   if (const auto &path = options.reportPath)
-    texts[*path] = printReport(device.info(), module, loadTime.count(), runs);
+    texts[*path] = printReport(device.info(), module, runs);
   if (const auto &path = options.tracePath)
     texts[*path] = printTrace(device.info(), module, runs);
   return writeFiles(results, destinations, texts);

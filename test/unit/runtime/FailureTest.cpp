@@ -106,7 +106,8 @@ TEST(Failure, OfAnyCallWhileLoadingLeaksNothing) {
   ModuleFile file = everyPart();
   TemporaryFolder folder;
   Interposer vulkan;
-  Device own = must(Device::open({.cacheFolder = folder / "cache"}));
+  Device own =
+      must(Device::open({.cacheFolder = folder / "cache", .spinSeconds = 0}));
   int idle = vulkan.liveObjects;
   std::set<std::string> reported = failEachCall(
       vulkan, VK_ERROR_OUT_OF_DEVICE_MEMORY, ErrorCode::OutOfMemory,
@@ -123,7 +124,7 @@ TEST(Failure, OfAnyCallWhileLoadingLeaksNothing) {
 TEST(Failure, OfAnyCallInARunLeavesTheSessionUsable) {
   Interposer vulkan;
   // The layer would notice memory that was freed while the device used it.
-  Device own = must(Device::open({.validate = true}));
+  Device own = must(Device::open({.validate = true, .spinSeconds = 0}));
   Module module =
       must(Module::load(own, everyPart(), {.submissionSeconds = 0}));
   int idle = vulkan.liveObjects;
@@ -149,6 +150,7 @@ TEST(Failure, ALostDeviceFailsEverythingUntilItIsOpenedAgain) {
     Device own = must(Device::open({.spinSeconds = 0}));
     Session session = must(openSession(own, file));
     must(useSession(own, session));
+    EXPECT_FALSE(own.isLost());
     vulkan.dropsCommands = where.empty();
     vulkan.intercept = [&](std::string_view call) {
       return call == where ? VK_ERROR_DEVICE_LOST : VK_SUCCESS;
@@ -161,6 +163,7 @@ TEST(Failure, ALostDeviceFailsEverythingUntilItIsOpenedAgain) {
     vulkan.intercept = {};
     EXPECT_TRUE(isLost(run(session, {{1}})));
     EXPECT_TRUE(isLost(openSession(own, file)));
+    EXPECT_TRUE(own.isLost());
   }
 }
 

@@ -2,7 +2,7 @@
 #include "ModuleBuilder.h"
 #include "pumice/Format/ModuleWriter.h"
 #include "pumice/Format/Verifier.h"
-#include "pumice/Tools/Report.h"
+#include "pumice/Tools/Description.h"
 
 #include <cstring>
 #include <random>

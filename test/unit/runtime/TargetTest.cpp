@@ -26,7 +26,7 @@ TEST(Target, EveryFieldSurvivesPrinting) {
   for (const char *name :
        {"storage8", "storage16", "float16", "float64", "bfloat16",
         "float_controls", "subgroup_shuffle", "cooperative_matrix"})
-    if (std::optional<Feature> feature = parseFeature(name))
+    if (Result<Feature> feature = parseFeature(name))
       target.features.insert(*feature);
   EXPECT_EQ(target.features.size(), 8U);
   EXPECT_EQ(must(parseTarget(printTarget(target))), target);
@@ -46,7 +46,7 @@ TEST(Target, ErrorsNameTheKey) {
       {R"({"max_invocations": 1e999})", "overflow"},
       {R"({"max_workgroups": [1, 2]})", "expected three integers"},
       {R"({"subgroup_size": 24})", "power of two"},
-      {R"({"features": ["fp16"]})", "found \"fp16\""},
+      {R"({"features": ["fp16"]})", "features: no feature is named 'fp16'"},
       {R"({"features": ["cooperative_matrix"]})", "needs a subgroup_size"},
       {R"({"matrices": [{"m": 16}]})", "matrices: expected the keys"},
       {R"({"matrices": [{"m": 8, "n": 8, "k": 8, "operand": "half",

@@ -1,4 +1,5 @@
 #include "TestSupport.h"
+#include "pumice/Tools/Difference.h"
 #include "pumice/Tools/Literal.h"
 #include "pumice/Tools/Npy.h"
 

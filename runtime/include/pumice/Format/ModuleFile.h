@@ -18,6 +18,8 @@ public:
   /// For holders that outlive the file.
   std::shared_ptr<const format::ModuleT> shareHeader() const { return module; }
 
+  /// The whole file.
+  Bytes bytes() const { return contents; }
   /// A weight's bytes, unverified.
   Bytes weight(size_t index) const;
   /// Reads a weight, and fails if its checksum is wrong.
@@ -27,7 +29,7 @@ private:
   ModuleFile() = default;
 
   MappedFile mapping;
-  Bytes weightSection;
+  Bytes contents, weightSection;
   std::shared_ptr<const format::ModuleT> module;
 };
 

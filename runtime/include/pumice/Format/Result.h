@@ -4,6 +4,7 @@
 #include <tl/expected.hpp>
 
 #include <cstdint>
+#include <functional>
 #include <sstream>
 #include <string>
 
@@ -40,6 +41,15 @@ std::string concat(const Parts &...parts) {
   std::ostringstream stream;
   (stream << ... << parts);
   return stream.str();
+}
+
+/// "'a', 'b'", or "none".
+template <typename Items, typename Name = std::identity>
+std::string listQuoted(const Items &items, Name name = {}) {
+  std::string text;
+  for (const auto &item : items)
+    text += concat(text.empty() ? "'" : ", '", std::invoke(name, item), "'");
+  return text.empty() ? "none" : text;
 }
 
 template <typename... Parts>

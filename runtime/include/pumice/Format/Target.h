@@ -5,8 +5,8 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,7 +26,8 @@ enum class Feature : uint8_t {
 };
 
 std::string_view featureName(Feature feature);
-std::optional<Feature> parseFeature(std::string_view name);
+Result<Feature> parseFeature(std::string_view name);
+Result<std::set<Feature>> parseFeatures(std::span<const std::string> names);
 
 /// A cooperative multiply-add: [m, k] x [k, n] + [m, n].
 struct MatrixShape {

@@ -84,6 +84,8 @@ public:
 
   /// Without the features that are disabled.
   const DeviceInfo &info() const;
+  /// Whether a call has found the device lost. It must then be opened again.
+  bool isLost() const;
   MemoryUsage memoryUsage() const;
   /// Gives the driver back the memory that released tensors left for reuse.
   void trimMemory() const;

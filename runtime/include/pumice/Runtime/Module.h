@@ -34,6 +34,11 @@ struct ModuleOptions {
   bool statistics = false;
 };
 
+/// The header with narrower dimensions, and only the plans that they need.
+Result<std::shared_ptr<const format::ModuleT>>
+narrowBounds(std::shared_ptr<const format::ModuleT> module,
+             const std::map<std::string, Interval> &bounds);
+
 /// Registers, spilled bytes and the like, under the driver's own names.
 using KernelStatistics = std::vector<std::pair<std::string, uint64_t>>;
 
@@ -62,6 +67,8 @@ Result<MemoryCost> estimateMemory(const DeviceInfo &device,
 
 /// Where the time of a load went.
 struct LoadTimes {
+  /// With any programs that were tried first.
+  double totalSeconds = 0;
   double pipelineSeconds = 0, checkSeconds = 0;
   /// Verifying and uploading weights, and running init.
   double weightSeconds = 0;
@@ -88,7 +95,7 @@ public:
   std::span<const PassedOver> passedOver() const { return skipped; }
   /// Device memory held for weights and constants.
   uint64_t residentBytes() const;
-  const LoadTimes &loadTimes() const;
+  const LoadTimes &loadTimes() const { return times; }
   /// Empty unless the options asked for them and the driver has them.
   const KernelStatistics &statistics(size_t kernel) const;
 
@@ -98,6 +105,7 @@ private:
 
   std::shared_ptr<const LoadedProgram> loaded;
   std::vector<PassedOver> skipped;
+  LoadTimes times;
 };
 
 } // namespace pumice

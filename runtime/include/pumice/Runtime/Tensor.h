@@ -3,6 +3,7 @@
 
 #include "pumice/Format/ElementType.h"
 #include "pumice/Format/File.h"
+#include "pumice/Format/Size.h"
 
 namespace pumice {
 
@@ -15,7 +16,8 @@ struct TensorType {
 
 /// Fails if a size is negative, or the tensor is over the limit.
 Result<TensorType> makeTensorType(ElementType element,
-                                  std::span<const int64_t> shape);
+                                  std::span<const int64_t> shape,
+                                  uint64_t maxBytes = maxBufferBytes);
 
 /// A dense row-major tensor in host memory that someone else owns.
 struct TensorView {

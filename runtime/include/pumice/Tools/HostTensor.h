@@ -31,11 +31,6 @@ struct HostTensor {
 /// The bytes that a shape takes; fails if it is negative or over the limit.
 Result<uint64_t> countBytes(ElementType type, std::span<const int64_t> shape);
 
-/// Measures the error of floats as a relative L2 norm, and fails if it is over
-/// the tolerance. NaNs, infinities and integers must match exactly, in place.
-Result<double> compareTensors(const TensorView &found,
-                              const TensorView &expected, double tolerance);
-
 } // namespace pumice
 
 #endif // PUMICE_TOOLS_HOSTTENSOR_H

@@ -1,7 +1,7 @@
 #ifndef PUMICE_TOOLS_REPORT_H
 #define PUMICE_TOOLS_REPORT_H
 
-// What pumice-run says about modules and runs, for programs and for people.
+// What pumice-run says about runs, for programs and for people.
 
 #include "pumice/Runtime/Session.h"
 
@@ -20,15 +20,12 @@ struct EntryReport {
   std::optional<double> difference;
 };
 
-/// JSON: the signature, and each program's requirements, kernels and plans.
-std::string describeModule(const format::ModuleT &module);
-
 /// JSON: the device, the program that was chosen, and what was run.
 std::string printReport(const DeviceInfo &device, const Module &module,
-                        double loadSeconds, std::span<const EntryReport> runs);
+                        std::span<const EntryReport> runs);
 
 /// Text: where the time of the load went.
-std::string printLoad(const Module &module, double loadSeconds);
+std::string printLoad(const Module &module);
 
 /// Text: the benchmark and the profile, whichever the report has.
 std::string printTimes(const DeviceInfo &device, const Module &module,
