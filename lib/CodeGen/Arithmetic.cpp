@@ -43,6 +43,20 @@ static Lanes isNan(const Lanes &x) {
                  dropSign(x.constant(HUGE_VAL)));
 }
 
+/// Spells out the predicates that Vulkan lacks.
+static Lanes compareFloats(arith::CmpFPredicate predicate, const Lanes &a,
+                           const Lanes &b) {
+  using enum arith::CmpFPredicate;
+  if (predicate == AlwaysFalse || predicate == AlwaysTrue)
+    return getConstant(a.getBuilder(),
+                       a.getBuilder().getBoolAttr(predicate == AlwaysTrue));
+  if (predicate != UNO && predicate != ORD)
+    return compare(predicate, a, b);
+  Lanes either = apply<arith::OrIOp>(isNan(a), isNan(b));
+  return predicate == UNO ? either
+                          : apply<arith::XOrIOp>(either, either.constant(-1));
+}
+
 Lanes emitArithmetic(KernelBuilder &builder, Operation *op,
                      SmallVector<Lanes> operands) {
   Type from = getElementTypeOrSelf(op->getOperand(0));
@@ -53,15 +67,8 @@ Lanes emitArithmetic(KernelBuilder &builder, Operation *op,
       return builder.unpack(builder.pack(scalar, from), to, 1)[0];
     });
 
-  if (auto comparison = dyn_cast<arith::CmpFOp>(op);
-      comparison &&
-      llvm::is_contained({arith::CmpFPredicate::UNO, arith::CmpFPredicate::ORD},
-                         comparison.getPredicate())) {
-    Lanes either = apply<arith::OrIOp>(isNan(operands[0]), isNan(operands[1]));
-    return comparison.getPredicate() == arith::CmpFPredicate::UNO
-               ? either
-               : apply<arith::XOrIOp>(either, either.constant(-1));
-  }
+  if (auto comparison = dyn_cast<arith::CmpFOp>(op))
+    return compareFloats(comparison.getPredicate(), operands[0], operands[1]);
   if (readsUnsigned(op) && from != operands.front().getType()) {
     auto mask =
         static_cast<double>(llvm::maxUIntN(from.getIntOrFloatBitWidth()));

@@ -4,16 +4,13 @@
 
 namespace mlir::pumice {
 
-constexpr int64_t kMaxAccessBytes = 16;
-
 static Type getElement(Value buffer) {
   return cast<kernel::BufferType>(buffer.getType()).getElementType();
 }
 
 /// How many of `positions`, from the first, one aligned access can cover.
 static int64_t getRunLength(ArrayRef<Index> positions, Type element) {
-  int64_t limit = std::min(std::ssize(positions),
-                           kMaxAccessBytes / getElementBytes(element));
+  int64_t limit = std::min(std::ssize(positions), getElementsPerChunk(element));
   int64_t run = 1;
   while (run < limit && positions[run] == positions[0] + run)
     ++run;
@@ -103,8 +100,7 @@ Lanes KernelBuilder::unpack(Value words, Type element, int64_t count) {
 Lanes KernelBuilder::narrow(const Lanes &lanes, Type element) {
   if (lanes.getType() == element)
     return lanes;
-  int64_t run = std::min<int64_t>(lanes.size(),
-                                  kMaxAccessBytes / getElementBytes(element));
+  int64_t run = std::min<int64_t>(lanes.size(), getElementsPerChunk(element));
   Values scalars;
   for (ArrayRef<Value> rest = lanes.getScalars(); !rest.empty();
        rest = rest.drop_front(run))

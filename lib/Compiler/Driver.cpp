@@ -79,7 +79,9 @@ LogicalResult Driver::readOptions() {
   if (failed(first) || failed(last))
     return failure();
   if (*last < *first)
-    return emitError() << "--stop-after " << options.stopAfter
+    return emitError() << (options.candidates
+                               ? "--candidates"
+                               : "--stop-after " + options.stopAfter)
                        << " comes before --start-from " << options.startFrom;
   firstStage = *first;
   lastStage = *last;

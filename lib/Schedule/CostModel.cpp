@@ -98,13 +98,12 @@ CostModel::CostModel(KernelOp kernel, const Product &product,
       elementBytes(getElementBytes(product.element)),
       rhsBytes(static_cast<double>(product.batches) * product.sizes.k *
                product.sizes.n * product.rhsBits / 8),
-
       coldWeights(product.rhsAtRest && rhsBytes > kColdWeightBytes),
       finishesInNorm(canFinishInNorm(kernel, target)),
       prologueCycles(kernel.getPrologue() ? kPrologueCycles : 0) {
   MatmulOp op = product.op;
   if (product.lhsAlongK && product.sizes.volume() * product.batches > 0) {
-    int64_t perChunk = kChunkBytes / getElementBytes(product.element);
+    int64_t perChunk = getElementsPerChunk(product.element);
     int64_t width = getVectorWidth(product.divisors.k, perChunk),
             parts = perChunk / width;
     lhsLoads = countLoads(kernel, op.getLhs(), op.getLhsKAxis(), width) * parts;
@@ -130,7 +129,6 @@ CostModel::CostModel(KernelOp kernel, const Product &product,
         llvm::any_of(ValueRange{op.getLhs(), op.getRhs()}, [&](Value operand) {
           return llvm::is_contained(getOperandsRead(kernel, operand), tensor);
         });
-
     if (!isOperand)
       epilogueBytes += getElementBytes(getElementTypeOrSelf(tensor));
   }
@@ -193,7 +191,7 @@ double CostModel::estimateStep(const Tiling &tiling,
        group.rhsBytes * (1 + repeats)) /
       rates.cacheBytes;
 
-  int64_t lineChunks = tile.k / (tiling.usesMatrices() ? 8 : 4);
+  int64_t lineChunks = tile.k / tiling.getStagedPerChunk();
   bool uneven = static_cast<int64_t>(group.invocations) % lineChunks != 0;
   double window =
       windowed ? rates.windowChunk + (uneven ? rates.unevenChunk : 0) : 0;
@@ -224,7 +222,7 @@ double CostModel::estimateEpilogue(const Tiling &tiling,
 double CostModel::estimate(const Tiling &tiling) const {
   const Rates &rates = getRates(tiling);
   MNK tile = tiling.tile, sizes = product.sizes;
-  double perChunk = tiling.usesMatrices() ? 8 : 4;
+  double perChunk = tiling.getStagedPerChunk();
   Workgroup group{};
   group.invocations = tiling.getInvocations(target);
   group.subgroups = group.invocations / 32;

@@ -15,6 +15,11 @@ static const char *const kNoSuchMatrix =
     "the target has no such cooperative matrix for the operands' type";
 static const char *const kRaggedVector =
     "its vector width does not divide the axis that it runs along";
+static const char *const kUnrollsTooFar =
+    "it unrolls more than 16384 elements or multiply-adds";
+
+/// Far more than any GPU runs well, yet quick to compile.
+constexpr int64_t kMaxUnrolled = 16384;
 
 static const char *findPackingFault(const Tiling &tiling,
                                     const Product &product,
@@ -46,6 +51,8 @@ const char *findFault(const Tiling &tiling, const Product &product,
   if (std::max(tiling.getStageChunks(product), slabs) * kChunkBytes >
       target.sharedMemoryBytes)
     return kTooMuchSharedMemory;
+  if (tiling.getShare().volume() > kMaxUnrolled)
+    return kUnrollsTooFar;
   if (tiling.splitK > 1) {
     if (!getStaticSize(product.k) || product.sizes.k % tiling.splitK != 0 ||
         product.groupSize != 0)
@@ -67,6 +74,9 @@ const char *findFault(GemvScheduleAttr schedule, const Product &product,
       schedule.getInvocations() * schedule.getRows() * schedule.getColumns();
   if (sums * (product.element.isF64() ? 8 : 4) > target.sharedMemoryBytes)
     return kTooMuchSharedMemory;
+  if (schedule.getRows() * schedule.getColumns() * schedule.getVector() >
+      kMaxUnrolled)
+    return kUnrollsTooFar;
   return schedule.getInvocations() > target.maxInvocations ? kTooManyInvocations
                                                            : nullptr;
 }
@@ -110,6 +120,10 @@ const char *findFault(TeamAttentionScheduleAttr schedule,
   if (schedule.getInvocations() * schedule.getRows() * words * 4 >
       target.sharedMemoryBytes)
     return kTooMuchSharedMemory;
+  int64_t width = getTeamWidth(attention.depth, schedule) +
+                  getTeamWidth(attention.valueDepth, schedule);
+  if (schedule.getRows() * schedule.getKeys() * width > kMaxUnrolled)
+    return kUnrollsTooFar;
   return schedule.getInvocations() > target.maxInvocations ? kTooManyInvocations
                                                            : nullptr;
 }
@@ -132,6 +146,9 @@ static const char *findFault(MapScheduleAttr schedule, KernelOp kernel,
        dims.getDivisor(shape.end()[-2]) % schedule.getStrip() != 0 ||
        dims.getDivisor(shape.back()) % schedule.getVector() != 0))
     return "its strip and vector do not divide the last two axes";
+  if (schedule.getVector() * schedule.getUnroll() * schedule.getStrip() >
+      kMaxUnrolled)
+    return kUnrollsTooFar;
   return findMapFault(kernel, schedule.getInvocations(), schedule.getVector(),
                       target);
 }

@@ -65,7 +65,7 @@ bool canFinishInNorm(KernelOp kernel, const Target &target) {
   size_t buffers = kernel.getNumOperands() + reader.getNumOperands() +
                    reader.getNumResults();
   return read.hasOneUse() && *read.user_begin() == reader.getAnchor() &&
-         buffers * 8 < target.pushConstantBytes;
+         buffers * kAddressBytes < target.pushConstantBytes;
 }
 
 SmallVector<MNK> getFragments(Type element, const Target &target) {
@@ -132,7 +132,6 @@ Product::Product(KernelOp kernel)
   auto readQuantization = [&](auto source) {
     rhsBits = source.getBitsAttr().getInt();
     groupSize = source.getScales() ? source.getGroupSizeAttr().getInt() : 0;
-
     rhsAlongK = true;
   };
   if (auto unpack = op.getRhs().getDefiningOp<UnpackOp>())
@@ -204,16 +203,16 @@ int64_t Tiling::getInvocations(const Target &target) const {
   return workers.volume() * (usesMatrices() ? target.subgroupSize : 1);
 }
 
-// Matrices load 16-bit elements in either order. Scalar code wants f32, with
-// the elements of one k side by side.
+// Matrices load in either order. Scalar code wants the elements of one k side
+// by side.
 
 TileLayout Tiling::getLhsLayout(const Product &product) const {
-  return {tile.m, product.sizes.m, tile.k, usesMatrices() ? 8 : 4,
+  return {tile.m, product.sizes.m, tile.k, getStagedPerChunk(),
           usesMatrices() && product.lhsAlongK};
 }
 
 TileLayout Tiling::getRhsLayout(const Product &product) const {
-  return {tile.n, product.sizes.n, tile.k, usesMatrices() ? 8 : 4,
+  return {tile.n, product.sizes.n, tile.k, getStagedPerChunk(),
           usesMatrices() && product.rhsAlongK};
 }
 

@@ -10,14 +10,6 @@
 
 namespace mlir::pumice {
 
-constexpr StringLiteral kMap = "map", kRowReduce = "row_reduce",
-                        kSmallBatch = "small_batch", kGemv = "gemv",
-                        kRegisterTile = "register_tile",
-                        kStagedMatrix = "staged_matrix",
-                        kPackedMatrix = "packed_matrix",
-                        kMatrixAttention = "matrix_attention",
-                        kTeamAttention = "team_attention";
-
 ArrayRef<StringLiteral> getScheduleKinds() {
   static constexpr StringLiteral kinds[] = {
       kMap,          kRowReduce,       kSmallBatch,

@@ -108,7 +108,6 @@ LogicalResult Requirements::addKernel(Location loc, kernel::BinaryOp kernel,
 
 LogicalResult Requirements::addLaunch(Location loc, kernel::LaunchAttr launch,
                                       int64_t numArguments) {
-
   if (int64_t pinned = launch.getSubgroupSize()) {
     if (pinned != target.subgroupSize)
       return emitError(loc, "needs subgroups of ")
@@ -116,14 +115,13 @@ LogicalResult Requirements::addLaunch(Location loc, kernel::LaunchAttr launch,
              << target.subgroupSize;
     subgroupSize = target.subgroupSize;
   }
-  constexpr int64_t addressBytes = 8;
   return success(
       succeeded(raise(loc, "max_invocations", invocations,
                       launch.getInvocations(), target.maxInvocations)) &&
       succeeded(raise(loc, "shared_memory_bytes", sharedMemoryBytes,
                       launch.getSharedBytes(), target.sharedMemoryBytes)) &&
       succeeded(raise(loc, "push_constant_bytes", pushConstantBytes,
-                      numArguments * addressBytes, target.pushConstantBytes)));
+                      numArguments * kAddressBytes, target.pushConstantBytes)));
 }
 
 LogicalResult Requirements::addWorkgroups(Location loc, size_t axis,

@@ -8,7 +8,7 @@ def TilePass : Pass<"pumice-tile", "::mlir::ModuleOp"> {
   let description = [{
     Turns each `pumice.kernel` into a `kernel.func`, which says what one
     invocation does, and a `kernel.dispatch` of it. Kernels that differ only in
-    their operands share a function.
+    their operands share a function, so a repeated layer is generated only once.
   }];
   let dependentDialects = [
     "::mlir::pumice::kernel::KernelDialect", "::mlir::scf::SCFDialect"

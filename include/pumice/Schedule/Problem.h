@@ -8,9 +8,6 @@
 
 namespace mlir::pumice {
 
-/// The widest access to memory.
-constexpr int64_t kChunkBytes = 16;
-
 /// The largest power of two, up to `limit`, that divides `divisor`.
 int64_t getVectorWidth(int64_t divisor, int64_t limit);
 /// How many of the kernel's narrowest results fill a chunk.
@@ -125,6 +122,8 @@ struct Tiling {
   Attribute getAttr(MLIRContext *context) const;
 
   bool usesMatrices() const { return fragment.m > 1; }
+  /// Matrices are staged as 16-bit elements, and scalars as f32.
+  int64_t getStagedPerChunk() const { return usesMatrices() ? 8 : 4; }
   /// What one worker multiplies in a step, in fragments.
   MNK getShare() const { return tile / (fragment * workers); }
   int64_t getInvocations(const Target &target) const;

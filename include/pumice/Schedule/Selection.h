@@ -5,14 +5,21 @@
 
 namespace mlir::pumice {
 
+/// The kinds of schedule, as users name them.
+constexpr StringLiteral kMap = "map", kRowReduce = "row_reduce",
+                        kSmallBatch = "small_batch", kGemv = "gemv",
+                        kRegisterTile = "register_tile",
+                        kStagedMatrix = "staged_matrix",
+                        kPackedMatrix = "packed_matrix",
+                        kMatrixAttention = "matrix_attention",
+                        kTeamAttention = "team_attention";
+ArrayRef<StringLiteral> getScheduleKinds();
+
 struct SelectionOptions {
   /// A kind of schedule to use if the kernel can take it, or empty.
   StringRef prefer;
   bool packed = true;
 };
-
-/// The names that `SelectionOptions::prefer` takes.
-ArrayRef<StringLiteral> getScheduleKinds();
 
 struct Candidate {
   Attribute schedule;

@@ -4,6 +4,7 @@
 #include "pumice/Dialect/Kernel/IR/KernelOps.h"
 
 #include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
+#include "llvm/Support/thread.h"
 
 #include <shaderc/shaderc.hpp>
 
@@ -12,8 +13,24 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_COMPILESHADERSPASS
 #include "pumice/Conversion/Passes.h.inc"
 
-/// The compiler's own recursion is bounded by nothing else.
 constexpr size_t kMaxSourceBytes = 1 << 20;
+
+/// glslang recurses once for each operator of an expression, so it runs on a
+/// stack that grows with the source.
+static shaderc::SpvCompilationResult compileGLSL(const std::string &source,
+                                                 const std::string &file) {
+  constexpr size_t kLeastStack = 8 << 20, kStackPerByte = 512;
+  shaderc::CompileOptions options;
+  options.SetTargetEnvironment(shaderc_target_env_vulkan,
+                               shaderc_env_version_vulkan_1_2);
+  shaderc::SpvCompilationResult result;
+  std::optional<unsigned> stack = kLeastStack + kStackPerByte * source.size();
+  llvm::thread(stack, [&] {
+    result = shaderc::Compiler().CompileGlslToSpv(
+        source, shaderc_compute_shader, file.c_str(), options);
+  }).join();
+  return result;
+}
 
 namespace {
 /// What a binary asks of a device.
@@ -91,12 +108,8 @@ static kernel::BinaryOp compileShader(CustomOp op) {
   }
   StringRef source = op.getSource();
   source.consume_front("\xEF\xBB\xBF");
-  shaderc::CompileOptions options;
-  options.SetTargetEnvironment(shaderc_target_env_vulkan,
-                               shaderc_env_version_vulkan_1_2);
-  shaderc::SpvCompilationResult result = shaderc::Compiler().CompileGlslToSpv(
-      writePrelude(op) + source.str(), shaderc_compute_shader,
-      op.getFile().value_or("shader").str().c_str(), options);
+  shaderc::SpvCompilationResult result = compileGLSL(
+      writePrelude(op) + source.str(), op.getFile().value_or("shader").str());
   if (result.GetCompilationStatus() != shaderc_compilation_status_success) {
     op.emitOpError() << "does not compile: "
                      << StringRef(result.GetErrorMessage()).trim();

@@ -28,7 +28,7 @@ Value ShaderBuilder::translate(kernel::MatrixLoadOp op) {
       getAddress(op.getSource(), op.getIndex(), 0,
                  op.getType().getElementType()),
       layout, stride, b.getAttr<MemoryAccessAttr>(MemoryAccess::Aligned),
-      b.getI32IntegerAttr(16));
+      b.getI32IntegerAttr(kChunkBytes));
 }
 
 void ShaderBuilder::translate(kernel::MatrixStoreOp op) {

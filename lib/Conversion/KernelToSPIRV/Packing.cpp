@@ -99,7 +99,8 @@ Value ShaderBuilder::hide(Value word) {
   Value address = spirv::UConvertOp::create(
       b, b.getI32Type(), get(source.getBody()->getArgument(0)));
   return spirv::BitwiseOrOp::create(
-      b, word, spirv::BitwiseAndOp::create(b, address, constant(15)));
+      b, word,
+      spirv::BitwiseAndOp::create(b, address, constant(kChunkBytes - 1)));
 }
 
 Value ShaderBuilder::translate(kernel::PackOp op) {

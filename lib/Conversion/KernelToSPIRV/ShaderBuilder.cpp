@@ -58,8 +58,9 @@ void ShaderBuilder::loadArguments() {
   if (body->args_empty())
     return;
   SmallVector<Type> addresses(body->getNumArguments(), b.getI64Type());
-  auto offsets = llvm::map_to_vector(llvm::seq(body->getNumArguments()),
-                                     [](unsigned i) { return 8 * i; });
+  auto offsets =
+      llvm::map_to_vector(llvm::seq(body->getNumArguments()),
+                          [](unsigned i) { return kAddressBytes * i; });
   spirv::StructType::StructDecorationInfo block(spirv::Decoration::Block,
                                                 b.getUnitAttr());
   Value arguments = addGlobal(

@@ -154,9 +154,7 @@ private:
   }
 
   int64_t getSlabs() const { return share.m * share.n / slabWidth; }
-  int64_t getSumsPerChunk() {
-    return kChunkBytes / getElementBytes(getSumType());
-  }
+  int64_t getSumsPerChunk() { return getElementsPerChunk(getSumType()); }
   int64_t getSlabStride() {
     return slabWidth * fragment.n / getSumsPerChunk() + 1;
   }

@@ -28,7 +28,7 @@ Stager::Stager(Tiler &tiler, Operand source, int64_t rows, int64_t depth,
                Type stored, TileLayout layout, Value shared, Index invocation)
     : tiler(tiler), b(tiler.b), operand(std::move(source)), stored(stored),
       layout(layout), shared(shared), invocation(std::move(invocation)),
-      perChunk(kChunkBytes / getElementBytes(stored)),
+      perChunk(getElementsPerChunk(stored)),
       lineChunks((operand.alongK ? depth : rows) / perChunk),
       totalChunks(lineChunks *
                   (operand.alongK ? std::min(rows, operand.rows.getBounds().max)

@@ -1,7 +1,7 @@
 // RUN: pumice-opt %s --split-input-file --verify-diagnostics
 
 func.func @lhs_rank(%a: tensor<3xf32>, %b: tensor<3x4xf32>) {
-  // expected-error @+1 {{expected a left operand of rank 2 to 16, found 1}}
+  // expected-error @+1 {{expected a left operand of rank 2 or more, found 1}}
   %0 = pumice.matmul %a, %b : (tensor<3xf32>, tensor<3x4xf32>) -> tensor<4xf32>
   return
 }
@@ -9,7 +9,7 @@ func.func @lhs_rank(%a: tensor<3xf32>, %b: tensor<3x4xf32>) {
 // -----
 
 func.func @rhs_rank(%a: tensor<2x3xf32>, %b: tensor<3xf32>) {
-  // expected-error @+1 {{expected a right operand of rank 2 to 16, found 1}}
+  // expected-error @+1 {{expected a right operand of rank 2 or more, found 1}}
   %0 = pumice.matmul %a, %b : (tensor<2x3xf32>, tensor<3xf32>) -> tensor<2xf32>
   return
 }
@@ -184,7 +184,7 @@ func.func @conv_shape(%x: tensor<1x4x8xf32>, %w: tensor<2x4x3xf32>) {
 // -----
 
 func.func @quantized_scalar(%x: tensor<f32>, %w: tensor<3x4xi8>, %s: tensor<2x3xf32>) {
-  // expected-error @+1 {{expected an input of rank 1 to 16, found 0}}
+  // expected-error @+1 {{expected an input of rank 1 or more, found 0}}
   %0 = pumice.quantized_linear %x, %w, %s {group_size = 4}
       : (tensor<f32>, tensor<3x4xi8>, tensor<2x3xf32>) -> tensor<3xf32>
   return

@@ -42,7 +42,7 @@ func.func @mu_scale(%x: tensor<2xf32>) {
 // -----
 
 func.func @batch_norm_rank(%x: tensor<3xf32>, %s: tensor<3xf32>, %b: tensor<3xf32>, %m: tensor<3xf32>, %v: tensor<3xf32>) {
-  // expected-error @+1 {{expected an input of rank 2 to 16, found 1}}
+  // expected-error @+1 {{expected an input of rank 2 or more, found 1}}
   %0 = pumice.batch_norm %x, %s, %b, %m, %v {epsilon = 1.0e-5}
       : (tensor<3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<3xf32>) -> tensor<3xf32>
   return

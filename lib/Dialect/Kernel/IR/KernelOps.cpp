@@ -65,7 +65,7 @@ LogicalResult DispatchOp::verify() {
 }
 
 static LogicalResult verifyWords(Operation *op, int64_t bytes, Type words) {
-  if (bytes > 16 || !llvm::isPowerOf2_64(bytes))
+  if (bytes > kChunkBytes || !llvm::isPowerOf2_64(bytes))
     return op->emitOpError()
            << "expected 1, 2, 4, 8 or 16 bytes, found " << bytes;
   Type expected = getWordsType(bytes, op->getContext());

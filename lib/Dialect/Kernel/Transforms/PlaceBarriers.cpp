@@ -64,7 +64,6 @@ private:
 
 struct PlaceBarriersPass : impl::PlaceBarriersPassBase<PlaceBarriersPass> {
   void runOnOperation() override {
-
     auto placeBarriers = [&](Block &plan) {
       if (failed(requirePlacements(plan)))
         return failure();

@@ -14,7 +14,6 @@ struct PlanArenaPass : impl::PlanArenaPassBase<PlanArenaPass> {
   using Base::Base;
 
   void runOnOperation() override {
-
     auto blockBytes = static_cast<int64_t>(
         std::min(getTarget(getOperation()).maxAllocationBytes,
                  ::pumice::maxBufferBytes));

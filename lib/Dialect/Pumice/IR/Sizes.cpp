@@ -84,6 +84,10 @@ public:
 private:
   using Monomial = std::vector<const void *>;
 
+  /// A product of n sums has exponentially many terms. Past this many it stays
+  /// one factor, and equals only what is spelled alike.
+  static constexpr size_t kMaxProductTerms = 1024;
+
   void add(Monomial monomial, uint64_t coefficient) {
     llvm::sort(monomial);
     terms[monomial] += coefficient;
@@ -93,6 +97,9 @@ private:
 
   void addProduct(AffineExpr lhs, AffineExpr rhs) {
     Polynomial left(lhs), right(rhs);
+    if (left.terms.size() > 1 && right.terms.size() > 1 &&
+        left.terms.size() * right.terms.size() > kMaxProductTerms)
+      return add({(lhs * rhs).getAsOpaquePointer()}, 1);
     for (const auto &[a, p] : left.terms) {
       for (const auto &[b, q] : right.terms) {
         Monomial both = a;
@@ -352,6 +359,8 @@ int64_t Dims::getDivisor(AffineExpr size) const {
   if (std::optional<int64_t> constant = getStaticSize(size))
     return std::abs(*constant);
   if (auto symbol = dyn_cast<AffineSymbolExpr>(size)) {
+    if (symbol.getPosition() >= dims.size())
+      return 1;
     DimAttr dim = dims[symbol.getPosition()];
     return std::gcd(dim.getMin(), dim.getStep());
   }

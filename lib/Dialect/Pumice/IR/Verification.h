@@ -31,13 +31,15 @@ inline LogicalResult verifyBroadcast(Operation *op, StringRef name,
 }
 
 inline LogicalResult verifyRank(Operation *op, StringRef name, Value tensor,
-                                size_t min, size_t max = 16) {
+                                size_t min, size_t max = SIZE_MAX) {
   size_t rank = getShape(tensor).size();
   if (rank >= min && rank <= max)
     return success();
   InFlightDiagnostic error = op->emitOpError();
   error << "expected " << name << " of rank " << min;
-  if (max != min)
+  if (max == SIZE_MAX)
+    error << " or more";
+  else if (max != min)
     error << " to " << max;
   return error << ", found " << rank;
 }

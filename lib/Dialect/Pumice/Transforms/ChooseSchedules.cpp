@@ -37,8 +37,8 @@ struct ChooseSchedulesPass
   void choose(KernelOp kernel, StringRef kind, const Target &target) {
     // Packing at load time would need another init within this one.
     bool mayPack = packed && !kernel->getParentOfType<InitOp>();
-    if (kind == kPacked && !mayPack)
-      kind = "staged_matrix";
+    if (kind == kPackedMatrix && !mayPack)
+      kind = kStagedMatrix;
     Attribute &schedule = chosen[{getSignature(kernel), kind.str(), mayPack,
                                   canFinishInNorm(kernel, target)}];
     if (!schedule)
@@ -78,10 +78,9 @@ struct ChooseSchedulesPass
     // A second layout would double the weights' memory.
     for (KernelOp kernel : unpacked)
       if (packedWeights.contains(nameWeights(kernel)))
-        choose(kernel, kPacked, target);
+        choose(kernel, kPackedMatrix, target);
   }
 
-  static constexpr StringLiteral kPacked = "packed_matrix";
   /// By signature, and by all else that bears on the choice.
   std::map<std::tuple<std::string, std::string, bool, bool>, Attribute> chosen;
 };

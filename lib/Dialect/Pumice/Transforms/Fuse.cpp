@@ -119,8 +119,9 @@ struct FusePass : impl::FusePassBase<FusePass> {
   using Base::Base;
 
   void runOnOperation() override {
-    // An address is eight bytes, and one may go to the parameter block.
-    size_t maxBuffers = getTarget(getOperation()).pushConstantBytes / 8 - 1;
+    // One address may go to the parameter block.
+    size_t maxBuffers =
+        getTarget(getOperation()).pushConstantBytes / kAddressBytes - 1;
     foldAndSweep(getOperation());
     for (InitOp init : collect<InitOp>(getOperation()))
       fuse(*init.getBody(), maxBuffers, separate);

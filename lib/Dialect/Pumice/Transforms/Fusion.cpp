@@ -15,6 +15,17 @@ namespace mlir::pumice {
 /// Bounds the depth of ElementEmitter's recursion.
 constexpr size_t kMaxOps = 1024;
 constexpr size_t kMaxPositionalOps = 48;
+/// An op that reads its operand at two places doubles the code before it, and
+/// so a chain of them must be cut.
+constexpr int64_t kMaxCopies = 256;
+
+/// At how many places `use` is read, for one element of its op's result.
+static int64_t countReads(OpOperand &use) {
+  Operation *op = use.getOwner();
+  if (isa<PolyvalOp>(op) && use.getOperandNumber() == 1)
+    return Dims(op).getMaxElements(use.get().getType());
+  return isa<RotaryOp>(op) && use.getOperandNumber() == 0 ? 2 : 1;
+}
 
 static bool isSplat(Value value) {
   SplatElementsAttr splat;
@@ -33,6 +44,8 @@ struct Access {
   /// Computing the value here would compute it twice.
   bool shared = false;
   size_t uses = 0;
+  /// At how many places it is read, at most.
+  int64_t copies = 1;
 };
 
 class Fuser {
@@ -182,7 +195,8 @@ private:
   bool mayTake(Value value, const Access &access) {
     Operation *op = value.getDefiningOp();
     if (!op || isAtRest(value) || members.contains(op) ||
-        isa<MaterializeOp, CustomOp, InPlaceOpInterface>(op))
+        isa<MaterializeOp, CustomOp, InPlaceOpInterface>(op) ||
+        (access.copies > kMaxCopies && !isFree(op)))
       return false;
     // Resampling reads its inner gathers, and its positions, at several places.
     bool isCheap = positional.contains(op) ||
@@ -221,6 +235,9 @@ private:
             from.repeated ||
             isa<MatmulOp, WindowsOp, DenseOp, ConvOp, QuantizedLinearOp>(op) ||
             (isa<AttentionOp>(op) && use.getOperandNumber() < 3);
+        int64_t copies = from.copies * countReads(use);
+        access.copies = access.frame == frame ? std::max(access.copies, copies)
+                                              : access.copies + copies;
         ++access.uses;
       }
     };

@@ -21,8 +21,7 @@ bool hasWholeRuns(Value tensor) {
 static bool keepsColumns(Operation *view) {
   auto transpose = dyn_cast<TransposeOp>(view);
   return hasWholeRuns(view->getResult(0)) &&
-         (!transpose || transpose.getPermutation().back() + 1 ==
-                            std::ssize(transpose.getPermutation()));
+         (!transpose || transpose.keepsLastAxis());
 }
 
 SmallVector<Operation *> findPrologue(NormOp norm) {

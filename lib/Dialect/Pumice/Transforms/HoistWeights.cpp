@@ -28,13 +28,21 @@ static int64_t getElements(Value tensor) {
   return cast<ShapedType>(tensor.getType()).getNumElements();
 }
 
+/// No dimension has a value yet when the module loads.
+static bool readsDims(Operation &op) {
+  auto custom = dyn_cast<CustomOp>(op);
+  return custom ? !llvm::all_of(custom.getGrid().getSizes(),
+                                llvm::IsaPred<AffineConstantExpr>)
+                : isa<SizeOp>(op);
+}
+
 static void analyze(Operation &op, Extents &extents) {
   auto isKnown = [&](Value operand) { return extents.contains(operand); };
   auto type = op.getNumResults() == 1
                   ? dyn_cast<RankedTensorType>(op.getResult(0).getType())
                   : nullptr;
-  if (!type || !type.hasStaticShape() || isa<DequantizeOp, SizeOp>(op) ||
-      !llvm::all_of(op.getOperands(), isKnown))
+  if (!type || !type.hasStaticShape() || isa<DequantizeOp>(op) ||
+      readsDims(op) || !llvm::all_of(op.getOperands(), isKnown))
     return;
   Extent extent{.hasIota = isa<IotaOp>(op)};
   for (Value operand : op.getOperands()) {

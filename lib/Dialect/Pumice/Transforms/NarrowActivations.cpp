@@ -15,6 +15,7 @@ static BlockArgument getArgument(OpOperand &use) {
 }
 
 /// Masks are made of such constants, which f16 would turn into infinities.
+/// Their use cannot tell, as it does for weights: a residual is added too.
 static bool hasHugeConstant(KernelOp kernel) {
   constexpr double kLargestHalf = 65504;
   auto isHuge = [](Value value) {

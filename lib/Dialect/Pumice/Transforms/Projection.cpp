@@ -80,8 +80,7 @@ RotaryOp Projection::findRotary() const {
     }
     bool keepsHeads =
         transpose
-            ? transpose.getPermutation().back() + 1 ==
-                  std::ssize(transpose.getPermutation())
+            ? transpose.keepsLastAxis()
             : isa<arith::ExtFOp, arith::TruncFOp>(user) ||
                   (isa<ReshapeOp>(user) &&
                    getLastSize(user->getResult(0)) > 0 &&

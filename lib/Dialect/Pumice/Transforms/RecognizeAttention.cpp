@@ -1,7 +1,5 @@
 #include "Recognition.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
-
 namespace mlir::pumice {
 
 /// A score at least this low has no weight, and hides whatever is added to it.

@@ -55,7 +55,6 @@ static ReduceOp matchMean(Value value) {
 /// The base, if `value` is that to the power `exponent`: 2, 1/2 or -1/2.
 static Value matchPower(Value value, double exponent) {
   Operation *op = skipUnitAxes(value).getDefiningOp();
-
   bool matches = (isa_and_present<math::PowFOp>(op) &&
                   matchSplat(op->getOperand(1)) == exponent) ||
                  (exponent == 2 && isa_and_present<arith::MulFOp>(op) &&

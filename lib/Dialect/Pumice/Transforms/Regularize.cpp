@@ -31,7 +31,7 @@ static void alignRows(MatmulOp op, const Dims &dims) {
   Shape result = getShape(op.getResult());
   std::optional<int64_t> k =
       getStaticSize(getShape(op.getLhs())[op.getLhsKAxis()]);
-  int64_t vector = 16 / getElementBytes(getElementTypeOrSelf(op.getLhs()));
+  int64_t vector = getElementsPerChunk(getElementTypeOrSelf(op.getLhs()));
   if (!k || *k % (vector / 2) == 0 || op.getTransposeLhs() ||
       op.getRhs().getDefiningOp<DequantizeOp>() ||
       dims.getMax(result.back()) < kReuseWorthACopy ||

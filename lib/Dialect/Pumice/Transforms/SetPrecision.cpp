@@ -10,7 +10,8 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_SETPRECISIONPASS
 #include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
 
-/// A mask may hold numbers beyond f16, and a shader declares its own types.
+/// A mask may hold numbers beyond f16. A weight's are still in its file, so
+/// only its use can tell that it is one. A shader declares its own types.
 static bool needsWide(Operation *user, int depth = 0) {
   if (isa<ViewOpInterface>(user) && depth < 4)
     return isKept(user) || llvm::any_of(user->getUsers(), [&](Operation *next) {

@@ -1,10 +1,10 @@
 #include "GraphBuilder.h"
 
+#include "pumice/CodeGen/ElementEmitter.h"
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
+#include "pumice/Target/Targets.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "pumice/CodeGen/ElementEmitter.h"
-#include "pumice/Target/Targets.h"
 
 namespace mlir::pumice {
 
@@ -129,10 +129,37 @@ static bool countsWithBooleans(Operation *op) {
     return isBoolean(compare.getLhs().getType()) &&
            compare.getPredicate() != CmpIPredicate::eq &&
            compare.getPredicate() != CmpIPredicate::ne;
-  return !isa<AndIOp, OrIOp, XOrIOp, MaxUIOp, MinUIOp, SelectOp, CmpFOp,
-              ExtSIOp, ExtUIOp, TruncIOp, UIToFPOp>(op) &&
+  return !isa<AndIOp, OrIOp, XOrIOp, SelectOp, CmpFOp, ExtSIOp, ExtUIOp,
+              TruncIOp, UIToFPOp>(op) &&
          (isBoolean(op->getOperand(0).getType()) ||
           isBoolean(op->getResult(0).getType()));
+}
+
+static LogicalResult verifyArithmetic(Operation *op) {
+  if (countsWithBooleans(op))
+    return op->emitOpError() << "does not take or give i1; extend to i32 first";
+  if (auto truncation = dyn_cast<arith::TruncFOp>(op);
+      truncation && truncation.getRoundingmode())
+    return op->emitOpError() << "cannot choose how it rounds";
+  // Upstream lets a dynamic axis match any other.
+  Shape result = getShape(op->getResult(0));
+  for (Value operand : op->getOperands())
+    if (!areEqual(getShape(operand), result))
+      return op->emitOpError()
+             << "expected operands of shape " << toString(result) << ", found "
+             << toString(getShape(operand));
+  return success();
+}
+
+/// Refuses the dialect's other attributes: the module's, and the compiler's.
+static LogicalResult verifyAttributes(Operation *op,
+                                      ArrayRef<StringRef> allowed) {
+  for (NamedAttribute attribute : op->getDiscardableAttrs())
+    if (isa_and_present<PumiceDialect>(attribute.getNameDialect()) &&
+        !llvm::is_contained(allowed, attribute.getName().getValue()))
+      return op->emitOpError()
+             << "cannot have the attribute " << attribute.getName();
+  return success();
 }
 
 static LogicalResult verifyOp(Operation *op, const Dims &dims) {
@@ -146,8 +173,8 @@ static LogicalResult verifyOp(Operation *op, const Dims &dims) {
   if (auto constant = dyn_cast<arith::ConstantOp>(op);
       constant && !isa<DenseIntOrFPElementsAttr>(constant.getValue()))
     return op->emitOpError() << "expected dense elements";
-  if (isSupportedArithmetic(op) && countsWithBooleans(op))
-    return op->emitOpError() << "does not take or give i1; extend to i32 first";
+  if (isSupportedArithmetic(op) && failed(verifyArithmetic(op)))
+    return failure();
   if (auto slice = dyn_cast<SliceOp>(op))
     return verifySlice(slice, dims);
   if (auto size = dyn_cast<SizeOp>(op))
@@ -180,8 +207,8 @@ static LogicalResult verifyFunction(func::FuncOp function, const Dims &dims,
   if (!function.isPublic() || !function.getBody().hasOneBlock())
     return function.emitOpError()
            << "expected to be public, with a body of one block";
-  if (function->hasAttr(PumiceDialect::kDimsAttr))
-    return function.emitOpError() << "cannot have dimensions of its own";
+  if (failed(verifyAttributes(function, {})))
+    return failure();
   for (Value argument : function.getArguments())
     if (failed(verifyTensor(argument, dims, target)))
       return failure();
@@ -189,7 +216,9 @@ static LogicalResult verifyFunction(func::FuncOp function, const Dims &dims,
     for (Value result : op.getResults())
       if (failed(verifyTensor(result, dims, target)))
         return failure();
-    if (failed(verifyOp(&op, dims)))
+    if (failed(verifyOp(&op, dims)) ||
+        failed(verifyAttributes(
+            &op, {PumiceDialect::kScheduleAttr, PumiceDialect::kKeepF32Attr})))
       return failure();
   }
   return success();

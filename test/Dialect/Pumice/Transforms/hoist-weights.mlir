@@ -43,3 +43,10 @@ func.func @widening_and_dequantizing_stay(%x: !m) -> !m {
   %3 = pumice.matmul %1, %2 {transpose_rhs} : (!m, !m) -> !m
   return %3 : !m
 }
+
+// CHECK-LABEL: func @a_grid_of_dimensions_stays
+// CHECK-NOT: pumice.init
+func.func @a_grid_of_dimensions_stays() -> !m {
+  %0 = pumice.custom {source = "", invocations = 1, grid = #pumice.sizes<s0, 1, 1>} : () -> !m
+  return %0 : !m
+}

@@ -271,3 +271,43 @@ func.func @unpack_outside_a_product(%x: !words) -> !t {
   }
   return %0 : !t
 }
+
+// -----
+
+#s = #pumice.map<invocations = 64, vector = 32, unroll = 32, strip = 4096>
+!t = tensor<4096x4096xf32>
+func.func @endless_map(%x: !t) -> !t {
+  // expected-error @+1 {{it unrolls more than 16384 elements or multiply-adds}}
+  %0 = math.exp %x {pumice.schedule = #s} : !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.register_tile<tile = 512x512x4, invocations = 1x1x1>
+!t = tensor<512x512xf32>
+func.func @endless_tile(%x: !t) -> !t {
+  // expected-error @+1 {{it unrolls more than}}
+  %0 = pumice.matmul %x, %x {pumice.schedule = #s} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.gemv<invocations = 1, k_invocations = 1, rows = 256, columns = 32, vector = 32>
+!t = tensor<512x512xf32>
+func.func @endless_gemv(%x: !t) -> !t {
+  // expected-error @+1 {{it unrolls more than}}
+  %0 = pumice.matmul %x, %x {pumice.schedule = #s} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.team_attention<invocations = 64, depth_invocations = 1, key_teams = 1, rows = 4096, keys = 32>
+!t = tensor<1x1x4096x64xf32>
+func.func @endless_attention(%x: !t) -> !t {
+  // expected-error @+1 {{it unrolls more than}}
+  %0 = pumice.attention %x, %x, %x {scale = 1.0, pumice.schedule = #s} : (!t, !t, !t) -> !t
+  return %0 : !t
+}

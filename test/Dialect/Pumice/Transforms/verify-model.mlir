@@ -204,3 +204,44 @@ module attributes {pumice.dims = [#pumice.dim<"n", 4, 30>]} {
     return %0 : !half
   }
 }
+
+// -----
+
+func.func @larger_boolean(%x: tensor<2xi1>) {
+  // expected-error @+1 {{does not take or give i1; extend to i32 first}}
+  %0 = arith.maxui %x, %x : tensor<2xi1>
+  return
+}
+
+// -----
+
+func.func @rounding_mode(%x: tensor<2xf32>) {
+  // expected-error @+1 {{cannot choose how it rounds}}
+  %0 = arith.truncf %x toward_zero : tensor<2xf32> to tensor<2xf16>
+  return
+}
+
+// -----
+
+!tall = tensor<?x4xf32, #pumice.sizes<s0>>
+!wide = tensor<4x?xf32, #pumice.sizes<s0>>
+module attributes {pumice.dims = [#pumice.dim<"n", 1, 8>]} {
+  func.func @shapes_that_upstream_finds_compatible(%x: !tall, %y: !wide) {
+    // expected-error @+1 {{expected operands of shape [s0, 4], found [4, s0]}}
+    %0 = "arith.addf"(%x, %y) : (!tall, !wide) -> !tall
+    return
+  }
+}
+
+// -----
+
+// expected-error @+1 {{cannot have the attribute "pumice.precision"}}
+func.func @module_attribute_on_a_function() attributes {pumice.precision = f16} { return }
+
+// -----
+
+func.func @module_attribute_on_an_op(%x: tensor<2xf32>) {
+  // expected-error @+1 {{cannot have the attribute "pumice.dims"}}
+  %0 = math.exp %x {pumice.dims = []} : tensor<2xf32>
+  return
+}

@@ -6,8 +6,9 @@ include "mlir/Pass/PassBase.td"
 def DeduplicateKernelsPass : Pass<"pumice-deduplicate-kernels", "::mlir::ModuleOp"> {
   let summary = "Merges kernels that differ only in name and locations";
   let description = [{
-    Kernels receive their buffers by address, so repeated layers can share one
-    pipeline. The first of each kind stays, and takes the others' dispatches.
+    `pumice-tile` shares a function between equal kernels. Unequal ones may still
+    come to the same code, as when they differ only in a reshape or in the bounds
+    of a size. The first of each kind stays, and takes the others' dispatches.
     Works on `kernel.func` and on `spirv.module`, in linear time.
   }];
 }

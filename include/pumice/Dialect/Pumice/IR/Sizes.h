@@ -32,6 +32,15 @@ std::string toString(ArrayRef<AffineExpr> shape);
 /// What an element takes in memory.
 int64_t getElementBytes(Type element);
 
+/// A chunk is the widest access to memory. Every buffer starts at one.
+constexpr int64_t kChunkBytes = 16;
+inline int64_t getElementsPerChunk(Type element) {
+  return kChunkBytes / getElementBytes(element);
+}
+
+/// What each of a kernel's buffers takes of its push constants.
+constexpr unsigned kAddressBytes = 8;
+
 /// The values from `min` to `max`, both included.
 struct Interval {
   int64_t min = 0, max = 0;

@@ -29,6 +29,12 @@ def Pumice_TransposeOp : Pumice_ViewOp<"transpose", [Invertible]> {
   let arguments = (ins Pumice_Tensor:$input, DenseI64ArrayAttr:$permutation);
   let assemblyFormat = !strconcat("$input $permutation", Pumice_TypeFormat);
   let builders = [OpBuilder<(ins "Value":$input, "ArrayRef<int64_t>":$permutation)>];
+  let extraClassDeclaration = [{
+    bool keepsLastAxis() {
+      return getPermutation().empty() ||
+             getPermutation().back() + 1 == std::ssize(getPermutation());
+    }
+  }];
 }
 
 def Pumice_BroadcastOp : Pumice_ViewOp<"broadcast"> {

@@ -134,8 +134,8 @@ def FusePass : Pumice_Pass<"fuse"> {
 def NarrowActivationsPass : Pumice_Pass<"narrow-activations"> {
   let summary = "Store tensors between kernels at the module's precision";
   let description = [{
-    Results of the model, statistics of whole rows and the tensors around exempt
-    nodes stay in f32.
+    Results of the model, statistics of whole rows, masks made from constants
+    beyond f16 and the tensors around exempt nodes stay in f32.
   }];
 }
 
