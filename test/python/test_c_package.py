@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.manual import read_blocks
 from support.tools import ROOT, refuse, succeed
 
 EXAMPLE = ROOT / "examples/c"
@@ -72,7 +73,6 @@ def test_the_example_builds_with_pkg_config(flags, model, tmp_path):
 
 
 def test_the_manuals_cpp_example_runs(flags, model, tmp_path):
-    [source] = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/c-api.md").read_text(), re.DOTALL)
-    (tmp_path / "main.cpp").write_text(source)
+    (tmp_path / "main.cpp").write_text(read_blocks("c-api.md", "cpp"))
     succeed("c++", "-std=c++20", *STRICT, tmp_path / "main.cpp", "-o", tmp_path / "main", *flags)
     assert succeed(tmp_path / "main", cwd=model.parent) == "1 16 81 256\n"

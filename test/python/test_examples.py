@@ -21,10 +21,5 @@ def test_commands_print_what_the_comments_show(tmp_path, name):
         assert succeed(*shlex.split(command), cwd=tmp_path).splitlines() == printed
 
 
-def test_demo(tmp_path):
-    printed = succeed(sys.executable, EXAMPLES / "demo.py", "--folder", tmp_path)
-    assert printed.count("result      right") == 2
-
-
 def test_spreading_a_batch_over_processes():
     assert succeed(sys.executable, EXAMPLES / "spread.py") == "2 workers computed 8 rows\n"

@@ -1,7 +1,6 @@
 """PyTorch models through `pumice.compile` and `torch.compile`, and tensors through DLPack."""
 
 import collections
-import re
 
 import numpy as np
 import pytest
@@ -10,8 +9,8 @@ import torch
 import pumice
 from pumice._ir.text import BF16
 from support.compare import find_mismatch
+from support.manual import read_blocks
 from support.onnx_model import OnnxModel
-from support.tools import ROOT
 
 torch.manual_seed(0)
 
@@ -144,6 +143,5 @@ def test_the_manual(tmp_path, monkeypatch):
     model.case("MatMul", model.input("batch", 8, name="x"), model.weight(8, 8), outputs=["y"])
     monkeypatch.chdir(model.save(tmp_path).parent)
     names = {}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S):
-        exec(block, names)
+    exec(read_blocks("python.md", "python"), names)
     assert names["y"].shape == (5, 4)
