@@ -68,6 +68,18 @@ def project(model, x, data, columns, *, quantized=False):
     return y, data @ reference.dequantize(packed, scale_data, None, k, 16, 4) + bias_data
 
 
+def project_several(model, x, data, widths, *, quantized, joined):
+    """Some exporters join the weights themselves, and cut the result."""
+    if not joined:
+        return [project(model, x, data, width, quantized=quantized) for width in widths]
+    y, want = project(model, x, data, sum(widths), quantized=quantized)
+    starts = [sum(widths[:i]) for i in range(len(widths))]
+    return [
+        (views.slice_axes(y, {1: (start, 1, width)}), want[:, start : start + width])
+        for start, width in zip(starts, widths, strict=True)
+    ]
+
+
 def make_normalized(model, rows, dtype, schedule):
     """A single row comes from a norm, which the product takes as its prologue."""
     x, data = model.normal((rows, 32), dtype)
@@ -80,10 +92,13 @@ def make_normalized(model, rows, dtype, schedule):
 
 @on_every_schedule
 @pytest.mark.parametrize(("rows", "quantized"), [(1, True), (11, False)])
-def test_a_gated_layer_is_one_dispatch(tools, target, schedule, rows, quantized):
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_gated_layer_is_one_dispatch(tools, target, schedule, rows, quantized, joined):
     model, dtype = Model(), operand_types(target, schedule)[0]
     x, data = make_normalized(model, rows, dtype, schedule)
-    (gate, g), (up, u) = (project(model, x, data, 24, quantized=quantized) for _ in range(2))
+    (gate, g), (up, u) = project_several(
+        model, x, data, [24, 24], quantized=quantized, joined=joined
+    )
     y = ew.multiply(ew.activation("silu", gate), up)
     model.expect("gated", y, reference.ACTIVATIONS["silu"](g) * u, 4e-3 if dtype == F16 else None)
     assert model.check(tools, target, f"--schedule={schedule}").schedules == [schedule]
@@ -91,15 +106,17 @@ def test_a_gated_layer_is_one_dispatch(tools, target, schedule, rows, quantized)
 
 @on_every_schedule
 @pytest.mark.parametrize(("rows", "quantized"), [(1, False), (5, True)])
+@pytest.mark.parametrize("joined", [False, True])
 def test_projections_rotations_and_cache_writes_are_one_dispatch(
-    tools, target, schedule, rows, quantized
+    tools, target, schedule, rows, quantized, joined
 ):
     model, dtype = Model(), operand_types(target, schedule)[0]
     x, data = make_normalized(model, rows, dtype, schedule)
     (cos, c), (sin, s) = (model.uniform((rows, 8), -1, 1, dtype) for _ in range(2))
     at, places = model.tensor(model.rng.permutation(9)[:rows].reshape(1, rows, 1), I32)
-    for name, heads in [("query", 2), ("key", 1), ("value", 1)]:
-        y, want = project(model, x, data, heads * 16, quantized=quantized)
+    parts = project_several(model, x, data, [32, 16, 16], quantized=quantized, joined=joined)
+    for name, (y, want) in zip(["query", "key", "value"], parts, strict=True):
+        heads = want.shape[1] // 16
         y = views.transpose(views.reshape(y, [rows, heads, 16]), [1, 0, 2])
         want = want.reshape(rows, heads, 16).transpose(1, 0, 2)
         if name != "value":

@@ -38,9 +38,7 @@ private:
 
 Merger::Merger(ArrayRef<Projection> parts)
     : parts(parts), first(parts.front()), b(first.op),
-      isGated(parts.size() == 2 && first.columns == parts[1].columns &&
-              first.findMeeting() &&
-              first.findMeeting() == parts[1].findMeeting()) {
+      isGated(areGated(parts)) {
   SmallVector<Location> locations;
   for (const Projection &part : parts) {
     rotaries.push_back(part.findRotary());
@@ -60,7 +58,7 @@ Value Merger::join(Getter get, size_t axis) {
     IRMapping clones;
     for (Operation *op : getProducers(piece, [](Operation *) { return true; }))
       b.clone(*op, clones);
-    piece = b.slice(clones.lookup(piece), axis, 0, part.columns);
+    piece = b.slice(clones.lookup(piece), axis, part.start, part.columns);
     shape = getShape(piece);
     if (rotary) {
       auto halves = static_cast<int64_t>(axis) + 1;
@@ -123,7 +121,7 @@ void Merger::run() {
       if (!part.bias)
         return b.splat(0, RankedTensorType::get(part.columns, element));
       b.setInsertionPointAfterValue(part.bias);
-      return b.reshape(part.bias, b.size(part.columns));
+      return b.reshape(part.bias, getShape(part.op.getResult()).back());
     };
     sums = arith::AddFOp::create(b, sums,
                                  b.broadcast(join(getBias, 0), getShape(sums)));
@@ -155,6 +153,11 @@ struct MergeProjectionsPass
       std::optional<Projection> projection = Projection::match(op, target);
       if (!projection)
         continue;
+      if (std::vector<Projection> parts = projection->divide();
+          !parts.empty()) {
+        groups.push_back(std::move(parts));
+        continue;
+      }
       auto [last, isFirst] = lastGroups.try_emplace(op.getLhs(), groups.size());
       if (isFirst || groups[last->second].size() == Projection::kMaxSiblings ||
           !groups[last->second].front().isLike(*projection)) {

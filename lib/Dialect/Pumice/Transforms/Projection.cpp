@@ -106,12 +106,49 @@ bool Projection::isLike(const Projection &other) const {
                                : !codes && !other.codes);
 }
 
-Operation *Projection::findMeeting() const {
-  Operation *user = getOnlyUser(result);
+/// The first op with other operands that `value` reaches, elementwise.
+static Operation *findMeeting(Value value) {
+  Operation *user = getOnlyUser(value);
   while (user && user->hasTrait<OpTrait::Elementwise>() &&
          user->getNumOperands() == 1)
     user = getOnlyUser(user->getResult(0));
   return user && user->hasTrait<OpTrait::Elementwise>() ? user : nullptr;
+}
+
+bool areGated(ArrayRef<Projection> parts) {
+  return parts.size() == 2 && parts[0].columns == parts[1].columns &&
+         findMeeting(parts[0].result) &&
+         findMeeting(parts[0].result) == findMeeting(parts[1].result);
+}
+
+static bool takesWholeColumns(SliceOp slice) {
+  Shape input = getShape(slice.getInput()), part = getShape(slice.getResult());
+  int64_t columns = getLastSize(slice);
+  return columns > 0 && columns % kEpilogueColumns == 0 &&
+         llvm::all_of(slice.getSteps(),
+                      [](int64_t step) { return step == 1; }) &&
+         llvm::all_of(slice.getStarts().drop_back(), std::logical_not()) &&
+         areEqual(ArrayRef(input).drop_back(), ArrayRef(part).drop_back());
+}
+
+std::vector<Projection> Projection::divide() const {
+  std::vector<Projection> parts;
+  int64_t taken = 0;
+  for (Operation *user : result.getUsers()) {
+    auto slice = dyn_cast<SliceOp>(user);
+    if (!slice || !takesWholeColumns(slice) || parts.size() == kMaxSiblings)
+      return {};
+    parts.push_back(
+        {op, codes, bias, slice, getLastSize(slice), slice.getStarts().back()});
+    taken += parts.back().columns;
+  }
+  llvm::sort(parts, [](auto &a, auto &b) { return a.start < b.start; });
+  bool reorders = areGated(parts) || llvm::any_of(parts, [](auto &part) {
+                    return part.findRotary();
+                  });
+  if (!reorders || taken > columns)
+    return {};
+  return parts;
 }
 
 } // namespace mlir::pumice

@@ -6,7 +6,7 @@
 
 namespace mlir::pumice {
 
-/// A product with weights, and the bias and reshapes after it.
+/// Some columns of a product with weights, and the bias and reshapes after it.
 struct Projection {
   /// How many may be merged. More would keep results alive long before they are
   /// needed.
@@ -14,18 +14,22 @@ struct Projection {
 
   static std::optional<Projection> match(MatmulOp op, const Target &target);
 
+  /// The projections that an exporter joined into this one and cuts apart
+  /// again, if their columns should be reordered. Otherwise none.
+  std::vector<Projection> divide() const;
   /// The half-split rotation that alone uses the result, if any.
   RotaryOp findRotary() const;
-  /// The first op with other operands that the result reaches, elementwise.
-  Operation *findMeeting() const;
   /// Whether one product could have the weights of both.
   bool isLike(const Projection &other) const;
 
   MatmulOp op;
   DequantizeOp codes;
   Value bias, result;
-  int64_t columns;
+  int64_t columns, start = 0;
 };
+
+/// Whether they are two that meet in an elementwise op, as in a gated layer.
+bool areGated(ArrayRef<Projection> parts);
 
 } // namespace mlir::pumice
 

@@ -82,10 +82,12 @@ def _read_heads(node: Node) -> list[Value]:
     parts = list(filter(None, map(node.optional, ["query", "key", "value"])))
     if len(parts) == 2 or any(x.rank != 3 for x in parts) or min(counts) < 1:
         raise ModelError("expected heads, and one or three inputs of [batch, position, hidden]")
-    if len(parts) == 3:
-        return [heads.split_heads(x, count) for x, count in zip(parts, counts, strict=True)]
-    packed = heads.split_heads(parts[0], sum(counts))
-    return [views.slice_axes(packed, {1: (sum(counts[:i]), 1, counts[i])}) for i in range(3)]
+    if len(parts) == 1:
+        depth = heads.split_heads(parts[0], sum(counts)).shape[3]
+        # Columns, and not heads, so that the compiler sees three projections.
+        cuts = [(sum(counts[:i]) * depth, 1, counts[i] * depth) for i in range(3)]
+        parts = [views.slice_axes(parts[0], {2: cut}) for cut in cuts]
+    return [heads.split_heads(x, count) for x, count in zip(parts, counts, strict=True)]
 
 
 def _normalize(node: Node, x: Value, name: str) -> Value:

@@ -95,6 +95,7 @@ def MergeProjectionsPass : Pumice_Pass<"merge-projections"> {
     Query, key and value weights are joined side by side. Columns that an
     epilogue needs together become neighbours: those of two products that meet
     in an elementwise op, as in a gated layer, and the pairs of a rotation.
+    So do those of a product that the model itself joined, and cuts into slices.
   }];
 }
 
