@@ -91,6 +91,13 @@ Lanes emitPow(const Lanes &base, const Lanes &exponent) {
   return select(isOne, 1, select(base < 0, negative, magnitude));
 }
 
+/// A driver may round a tie away from zero. Half of a tie is not one.
+Lanes emitRoundEven(const Lanes &x) {
+  Lanes nearest = apply<math::RoundEvenOp>(x);
+  Lanes isTie = compare(Predicate::OEQ, abs(x - nearest), x.constant(0.5));
+  return select(isTie, 2 * apply<math::RoundEvenOp>(0.5 * x), nearest);
+}
+
 Lanes emitActivation(Activation kind, const Lanes &x) {
   switch (kind) {
   case Activation::Relu:

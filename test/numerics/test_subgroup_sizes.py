@@ -3,8 +3,10 @@
 `make test-subgroups` runs all the numerics tests at these sizes.
 """
 
+import numpy as np
 import pytest
 
+from pumice._ir import elementwise as ew
 from pumice._ir import layers
 from pumice._ir.text import F16, F32, F64
 from support import reference
@@ -20,6 +22,7 @@ def test_subgroups_of_another_size(tools, device, lanes, monkeypatch):
     monkeypatch.setenv("LP_NATIVE_VECTOR_WIDTH", str(32 * lanes))
     target = Target.of_device(tools.folder)
     assert target.description["subgroup_size"] == lanes
+    assert not target.has_matrices("f16")
 
     rows = Model()
     x, data = rows.normal((3, 203))
@@ -27,6 +30,8 @@ def test_subgroups_of_another_size(tools, device, lanes, monkeypatch):
     rows.expect("softmax", layers.softmax(x, 1), reference.softmax(data, 1), floor=1 / 203)
     x, data = rows.normal((3, 21), F64)
     rows.expect("wide", layers.reduce("sum", x, [1]), data.sum(1))
+    x, data = rows.tensor(np.arange(-7, 8) / 2)
+    rows.expect("ties", ew.round_even(x), np.rint(data))
     products = Model()
     add_dense(products, F32, 1, 19, 131, "relu")
     add_quantized(products, F16, (2,), 11, 192, 32)

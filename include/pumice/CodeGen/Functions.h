@@ -16,6 +16,8 @@ Lanes emitReciprocalOrZero(const Lanes &x);
 Lanes emitTanh(const Lanes &x);
 Lanes emitErf(const Lanes &x);
 Lanes emitPow(const Lanes &base, const Lanes &exponent);
+/// Also in f64.
+Lanes emitRoundEven(const Lanes &x);
 
 } // namespace mlir::pumice
 

@@ -23,8 +23,8 @@ def CompileShadersPass : Pass<"pumice-compile-shaders", "::mlir::ModuleOp"> {
 def ExpandMathPass : Pass<"pumice-expand-math", "::mlir::ModuleOp"> {
   let summary = "Spell out the functions that SPIR-V lacks or leaves undefined";
   let description = [{
-    SPIR-V has no erf, a driver's tanh may overflow to NaN, and its pow is
-    undefined for bases that are not positive.
+    SPIR-V has no erf, and its pow is undefined for bases that are not positive.
+    A driver's tanh may overflow to NaN, and it may round ties away from zero.
   }];
   let dependentDialects = ["::mlir::pumice::PumiceDialect"];
 }

@@ -230,6 +230,7 @@ pumice::readPhysicalDevice(const Instance &instance, VkPhysicalDevice handle,
   device.info.reported.computeUnits = countComputeUnits(device, extensions);
   if (device.info.reported.has(Feature::CooperativeMatrix))
     PUMICE_TRY(readMatrices(instance, device));
+  disableFeatures(device.info, findBrokenFeatures(device.info));
   return device;
 }
 

@@ -122,6 +122,14 @@ void pumice::disableFeatures(DeviceInfo &device,
   });
 }
 
+std::set<Feature> pumice::findBrokenFeatures(const DeviceInfo &device) {
+  // It crashes on matrices unless a subgroup has a lane for each of 8 rows.
+  if (device.driver.starts_with("llvmpipe") &&
+      device.reported.subgroupSize != 8)
+    return {Feature::CooperativeMatrix};
+  return {};
+}
+
 static Result<> checkLimit(const char *what, uint32_t needed, uint32_t limit) {
   if (needed > limit)
     return fail(ErrorCode::Unsupported, "needs ", needed, ' ', what,

@@ -17,6 +17,9 @@ Result<size_t> chooseDevice(std::span<const DeviceInfo> devices,
 /// Makes the device lack these features, and whatever rests on them.
 void disableFeatures(DeviceInfo &device, const std::set<Feature> &features);
 
+/// The features that this driver is known to advertise and get wrong.
+std::set<Feature> findBrokenFeatures(const DeviceInfo &device);
+
 /// Fails as Unsupported, naming the first requirement that is not met.
 Result<> checkRequirements(const DeviceInfo &device,
                            const format::RequirementsT &requirements);
