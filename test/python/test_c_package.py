@@ -11,6 +11,7 @@ import pytest
 from support.manual import read_blocks
 from support.tools import ROOT, refuse, succeed
 
+BUILD = Path(shutil.which("pumice-run")).resolve().parents[1]
 EXAMPLE = ROOT / "examples/c"
 STRICT = ["-Wall", "-Wextra", "-Wno-missing-field-initializers", "-pedantic", "-Werror"]
 MODEL = """
@@ -23,9 +24,8 @@ MODEL = """
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("package")
-    build = Path(shutil.which("pumice-run")).resolve().parents[1]
     succeed(
-        "cmake", "--install", build, "--component", "library", "--strip", "--prefix", folder / "a"
+        "cmake", "--install", BUILD, "--component", "library", "--strip", "--prefix", folder / "a"
     )
     # An installed tree can be moved.
     return (folder / "a").rename(folder / "b")
@@ -56,6 +56,15 @@ def test_the_library_is_small_and_exports_only_the_c_api(prefix, library):
     symbols = succeed("llvm-nm", "--dynamic", "--defined-only", "--just-symbol-name", library)
     headers = "".join(path.read_text() for path in (prefix / "include/pumice").glob("*.h"))
     assert set(symbols.split()) == set(re.findall(r"\b(pumice_\w+)\(", headers))
+
+
+def test_the_installed_tools_run_a_model(tmp_path):
+    succeed("cmake", "--install", BUILD, "--component", "tools", "--prefix", tmp_path)
+    (tmp_path / "model.mlir").write_text(MODEL)
+    succeed("bin/pumice-opt", "model.mlir", "-o", "same.mlir", cwd=tmp_path)
+    succeed("bin/pumice-compile", "same.mlir", "-o", "model.pumice", cwd=tmp_path)
+    printed = succeed("bin/pumice-run", "model.pumice", "--input=4xf32=3", cwd=tmp_path)
+    assert printed == "y=4xf32=9 9 9 9\n"
 
 
 def test_the_example_builds_with_cmake(prefix, model, tmp_path):

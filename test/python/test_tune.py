@@ -139,7 +139,6 @@ def test_refuses_a_file_that_it_cannot_resume(tools, model, capsys):
         ("{}", "lacks the key 'version'"),
         (json.dumps(good | {"version": 2}), "its version is 2"),
         (json.dumps(good | {"target": "other"}), "its target is 'other'"),
-        (json.dumps(good | {"compiler": "older"}), "its compiler is 'older'"),
         (with_kernel(trials={"s": {"cycles": 1, "time_us": "1"}}), "damaged"),
         (with_kernel(trials={"s": {"cycles": 1, "time_us": "1", "error": "e"}}), "damaged"),
         (with_kernel(final={"s": []}), "damaged"),
@@ -148,6 +147,15 @@ def test_refuses_a_file_that_it_cannot_resume(tools, model, capsys):
         assert main(TUNE) == 1
         assert message in capsys.readouterr().err
         assert path.read_text() == text
+
+
+def test_resumes_a_file_from_another_release(tools, model):
+    assert main([*TUNE, "--candidates=2"]) == 0
+    path = tools.folder / "tuning.json"
+    before = json.loads(path.read_text())
+    path.write_text(json.dumps(before | {"compiler": "older"}))
+    assert main([*TUNE, "--candidates=2", "--budget=0.001"]) == 0
+    assert json.loads(path.read_text()) == before
 
 
 def test_compile_refuses_a_damaged_file(tools, model):

@@ -26,8 +26,8 @@ class TuningFile:
         if not self.path.is_file():
             return
         try:
-            content = json.loads(self.path.read_text(encoding="utf-8"))
-            for key, ours in self._header().items():
+            content = json.loads(self.path.read_bytes())
+            for key, ours in [("version", _VERSION), ("target", self.target)]:
                 if content[key] != ours:
                     raise self._refusal(f"its {key} is {content[key]!r}, not {ours!r}")
             self.records = {name: _read_record(each) for name, each in content["kernels"].items()}
@@ -48,12 +48,10 @@ class TuningFile:
 
     def save(self) -> None:
         kernels = {name: _write_record(record) for name, record in self.records.items()}
-        text = json.dumps(self._header() | {"kernels": kernels})
+        header = {"version": _VERSION, "target": self.target, "compiler": self.compiler}
+        text = json.dumps(header | {"kernels": kernels})
         with replacing(self.path) as draft:
             draft.write_text(text + "\n", encoding="utf-8")
-
-    def _header(self) -> dict[str, object]:
-        return {"version": _VERSION, "target": self.target, "compiler": self.compiler}
 
     def _refusal(self, reason: str) -> FileError:
         return FileError(f"cannot resume from {self.path}: {reason}; remove it or name another")
