@@ -19,6 +19,10 @@
 // RUN:   | FileCheck %s --check-prefix=ORDER
 // ORDER: error: --stop-after simplify comes before --start-from plan
 
+// RUN: not pumice-compile %s --start-from tile --candidates 1 -o out 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=CANDIDATES
+// CANDIDATES: error: --candidates comes before --start-from tile
+
 // RUN: not pumice-compile %s --start-from plan --dump-ir out/ir -o out 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=DUMP
 // DUMP: error: cannot create out/ir/desktop-matrix32: Not a directory

@@ -16,7 +16,15 @@ def chain(tensor, step, length=1, result="!t"):
         }}"""
 
 
-SUM = "output0[0] = input0[0]" + " + 1" * 30_000
+def long_sum(terms):
+    source = "void main() { output0[0] = input0[0]" + " + 1" * terms + "; }"
+    return chain(
+        "1xf32",
+        f"""%y = pumice.custom %x {{source = "{source}", invocations = 1,
+                                   grid = #pumice.sizes<1, 1, 1>}} : (!t) -> !t""",
+    )
+
+
 SPLIT = "#pumice.register_tile<tile = 16x16x8, invocations = 4x4x1, split_k = 2>"
 SUMS = " * ".join(f"(s{i % 4} + s{4 + i % 3} + s{7 + i % 9} + 1)" for i in range(24))
 
@@ -37,11 +45,8 @@ MODELS = {
            %y = pumice.polyval %a, %y_b : (!t, !t) -> !t""",
         30,
     ),
-    "long_expression": chain(
-        "1xf32",
-        f"""%y = pumice.custom %x {{source = "void main() {{ {SUM}; }}", invocations = 1,
-                                   grid = #pumice.sizes<1, 1, 1>}} : (!t) -> !t""",
-    ),
+    "long_expression": long_sum(30_000),
+    "long_shader": long_sum(300_000),
     "constant_predicates": chain(
         "8xf32",
         """%y_a = arith.cmpf true, %x, %x : !t

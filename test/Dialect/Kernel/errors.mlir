@@ -15,6 +15,14 @@ func.func @grid() {
 
 // -----
 
+func.func @in_place() {
+  // expected-error @+1 {{expected in_place to have an input, or -1, for each result}}
+  %0 = kernel.dispatch @k grid #pumice.sizes<1, 1, 1>() {in_place = array<i64: 0>} : () -> tensor<f32>
+  return
+}
+
+// -----
+
 func.func @placement() {
   // expected-error @+1 {{expected a block and an offset for each result}}
   %0 = kernel.dispatch @k grid #pumice.sizes<1, 1, 1>() {placement = array<i64: 0>} : () -> tensor<f32>

@@ -1,5 +1,24 @@
 // RUN: pumice-opt %s --split-input-file --verify-diagnostics
 
+!q = tensor<2x8xf32>
+func.func @rank(%q: !q) {
+  // expected-error @+1 {{expected a query of rank 4, found 2}}
+  %0 = pumice.attention %q, %q, %q {scale = 1.0} : (!q, !q, !q) -> !q
+  return
+}
+
+// -----
+
+!q = tensor<1x1x2x8xf32>
+!k = tensor<1x1x3x8xf32>
+func.func @more_keys_than_values(%q: !q, %k: !k) {
+  // expected-error @+1 {{expected a key of shape [1, 1, 2, 8], found [1, 1, 3, 8]}}
+  %0 = pumice.attention %q, %k, %q {scale = 1.0} : (!q, !k, !q) -> !q
+  return
+}
+
+// -----
+
 !q = tensor<1x3x2x8xf32>
 !k = tensor<1x2x2x8xf32>
 func.func @groups(%q: !q, %k: !k) {
@@ -46,5 +65,9 @@ func.func @rotary(%x: !x) {
 
 // -----
 
-// expected-error @+1 {{expected keys to be a multiple of the fragment's N and K}}
-#schedule = #pumice.matrix_attention<fragment = 16x16x16, subgroups = 1, keys = 8>
+!x = tensor<4xf32>
+func.func @an_angle_for_each_element(%x: !x) {
+  // expected-error @+1 {{cannot broadcast cos of shape [4] to [2]}}
+  %0 = pumice.rotary %x, %x, %x : (!x, !x, !x) -> !x
+  return
+}

@@ -50,6 +50,11 @@ module attributes {pumice.check = []} {}
 
 // -----
 
+// expected-error @+1 {{to be a function}}
+module attributes {pumice.variant_of = "main"} {}
+
+// -----
+
 // expected-error @+1 {{to be a schedule}}
 module attributes {pumice.schedule = "map"} {}
 
@@ -143,3 +148,13 @@ module attributes {pumice.schedule = #pumice.matrix<fragment = 16x16x16, tile = 
 // expected-error @+2 {{expected three sizes, MxNxK}}
 // expected-error @+1 {{failed to parse}}
 module attributes {pumice.schedule = #pumice.register_tile<tile = 32x32, invocations = 8x8x1>} {}
+
+// -----
+
+// expected-error @+1 {{expected keys to be a multiple of the fragment's N and K}}
+#schedule = #pumice.matrix_attention<fragment = 16x16x16, subgroups = 1, keys = 8>
+
+// -----
+
+// expected-error @+1 {{expected depth_invocations times key_teams to be a power of two that divides invocations}}
+#schedule = #pumice.team_attention<invocations = 32, depth_invocations = 8, key_teams = 8, rows = 1, keys = 1>

@@ -77,3 +77,19 @@ func.func @unpack_without_scales(%x: tensor<1x1x32x4xi32>) {
   %0 = pumice.unpack %x {bits = 4} : (tensor<1x1x32x4xi32>) -> tensor<16x16xf16>
   return
 }
+
+// -----
+
+func.func @custom_without_result() {
+  // expected-error @+1 {{expected a result}}
+  pumice.custom {source = "", invocations = 1, grid = #pumice.sizes<1, 1, 1>} : () -> ()
+  return
+}
+
+// -----
+
+func.func @custom_grid() {
+  // expected-error @+1 {{expected a grid of three sizes}}
+  %0 = pumice.custom {source = "", invocations = 1, grid = #pumice.sizes<1>} : () -> tensor<f32>
+  return
+}

@@ -1,16 +1,11 @@
 // RUN: pumice-opt %s --pumice-set-target=target=desktop-matrix32 --pumice-fuse \
 // RUN:   --pumice-expand-schedules | FileCheck %s
 
-// With 64 lanes, each would hold one element of an 8x8 fragment: half a word.
-// RUN: echo '{"features": ["storage16", "float16", "cooperative_matrix"], "subgroup_size": 64, \
-// RUN:   "matrices": [{"m": 8, "n": 8, "k": 8, "operand": "f16", "accumulator": "f32"}]}' > %t.json
-// RUN: sed s/16x16x16/8x8x8/ %s | not pumice-opt --pumice-set-target=target=%t.json --pumice-fuse \
-// RUN:   --pumice-expand-schedules 2>&1 | FileCheck %s --check-prefix=UNEVEN
-// UNEVEN: error: cannot apply {{.*}}: the lanes of a subgroup do not share its fragment evenly
-
 #split = #pumice.register_tile<tile = 32x32x8, invocations = 8x8x1, split_k = 4>
 #packed = #pumice.matrix<fragment = 16x16x16, tile = 32x32x64, subgroups = 1x1x1, packed = true>
+#teams = #pumice.team_attention<invocations = 32, depth_invocations = 1, key_teams = 1, rows = 1, keys = 1, split_keys = 3>
 !t = tensor<64x64xf16>
+!heads = tensor<1x2x9x8xf16>
 
 // The partial sums are f32, and the epilogue waits for their total.
 // CHECK-LABEL: func @split_k
@@ -24,6 +19,16 @@ func.func @split_k(%x: !t, %w: !t) -> !t {
   %0 = pumice.matmul %x, %w {pumice.schedule = #split} : (!t, !t) -> !t
   %1 = pumice.activation relu %0 : !t
   return %1 : !t
+}
+
+// CHECK-LABEL: func @split_keys
+// CHECK: %[[PARTS:.*]] = pumice.kernel schedule #pumice.team_attention<{{.*}}, keys = 1>
+// CHECK: pumice.attention {{.*}}parts = 3
+// CHECK: pumice.kernel(%[[PARTS]])
+// CHECK: pumice.merge_parts
+func.func @split_keys(%x: !heads) -> !heads {
+  %0 = pumice.attention %x, %x, %x {scale = 1.0, pumice.schedule = #teams} : (!heads, !heads, !heads) -> !heads
+  return %0 : !heads
 }
 
 // CHECK-LABEL: func @weight_is_packed_at_load

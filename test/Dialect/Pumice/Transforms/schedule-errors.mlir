@@ -311,3 +311,81 @@ func.func @endless_attention(%x: !t) -> !t {
   %0 = pumice.attention %x, %x, %x {scale = 1.0, pumice.schedule = #s} : (!t, !t, !t) -> !t
   return %0 : !t
 }
+
+// -----
+
+#s = #pumice.team_attention<invocations = 512, depth_invocations = 1, key_teams = 512, rows = 1, keys = 1>
+!t = tensor<1x1x16x64xf32>
+func.func @teams_memory(%x: !t) -> !t {
+  // expected-error @+1 {{it needs more workgroup memory than the target has}}
+  %0 = pumice.attention %x, %x, %x {scale = 1.0, pumice.schedule = #s} : (!t, !t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.team_attention<invocations = 1024, depth_invocations = 1, key_teams = 1, rows = 1, keys = 1>
+!t = tensor<1x1x16x16xf32>
+func.func @teams_invocations(%x: !t) -> !t {
+  // expected-error @+1 {{it has more invocations than the target allows}}
+  %0 = pumice.attention %x, %x, %x {scale = 1.0, pumice.schedule = #s} : (!t, !t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.team_attention<invocations = 32, depth_invocations = 1, key_teams = 1, rows = 1, keys = 1, split_keys = 2>
+!t = tensor<1x1x16x16xf16>
+!parts = tensor<2x1x1x16x20xf32>
+func.func @teams_split_twice(%x: !t) -> !parts {
+  // expected-error @+1 {{its keys are split already}}
+  %0 = pumice.attention %x, %x, %x {scale = 1.0, parts = 2, pumice.schedule = #s} : (!t, !t, !t) -> !parts
+  return %0 : !parts
+}
+
+// -----
+
+#s = #pumice.matrix_attention<fragment = 16x16x16, subgroups = 1, keys = 16>
+!t = tensor<1x1x16x16xf32>
+func.func @matrix_attention_of_f32(%x: !t) -> !t {
+  // expected-error @+1 {{the target has no such cooperative matrix for the operands' type}}
+  %0 = pumice.attention %x, %x, %x {scale = 1.0, pumice.schedule = #s} : (!t, !t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.matrix_attention<fragment = 16x16x16, subgroups = 1, keys = 1024>
+!t = tensor<1x1x1024x64xf16>
+func.func @matrix_attention_memory(%x: !t) -> !t {
+  // expected-error @+1 {{it needs more workgroup memory than the target has}}
+  %0 = pumice.attention %x, %x, %x {scale = 1.0, pumice.schedule = #s} : (!t, !t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+#s = #pumice.matrix_attention<fragment = 16x16x16, subgroups = 1, keys = 16>
+!t = tensor<1x1x16x16xf16>
+!parts = tensor<2x1x1x16x20xf32>
+func.func @matrix_attention_in_parts(%x: !t) -> !parts {
+  // expected-error @+1 {{its keys are split}}
+  %0 = pumice.attention %x, %x, %x {scale = 1.0, parts = 2, pumice.schedule = #s} : (!t, !t, !t) -> !parts
+  return %0 : !parts
+}
+
+// -----
+
+#s = #pumice.small_batch<invocations = 64, vector = 1>
+!row = tensor<1x8xf32>
+!w = tensor<8x8xf32>
+func.func @prologue(%x: !row, %w: !w) -> !row {
+  // expected-error @+1 {{it has no room for a prologue}}
+  %0 = pumice.kernel schedule #s (%x, %w) : (!row, !w) -> !row {
+  ^bb0(%a: !row, %b: !w):
+    %c = pumice.norm rms %a [1] {epsilon = 0.1} : (!row) -> !row
+    %d = pumice.matmul %c, %b : (!row, !w) -> !row
+    pumice.yield %d : !row
+  }
+  return %0 : !row
+}
