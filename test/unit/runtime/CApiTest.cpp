@@ -8,12 +8,6 @@ using namespace pumice::test;
 namespace v1 = pumice::v1;
 using Values = std::vector<float>;
 
-static std::string serialize(ModuleBuilder builder) {
-  TemporaryFolder folder;
-  must(builder.write(folder / "m"));
-  return readFile(folder / "m");
-}
-
 static v1::Module loadBytes(const v1::Device &device, std::string_view bytes,
                             const PumiceModuleOptions &options = {}) {
   return v1::Module::load(device, v1::File(bytes.data(), bytes.size()),
@@ -38,7 +32,7 @@ TEST(CApi, DescribesAndRunsAModule) {
                         .user = &log,
                         .validate = 1});
   // At an odd address, as an array in a program may be.
-  std::string shifted = ' ' + serialize(concatenate());
+  std::string shifted = ' ' + concatenate().serialize();
   v1::File file(shifted.data() + 1, shifted.size() - 1);
   PumiceBounds bounds{"n", 0, 5};
   PumiceModuleOptions options{.bounds = &bounds, .bound_count = 1};
@@ -86,7 +80,7 @@ TEST(CApi, DescribesAndRunsAModule) {
 
 TEST(CApi, GivesACodeAndAMessageForBadInput) {
   PumiceFile *file = nullptr;
-  std::string bytes = serialize(addOne());
+  std::string bytes = addOne().serialize();
   EXPECT_TRUE(gives(pumice_file_open("/missing/größe", &file),
                     PUMICE_FILE_ERROR, "'/missing/größe'"));
   EXPECT_TRUE(gives(pumice_file_from_memory(bytes.data(), 100, &file),
@@ -164,8 +158,8 @@ TEST(CApi, SeveralThreadsLoadAndRunSeveralModules) {
   std::string cache = folder / "cache";
   auto device =
       v1::Device::open({.cache_folder = cache.c_str(), .validate = 1});
-  std::string incrementing = serialize(addOne());
-  auto joining = loadBytes(device, serialize(concatenate()));
+  std::string incrementing = addOne().serialize();
+  auto joining = loadBytes(device, concatenate().serialize());
 
   auto work = [&](float seed) {
     v1::Session increment(loadBytes(device, incrementing)), join(joining);

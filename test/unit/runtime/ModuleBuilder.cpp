@@ -109,10 +109,8 @@ format::PlanT &ModuleBuilder::addCheck(const std::vector<float> &input,
   return *check.plan;
 }
 
-format::PlanT &ModuleBuilder::addVariant(std::vector<uint32_t> bounds,
-                                         uint32_t entry) {
+format::PlanT &ModuleBuilder::addVariant(std::vector<uint32_t> bounds) {
   format::VariantT &variant = append(module.programs.back()->variants);
-  variant.entry_point = entry;
   variant.bounds = std::move(bounds);
   variant.plan = std::make_unique<format::PlanT>();
   return *variant.plan;
@@ -185,6 +183,12 @@ Result<> ModuleBuilder::write(const std::filesystem::path &path) {
   return writeModule(path, module, [&](size_t index, const WeightSink &sink) {
     return sink(std::as_bytes(std::span(weights[index])));
   });
+}
+
+std::string ModuleBuilder::serialize() {
+  TemporaryFolder folder;
+  must(write(folder / "test.pumice"));
+  return readFile(folder / "test.pumice");
 }
 
 ModuleFile ModuleBuilder::build() {

@@ -36,7 +36,7 @@ public:
   format::PlanT &addInitPlan();
   format::PlanT &addCheck(const std::vector<float> &input,
                           const std::vector<float> &output);
-  format::PlanT &addVariant(std::vector<uint32_t> bounds, uint32_t entry = 0);
+  format::PlanT &addVariant(std::vector<uint32_t> bounds);
   format::PlanT &entryPlan(size_t entry = 0);
 
   /// Appends a dispatch of a new kernel, after a barrier. Each invocation runs
@@ -48,6 +48,8 @@ public:
                               const std::string &body);
 
   Result<> write(const std::filesystem::path &path);
+  /// The bytes of the file.
+  std::string serialize();
   ModuleFile build();
 
   format::ModuleT module;

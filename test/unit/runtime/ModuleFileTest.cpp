@@ -31,12 +31,6 @@ static ModuleBuilder sample() {
   return builder;
 }
 
-static std::string sampleBytes() {
-  TemporaryFolder folder;
-  must(sample().write(folder / "m"));
-  return readFile(folder / "m");
-}
-
 static Result<std::string> readWeight(const ModuleFile &file, size_t index) {
   PUMICE_TRY(file.verifyWeight(index));
   Bytes bytes = file.weight(index);
@@ -50,8 +44,8 @@ TEST(ModuleFile, ReadsBackWhatWasWritten) {
   EXPECT_EQ(describeModule(file.header()), describeModule(builder.module));
   EXPECT_EQ(file.header().weights[1]->offset, 256U);
   EXPECT_EQ(must(readWeight(file, 1)), std::string("\0\0\x80\x40", 4));
-  EXPECT_EQ(sampleBytes().size() % 4096, 260U);
-  EXPECT_EQ(sampleBytes(), sampleBytes());
+  EXPECT_EQ(sample().serialize().size() % 4096, 260U);
+  EXPECT_EQ(sample().serialize(), sample().serialize());
 }
 
 TEST(ModuleFile, RefusesAHeaderThatWouldUnpackToFarMoreThanItsSize) {
@@ -110,7 +104,7 @@ TEST(ModuleFile, SaysWhyAFileIsRefused) {
   EXPECT_TRUE(failsWith(ModuleFile::open(folder / "empty"),
                         "empty: not a Pumice module"));
 
-  std::string bytes = sampleBytes();
+  std::string bytes = sample().serialize();
   for (size_t size = 1; size < bytes.size(); ++size)
     ASSERT_TRUE(failsWith(ModuleFile::view(bytesOf(bytes).first(size)),
                           "truncated", ErrorCode::InvalidModule));
@@ -120,7 +114,7 @@ TEST(ModuleFile, SaysWhyAFileIsRefused) {
 }
 
 TEST(ModuleFile, AnyChangeToTheHeaderIsCaught) {
-  std::string bytes = sampleBytes();
+  std::string bytes = sample().serialize();
   container::Preamble preamble;
   std::memcpy(&preamble, bytes.data(), sizeof(preamble));
   for (size_t i = 0; i < sizeof(preamble) + preamble.headerBytes; ++i) {
@@ -135,9 +129,7 @@ TEST(ModuleFile, SurvivesCorruptionThatPassesTheChecksum) {
   // Most changes would otherwise land in the kernels, which are opaque.
   for (const auto &kernel : builder.module.programs[0]->kernels)
     kernel->spirv.resize(5);
-  TemporaryFolder folder;
-  must(builder.write(folder / "m"));
-  const std::string original = readFile(folder / "m");
+  const std::string original = builder.serialize();
   container::Preamble preamble;
   std::memcpy(&preamble, original.data(), sizeof(preamble));
 

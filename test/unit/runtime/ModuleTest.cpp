@@ -155,9 +155,7 @@ TEST(Module, RefusesACorruptWeight) {
   ModuleBuilder builder = addOne();
   builder.addWeight("w", {1});
   builder.dispatch(builder.entryPlan(), "1", {reads(Space::Weight, 0, 1)}, "");
-  TemporaryFolder folder;
-  must(builder.write(folder / "m"));
-  std::string bytes = readFile(folder / "m");
+  std::string bytes = builder.serialize();
   bytes.back() ^= 1;
   EXPECT_TRUE(
       failsWith(Module::load(device(), must(ModuleFile::view(bytesOf(bytes)))),
