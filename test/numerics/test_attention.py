@@ -11,7 +11,7 @@ from pumice._ir.text import BOOL, F16, F32, I32
 from pumice._ir.values import Constant, Input
 from support import reference
 from support.compare import find_mismatch
-from support.model import Model
+from support.model import Model, annotate
 
 on_every_schedule = pytest.mark.parametrize(
     ("target", "schedule", "dtype"),
@@ -40,6 +40,7 @@ def add_attention(model, dtype, heads, lengths, depths, *, mask=None, position=N
     y = transformer.attention(query, key, value, scale=scale, **options)
     want = reference.attention(query_data, key_data, value_data, scale, added, position)
     model.expect(f"attention_{lengths}_{depths}", y, want)
+    return y
 
 
 @on_every_schedule
@@ -84,17 +85,13 @@ def test_keys_past_the_position_are_not_read(tools, target, schedule, dtype):
 @pytest.mark.parametrize("position", [0, 21, 99])
 def test_keys_split_over_workgroups(tools, target, position):
     model = Model()
-    add_attention(model, F32, (4, 2), (1, 100), (16, 16), position=[position], batch=1)
-    source = model.save(tools.folder)
-    schedule = (
+    y = add_attention(model, F32, (4, 2), (1, 100), (16, 16), position=[position], batch=1)
+    annotate(
+        y,
         "pumice.schedule = #pumice.team_attention<invocations = 32, depth_invocations = 2, "
-        "key_teams = 8, rows = 1, keys = 2, split_keys = 3>"
+        "key_teams = 8, rows = 1, keys = 2, split_keys = 3>",
     )
-    source.write_text(source.read_text().replace("causal", f"causal, {schedule}"))
-    assert model.check_run(tools, tools.compile(source, target)).schedules == [
-        "team_attention",
-        "map",
-    ]
+    assert model.check(tools, target).schedules == ["team_attention", "map"]
 
 
 @on_every_schedule

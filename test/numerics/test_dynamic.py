@@ -58,9 +58,9 @@ def test_a_dynamic_dense_keeps_its_matrices_by_default(tools, device):
 
 def test_sizes_out_of_range_are_refused(tools, device):
     module, _ = compile_dense(tools, device, Model(), Dim("rows", 8, 64, 8))
-    for m in (0, 12, 72):
+    for m, reason in [(0, "from 8 to 64"), (12, "in steps of 8"), (72, "from 8 to 64")]:
         message = refuse(*tools.run_command(module, [np.zeros((m, 40), F16)]))
-        assert "rows" in message and str(m) in message and "64" in message
+        assert f"found {m}x40xf16" in message and "'rows'" in message and reason in message
 
 
 def test_sizes_that_follow_from_several_dimensions(tools, target):
@@ -104,7 +104,7 @@ def test_dynamic_n_and_k(tools, target, schedule):
     for n, k in [(1, 0), (17, 33), (50, 70)]:
         left, right = model.normal((19, k), F16)[1], model.normal((k, n), F16, scale=0.1)[1]
         run = tools.run(module, [left.astype(F16), right.astype(F16)], 1)
-        # Only weights can be packed ahead of time.
+        # A packed operand needs a static N and K.
         assert schedule in run.schedules or schedule == "packed_matrix"
         assert_close(run, left @ right)
 

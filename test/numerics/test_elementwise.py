@@ -12,10 +12,9 @@ from support import reference
 from support.model import Model
 
 NAN, INF = np.nan, np.inf
-floats = pytest.mark.parametrize("dtype", [F32, F16, BF16], ids=str)
 
 
-@floats
+@pytest.mark.parametrize("dtype", [F32, F16, BF16], ids=str)
 def test_activations(tools, target, dtype):
     model = Model()
     for kind, function in reference.ACTIVATIONS.items():

@@ -1,4 +1,4 @@
-"""Chains that must be one dispatch, and still give the right numbers."""
+"""Chains that must be one dispatch, and graphs that cannot be, give the right numbers."""
 
 import numpy as np
 

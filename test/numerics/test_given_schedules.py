@@ -5,24 +5,18 @@ import pytest
 from pumice._ir import layers
 from pumice._ir.text import F16, F32
 from support import reference, spirv
-from support.model import Model
+from support.model import Model, annotate
 from support.products import add_conv, add_dense, add_matmul, add_quantized, window
 
 staged_and_packed = pytest.mark.parametrize("packed", [False, True], ids=["staged", "packed"])
-
-
-def annotate(model, attribute):
-    """Adds `attribute` to the last op of every case."""
-    for case in model.cases.values():
-        others = case.value.details.strip(" {}")
-        case.value.details = f" {{{', '.join(filter(None, [others, attribute]))}}}"
 
 
 def check_on(model, tools, target, schedule, split_k=1):
     """Gives every case `#pumice.{schedule}`, and asserts that it ran on that."""
     schedule = f"#pumice.{schedule}"
     given = f"{schedule[:-1]}, split_k = {split_k}>" if split_k > 1 else schedule
-    annotate(model, f"pumice.schedule = {given}")
+    for case in model.cases.values():
+        annotate(case.value, f"pumice.schedule = {given}")
     run = model.check(tools, target)
     for name in model.cases:
         ran = [dispatch["schedule"] for dispatch in run.dispatches if name in dispatch["nodes"]]
@@ -100,10 +94,10 @@ def test_sums_are_f16_only_on_request(tools, device, schedule, accumulator):
     model = Model()
     add_dense(model, F16, 33, 40, 64, "relu")
     if accumulator == "f16":
-        annotate(model, "accumulate_f16")
-        for case in model.cases.values():
-            # Each of the 64 additions may round.
-            case.tolerance = 1e-2
+        [case] = model.cases.values()
+        annotate(case.value, "accumulate_f16")
+        # Each of the 64 additions may round.
+        case.tolerance = 1e-2
     model.check(tools, device, schedule=schedule)
     binaries = [spirv.Binary(path.read_bytes()) for path in tools.folder.rglob("*.spv")]
     found = {matrix[0] for b in binaries for matrix in b.matrices if matrix[-1] == spirv.SUMS}

@@ -5,7 +5,6 @@ import itertools
 import numpy as np
 import pytest
 
-from pumice._ir import elementwise as ew
 from pumice._ir import layers
 from pumice._ir.text import BF16, F16, F32, F64
 from support import reference
@@ -110,22 +109,6 @@ def test_empty_reductions(tools, target):
         model.expect(kind, layers.reduce(kind, model.normal((3, 0))[0], [1]), [want] * 3)
     model.expect("no_rows", layers.softmax(model.normal((0, 4))[0], 1), np.zeros((0, 4)))
     model.check(tools, target)
-
-
-def spell_out_layer_norm(x):
-    centered = ew.subtract(x, layers.reduce("mean", x, [1], keep_axes=True))
-    variance = layers.reduce("mean", ew.multiply(centered, centered), [1], keep_axes=True)
-    return ew.divide(centered, ew.sqrt(ew.add(variance, 1e-5)))
-
-
-@pytest.mark.parametrize("precision", ["f32", "f16"])
-def test_variance_does_not_cancel(tools, target, precision):
-    model = Model()
-    offset = 40000 if precision == "f32" else 1000
-    y = spell_out_layer_norm(model.tensor([offset + np.arange(4)])[0])
-    want = [[-1.341635, -0.447212, 0.447212, 1.341635]]
-    model.expect("layer_norm", y, want, 2e-3 if precision == "f16" else None)
-    model.check(tools, target, f"--precision={precision}")
 
 
 def test_pool(tools, target, large):

@@ -13,10 +13,15 @@ from pumice._ir.text import BF16, F16, F32
 from pumice._ir.values import Input
 from support import spirv
 from support.model import Model
-from support.products import add_conv, add_dense, add_matmul, add_quantized, window
+from support.products import (
+    MATRIX_SCHEDULES,
+    add_conv,
+    add_dense,
+    add_matmul,
+    add_quantized,
+    window,
+)
 from support.tools import Target, refuse, schedule_kind
-
-MATRICES = {"packed_matrix", "staged_matrix"}
 
 
 def save_every_family(folder):
@@ -37,8 +42,9 @@ def save_every_family(folder):
     return model.save(folder)
 
 
-def kinds_in(program):
-    return {schedule_kind(dispatch) for dispatch in program["entry_plans"][0]["dispatches"]}
+def matrix_kinds_in(program):
+    kinds = map(schedule_kind, program["entry_plans"][0]["dispatches"])
+    return {kind for kind in kinds if kind in MATRIX_SCHEDULES}
 
 
 def matrix(m, n, k, operand="f16", accumulator="f32"):
@@ -61,7 +67,7 @@ def test_invented_targets(tools, subgroup_size, matrices):
         subgroup_size=subgroup_size,
     )
     programs = tools.describe(tools.compile(save_every_family(tools.folder), target))["programs"]
-    assert bool(kinds_in(programs[0]) & MATRICES) == target.has_matrices("f16")
+    assert bool(matrix_kinds_in(programs[0])) == target.has_matrices("f16")
     for program in programs:
         assert {kernel["subgroup_size"] for kernel in program["kernels"]} <= {0, subgroup_size}
 
@@ -69,8 +75,8 @@ def test_invented_targets(tools, subgroup_size, matrices):
 def test_h100_has_a_packed_program_and_then_a_staged_one(tools):
     module = tools.compile(save_every_family(tools.folder), Target.bundled("nvidia-h100"))
     packed, staged = tools.describe(module)["programs"]
-    assert "packed_matrix" in kinds_in(packed) and packed["checks"]
-    assert kinds_in(staged) & MATRICES == {"staged_matrix"}
+    assert "packed_matrix" in matrix_kinds_in(packed) and packed["checks"]
+    assert matrix_kinds_in(staged) == {"staged_matrix"}
     assert matrix(16, 16, 16) in packed["requirements"]["matrices"]
 
 

@@ -7,17 +7,14 @@ from pumice._ir import elementwise as ew
 from pumice._ir import indexing, layers, transformer, views
 from pumice._ir.text import F16, F32, I32
 from support import reference
-from support.model import Model
+from support.model import Model, annotate
 from support.products import on_every_schedule, operand_types
 
 
-def spell_out_layer_norm(x):
-    def mean(y):
-        return views.reshape(layers.reduce("mean", y, [1]), [x.shape[0], 1])
-
-    centred = ew.subtract(x, mean(x))
-    variance = ew.add(mean(ew.multiply(centred, centred)), 1e-5)
-    return ew.divide(centred, ew.activation("sqrt", variance))
+def spell_out_layer_norm(x, sqrt=ew.sqrt):
+    centred = ew.subtract(x, layers.reduce("mean", x, [1], keep_axes=True))
+    variance = layers.reduce("mean", ew.multiply(centred, centred), [1], keep_axes=True)
+    return ew.divide(centred, sqrt(ew.add(variance, 1e-5)))
 
 
 def test_norms(tools, target):
@@ -35,15 +32,28 @@ def test_norms(tools, target):
     assert len(run.dispatches) == len(model.cases)
 
 
-@pytest.mark.parametrize(
-    "norm", [spell_out_layer_norm, lambda x: transformer.norm("layer", x, [1], 1e-5)]
-)
+LAYER_NORMS = {
+    "named": lambda x: transformer.norm("layer", x, [1], 1e-5),
+    "spelled_out": spell_out_layer_norm,
+    "with_an_activation": lambda x: spell_out_layer_norm(x, lambda y: ew.activation("sqrt", y)),
+}
+NORMALIZED_RAMP = [[-1.341635, -0.447212, 0.447212, 1.341635]]
+
+
+@pytest.mark.parametrize("norm", LAYER_NORMS.values(), ids=LAYER_NORMS)
 def test_layer_norm_neither_overflows_nor_cancels(tools, target, norm):
     model = Model()
     model.expect("large", norm(model.tensor([[-300, 300, -300, 300]], F16)[0]), [[-1.0, 1, -1, 1]])
     offset, _ = model.tensor([[40000, 40001, 40002, 40003]])
-    model.expect("offset", norm(offset), [[-1.341635, -0.447212, 0.447212, 1.341635]])
+    model.expect("offset", norm(offset), NORMALIZED_RAMP)
     assert len(model.check(tools, target).dispatches) == 2
+
+
+def test_variance_does_not_cancel_at_half_precision(tools, target):
+    model = Model()
+    offset, _ = model.tensor([[1000, 1001, 1002, 1003]])
+    model.expect("offset", spell_out_layer_norm(offset), NORMALIZED_RAMP, 2e-3)
+    model.check(tools, target, "--precision=f16")
 
 
 def test_rotary(tools, target):
@@ -134,18 +144,19 @@ def test_projections_rotations_and_cache_writes_are_one_dispatch(
 @pytest.mark.parametrize("rows", [1, 6])
 def test_split_k_keeps_pairs_and_finishes_in_a_norm(tools, device, rows):
     model = Model()
-    x, data = model.normal((rows, 64))
-    y, want = project(model, x, data, 16)
+    schedule = "#pumice.register_tile<tile = 16x16x8, invocations = 4x4x1, split_k = 4>"
+
+    def split_product():
+        y, want = project(model, *model.normal((rows, 64)), 16)
+        annotate(y.operands[0], f"pumice.schedule = {schedule}")
+        return y, want
+
+    y, want = split_product()
     model.expect(
         "norm", transformer.norm("layer", y, [1], 1e-5), reference.norm("layer", want, [1], 1e-5)
     )
-    x, data = model.normal((rows, 64))
-    y, want = project(model, x, data, 16)
+    y, want = split_product()
     halves = [views.slice_axes(y, {1: (start, 2, 8)}) for start in (0, 1)]
     model.expect("pairs", ew.multiply(*halves), want[:, 0::2] * want[:, 1::2])
-    source = model.save(tools.folder)
-    schedule = "#pumice.register_tile<tile = 16x16x8, invocations = 4x4x1, split_k = 4>"
-    lines = source.read_text().splitlines()
-    split = f" {{pumice.schedule = {schedule}}} : ("
-    source.write_text("\n".join(x.replace(" : (", split) if "matmul" in x else x for x in lines))
-    assert len(model.check_run(tools, tools.compile(source, device)).dispatches) == 4
+    schedules = model.check(tools, device).schedules
+    assert len(schedules) == 4 and schedules.count("register_tile") == 2

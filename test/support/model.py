@@ -10,6 +10,12 @@ from pumice._ir.values import Input, Value, Weight, locate
 from support.compare import find_mismatch
 
 
+def annotate(value, attribute):
+    """Adds `attribute` to the op that makes `value`."""
+    others = value.details.strip(" {}")
+    value.details = f" {{{', '.join(filter(None, [others, attribute]))}}}"
+
+
 @dataclass
 class Case:
     value: Value
@@ -45,17 +51,14 @@ class Model:
         return choices[self.rng.integers(len(choices))]
 
     def expect(self, label, value, want, tolerance=None, floor=1.0):
-        """Makes `value` a result. Its ops take the result's name, which is returned."""
+        """Makes `value` a result. Its ops take the result's name."""
         name = f"{len(self.cases)}.{label}"
         locate([value], name)
         self.cases[name] = Case(value, want, tolerance, floor)
-        return name
-
-    def function(self, name="main"):
-        return Function(name, list(self.inputs), {k: case.value for k, case in self.cases.items()})
 
     def save(self, folder):
-        Module([self.function()]).save(folder / "model.mlir")
+        results = {name: case.value for name, case in self.cases.items()}
+        Module([Function("main", list(self.inputs), results)]).save(folder / "model.mlir")
         return folder / "model.mlir"
 
     def check(self, tools, target, *flags, schedule=None):
