@@ -134,3 +134,33 @@ func.func @packed_matrix(%x: !t, %w: !t) -> !t {
   %0 = pumice.matmul %x, %w {pumice.schedule = #s} : (!t, !t) -> !t
   return %0 : !t
 }
+
+// -----
+
+// The scores stay within one kernel, between its two products.
+// CHECK-LABEL: func @matrix_attention
+// CHECK: kernel.func {{.*}} <invocations = 32, subgroup_size = 32
+// CHECK: kernel.multiply_add
+// CHECK: math.exp
+// CHECK: kernel.multiply_add
+// CHECK-NOT: kernel.func
+#s = #pumice.matrix_attention<fragment = 16x16x16, subgroups = 1, keys = 16>
+!t = tensor<1x1x32x16xf16>
+func.func @matrix_attention(%q: !t, %k: !t, %v: !t) -> !t {
+  %0 = pumice.attention %q, %k, %v {scale = 1.0, pumice.schedule = #s} : (!t, !t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+// A team within one subgroup needs no workgroup memory.
+// CHECK-LABEL: func @team_attention
+// CHECK: kernel.func {{.*}} <invocations = 32, subgroup_size = 32>
+// CHECK: kernel.shuffle_xor
+// CHECK: math.exp
+#s = #pumice.team_attention<invocations = 32, depth_invocations = 4, key_teams = 8, rows = 1, keys = 1>
+!t = tensor<1x1x32x16xf32>
+func.func @team_attention(%q: !t, %k: !t, %v: !t) -> !t {
+  %0 = pumice.attention %q, %k, %v {scale = 1.0, pumice.schedule = #s} : (!t, !t, !t) -> !t
+  return %0 : !t
+}

@@ -66,6 +66,34 @@ func.func @layers(%x: tensor<1x2x4xf32>, %c: tensor<2xf32>) {
   return
 }
 
+// CHECK-LABEL: func @transformer
+func.func @transformer(%x: tensor<1x1x2x2xf32>, %angle: tensor<f32>, %at: tensor<1xi32>) {
+  // CHECK: pumice.norm rms %arg0 [3]
+  %0 = pumice.norm rms %x [3] {epsilon = 1.0e-5} : (tensor<1x1x2x2xf32>) -> tensor<1x1x2x2xf32>
+  // CHECK: pumice.rotary %arg0, %arg1, %arg1 {interleaved}
+  %1 = pumice.rotary %x, %angle, %angle {interleaved}
+      : (tensor<1x1x2x2xf32>, tensor<f32>, tensor<f32>) -> tensor<1x1x2x2xf32>
+  // CHECK: pumice.attention %0, %1, %arg0 mask %arg1 position %arg2 {causal
+  %2 = pumice.attention %0, %1, %x mask %angle position %at {scale = 0.5, causal}
+      : (tensor<1x1x2x2xf32>, tensor<1x1x2x2xf32>, tensor<1x1x2x2xf32>, tensor<f32>, tensor<1xi32>)
+      -> tensor<1x1x2x2xf32>
+  return
+}
+
+// CHECK-LABEL: func @indexing
+func.func @indexing(%x: tensor<4xf32>) {
+  // CHECK: pumice.iota
+  %0 = pumice.iota {axis = 0} : () -> tensor<2xi32>
+  // CHECK: pumice.gather %arg0, %0
+  %1 = pumice.gather %x, %0 {axis = 0} : (tensor<4xf32>, tensor<2xi32>) -> tensor<2xf32>
+  // CHECK: pumice.scatter max %arg0, %0, %1
+  %2 = pumice.scatter max %x, %0, %1 {axis = 0}
+      : (tensor<4xf32>, tensor<2xi32>, tensor<2xf32>) -> tensor<4xf32>
+  // CHECK: pumice.size {value = #pumice.sizes<s0 * 2>}
+  %3 = pumice.size {value = #pumice.sizes<s0 * 2>} : () -> tensor<i32>
+  return
+}
+
 // CHECK-LABEL: func @views
 func.func @views(%x: tensor<1x4x2xi8>) {
   // CHECK: pumice.reshape
@@ -118,6 +146,8 @@ func.func @regions(%x: tensor<16x16xf16>) {
 // CHECK-SAME: #pumice.small_batch<invocations = 64, vector = 2>
 // CHECK-SAME: #pumice.gemv<invocations = 128, k_invocations = 32, rows = 1, columns = 4, vector = 8>
 // CHECK-SAME: #pumice.register_tile<tile = 64x32x8, invocations = 8x8x1, split_k = 2>
+// CHECK-SAME: #pumice.matrix_attention<fragment = 16x16x16, subgroups = 2, keys = 32>
+// CHECK-SAME: #pumice.team_attention<invocations = 32, depth_invocations = 2, key_teams = 8, rows = 1, keys = 2, split_keys = 3>
 // CHECK-SAME: #pumice.pack<subgroups = 4>
 func.func private @schedules() attributes {all = [
   #pumice.map<invocations = 128, vector = 4, unroll = 2>,
@@ -125,6 +155,8 @@ func.func private @schedules() attributes {all = [
   #pumice.small_batch<invocations = 64, vector = 2>,
   #pumice.gemv<invocations = 128, k_invocations = 32, rows = 1, columns = 4, vector = 8>,
   #pumice.register_tile<tile = 64x32x8, invocations = 8x8x1, split_k = 2>,
+  #pumice.matrix_attention<fragment = 16x16x16, subgroups = 2, keys = 32>,
+  #pumice.team_attention<invocations = 32, depth_invocations = 2, key_teams = 8, rows = 1, keys = 2, split_keys = 3>,
   #pumice.pack<subgroups = 4>]}
 
 }

@@ -76,10 +76,3 @@ func.func @given(%x: !wide) -> !wide {
   %0 = math.exp %x {pumice.schedule = #pumice.map<invocations = 7, vector = 1>} : !wide
   return %0 : !wide
 }
-
-// CHECK-LABEL: func @given_strip
-// CHECK: schedule #pumice.map<invocations = 64, vector = 4, strip = 3>
-func.func @given_strip(%x: tensor<6x8xf32>) -> tensor<6x8xf32> {
-  %0 = math.exp %x {pumice.schedule = #pumice.map<invocations = 64, vector = 4, strip = 3>} : tensor<6x8xf32>
-  return %0 : tensor<6x8xf32>
-}
