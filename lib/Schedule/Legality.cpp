@@ -15,6 +15,8 @@ static const char *const kNoSuchMatrix =
     "the target has no such cooperative matrix for the operands' type";
 static const char *const kRaggedVector =
     "its vector width does not divide the axis that it runs along";
+static const char *const kTooManyPartialSums =
+    "its partial sums have more than 2^31 - 1 elements";
 static const char *const kUnrollsTooFar =
     "it unrolls more than 16384 elements or multiply-adds";
 
@@ -60,7 +62,7 @@ const char *findFault(const Tiling &tiling, const Product &product,
              "quantized";
     if (product.batches * product.sizes.m * product.sizes.n * tiling.splitK >
         INT32_MAX)
-      return "its partial sums have more than 2^31 - 1 elements";
+      return kTooManyPartialSums;
   }
   return tiling.packed ? findPackingFault(tiling, product, target) : nullptr;
 }
@@ -106,6 +108,13 @@ const char *findFault(TeamAttentionScheduleAttr schedule,
                       const Attention &attention, const Target &target) {
   if (AttentionOp(attention.op).getParts() && schedule.getSplitKeys() > 1)
     return "its keys are split already";
+  int64_t rows =
+      Dims(attention.op)
+          .getMax(attention.batch * attention.heads * attention.queries);
+  if (schedule.getSplitKeys() > 1 &&
+      rows * (attention.valueDepth + AttentionOp::kPartColumns) >
+          INT32_MAX / schedule.getSplitKeys())
+    return kTooManyPartialSums;
   // What teams cannot shuffle, they exchange through memory.
   int64_t reach = target.has(Feature::SubgroupShuffle) &&
                           schedule.getInvocations() % target.subgroupSize == 0

@@ -18,6 +18,7 @@ from pumice._ir.module import Module
 from pumice._ir.quantized import DEFAULT_GROUP_SIZE, Quantized, QuantizedWeight
 from pumice._ir.text import F32, F64, Array
 from pumice._ir.values import Weight
+from pumice._terminal import write_columns
 
 BITS = {"int4": 4, "int8": 8}
 # The report travels in the module's metadata, so a cached or saved module still has it.
@@ -84,13 +85,12 @@ def read_report(metadata: Mapping[str, str]) -> tuple[QuantizedLayer, ...]:
 
 
 def format_report(layers: Sequence[QuantizedLayer]) -> str:
-    rows = [("layer", "shape", "bytes before", "bytes after", "error")]
+    rows = [("shape", "bytes before", "bytes after", "error", "layer")]
     for name, outputs, inputs, before, after, error in map(astuple, layers):
-        rows.append((name, f"{outputs}x{inputs}", f"{before:,}", f"{after:,}", f"{error:.2%}"))
+        rows.append((f"{outputs}x{inputs}", f"{before:,}", f"{after:,}", f"{error:.2%}", name))
     before, after = sum(x.bytes_before for x in layers), sum(x.bytes_after for x in layers)
-    rows.append(("total", "", f"{before:,}", f"{after:,}", ""))
-    layout = f"{{:{max(len(row[0]) for row in rows)}}} {{:>13}} {{:>15}} {{:>15}} {{:>7}}"
-    return "\n".join(layout.format(*row).rstrip() for row in rows)
+    rows.append(("", f"{before:,}", f"{after:,}", "", "total"))
+    return write_columns(rows, right=4)
 
 
 def _choose_matrices(module: Module, keep: Sequence[str]) -> list[Matrix]:

@@ -83,9 +83,10 @@ def test_command_reports_each_layer(tmp_path):
     model.case("MatMul", model.input(1, 256), model.weight(256, 8, name="w"))
     command = [*PUMICE, "import", model.save(tmp_path), "-o", tmp_path / "model.mlir"]
     _, layer, total = succeed(*command, "--quantize=int4", "--group-size=128").splitlines()
-    assert layer.split()[:4] == ["w", "8x256", "8,192", "1,056"]
-    assert 5 < float(layer.split()[4].removesuffix("%")) < 8
-    assert total.split() == ["total", "8,192", "1,056"]
+    *sizes, error, name = layer.split()
+    assert name == "w" and sizes == ["8x256", "8,192", "1,056"]
+    assert 5 < float(error.removesuffix("%")) < 8
+    assert total.split() == ["8,192", "1,056", "total"]
     assert "group_size = 128, bits = 4" in (tmp_path / "model.mlir").read_text()
     assert "need quantization" in refuse(*command, "--group-size=128")
 

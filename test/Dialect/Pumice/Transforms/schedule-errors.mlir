@@ -345,6 +345,16 @@ func.func @teams_split_twice(%x: !t) -> !parts {
 
 // -----
 
+#s = #pumice.team_attention<invocations = 32, depth_invocations = 1, key_teams = 1, rows = 1, keys = 1, split_keys = 4096>
+!t = tensor<1x8x4096x64xf32>
+func.func @huge_parts(%x: !t) -> !t {
+  // expected-error @+1 {{its partial sums have more than 2^31 - 1 elements}}
+  %0 = pumice.attention %x, %x, %x {scale = 1.0, pumice.schedule = #s} : (!t, !t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
 #s = #pumice.matrix_attention<fragment = 16x16x16, subgroups = 1, keys = 16>
 !t = tensor<1x1x16x16xf32>
 func.func @matrix_attention_of_f32(%x: !t) -> !t {
