@@ -1,6 +1,8 @@
 #include "Arrays.h"
 #include "pumice/Runtime/DeviceTensor.h"
 
+#include <unistd.h>
+
 namespace pumice::python {
 
 using Names = std::vector<std::string>;
@@ -18,6 +20,17 @@ static DeviceInfo find(const std::string &selector, const Names &disabled) {
   return withoutGil([&] { return findDevice(options); });
 }
 
+/// A forked child collects its copies of Python's objects when it exits, and
+/// closing the device there would wait for threads that only the parent has.
+static Device closedOnlyByThisProcess(const Device &device) {
+  auto *owner = new Device(device);
+  auto release = [owner, opener = getpid()](const Context *) {
+    if (getpid() == opener)
+      delete owner;
+  };
+  return Device({device.context().get(), release});
+}
+
 static Device openDevice(const std::string &selector, const Names &disabled,
                          bool validate,
                          const std::filesystem::path &cacheFolder) {
@@ -25,7 +38,8 @@ static Device openDevice(const std::string &selector, const Names &disabled,
   options.validate = validate;
   options.cacheFolder = cacheFolder;
   options.log = keepLog;
-  return withoutGil([&] { return Device::open(options); });
+  return closedOnlyByThisProcess(
+      withoutGil([&] { return Device::open(options); }));
 }
 
 static ElementType typeNamed(std::string_view name) {

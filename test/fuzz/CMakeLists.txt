@@ -12,6 +12,7 @@ list(TRANSFORM format_sources PREPEND ${runtime}/lib/Format/)
 add_library(PumiceFuzzed STATIC
   ${format_sources}
   ${runtime}/lib/Runtime/Tensor.cpp
+  ${runtime}/lib/Runtime/Workers.cpp
   ${runtime}/lib/Tools/Difference.cpp
   ${runtime}/lib/Tools/HostTensor.cpp
   ${runtime}/lib/Tools/Literal.cpp

@@ -137,6 +137,17 @@ def test_a_forked_child_is_refused_rather_than_left_to_hang(module, model, monke
         module.run(model.feeds)
 
 
+@pytest.mark.parametrize("count", [2**18 - 1, 2**18, 2**18 + 1, 3_000_001])
+def test_arrays_that_several_threads_copy_arrive_whole(count, checked_device):
+    graph = pumice.graph.Graph()
+    x = graph.input("x", [count])
+    graph.entry("main", [x], {"y": x + 1})
+    module = pumice.compile(graph, device=checked_device)
+    given = np.arange(count, dtype=np.float32)
+    for data in (given, pumice.to_device(given, checked_device)):
+        np.testing.assert_array_equal(module(data), given + 1)
+
+
 def test_timing(module, model):
     times = module.benchmark(model.feeds, warmup=0, limit=0.01)
     assert 0 < times.min_device_seconds <= times.device_seconds <= times.max_device_seconds

@@ -1,6 +1,8 @@
 """What Python adds to the runtime's handling of trouble, which test/unit/runtime covers."""
 
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -8,6 +10,20 @@ import pytest
 import _pumice
 import pumice
 from pumice import graph as g
+
+FORK_AND_EXIT = """
+import os, signal, numpy as np, pumice
+x = np.ones(1 << 20, np.float32)
+tensor = pumice.to_device(x)
+if child := os.fork():
+    assert os.waitpid(child, 0)[1] == 0 and (np.asarray(tensor) == x).all()
+else:
+    signal.alarm(60)
+"""
+
+
+def test_a_forked_child_exits_without_closing_its_parents_device():
+    subprocess.run([sys.executable, "-Wignore", "-c", FORK_AND_EXIT], check=True)
 
 
 def test_what_follows_a_lost_device_gets_a_new_one(monkeypatch):

@@ -30,6 +30,7 @@ add_library(PumiceRuntime STATIC
   Tensor.cpp
   Timing.cpp
   Transfer.cpp
+  Workers.cpp
   ${VOLK_DIR}/volk.c)
 set_source_files_properties(${VOLK_DIR}/volk.c
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

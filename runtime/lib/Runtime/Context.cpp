@@ -15,6 +15,7 @@ Context::Context(std::shared_ptr<Instance> instance, PhysicalDevice physical,
 }
 
 Context::~Context() {
+  workers.reset();
   queue.reset();
   memory.reset();
   if (ownsDevice)

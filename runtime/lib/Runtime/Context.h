@@ -2,6 +2,7 @@
 #define PUMICE_RUNTIME_CONTEXT_H
 
 #include "PhysicalDevice.h"
+#include "pumice/Runtime/Workers.h"
 
 #include <atomic>
 
@@ -26,7 +27,7 @@ class Memory;
 class Queue;
 struct LentDevice;
 
-/// A VkDevice, with its queue and its memory. Thread-safe.
+/// A VkDevice, with its queue, its memory and its host threads. Thread-safe.
 class Context {
 public:
   /// Enables every feature that `physical` has.
@@ -68,6 +69,7 @@ public:
   VolkDeviceTable vk{};
   std::unique_ptr<Memory> memory;
   std::unique_ptr<Queue> queue;
+  std::unique_ptr<Workers> workers = std::make_unique<Workers>();
 
 private:
   bool ownsDevice = false;

@@ -1,6 +1,5 @@
 #include "Control.h"
 
-#include "Transfer.h"
 #include "pumice/Format/Verifier.h"
 
 #include <algorithm>
@@ -29,8 +28,8 @@ bool Control::write(std::span<const uint32_t> dimensions) {
   bool needsUpload =
       !isCurrent || !std::ranges::equal(std::as_bytes(dimensions), sizes);
   isCurrent = false;
-  copyBytes(std::as_bytes(dimensions), sizes.data());
-  copyBytes(bytesOfValue(noStatus), receipt.host().data());
+  std::ranges::copy(std::as_bytes(dimensions), sizes.begin());
+  std::ranges::copy(bytesOfValue(noStatus), receipt.host().begin());
   return needsUpload;
 }
 

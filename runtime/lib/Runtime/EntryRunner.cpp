@@ -194,7 +194,7 @@ Result<> EntryRunner::collect() {
     PUMICE_TRY(loaded.constantGuards.check(*loaded.context));
   }
   PUMICE_TRY(control.check(replay->plan));
-  traffic.deliver();
+  traffic.deliver(*loaded.context);
   finishedOnce = true;
   return {};
 }

@@ -3,7 +3,6 @@
 #include "Stopwatch.h"
 #include "Transfer.h"
 #include "pumice/Format/Verifier.h"
-#include "pumice/Runtime/Parallel.h"
 
 #include <algorithm>
 #include <cstring>
@@ -160,13 +159,13 @@ static Result<> placeWeights(LoadedProgram &loaded, const ModuleFile &file) {
   return within(loaded.constantGuards.check(context), "init");
 }
 
-static Result<> verifyWeights(const ModuleFile &file,
+static Result<> verifyWeights(Workers &workers, const ModuleFile &file,
                               const format::ProgramT &program) {
   std::set<uint32_t> used = findUsedWeights(program);
   std::vector<uint32_t> order(used.begin(), used.end());
   std::vector<Result<>> results(order.size());
-  parallelFor(order.size(),
-              [&](size_t i) { results[i] = file.verifyWeight(order[i]); });
+  workers.forEach(order.size(),
+                  [&](size_t i) { results[i] = file.verifyWeight(order[i]); });
   for (const Result<> &result : results)
     PUMICE_TRY(Result<>(result));
   return {};
@@ -178,8 +177,9 @@ LoadedProgram::load(LoadedProgram unloaded, const ModuleFile &file) {
   const format::ProgramT &program = loaded->program();
   PUMICE_TRY(checkCapabilities(program));
   // This also brings the file into memory while the driver is busy.
-  std::future<Result<>> verified = std::async(
-      std::launch::async, [&] { return verifyWeights(file, program); });
+  std::future<Result<>> verified = std::async(std::launch::async, [&] {
+    return verifyWeights(*loaded->context->workers, file, program);
+  });
 
   Stopwatch stopwatch;
   PUMICE_ASSIGN(loaded->pipelines,

@@ -2,7 +2,6 @@
 
 #include "PipelineCache.h"
 #include "pumice/Format/Size.h"
-#include "pumice/Runtime/Parallel.h"
 
 #include <algorithm>
 
@@ -91,7 +90,7 @@ Result<Pipelines> Pipelines::build(const Context &context,
   std::ranges::sort(order, std::greater(),
                     [&](size_t i) { return program.kernels[i]->spirv.size(); });
   std::vector<Result<Owned<VkPipeline>>> built(program.kernels.size());
-  parallelFor(order.size(), [&](size_t position) {
+  context.workers->forEach(order.size(), [&](size_t position) {
     size_t i = order[position];
     const format::KernelT &kernel = *program.kernels[i];
     built[i] = within(

@@ -41,7 +41,7 @@ Result<> Traffic::addInput(const Context &context, const Ports &ports,
   Region from;
   if (const auto *view = std::get_if<TensorView>(&input)) {
     from = ports.inputs.host[index].slice(0, view->data.size());
-    copyBytes(view->data, from.host().data());
+    copyBytes(context, view->data, from.host().data());
   } else {
     PUMICE_ASSIGN(from, hold(context, std::get<DeviceTensor>(input)));
   }
@@ -77,7 +77,7 @@ Result<> Traffic::addOutput(const Context &context, const Ports &ports,
   return {};
 }
 
-void Traffic::deliver() const {
+void Traffic::deliver(const Context &context) const {
   for (auto [from, to] : deliveries)
-    copyBytes(from, to);
+    copyBytes(context, from, to);
 }

@@ -40,7 +40,7 @@ public:
   Result<> addOutput(const Context &context, const Ports &ports, size_t index,
                      const TensorType &type, const Output &output);
   /// Copies staged outputs to the caller's memory, once the run has finished.
-  void deliver() const;
+  void deliver(const Context &context) const;
   bool usesTensors() const { return !tensors.empty(); }
 
   std::vector<Copy> before, after;

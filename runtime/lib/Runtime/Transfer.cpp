@@ -2,7 +2,6 @@
 
 #include "Commands.h"
 #include "pumice/Format/Size.h"
-#include "pumice/Runtime/Parallel.h"
 
 #include <algorithm>
 #include <cstring>
@@ -10,22 +9,27 @@
 
 using namespace pumice;
 
-/// About what makes starting a thread worthwhile.
-static constexpr uint64_t bytesPerThread = uint64_t{2} << 20;
+/// Calls `copy` with each index below `count`, to copy `bytes` in all.
+template <typename Copy>
+static void shareCopies(const Context &context, size_t count, uint64_t bytes,
+                        const Copy &copy) {
+  // A short copy ends before other threads would wake.
+  constexpr uint64_t minSharedBytes = uint64_t{1} << 20;
+  constexpr size_t maxThreads = 12;
+  context.workers->forEach(count, copy,
+                           bytes < minSharedBytes ? 1 : maxThreads);
+}
 
-void pumice::copyBytes(Bytes from, std::byte *to) {
-  if (from.empty() || from.data() == to)
+void pumice::copyBytes(const Context &context, Bytes from, std::byte *to) {
+  if (from.data() == to)
     return;
-  size_t threads = from.size() / bytesPerThread;
-  if (threads < 2) {
-    std::memcpy(to, from.data(), from.size());
-    return;
-  }
-  threads = std::min<size_t>(threads, 8);
-  parallelFor(threads, [&](size_t i) {
-    size_t start = from.size() * i / threads;
-    size_t end = from.size() * (i + 1) / threads;
-    std::memcpy(to + start, from.data() + start, end - start);
+  // Small, so that a thread that wakes late takes less.
+  constexpr size_t pieceBytes = size_t{128} << 10;
+  size_t pieces = alignUp(from.size(), pieceBytes) / pieceBytes;
+  shareCopies(context, pieces, from.size(), [&](size_t i) {
+    size_t start = i * pieceBytes;
+    std::memcpy(to + start, from.data() + start,
+                std::min(pieceBytes, from.size() - start));
   });
 }
 
@@ -72,8 +76,10 @@ Result<> Stage<Byte>::allocate(const Context &owner, uint64_t capacity) {
 
 template <typename Byte>
 void Stage<Byte>::add(Transfer<Byte> &rest) {
+  // Each piece is a command for the device, and one thread's work on the host.
+  constexpr uint64_t maxPieceBytes = uint64_t{1} << 20;
   uint64_t size = std::min<uint64_t>(
-      {rest.host.size(), staging->bytes - used, bytesPerThread});
+      {rest.host.size(), staging->bytes - used, maxPieceBytes});
   pieces.push_back({{rest.host.first(size), rest.device.slice(0, size)},
                     staging->slice(used, size)});
   used += alignUp(size, 16);
@@ -83,16 +89,12 @@ void Stage<Byte>::add(Transfer<Byte> &rest) {
 
 template <typename Byte>
 void Stage<Byte>::copyOnHost() const {
-  size_t threads = 1 + used / bytesPerThread;
-  std::atomic<size_t> next = 0;
-  parallelFor(threads, [&](size_t) {
-    for (size_t i = next++; i < pieces.size(); i = next++) {
-      const auto &[transfer, staged] = pieces[i];
-      if constexpr (uploads)
-        copyBytes(transfer.host, staged.host().data());
-      else
-        copyBytes(staged.host(), transfer.host.data());
-    }
+  shareCopies(*context, pieces.size(), used, [&](size_t i) {
+    const auto &[transfer, staged] = pieces[i];
+    if constexpr (uploads)
+      std::memcpy(staged.host().data(), transfer.host.data(), staged.bytes);
+    else
+      std::memcpy(transfer.host.data(), staged.host().data(), staged.bytes);
   });
 }
 

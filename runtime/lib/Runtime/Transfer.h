@@ -27,7 +27,7 @@ Result<std::vector<std::vector<std::byte>>>
 readRegions(const Context &context, std::span<const Region> regions);
 
 /// Uses several cores for a large copy, since one cannot keep up with the bus.
-void copyBytes(Bytes from, std::byte *to);
+void copyBytes(const Context &context, Bytes from, std::byte *to);
 
 } // namespace pumice
 

@@ -1,7 +1,7 @@
 #include "pumice/Tools/Difference.h"
 
 #include "Element.h"
-#include "pumice/Runtime/Parallel.h"
+#include "pumice/Runtime/Workers.h"
 
 #include <limits>
 
@@ -70,7 +70,7 @@ Difference pumice::measureDifference(const TensorView &found,
                                      const TensorView &reference) {
   size_t count = found.elementCount();
   std::vector<Squares> chunks((count + chunkElements - 1) / chunkElements);
-  parallelFor(chunks.size(), [&](size_t chunk) {
+  Workers().forEach(chunks.size(), [&](size_t chunk) {
     size_t first = chunk * chunkElements;
     size_t size = std::min(chunkElements, count - first);
     std::vector<double> got = widen(found, first, size),

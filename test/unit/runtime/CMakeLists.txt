@@ -22,7 +22,8 @@ add_executable(pumice-runtime-tests
   SizeTest.cpp
   SubmissionTest.cpp
   TargetTest.cpp
-  TensorTextTest.cpp)
+  TensorTextTest.cpp
+  WorkersTest.cpp)
 target_include_directories(pumice-runtime-tests
   PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_include_directories(pumice-runtime-tests SYSTEM
