@@ -83,7 +83,7 @@ def _read_heads(node: Node) -> list[Value]:
     if len(parts) == 2 or any(x.rank != 3 for x in parts) or min(counts) < 1:
         raise ModelError("expected heads, and one or three inputs of [batch, position, hidden]")
     if len(parts) == 1:
-        depth = heads.split_heads(parts[0], sum(counts)).shape[3]
+        depth = static(heads.split_heads(parts[0], sum(counts)).shape[3], "the size of a head")
         # Columns, and not heads, so that the compiler sees three projections.
         cuts = [(sum(counts[:i]) * depth, 1, counts[i] * depth) for i in range(3)]
         parts = [views.slice_axes(parts[0], {2: cut}) for cut in cuts]
