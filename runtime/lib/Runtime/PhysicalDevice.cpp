@@ -189,6 +189,7 @@ static void findComputeQueue(PhysicalDevice &device,
   vkGetPhysicalDeviceQueueFamilyProperties(device.handle, &count,
                                            families.data());
   std::vector<QueueFamily> offered;
+  offered.reserve(count);
   for (const VkQueueFamilyProperties &family : families)
     offered.push_back(
         {.compute = (family.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0,
