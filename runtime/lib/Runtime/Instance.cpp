@@ -1,5 +1,7 @@
 #include "Instance.h"
 
+#include <atomic>
+
 using namespace pumice;
 
 Result<> pumice::checkResult(VkResult result, const char *call) {
@@ -60,20 +62,21 @@ Result<std::shared_ptr<Instance>> Instance::create(bool validate) {
                             .pApplicationInfo = &application};
 
   const char *layer = "VK_LAYER_KHRONOS_validation";
+  // Loaders as recent as Debian 12's refuse VK_EXT_layer_settings.
   const char *extensions[] = {VK_EXT_DEBUG_UTILS_EXTENSION_NAME,
-                              VK_EXT_LAYER_SETTINGS_EXTENSION_NAME};
-  const VkBool32 on = VK_TRUE, off = VK_FALSE;
-  const VkLayerSettingEXT settings[] = {
-      {layer, "validate_sync", VK_LAYER_SETTING_TYPE_BOOL32_EXT, 1, &on},
-      // The cache is one file that concurrent processes would race on.
-      {layer, "check_shaders_caching", VK_LAYER_SETTING_TYPE_BOOL32_EXT, 1,
-       &off}};
-  VkLayerSettingsCreateInfoEXT settingsInfo{
-      .sType = VK_STRUCTURE_TYPE_LAYER_SETTINGS_CREATE_INFO_EXT,
-      .settingCount = std::size(settings),
-      .pSettings = settings};
+                              VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME};
+  const auto hazards =
+      VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT;
+  // One file, which concurrent processes would race on.
+  const auto cache = VK_VALIDATION_FEATURE_DISABLE_SHADER_VALIDATION_CACHE_EXT;
+  VkValidationFeaturesEXT features{
+      .sType = VK_STRUCTURE_TYPE_VALIDATION_FEATURES_EXT,
+      .enabledValidationFeatureCount = 1,
+      .pEnabledValidationFeatures = &hazards,
+      .disabledValidationFeatureCount = 1,
+      .pDisabledValidationFeatures = &cache};
   if (validate) {
-    chain(info, settingsInfo);
+    chain(info, features);
     info.enabledLayerCount = 1;
     info.ppEnabledLayerNames = &layer;
     info.enabledExtensionCount = std::size(extensions);
@@ -84,7 +87,10 @@ Result<std::shared_ptr<Instance>> Instance::create(bool validate) {
   PUMICE_TRY(checkResult(vkCreateInstance(&info, nullptr, &handle),
                          "vkCreateInstance"));
   PUMICE_ASSIGN(auto instance, borrow(handle));
-  instance->owned = true;
+  // The loader unloads the drivers with the last instance, and NVIDIA's cannot
+  // be loaded again many times. So the first instance is never destroyed.
+  static std::atomic_flag driversAreHeld;
+  instance->owned = driversAreHeld.test_and_set();
   if (validate)
     PUMICE_TRY(instance->listenToValidation());
   return instance;

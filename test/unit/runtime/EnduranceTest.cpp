@@ -99,3 +99,13 @@ static int scaled(int count) {
 
 TEST(Endurance, RunsAllocateNothing) { runManyTimes(scaled(100'000)); }
 TEST(Endurance, LoadsLeaveNothing) { loadManyTimes(scaled(1000)); }
+
+TEST(Endurance, TheOnlyDeviceOpensAgainAndAgain) {
+  ModuleFile file = addOne().build();
+  for (int i = 0; i < scaled(60); ++i) {
+    Device own = must(Device::open());
+    Session session = must(Session::create(must(Module::load(own, file))));
+    Floats x(4, i);
+    ASSERT_EQ(must(run(session, {x})), Floats(4, i + 1));
+  }
+}
