@@ -37,3 +37,14 @@ func.func @native(%x: f32) -> f32 {
   %0 = math.sin %x : f32
   return %0 : f32
 }
+
+// CHECK-LABEL: func @masks
+// CHECK-COUNT-2: arith.andi {{.*}} : i32
+// CHECK: arith.addi {{.*}} : i64
+// CHECK: arith.ori {{.*}}, %arg0 : i64
+func.func @masks(%x: i64) -> i64 {
+  %mask = arith.constant 255 : i64
+  %0 = arith.andi %x, %mask : i64
+  %1 = arith.ori %0, %x : i64
+  return %1 : i64
+}

@@ -8,7 +8,7 @@ import pytest
 
 from pumice._ir import elementwise as ew
 from pumice._ir import layers
-from pumice._ir.text import F16, F32, F64
+from pumice._ir.text import F16, F32, F64, I64
 from support import reference
 from support.model import Model
 from support.products import add_dense, add_quantized
@@ -32,6 +32,11 @@ def test_subgroups_of_another_size(tools, device, lanes, monkeypatch):
     rows.expect("wide", layers.reduce("sum", x, [1]), data.sum(1))
     x, data = rows.tensor(np.arange(-7, 8) / 2)
     rows.expect("ties", ew.round_even(x), np.rint(data))
+    x, data = rows.tensor(np.random.default_rng(0).integers(-(2**63), 2**63, 37), I64)
+    for mask in 2**31 - 1, 2**63 - 1, -(2**32), -256, 5 << 32, 0x1234_5678_9ABC_DEF0:
+        # The sums keep the driver from storing the halves as they are.
+        rows.expect(f"and {mask}", ew.add(ew.bitwise_and(x, mask), 3), (data & mask) + 3)
+        rows.expect(f"or {mask}", ew.add(ew.bitwise_or(x, mask), 3), (data | mask) + 3)
     products = Model()
     add_dense(products, F32, 1, 19, 131, "relu")
     add_quantized(products, F16, (2,), 11, 192, 32)

@@ -2,16 +2,46 @@
 #include "pumice/Conversion/Passes.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 
 namespace mlir::pumice {
 
 #define GEN_PASS_DEF_EXPANDMATHPASS
 #include "pumice/Conversion/Passes.h.inc"
 
+static bool masksWithWideConstant(Operation *op) {
+  return isa<arith::AndIOp, arith::OrIOp>(op) &&
+         op->getResult(0).getType().isInteger(64) &&
+         llvm::any_of(op->getOperands(), [](Value operand) {
+           return matchPattern(operand, m_Constant());
+         });
+}
+
+/// Joins by a sum: a half may fold, and an `or` would then be such a mask.
+template <typename OpT>
+static Lanes applyToHalves(const Lanes &a, const Lanes &b) {
+  Type word = a.getBuilder().getI32Type();
+  auto applyToLow = [&](const Lanes &x, const Lanes &y) {
+    return convert<arith::ExtUIOp>(
+        apply<OpT>(convert<arith::TruncIOp>(x, word),
+                   convert<arith::TruncIOp>(y, word)),
+        a.getType());
+  };
+  Lanes shift = a.constant(32);
+  Lanes highOfA = apply<arith::ShRUIOp>(a, shift);
+  Lanes high = applyToLow(highOfA, apply<arith::ShRUIOp>(b, shift));
+  Lanes low = applyToLow(a, b);
+  return apply<arith::AddIOp>(apply<arith::ShLIOp>(high, shift), low);
+}
+
 static std::optional<Lanes> expand(ImplicitLocOpBuilder &b, Operation *op) {
   auto operand = [&](unsigned i) { return Lanes(b, op->getOperand(i)); };
   if (isa<math::RoundEvenOp>(op))
     return emitRoundEven(operand(0));
+  if (masksWithWideConstant(op))
+    return isa<arith::AndIOp>(op)
+               ? applyToHalves<arith::AndIOp>(operand(0), operand(1))
+               : applyToHalves<arith::OrIOp>(operand(0), operand(1));
   if (!llvm::is_contained(op->getResultTypes(), b.getF32Type()))
     return std::nullopt;
   if (isa<math::TanhOp>(op))
