@@ -32,7 +32,7 @@ def test_subgroups_of_another_size(tools, device, lanes, monkeypatch):
     rows.expect("wide", layers.reduce("sum", x, [1]), data.sum(1))
     x, data = rows.tensor(np.arange(-7, 8) / 2)
     rows.expect("ties", ew.round_even(x), np.rint(data))
-    x, data = rows.tensor(np.random.default_rng(0).integers(-(2**63), 2**63, 37), I64)
+    x, data = rows.tensor(rows.rng.integers(-(2**63), 2**63, 37), I64)
     for mask in 2**31 - 1, 2**63 - 1, -(2**32), -256, 5 << 32, 0x1234_5678_9ABC_DEF0:
         # The sums keep the driver from storing the halves as they are.
         rows.expect(f"and {mask}", ew.add(ew.bitwise_and(x, mask), 3), (data & mask) + 3)
