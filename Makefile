@@ -1,4 +1,4 @@
-.PHONY: build demo docs format lint setup test test-subgroups
+.PHONY: build demo docs format lint setup test test-long test-subgroups
 
 run := scripts/in-env
 folders := include lib python runtime test tools
@@ -17,10 +17,13 @@ demo: build
 test: build
 	@$(run) python scripts/run_tests.py
 
+test-long: build
+	@$(run) python scripts/run_tests.py --long
+
 # lavapipe has subgroups of 4 and of 16 at these widths.
 test-subgroups: build
-	LP_NATIVE_VECTOR_WIDTH=128 $(run) pytest -q -n 2 -m 'not matrix' test/numerics
-	LP_NATIVE_VECTOR_WIDTH=512 $(run) pytest -q -n 2 -m 'not matrix' test/numerics
+	LP_NATIVE_VECTOR_WIDTH=128 $(run) pytest -q -n 2 -m 'not matrix and not long' test/numerics
+	LP_NATIVE_VECTOR_WIDTH=512 $(run) pytest -q -n 2 -m 'not matrix and not long' test/numerics
 
 # clang-tidy reads the build's generated and precompiled headers.
 lint: build

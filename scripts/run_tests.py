@@ -1,11 +1,14 @@
 """Runs every test suite, then prints one line that sums them up."""
 
+import argparse
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
+
+LONG_SUITE = ["pytest", "-q", "-n", "2", "-m", "long", "--junitxml="]
 
 
 def list_suites() -> list[list[str]]:
@@ -39,7 +42,10 @@ def run_suite(command: list[str]) -> Counter[str]:
 
 
 def main() -> int:
-    total = sum(map(run_suite, list_suites()), Counter[str]())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--long", action="store_true", help="whole models and full sweeps instead")
+    suites = [LONG_SUITE] if parser.parse_args().long else list_suites()
+    total = sum(map(run_suite, suites), Counter[str]())
     print(f"{total['passed']} passed, {total['failed']} failed")
     return 1 if total["failed"] else 0
 

@@ -23,6 +23,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "matrix: fails on a device without cooperative matrices")
+    config.addinivalue_line("markers", "long: takes minutes, so only `-m long` selects it")
 
 
 @pytest.fixture
