@@ -15,7 +15,7 @@ import pumice
 from commands import Failure, execute
 from device import find_device
 from pumice import graph as g
-from pumice._inspect.kernels import write_kernels
+from pumice._commands.inspect.kernels import write_kernels
 from tensors import relative_error
 from timing import time_on_host
 

@@ -16,7 +16,7 @@ from networks.cases import Case, list_cases
 from networks.job import Settings
 from networks.schedule import OURS, PEERS, Schedule, pair
 from networks.table import write_table
-from pumice._inspect.kernels import write_kernels
+from pumice._commands.inspect.kernels import write_kernels
 from results import Record, start_results
 from timing import log
 

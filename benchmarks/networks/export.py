@@ -7,7 +7,7 @@ import torch
 
 from networks.cases import Classifier, Encoder
 from networks.job import Job
-from pumice._files import replacing
+from pumice._support.files import replacing
 
 CALIBRATION_SHAPE = (4, 3, 96, 96)
 

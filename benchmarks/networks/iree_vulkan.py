@@ -8,7 +8,7 @@ import numpy as np
 from commands import execute
 from networks.job import Job, Measurement, Runner
 from peers.iree_vulkan import find_uri, time_calls
-from pumice._files import replacing
+from pumice._support.files import replacing
 
 
 class Iree(Runner):

@@ -1,9 +1,6 @@
 """Pumice compiles trained models into one file that runs on any Vulkan GPU."""
 
-from pumice._compile import compile
-from pumice._description import Benchmark, Dispatch, EntryPoint, MemoryEstimate, Program, TensorInfo
-from pumice._device import Device, DeviceInfo, devices
-from pumice._device_tensor import DeviceTensor, to_device
+from pumice._compile.entry import compile
 from pumice._errors import (
     ArgumentError,
     CompileError,
@@ -17,9 +14,22 @@ from pumice._errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
-from pumice._module import Module, load
-from pumice._quantize import QuantizedLayer
-from pumice._session import Session
+from pumice._run.description import (
+    Benchmark,
+    Dispatch,
+    EntryPoint,
+    MemoryEstimate,
+    Program,
+    QuantizedLayer,
+    TensorInfo,
+)
+from pumice._run.device import Device, DeviceInfo, devices
+from pumice._run.device_tensor import DeviceTensor, to_device
+from pumice._run.module import Module, load
+from pumice._run.session import Session
+from pumice._support import pickles as _pickles
+
+_pickles.register_old_names()
 
 __all__ = [
     "ArgumentError",

@@ -1,5 +1,5 @@
 import sys
 
-from pumice._cli import main
+from pumice._commands.cli import main
 
 sys.exit(main())

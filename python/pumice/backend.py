@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from onnx.backend import base
 
-from pumice._compile import compile
-from pumice._module import Module
+from pumice._compile.entry import compile
+from pumice._run.module import Module
 
 __all__ = ["Backend", "BackendRep", "prepare", "run_model", "run_node", "supports_device"]
 

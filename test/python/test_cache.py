@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 import pumice
-from pumice import _build, _progress
+from pumice._compile import build
+from pumice._support import progress
 from support.onnx_model import OnnxModel
 from support.tools import PUMICE, execute
 
@@ -38,8 +39,8 @@ def entries(tmp_path, monkeypatch):
 
 @pytest.fixture
 def compiles(entries, monkeypatch):
-    calls, run = [], _build.run_compiler
-    monkeypatch.setattr(_build, "run_compiler", lambda *a: calls.append(a) or run(*a))
+    calls, run = [], build.run_compiler
+    monkeypatch.setattr(build, "run_compiler", lambda *a: calls.append(a) or run(*a))
     return calls
 
 
@@ -52,7 +53,7 @@ def test_the_key_covers_weights_options_target_and_compiler(compiles, tmp_path, 
         (tmp_path / "gpu.json").write_text(json.dumps({"compute_units": units}))
         compile(target=tmp_path / "gpu.json")
     assert len(compiles) == 6
-    monkeypatch.setattr("pumice._cache.tool_path", lambda name: tmp_path / "gpu.json")
+    monkeypatch.setattr("pumice._support.cache.tool_path", lambda name: tmp_path / "gpu.json")
     compile()
     assert len(compiles) == 7
 
@@ -90,9 +91,9 @@ def test_a_cache_that_cannot_be_written_costs_only_time(entries, tmp_path, caplo
 
 
 def test_a_long_step_shows_progress(monkeypatch, capsys):
-    monkeypatch.setattr(_progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     seen = ""
-    with _progress.step("compiling", show=True):
+    with progress.step("compiling", show=True):
         for _ in range(1000):
             if seen := capsys.readouterr().err:
                 break

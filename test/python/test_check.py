@@ -4,9 +4,9 @@ import numpy as np
 import onnx
 import pytest
 
-from pumice._check import checker
-from pumice._check.difference import measure
-from pumice._cli import main
+from pumice._commands.check import checker
+from pumice._commands.check.difference import measure
+from pumice._commands.cli import main
 from support.onnx_model import OnnxModel
 
 

@@ -8,7 +8,7 @@ import onnx
 import pytest
 import safetensors.numpy
 
-from pumice._cli import main
+from pumice._commands.cli import main
 from support.onnx_model import OnnxModel
 from support.tools import PUMICE, ROOT, execute, succeed
 

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from pumice._cli import main
-from pumice._inspect.dataflow import trace_values
+from pumice._commands.cli import main
+from pumice._commands.inspect.dataflow import trace_values
 from pumice._ir import elementwise as ew
 from pumice._ir import layers
 from pumice._ir.module import Function, Module

@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from pumice._cli import main
+from pumice._commands.cli import main
+from pumice._commands.tune.batch import Bench
+from pumice._commands.tune.kernels import Kernel
+from pumice._commands.tune.plan import search_batches
+from pumice._commands.tune.processes import Deadline, OutOfTimeError, ToolError
+from pumice._commands.tune.record import Record, Trial
+from pumice._commands.tune.tuner import TuneOptions
+from pumice._commands.tune.weights import Weight, write_weights
 from pumice._ir.text import F32
-from pumice._tune.batch import Bench
-from pumice._tune.kernels import Kernel
-from pumice._tune.plan import search_batches
-from pumice._tune.processes import Deadline, OutOfTimeError, ToolError
-from pumice._tune.record import Record, Trial
-from pumice._tune.tuner import TuneOptions
-from pumice._tune.weights import Weight, write_weights
 from support.manual import run_commands
 from support.model import Model
 from support.onnx_model import OnnxModel
@@ -38,7 +38,7 @@ def model(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def no_warmup(monkeypatch):
-    monkeypatch.setattr("pumice._tune.batch._WARMUP_SECONDS", 0)
+    monkeypatch.setattr("pumice._commands.tune.batch._WARMUP_SECONDS", 0)
 
 
 def read_kernel(folder):

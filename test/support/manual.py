@@ -5,7 +5,7 @@ import io
 import re
 import shlex
 
-from pumice._cli import main
+from pumice._commands.cli import main
 from support.tools import ROOT, succeed
 
 

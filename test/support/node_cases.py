@@ -13,7 +13,7 @@ from onnx.reference import ReferenceEvaluator
 
 import pumice
 import pumice.backend
-from pumice._files import replacing
+from pumice._support.files import replacing
 from support.tools import ROOT
 
 PASSING_LIST = ROOT / "test" / "python" / "onnx_node_cases.txt"

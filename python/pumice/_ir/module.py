@@ -11,10 +11,10 @@ import safetensors
 import safetensors.numpy
 
 from pumice._errors import ArgumentError, FileError
-from pumice._files import replacing
 from pumice._ir import text
 from pumice._ir.sizes import Dim
 from pumice._ir.values import Group, Input, Known, Member, Operation, Value, Weight
+from pumice._support.files import replacing
 
 _WEIGHTS_METADATA = {"producer": "pumice"}
 

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 import onnx
 
-from pumice._description import EntryPoint, TensorInfo
 from pumice._errors import Error, ModelError, UnsupportedError
 from pumice._ir.module import Module
 from pumice._onnx.files import ExternalData, read_model
@@ -15,6 +14,7 @@ from pumice._onnx.graph import Graph
 from pumice._onnx.importer import ImportOptions, import_model
 from pumice._onnx.inputs import fixed_size
 from pumice._onnx.tensors import element_type
+from pumice._run.description import EntryPoint, TensorInfo
 
 UNKNOWN_RANK = ("...",)
 UNKNOWN_SIZE = "?"

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from pumice._compile import compile
+from pumice._compile.entry import compile
+from pumice._compile.specializer import MAX_VARIANTS
 from pumice._errors import ArgumentError, UnsupportedError
-from pumice._module import Module
-from pumice._specializer import MAX_VARIANTS
+from pumice._run.module import Module
 from pumice._torch.inputs import to_torch
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from pumice._bounds import ANY_SIZE
+from pumice._compile.bounds import ANY_SIZE
 from pumice._errors import ArgumentError, UnsupportedError
 from pumice._torch.inputs import Example, name_outputs
 

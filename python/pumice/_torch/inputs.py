@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch.utils import _pytree
 
-from pumice._arrays import as_inputs
 from pumice._errors import ArgumentError
 from pumice._ir.text import BF16
+from pumice._run.arrays import as_inputs
 
 
 def to_torch(array: Any) -> Any:

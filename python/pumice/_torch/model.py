@@ -4,15 +4,15 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from pumice._build import BuildOptions
-from pumice._compiler import scratch_folder
+from pumice._compile.build import BuildOptions
+from pumice._compile.compiler import scratch_folder
+from pumice._compile.specializer import compile_onnx
 from pumice._errors import ArgumentError
-from pumice._executable import Source
 from pumice._ir.sizes import Dim
 from pumice._onnx.importer import ImportOptions
 from pumice._onnx.model import OnnxModel
-from pumice._progress import step
-from pumice._specializer import compile_onnx
+from pumice._run.executable import Source
+from pumice._support.progress import step
 from pumice._torch.export import Axes, Exported, export
 from pumice._torch.inputs import Example
 

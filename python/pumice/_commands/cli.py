@@ -1,0 +1,257 @@
+"""The `pumice` command."""
+
+import argparse
+import logging
+import signal
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from pumice._commands.check.checker import CheckOptions, check
+from pumice._commands.inspect.inspector import inspect
+from pumice._commands.tune.tuner import TuneOptions, tune
+from pumice._compile import quantize
+from pumice._compile.build import BuildOptions
+from pumice._compile.compiler import CompileOptions, compile_mlir, scratch_folder
+from pumice._errors import ArgumentError, Error
+from pumice._ir.module import Module
+from pumice._onnx.importer import ImportOptions
+from pumice._onnx.inputs import parse_dims, parse_shapes, parse_values
+from pumice._onnx.model import OnnxModel
+from pumice._run.description import read_report
+from pumice._support.files import replacing
+from pumice._support.progress import step
+
+type _Command = Callable[[argparse.Namespace], int | None]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _make_parser().parse_args(argv)
+    logging.basicConfig(format="pumice: %(message)s")
+    # Unwinding stops the compiler and removes half-written files.
+    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        return int(arguments.run(arguments) or 0)
+    except (Error, OSError) as error:
+        print(f"pumice: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+def _import(arguments: argparse.Namespace) -> None:
+    _read_onnx(arguments).save(arguments.output)
+
+
+def _compile(arguments: argparse.Namespace) -> None:
+    targets, output = arguments.target or ["auto"], arguments.output
+    _protect(output, "the tuning file", [arguments.tuning])
+    _protect(output, "the target", [Path(name) for name in targets if name.endswith(".json")])
+    options = CompileOptions(targets, arguments.precision, arguments.keep_f32, arguments.tuning)
+    # /dev/null is written as it is.
+    drafting = nullcontext(output) if output.is_char_device() else replacing(output)
+    with drafting as draft, _as_mlir(arguments) as source, step("compiling"):
+        compile_mlir(source, draft, options)
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    targets, device = arguments.target or ["auto"], arguments.device
+    compiling = CompileOptions(
+        targets, arguments.precision, arguments.keep_f32, arguments.tuning, device
+    )
+    building = BuildOptions(compiling, cache=False, quantizing=_quantizing(arguments))
+    options = CheckOptions(arguments.input, arguments.tolerance, arguments.seed)
+    return 0 if check(arguments.model, _importing(arguments), building, options) else 1
+
+
+def _inspect(arguments: argparse.Namespace) -> None:
+    if arguments.html:
+        _protect(arguments.html, "the module", [arguments.module])
+        _protect(arguments.html, "the profile", [arguments.profile])
+    inspect(arguments.module, arguments.profile, arguments.program, arguments.html)
+
+
+def _tune(arguments: argparse.Namespace) -> None:
+    compiling = CompileOptions(precision=arguments.precision, keep_f32=arguments.keep_f32)
+    options = TuneOptions(arguments.budget, arguments.candidates, arguments.device)
+    with _as_mlir(arguments) as source:
+        tune(source, arguments.output, compiling, options)
+
+
+def _protect(output: Path, role: str, sources: Iterable[Path | None]) -> None:
+    for source in sources:
+        if source and output.exists() and source.exists() and source.samefile(output):
+            raise ArgumentError(f"the output would overwrite {role}, {source}")
+
+
+@contextmanager
+def _as_mlir(arguments: argparse.Namespace) -> Iterator[Path]:
+    path = arguments.model
+    if path.suffix != ".mlir":
+        with scratch_folder() as folder:
+            _read_onnx(arguments).save(folder / "model.mlir")
+            yield folder / "model.mlir"
+        return
+    if arguments.shape or arguments.dim or arguments.value or arguments.outputs:
+        raise ArgumentError(
+            "--shape, --dim, --value and --outputs apply to ONNX models, not to .mlir"
+        )
+    if arguments.state or _quantizing(arguments):
+        raise ArgumentError("--state and --quantize apply to ONNX models, not to .mlir")
+    _protect(arguments.output, "the model", [path])
+    _protect(arguments.output, "the model's weights", [path.with_suffix(".safetensors")])
+    yield path
+
+
+def _read_onnx(arguments: argparse.Namespace) -> Module:
+    path, importing = arguments.model, replace(_importing(arguments), states=arguments.state)
+    quantizing = _quantizing(arguments)
+    _protect(arguments.output, "the model", [path])
+    with step("importing"):
+        model = OnnxModel.read(path)
+        entries = (x for tensor in model.proto.graph.initializer for x in tensor.external_data)
+        files = {path.parent / str(entry.value) for entry in entries if entry.key == "location"}
+        _protect(arguments.output, "the model's weights", files)
+        module = model.to_ir(importing)
+    if quantizing:
+        with step("quantizing"):
+            module = quantize.quantize_module(module, quantizing)
+        print(quantize.format_report(read_report(module.metadata)))
+    return module
+
+
+def _importing(arguments: argparse.Namespace) -> ImportOptions:
+    shapes, dims = parse_shapes(arguments.shape), parse_dims(arguments.dim)
+    return ImportOptions(shapes, dims, arguments.outputs, parse_values(arguments.value))
+
+
+def _quantizing(arguments: argparse.Namespace) -> quantize.QuantizeOptions | None:
+    return quantize.read_options(arguments.quantize, arguments.group_size, arguments.keep_float)
+
+
+def _make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pumice", description="Compiles trained models for Vulkan GPUs.", allow_abbrev=False
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add_command(name: str, run: _Command, summary: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.set_defaults(run=run)
+        return command
+
+    compiler = add_command("compile", _compile, "compile an ONNX or .mlir model into a module")
+    _add_model(compiler, "the module to write")
+    _add_precision(compiler)
+    _add_targets(compiler)
+
+    summary = "run an ONNX model beside ONNX Runtime, and name the first node where they part"
+    checker = add_command("check", _check, summary)
+    _add_model(checker, None)
+    _add_precision(checker)
+    _add_targets(checker)
+    _add_device(checker)
+    _add_list(checker, "--input", "[NAME=]@FILE", "a .npy or .npz file; other inputs are random")
+    checker.add_argument("--seed", type=int, default=0, metavar="N", help="for random inputs")
+    checker.add_argument(
+        "--tolerance",
+        type=float,
+        metavar="X",
+        help="the relative L2 error to allow (default: 1e-4, and more with narrower types)",
+    )
+
+    summary = "show a module's inputs, targets, kernels and memory"
+    add = add_command("inspect", _inspect, summary).add_argument
+    add("module", type=Path, help="a .pumice file")
+    add("--html", type=Path, metavar="FILE", help="write one self-contained page")
+    add("--profile", type=Path, metavar="FILE", help="from `pumice-run --profile --report FILE`")
+    add("--program", type=int, metavar="N", help="show its kernels (default: the profiled, or 0)")
+
+    tuner = add_command("tune", _tune, "search for each kernel's fastest schedule on a device")
+    _add_model(tuner, "the tuning file to write, or to resume from")
+    _add_precision(tuner)
+    _add_device(tuner)
+    tuner.add_argument(
+        "--budget",
+        type=float,
+        default=TuneOptions.budget,
+        metavar="SECONDS",
+        help="stop after this long; a later run resumes (default: %(default)s)",
+    )
+    tuner.add_argument(
+        "--candidates",
+        type=int,
+        default=TuneOptions.candidates,
+        metavar="N",
+        help="try at most this many schedules for each kernel (default: %(default)s)",
+    )
+
+    importer = add_command("import", _import, "write an ONNX model as .mlir and .safetensors")
+    _add_model(importer, "the .mlir file to write; the weights go beside it")
+    return parser
+
+
+def _add_model(parser: argparse.ArgumentParser, output: str | None) -> None:
+    """A command with no output runs the model once, so it has no use for state."""
+    parser.add_argument("model", type=Path)
+    if output:
+        parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help=output)
+    _add_list(parser, "--shape", "INPUT=SHAPE", "fix an input's shape: x=1x3x224x224")
+    _add_list(
+        parser,
+        "--dim",
+        "NAME=RANGE",
+        "bound a dimension, by name or by input and axis: batch=1..8, images:2=32..1280:32",
+    )
+    _add_list(parser, "--value", "INPUT=JSON", "make an input a constant: k=5, 'size=[480, 640]'")
+    _add_list(parser, "--outputs", "TENSOR,...", "compute these tensors, and only what they need")
+    if output:
+        summary = "keep these on the device between runs: 'past_key_values.*=present.*'"
+        _add_list(parser, "--state", "INPUT=OUTPUT", summary)
+    parser.add_argument(
+        "--quantize", choices=quantize.BITS, help="round the weights of linear layers"
+    )
+    parser.add_argument(
+        "--group-size", type=int, metavar="N", help="weights that share a scale (default: 32)"
+    )
+    _add_list(parser, "--keep-float", "GLOB", "exempt such nodes or weights from --quantize")
+
+
+def _add_precision(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--precision",
+        choices=["f32", "f16", "bf16"],
+        help="store f32 weights and activations in this type; inputs and outputs keep theirs",
+    )
+    _add_list(parser, "--keep-f32", "GLOB", "exempt nodes with such names from --precision")
+
+
+def _add_targets(parser: argparse.ArgumentParser) -> None:
+    _add_list(
+        parser,
+        "--target",
+        "TARGET",
+        "auto (the default: this machine's device, then portable), desktop, portable, "
+        "a bundled name such as nvidia-h100, or a JSON description",
+    )
+    parser.add_argument(
+        "--tuning", type=Path, metavar="FILE", help="use the schedules that `pumice tune` found"
+    )
+
+
+def _add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device",
+        metavar="N|NAME",
+        help="an index from pumice-run --list-devices, or part of a name",
+    )
+
+
+def _add_list(parser: argparse.ArgumentParser, flag: str, metavar: str, summary: str) -> None:
+    parser.add_argument(
+        flag, action="append", default=[], metavar=metavar, help=f"{summary} (may be repeated)"
+    )

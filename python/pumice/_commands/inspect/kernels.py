@@ -1,0 +1,57 @@
+"""A plan's dispatches, grouped by kernel."""
+
+from collections import defaultdict
+
+from pumice._run.description import Json
+from pumice._support.terminal import write_columns
+
+
+def count_bytes(dispatch: Json) -> int:
+    """All that the dispatch may touch."""
+    return sum(each["bytes"] for each in dispatch["arguments"] if each["space"] != "parameters")
+
+
+def _shorten_schedule(schedule: str) -> str:
+    return schedule.removeprefix("#pumice.").replace(" = ", "=").replace(", ", " ")
+
+
+def _name_nodes(dispatch: Json) -> str:
+    nodes = dispatch["nodes"]
+    return f"{nodes[0]} +{len(nodes) - 1}" if len(nodes) > 1 else "".join(nodes)
+
+
+def _sum_time(dispatches: list[Json]) -> float:
+    return float(sum(dispatch.get("time_us", 0) for dispatch in dispatches))
+
+
+def _write_times(group: list[Json], total: float) -> list[str]:
+    time = _sum_time(group)
+    return [f"{time / len(group):.1f}", f"{time:.1f}", f"{time / total:.1%}"]
+
+
+def _write_rates(group: list[Json]) -> list[str]:
+    if not (time := _sum_time(group)):
+        return ["", ""]
+    moved, flops = sum(map(count_bytes, group)), sum(dispatch["flops"] for dispatch in group)
+    return [f"{moved / time / 1e3:.0f}", f"{flops / time / 1e6:.1f}" if flops else ""]
+
+
+def write_kernels(plan: Json) -> str:
+    """A run from pumice-run's report may have times, and then the slowest kernels come first."""
+    groups: dict[str, list[Json]] = defaultdict(list)
+    for dispatch in plan["dispatches"]:
+        groups[dispatch["kernel"]].append(dispatch)
+    total = _sum_time(plan["dispatches"])
+    has_rates = total and plan.get("at_bounds")
+    numbers = ["runs", *(["us each", "us", "share"] if total else [])]
+    numbers += ["GB/s", "TFLOP/s"] if has_rates else []
+    rows = [
+        [
+            str(len(group)),
+            *(_write_times(group, total) if total else []),
+            *(_write_rates(group) if has_rates else []),
+            *(name, _shorten_schedule(group[0]["schedule"]), _name_nodes(group[0])),
+        ]
+        for name, group in sorted(groups.items(), key=lambda item: -_sum_time(item[1]))
+    ]
+    return write_columns([[*numbers, "kernel", "schedule", "nodes"], *rows], len(numbers))

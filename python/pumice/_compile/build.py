@@ -1,0 +1,52 @@
+"""From the pumice dialect to an executable, by way of the cache."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import _pumice
+from pumice._compile.compiler import CompileOptions, run_compiler, scratch_folder, spell_options
+from pumice._compile.quantize import QuantizeOptions, quantize_module
+from pumice._errors import ArgumentError
+from pumice._ir.module import Module
+from pumice._run.device import as_device
+from pumice._run.executable import Executable
+from pumice._support import cache
+from pumice._support.progress import step
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    compiling: CompileOptions
+    cache: bool = True
+    progress: bool | None = None
+    quantizing: QuantizeOptions | None = None
+
+
+def build(model: Module | Path, options: BuildOptions) -> Executable:
+    """A .mlir file is not cached, as only the compiler knows which weights it names."""
+    if options.quantizing:
+        if isinstance(model, Path):
+            raise ArgumentError("quantize applies to ONNX, PyTorch and built models, not to .mlir")
+        with step("quantizing", options.progress):
+            model = quantize_module(model, options.quantizing)
+    with scratch_folder() as folder, step("compiling", options.progress):
+        flags = spell_options(options.compiling, folder)
+        if isinstance(model, Path):
+            file = _compile(model, folder, flags, None)
+        else:
+            source = folder / "model.mlir"
+            model.save(source)
+            written = sorted(folder.glob("model.*"))
+            entry = cache.entry_for(written, flags) if options.cache else None
+            file = (entry and cache.look_up(entry)) or _compile(source, folder, flags, entry)
+    return Executable(file, as_device(options.compiling.device))
+
+
+def _compile(source: Path, folder: Path, flags: list[str], entry: Path | None) -> _pumice.File:
+    output = folder / "model.pumice"
+    run_compiler(source, output, flags)
+    # The mapping outlives the file's name.
+    file = _pumice.File.open(output)
+    if entry:
+        cache.store(entry, output)
+    return file

@@ -1,0 +1,92 @@
+"""Runs pumice-compile. A subprocess keeps its LLVM apart from any other in this process."""
+
+import logging
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pumice._errors import CompileError, DeviceError, FileError
+from pumice._run.device import DeviceLike, as_device
+from pumice._support.tools import tool_path
+
+_log = logging.getLogger("pumice")
+
+
+@dataclass(frozen=True)
+class CompileOptions:
+    targets: Sequence[str] = ("auto",)
+    precision: str | None = None
+    keep_f32: Sequence[str] = ()
+    tuning: Path | None = None
+    device: DeviceLike = None
+    """What the target `auto` describes."""
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(prefix="pumice-") as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise FileError(f"cannot use a temporary folder; TMPDIR names another: {error}") from error
+
+
+def compile_mlir(
+    source: Path, output: Path, options: CompileOptions, flags: Sequence[str] = ()
+) -> None:
+    with scratch_folder() as folder:
+        run_compiler(source, output, [*spell_options(options, folder), *flags])
+
+
+def spell_options(options: CompileOptions, folder: Path) -> list[str]:
+    """Flags joined to their values, which so cannot be taken for options."""
+    targets: list[str] = []
+    for target in options.targets:
+        targets += _automatic_targets(options.device, folder) if target == "auto" else [target]
+    flags = [f"--target={target}" for target in dict.fromkeys(targets)]
+    flags += [f"--keep-f32={pattern}" for pattern in options.keep_f32]
+    if options.precision:
+        flags.append(f"--precision={options.precision}")
+    if options.tuning:
+        flags.append(f"--tuning={options.tuning.absolute()}")
+    return flags
+
+
+def run_compiler(source: Path, output: Path, flags: Sequence[str]) -> None:
+    tool = tool_path("pumice-compile")
+    command = [str(tool), str(source.absolute()), "-o", str(output.absolute()), *flags]
+    try:
+        result = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+    except (OSError, ValueError) as error:
+        raise CompileError(f"cannot run {tool}: {error}") from error
+    if result.returncode:
+        raise CompileError(f"pumice-compile failed:\n{describe_failure(result)}")
+    if result.stderr:
+        _log.warning("%s", result.stderr.rstrip())
+
+
+def _automatic_targets(wanted: DeviceLike, folder: Path) -> list[str]:
+    device = as_device(wanted)
+    try:
+        target = device.find().target()
+    except DeviceError as error:
+        if device.selector is not None:
+            raise
+        _log.warning("compiling for desktop, as no device answered: %s", error)
+        return ["desktop"]
+    description = folder / "device.json"
+    description.write_text(target, encoding="utf-8")
+    return [str(description), "portable"]
+
+
+def describe_failure(result: subprocess.CompletedProcess[str]) -> str:
+    ending = (
+        f"ended by a signal: {signal.strsignal(-result.returncode)}"
+        if result.returncode < 0
+        else ""
+    )
+    return f"{result.stderr}{ending}".strip()

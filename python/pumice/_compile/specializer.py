@@ -1,0 +1,246 @@
+"""Compiles an ONNX model for the calls it sees, if its sizes have no bounds or inputs shape it."""
+
+import logging
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pumice._compile import bounds
+from pumice._compile.bounds import FreeAxis, Groups, History, Sizes
+from pumice._compile.build import BuildOptions, build
+from pumice._errors import (
+    ArgumentError,
+    CompileError,
+    Error,
+    ModelError,
+    NeedsValuesError,
+    UnsupportedError,
+)
+from pumice._ir.module import Module
+from pumice._ir.text import Array
+from pumice._onnx.importer import ImportOptions
+from pumice._onnx.model import UNKNOWN_RANK, UNKNOWN_SIZE, OnnxModel
+from pumice._run.arrays import Inputs, read_inputs
+from pumice._run.description import EntryPoint
+from pumice._run.device import as_device
+from pumice._run.executable import Executable, Source
+from pumice._support.progress import step
+
+MAX_VARIANTS = 8
+
+_log = logging.getLogger("pumice")
+
+type _Feeds = Mapping[str, Any]
+
+
+def compile_onnx(
+    model: OnnxModel,
+    importing: ImportOptions,
+    building: BuildOptions,
+    example: Inputs | None,
+    unbounded: Mapping[str, range],
+) -> Source:
+    """An example fixes the sizes that have no bounds, unless `unbounded` names some."""
+    if importing.states:
+        # Compiling again for a new size would lose the state.
+        return build(_import(model, importing, building), building)
+    entry = model.signature(importing)
+    free = _find_free_axes(entry, importing, unbounded)
+    unranked = [x.name for x in entry.inputs if x.shape == UNKNOWN_RANK]
+    unranked = [name for name in unranked if name not in importing.shapes]
+    if not free and not unranked:
+        try:
+            return build(_import(model, importing, building), building)
+        except NeedsValuesError as error:
+            _log.info("waiting for a call: %s", error)
+    source = Specializer(model.copy(), entry, importing, building, free, unranked)
+    if example is not None:
+        source.start_with(read_inputs(entry.inputs, example), exact=not unbounded)
+    elif free and not unranked:
+        source.check_imports()
+    return source
+
+
+def _import(model: OnnxModel, importing: ImportOptions, building: BuildOptions) -> Module:
+    with step("importing", building.progress):
+        return model.to_ir(importing)
+
+
+def _find_free_axes(
+    entry: EntryPoint, options: ImportOptions, unbounded: Mapping[str, range]
+) -> list[FreeAxis]:
+    axes = [
+        FreeAxis(x.name, index, "" if size == UNKNOWN_SIZE else size)
+        for x in entry.inputs
+        for index, size in enumerate(x.shape)
+        if isinstance(size, str) and x.shape != UNKNOWN_RANK
+    ]
+    known = [*dict.fromkeys(x.symbol for x in axes if x.symbol), *(axis.key for axis in axes)]
+    # The importer could not name the symbols, which give way to those of the calls.
+    for name in {*unbounded, *(key for key in options.dims if ":" not in key)}.difference(known):
+        raise ArgumentError(f"dims: the model has no dimension {name!r}; it has {known}")
+    given = {axis for axis in axes if axis.input in options.shapes or axis.key in options.dims}
+    bound = {axis.symbol for axis in given if axis.symbol}.union(options.dims)
+    return [
+        replace(axis, allowed=unbounded.get(axis.symbol, axis.allowed))
+        for axis in axes
+        if axis not in given and axis.symbol not in bound
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class _Variant:
+    executable: Executable
+    groups: Groups
+    shapes: Mapping[str, tuple[int, ...]]
+    values: Mapping[str, Array]
+
+    def serves(self, feeds: _Feeds, sizes: Sizes) -> bool:
+        return (
+            bounds.admits(self.groups, sizes)
+            and all(feeds[name].shape == shape for name, shape in self.shapes.items())
+            and all(_is_same(np.asarray(feeds[name]), x) for name, x in self.values.items())
+        )
+
+
+def _is_same(left: Array, right: Array) -> bool:
+    return left.shape == right.shape and left.tobytes() == right.tobytes()
+
+
+class Specializer:
+    def __init__(
+        self,
+        model: OnnxModel,
+        entry: EntryPoint,
+        importing: ImportOptions,
+        building: BuildOptions,
+        free: Collection[FreeAxis],
+        unranked: Collection[str],
+    ) -> None:
+        self.device = as_device(building.compiling.device)
+        self.entry_points = {entry.name: entry}
+        self._model = model
+        self._entry = entry
+        self._importing = importing
+        self._building = building
+        self._free = free
+        self._unranked = unranked
+        self._needed_values: set[str] = set()
+        self._history = History()
+        self._refused: set[Groups] = set()
+        self._variants: list[_Variant] = []  # The most recently used is last.
+        self._example: _Variant | None = None
+        self._lock = threading.Lock()
+
+    def check_imports(self) -> None:
+        """Reports now what fails alike at different sizes. A ModelError may be their fault."""
+        messages = set()
+        for size in (1, 32, 64):
+            try:
+                self._import(bounds.exactly(dict.fromkeys(self._free, size)), {}, {})
+                return
+            except NeedsValuesError:
+                return
+            except Error as error:
+                if str(error) in messages and not isinstance(error, ModelError):
+                    raise
+                messages.add(str(error))
+
+    def start_with(self, example: list[Any], exact: bool) -> None:
+        if not exact:
+            self.select(example)
+            return
+        feeds, sizes = self._measure(example)
+        self._example = self._compile(bounds.exactly(sizes), feeds)
+        self._variants.append(self._example)
+        self._history = self._history.including(sizes)
+
+    def select(self, inputs: list[Any]) -> tuple[Executable, list[Any]]:
+        feeds, sizes = self._measure(inputs)
+        with self._lock:
+            variant = next((v for v in reversed(self._variants) if v.serves(feeds, sizes)), None)
+            variant = variant or self._add_variant(feeds, sizes)
+            self._variants.remove(variant)
+            self._variants.append(variant)
+        taken = variant.executable.entry_points[self._entry.name].inputs
+        return variant.executable, [feeds[tensor.name] for tensor in taken]
+
+    def latest(self) -> Executable:
+        with self._lock:
+            if not self._variants:
+                raise ArgumentError(f"nothing is compiled before the first call: {self._advise()}")
+            return self._variants[-1].executable
+
+    def only(self) -> Executable:
+        if self._example is None:
+            raise ArgumentError(f"the module cannot be saved, moved or pickled: {self._advise()}")
+        return self._example.executable
+
+    def _advise(self) -> str:
+        if self._free:
+            names = dict.fromkeys(axis.symbol or axis.key for axis in self._free)
+            dims = ", ".join(f"{name!r}: (MIN, MAX)" for name in names)
+            return f"its sizes have no bounds; compile it with dims={{{dims}}}"
+        return "it depends on the inputs' ranks or values; give shapes, values or example_inputs"
+
+    def _measure(self, inputs: list[Any]) -> tuple[_Feeds, Sizes]:
+        feeds = {tensor.name: x for tensor, x in zip(self._entry.inputs, inputs, strict=True)}
+        for tensor, x in zip(self._entry.inputs, inputs, strict=True):
+            if tensor.shape != UNKNOWN_RANK and len(x.shape) != len(tensor.shape):
+                raise ArgumentError(f"expected the input {tensor}, found the shape {list(x.shape)}")
+        return feeds, {axis: feeds[axis.input].shape[axis.index] for axis in self._free}
+
+    def _add_variant(self, feeds: _Feeds, sizes: Sizes) -> _Variant:
+        bounds.check_allowed(sizes)
+        history = self._history.including(sizes)
+        variant = self._compile_bounded(history, feeds) if sizes else None
+        if variant:
+            # Its bounds cover all earlier calls, and each variant holds a copy of the weights.
+            self._variants = [old for old in self._variants if old.values or old.shapes]
+        else:
+            variant = self._compile(bounds.exactly(sizes), feeds)
+            # Only now is it clear that the bounds were at fault, and not the call.
+            self._refused.update(history.proposals())
+        if len(self._variants) == MAX_VARIANTS:
+            _log.warning("compiling for each new size or value is slow: %s", self._advise())
+            del self._variants[0]
+        self._variants.append(variant)
+        self._history, self._example = history, None
+        return variant
+
+    def _compile_bounded(self, history: History, feeds: _Feeds) -> _Variant | None:
+        """A model may hold at only some sizes in a range, such as the multiples of 32."""
+        for groups in dict.fromkeys(history.proposals()):
+            if groups not in self._refused:
+                try:
+                    return self._compile(groups, feeds)
+                except (ArgumentError, CompileError, ModelError, UnsupportedError) as error:
+                    _log.info("cannot compile for %s: %s", [group.dim for group in groups], error)
+        return None
+
+    def _compile(self, groups: Groups, feeds: _Feeds) -> _Variant:
+        shapes = {name: tuple(feeds[name].shape) for name in self._unranked}
+        while True:
+            values = {name: np.array(feeds[name]) for name in self._needed_values}
+            try:
+                module = self._import(groups, shapes, values)
+                return _Variant(build(module, self._building), groups, shapes, values)
+            except NeedsValuesError as error:
+                if self._needed_values.issuperset(error.inputs):
+                    raise
+                self._needed_values.update(error.inputs)
+
+    def _import(
+        self, groups: Groups, shapes: Mapping[str, Sequence[int]], values: Mapping[str, Array]
+    ) -> Module:
+        for group in groups:
+            for axis in group.axes:
+                self._model.name_axis(axis.input, axis.index, group.dim.name)
+        given = self._importing
+        dims = {**given.dims, **{group.dim.name: group.dim for group in groups}}
+        shapes, values = {**given.shapes, **shapes}, {**given.values, **values}
+        options = replace(given, shapes=shapes, dims=dims, values=values)
+        return _import(self._model, options, self._building)

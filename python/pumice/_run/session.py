@@ -1,0 +1,142 @@
+"""Runs a module's entry points."""
+
+import math
+import threading
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+import _pumice
+from pumice._errors import ArgumentError
+from pumice._run.arrays import Inputs, name_arguments, read_inputs
+from pumice._run.description import Benchmark, Dispatch, EntryPoint, TensorInfo
+from pumice._run.device import claim_vulkan
+from pumice._run.device_tensor import DeviceTensor
+from pumice._run.executable import Executable, Source
+from pumice._support.dlpack import new_array
+from pumice._support.options import as_strings
+
+
+class Session:
+    """An arena and state of its own, over a module's weights. Threads that share one take turns."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._runners: WeakKeyDictionary[Executable, _pumice.Session] = WeakKeyDictionary()
+        self._lock = threading.Lock()
+
+    def run(
+        self,
+        inputs: Inputs = (),
+        entry: str | None = None,
+        *,
+        on_device: bool | Collection[str] = False,
+    ) -> dict[str, Any]:
+        """Takes inputs by name or in order. Gives outputs by name, in the model's order.
+
+        Each is a new array or, if `on_device` is true or names it, a `DeviceTensor`.
+        """
+        executable, name, tensors = self._prepare(inputs, entry)
+        declared = executable.entry_points[name].outputs
+        staying = _choose_outputs(declared, on_device) if on_device else ()
+        index, handles = executable.entry_indices[name], _handles(tensors)
+        with self._lock:
+            runner = self._runner(executable)
+            outputs = {
+                x.name: DeviceTensor(shape, x.dtype, executable.device)
+                if x.name in staying
+                else new_array(shape, x.dtype)
+                for x, shape in zip(declared, runner.output_shapes(index, handles), strict=True)
+            }
+            runner.run(index, handles, _handles(outputs.values()))
+        return outputs
+
+    def __call__(self, /, *inputs: Any, **named: Any) -> Any:
+        """The default entry point's one output, or a tuple of them."""
+        given: Inputs = named or inputs
+        if inputs and named:
+            names = [x.name for x in find_entry(self._source.entry_points, None).inputs]
+            given = name_arguments(names, inputs, named)
+        outputs = tuple(self.run(given).values())
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def reset(self) -> None:
+        """Zeroes the state."""
+        with self._lock:
+            for runner in list(self._runners.values()):
+                claim_vulkan()
+                runner.reset()
+
+    def benchmark(
+        self,
+        inputs: Inputs = (),
+        entry: str | None = None,
+        *,
+        warmup: float = 0.5,
+        limit: float | None = None,
+    ) -> Benchmark:
+        """Runs for `warmup` seconds, then times for at most about `limit`. Advances the state."""
+        _check_seconds(warmup, limit)
+        executable, name, tensors = self._prepare(inputs, entry)
+        index, arrays = executable.entry_indices[name], [np.asarray(x) for x in tensors]
+        with self._lock:
+            return Benchmark(*self._runner(executable).benchmark(index, arrays, warmup, limit))
+
+    def profile(
+        self,
+        inputs: Inputs = (),
+        entry: str | None = None,
+        *,
+        warmup: float = 0.5,
+        limit: float | None = None,
+    ) -> list[tuple[Dispatch, float]]:
+        """Like `benchmark`, for each dispatch's seconds with a barrier after every one."""
+        _check_seconds(warmup, limit)
+        executable, name, tensors = self._prepare(inputs, entry)
+        index, arrays = executable.entry_indices[name], [np.asarray(x) for x in tensors]
+        with self._lock:
+            runner = self._runner(executable)
+            dispatches = executable.dispatches(name, runner.variant_for(index, arrays))
+            return list(zip(dispatches, runner.profile(index, arrays, warmup, limit), strict=True))
+
+    def _prepare(self, inputs: Inputs, entry: str | None) -> tuple[Executable, str, list[Any]]:
+        chosen = find_entry(self._source.entry_points, entry)
+        executable, arrays = self._source.select(read_inputs(chosen.inputs, inputs))
+        return executable, chosen.name, arrays
+
+    def _runner(self, executable: Executable) -> _pumice.Session:
+        loaded = executable.load()
+        if (runner := self._runners.get(executable)) is None:
+            runner = self._runners[executable] = _pumice.Session.create(loaded)
+        return runner
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise ArgumentError("a session's state stays on its device; pickle the module instead")
+
+
+def _check_seconds(warmup: float, limit: float | None) -> None:
+    if not (0 <= warmup < math.inf and (limit is None or 0 < limit < math.inf)):
+        raise ArgumentError(f"expected seconds, not warmup={warmup} and limit={limit}")
+
+
+def _handles(tensors: Iterable[Any]) -> list[Any]:
+    return [x.handle if isinstance(x, DeviceTensor) else x for x in tensors]
+
+
+def _choose_outputs(declared: Iterable[TensorInfo], wanted: bool | Collection[str]) -> list[str]:
+    names = [tensor.name for tensor in declared]
+    chosen = names if isinstance(wanted, bool) else as_strings("on_device", wanted)
+    for name in set(chosen).difference(names):
+        raise ArgumentError(f"on_device: the model has no output {name!r}; its outputs are {names}")
+    return chosen
+
+
+def find_entry(entries: Mapping[str, EntryPoint], name: str | None) -> EntryPoint:
+    """By default the only one, or `main`."""
+    if name is None:
+        name = next(iter(entries)) if len(entries) == 1 else "main"
+    if name not in entries:
+        raise ArgumentError(f"the module has no entry point {name!r}; it has {list(entries)}")
+    return entries[name]

@@ -1,0 +1,1 @@
+"""Files, options and terminal output, which compiling, running and the commands all use."""
