@@ -10,9 +10,9 @@ from support.node_cases import load_cases, read_passing, second_opinion
 PASSING = sorted(read_passing())
 
 
-def test_the_list_holds_enough_of_the_pinned_cases():
+def test_the_list_holds_every_case_that_has_passed():
     assert set(PASSING) <= load_cases().keys()
-    assert len(PASSING) >= 850
+    assert len(PASSING) >= 1743
 
 
 @pytest.mark.parametrize("name", random.Random(0).sample(PASSING, 40))

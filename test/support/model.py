@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumice._ir.module import Function, Module
-from pumice._ir.text import F32, F64, is_float
+from pumice._ir.text import F32, F64, Keyword, is_float
 from pumice._ir.values import Input, Value, Weight, locate
 from support.compare import find_mismatch
 
 
 def annotate(value, attribute):
     """Adds `attribute` to the op that makes `value`."""
-    others = value.details.strip(" {}")
-    value.details = f" {{{', '.join(filter(None, [others, attribute]))}}}"
+    name, _, spelled = attribute.partition(" = ")
+    value.attributes[name] = Keyword(spelled) if spelled else True
 
 
 @dataclass

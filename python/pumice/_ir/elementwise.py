@@ -10,7 +10,7 @@ import numpy as np
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import ratios, sizes, text, views
 from pumice._ir.sizes import Size
-from pumice._ir.text import BOOL, F32, F64, I32, I64, DType
+from pumice._ir.text import BOOL, F32, F64, I32, I64, Attributes, DType, Keyword
 from pumice._ir.values import (
     MAX_INLINE_ELEMENTS,
     Constant,
@@ -28,7 +28,7 @@ _EXACT_ACTIVATIONS = ("relu", "sqrt", "rsqrt", "neg", "abs")
 
 @dataclass(frozen=True)
 class _Function:
-    """An op's spelling for each kind of element, and its meaning for constants."""
+    """An op's name for each kind of element, and its meaning for constants."""
 
     floats: str | None
     signed: str | None = None
@@ -38,6 +38,8 @@ class _Function:
     result: DType | None = None
     has_f64: bool = True
     has_bool: bool = False
+    attributes: tuple[Attributes, ...] = ({}, {}, {})
+    """For floats, signed and unsigned integers."""
 
     def __call__(self, *operands: Operand) -> Value:
         values = _unify(operands)
@@ -45,12 +47,24 @@ class _Function:
         is_float = text.is_float(dtype)
         if folded := _fold(self.on_floats if is_float else self.on_sizes, values, self.result):
             return folded
-        name = self.floats if is_float else self.signed if dtype.kind == "i" else self.unsigned
+        kind = 0 if is_float else 1 if dtype.kind == "i" else 2
+        name = (self.floats, self.signed, self.unsigned)[kind]
         if name is None or not {F64: self.has_f64, BOOL: self.has_bool}.get(dtype, True):
             raise unsupported_type(dtype)
         values = _broadcast(values)
         result = dtype if self.result is None else self.result
-        return Operation(name, values, values[0].shape, result, signature=values[0].type)
+        return Operation(name, values, values[0].shape, result, self.attributes[kind])
+
+
+def _comparison(
+    predicates: str,
+    on_floats: Callable[..., Any],
+    on_sizes: Callable[..., Any],
+    has_bool: bool = False,
+) -> _Function:
+    attributes = tuple({"predicate": Keyword(name)} for name in predicates.split())
+    names = "arith.cmpf", "arith.cmpi", "arith.cmpi"
+    return _Function(*names, on_floats, on_sizes, BOOL, has_bool=has_bool, attributes=attributes)
 
 
 def _divide_sizes(a: Size, b: Size) -> Size:
@@ -94,34 +108,11 @@ maximum = _Function(
 minimum = _Function(
     "arith.minimumf", "arith.minsi", "arith.minui", np.minimum, sizes.minimum, has_bool=True
 )
-less = _Function(
-    "arith.cmpf olt,", "arith.cmpi slt,", "arith.cmpi ult,", np.less, sizes.is_less, BOOL
-)
-equal = _Function(
-    "arith.cmpf oeq,",
-    "arith.cmpi eq,",
-    "arith.cmpi eq,",
-    np.equal,
-    sizes.is_equal,
-    BOOL,
-    has_bool=True,
-)
-less_equal = _Function(
-    "arith.cmpf ole,",
-    "arith.cmpi sle,",
-    "arith.cmpi ule,",
-    np.less_equal,
-    lambda a, b: not sizes.is_less(b, a),
-    BOOL,
-)
-not_equal = _Function(
-    "arith.cmpf une,",
-    "arith.cmpi ne,",
-    "arith.cmpi ne,",
-    np.not_equal,
-    lambda a, b: not sizes.is_equal(a, b),
-    BOOL,
-    has_bool=True,
+less = _comparison("olt slt ult", np.less, sizes.is_less)
+less_equal = _comparison("ole sle ule", np.less_equal, lambda a, b: not sizes.is_less(b, a))
+equal = _comparison("oeq eq eq", np.equal, sizes.is_equal, has_bool=True)
+not_equal = _comparison(
+    "une ne ne", np.not_equal, lambda a, b: not sizes.is_equal(a, b), has_bool=True
 )
 # These three are also the logic of booleans.
 bitwise_and = _Function(
@@ -199,7 +190,10 @@ def clamp(x: Value, low: Operand, high: Operand) -> Value:
 
 
 def activation(kind: str, x: Value) -> Value:
-    return _Function(f"pumice.activation {kind}", has_f64=kind in _EXACT_ACTIVATIONS)(x)
+    attributes = ({"kind": Keyword(kind)},)
+    return _Function(
+        "pumice.activation", has_f64=kind in _EXACT_ACTIVATIONS, attributes=attributes
+    )(x)
 
 
 def select(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
@@ -211,8 +205,7 @@ def select(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
     if folded := _fold(lambda flag, a, b: a if flag else b, values, dtype, each=True):
         return folded
     values = _broadcast(values)
-    signature = f"{values[0].type}, {values[1].type}"
-    return Operation("arith.select", values, values[0].shape, dtype, signature=signature)
+    return Operation("arith.select", values, values[0].shape, dtype)
 
 
 def cast(x: Value, dtype: DType) -> Value:
@@ -229,9 +222,7 @@ def cast(x: Value, dtype: DType) -> Value:
         return Constant(x.array, dtype)
     if text.is_float(x.dtype) and text.is_float(dtype) and x.dtype.itemsize == dtype.itemsize:
         x = cast(x, F32)
-    name = _conversion(x.dtype, dtype)
-    signature = f"{x.type} to {text.tensor_type(x.shape, dtype)}"
-    return Operation(name, [x], x.shape, dtype, signature=signature)
+    return Operation(_conversion(x.dtype, dtype), [x], x.shape, dtype)
 
 
 def widen(x: Value) -> Value:
@@ -244,8 +235,7 @@ def bitcast(x: Value, dtype: DType) -> Value:
         return x
     if isinstance(x, Constant) and not x.is_symbolic:
         return Constant(x.array.view(dtype), dtype)
-    signature = f"{x.type} to {text.tensor_type(x.shape, dtype)}"
-    return Operation("arith.bitcast", [x], x.shape, dtype, signature=signature)
+    return Operation("arith.bitcast", [x], x.shape, dtype)
 
 
 def _conversion(source: DType, result: DType) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import text
-from pumice._ir.text import BOOL, F32, F64, I32, I64
+from pumice._ir.text import BOOL, F32, F64, I32, I64, Keyword
 from pumice._ir.values import Constant, Operation, Value, unsupported_type
 
 type _Unary = Callable[[Value], Value]
@@ -36,7 +36,7 @@ def bits_of(x: Value) -> Value:
 
 
 def is_nan(x: Value) -> Value:
-    return Operation("arith.cmpf uno,", [x, x], x.shape, BOOL, signature=x.type)
+    return Operation("arith.cmpf", [x, x], x.shape, BOOL, {"predicate": Keyword("uno")})
 
 
 def is_infinite(x: Value) -> Value:

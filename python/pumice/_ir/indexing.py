@@ -6,14 +6,14 @@ from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import layers, sizes, text, views
 from pumice._ir.sizes import Shape, Size, describe
-from pumice._ir.text import I32, I64, DType
+from pumice._ir.text import I32, I64, Attributes, DType
 from pumice._ir.values import Constant, Operation, Value
 
 
 def iota(shape: Shape, axis: int, dtype: DType = I32) -> Value:
     """Each element's index along `axis`."""
     native = I64 if dtype == I64 else I32
-    return ew.cast(Operation("pumice.iota", [], shape, native, text.attributes(axis=axis)), dtype)
+    return ew.cast(Operation("pumice.iota", [], shape, native, {"axis": axis}), dtype)
 
 
 def positions(count: Size, axis: int = 0, rank: int = 1, dtype: DType = I32) -> Value:
@@ -33,7 +33,7 @@ def gather(data: Value, indices: Value, axis: int) -> Value:
     count = indices.shape[axis]
     shape = views.broadcast_shapes([views.resized(data.shape, axis, count), indices.shape])
     operands = [data, _as_indices(indices)]
-    return Operation("pumice.gather", operands, shape, data.dtype, text.attributes(axis=axis))
+    return Operation("pumice.gather", operands, shape, data.dtype, {"axis": axis})
 
 
 def take(data: Value, indices: Value, axis: int) -> Value:
@@ -92,9 +92,9 @@ def scatter(
         data.dtype.kind == "b" or (data.dtype.kind == "u" and reduction in ("max", "min"))
     ):
         return layers.as_signed(lambda a, b: scatter(a, indices, b, axis, reduction), data, updates)
-    name = f"pumice.scatter {reduction}" if reduction else "pumice.scatter"
+    attributes: Attributes = {"kind": reduction and text.Keyword(reduction), "axis": axis}
     operands = [data, _as_indices(indices), updates]
-    return Operation(name, operands, data.shape, data.dtype, text.attributes(axis=axis))
+    return Operation("pumice.scatter", operands, data.shape, data.dtype, attributes)
 
 
 def scatter_mean(data: Value, indices: Value, updates: Value, axis: int) -> Value:

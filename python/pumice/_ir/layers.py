@@ -9,7 +9,7 @@ from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import sizes, text, views
 from pumice._ir.sizes import Size, describe
-from pumice._ir.text import DType
+from pumice._ir.text import Attributes, DType, Keyword
 from pumice._ir.values import Operation, Value, unsupported_type
 
 
@@ -39,16 +39,14 @@ class Window:
             counts.append((padded - extent) // self.strides[axis] + 1)
         return counts
 
-    def attributes(self) -> dict[str, str]:
+    def attributes(self) -> Attributes:
         given = {
             "strides": (self.strides, 1),
             "dilations": (self.dilations, 1),
             "padding": ([*self.low, *self.high], 0),
         }
         return {
-            name: text.integer_array(values)
-            for name, (values, default) in given.items()
-            if set(values) != {default}
+            name: values for name, (values, default) in given.items() if set(values) != {default}
         }
 
 
@@ -66,8 +64,8 @@ def matmul(
         columns = views.move_axis(b, b.rank - 1, b.rank - 2) if transpose_rhs else b
         terms = ew.multiply(views.add_axis(rows, a.rank), views.add_axis(columns, b.rank - 2))
         return reduce("sum", terms, [terms.rank - 2])
-    details = text.attributes(transpose_lhs=transpose_lhs, transpose_rhs=transpose_rhs)
-    return Operation("pumice.matmul", [a, b], shape, _result_type(a, dtype), details)
+    attributes = {"transpose_lhs": transpose_lhs, "transpose_rhs": transpose_rhs}
+    return Operation("pumice.matmul", [a, b], shape, _result_type(a, dtype), attributes)
 
 
 def multiply_matrices(a: Value, b: Value, *, transpose_a: int = 0, transpose_b: int = 0) -> Value:
@@ -89,9 +87,11 @@ def dense(
     activation: str | None = None,
     dtype: DType | None = None,
 ) -> Value:
-    name = f"pumice.dense {activation}" if activation else "pumice.dense"
+    attributes = {"activation": activation and Keyword(activation)}
     shape = _product_shape(x, weights, False, False)
-    return Operation(name, _present(x, weights, bias), shape, _result_type(x, dtype))
+    return Operation(
+        "pumice.dense", _present(x, weights, bias), shape, _result_type(x, dtype), attributes
+    )
 
 
 def conv(
@@ -114,9 +114,9 @@ def conv(
     if bias and bias.shape != (filters,):
         raise ModelError(f"expected a bias of shape [{filters}], found {describe(bias.shape)}")
     shape = [x.shape[0], filters, *window.count_positions(x)]
-    details = text.attributes(**window.attributes(), groups=groups if groups > 1 else None)
+    attributes = {**window.attributes(), "groups": groups if groups > 1 else None}
     operands = _present(x, weights, bias)
-    return Operation("pumice.conv", operands, shape, _result_type(x, dtype), details)
+    return Operation("pumice.conv", operands, shape, _result_type(x, dtype), attributes)
 
 
 def quantized_linear(
@@ -130,14 +130,13 @@ def quantized_linear(
     bias: Value | None = None,
     dtype: DType | None = None,
 ) -> Value:
-    optional = [f" {k} " for k, v in {"zero_points": zero_points, "bias": bias}.items() if v]
     return Operation(
         "pumice.quantized_linear",
-        _present(x, codes, scales, zero_points, bias),
+        [x, codes, scales],
         [*x.shape[:-1], codes.shape[0]],
         _result_type(x, dtype),
-        text.attributes(group_size=group_size, bits=bits),
-        keywords=dict(enumerate(optional, start=3)),
+        {"group_size": group_size, "bits": bits},
+        {"zero_points": zero_points, "bias": bias},
     )
 
 
@@ -150,11 +149,9 @@ def polyval(x: Value, coefficients: Value, mu: Value | None = None) -> Value:
 
 
 def pool(kind: str, x: Value, window: Window, *, count_padding: bool = False) -> Value:
-    details = text.attributes(
-        window=text.integer_array(window.shape), **window.attributes(), count_padding=count_padding
-    )
+    sliding = {"window": window.shape, **window.attributes(), "count_padding": count_padding}
     shape = [*x.shape[:2], *window.count_positions(x)]
-    return Operation(f"pumice.pool {kind}", [x], shape, x.dtype, details)
+    return Operation("pumice.pool", [x], shape, x.dtype, {"kind": Keyword(kind), **sliding})
 
 
 def batch_norm(x: Value, statistics: Sequence[Value], epsilon: float) -> Value:
@@ -162,8 +159,8 @@ def batch_norm(x: Value, statistics: Sequence[Value], epsilon: float) -> Value:
     if x.rank < 2 or any(item.shape != (x.shape[1],) for item in statistics):
         found = ", ".join(describe(item.shape) for item in statistics)
         raise ModelError(f"the statistics {found} do not fit axis 1 of {describe(x.shape)}")
-    details = text.attributes(epsilon=text.typed_number(np.asarray(epsilon, text.F64)))
-    return Operation("pumice.batch_norm", [x, *statistics], x.shape, x.dtype, details)
+    attributes = {"epsilon": float(epsilon)}
+    return Operation("pumice.batch_norm", [x, *statistics], x.shape, x.dtype, attributes)
 
 
 def reduce(kind: str, x: Value, axes: Sequence[int], *, keep_axes: bool = False) -> Value:
@@ -174,8 +171,8 @@ def reduce(kind: str, x: Value, axes: Sequence[int], *, keep_axes: bool = False)
     if x.dtype == text.BOOL or (kind == "mean" and not text.is_float(x.dtype)):
         raise unsupported_type(x.dtype)
     shape = [size for axis, size in enumerate(x.shape) if axis not in axes]
-    details = f" {text.integers(sorted(axes))}"
-    result = Operation(f"pumice.reduce {kind}", [x], shape, x.dtype, details)
+    attributes: Attributes = {"kind": Keyword(kind), "axes": sorted(axes)}
+    result = Operation("pumice.reduce", [x], shape, x.dtype, attributes)
     kept = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
     return views.reshape(result, kept) if keep_axes else result
 
@@ -193,8 +190,7 @@ def as_signed(function: Callable[..., Value], *operands: Value) -> Value:
 def softmax(x: Value, axis: int, *, log: bool = False) -> Value:
     if x.dtype not in (text.F16, text.BF16, text.F32):
         raise unsupported_type(x.dtype)
-    details = text.attributes(axis=axis, log=log)
-    return Operation("pumice.softmax", [x], x.shape, x.dtype, details, signature=x.type)
+    return Operation("pumice.softmax", [x], x.shape, x.dtype, {"axis": axis, "log": log})
 
 
 def _product_shape(a: Value, b: Value, transpose_a: bool, transpose_b: bool) -> list[Size]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from textwrap import indent
 
 import numpy as np
 import safetensors
@@ -12,8 +13,9 @@ import safetensors.numpy
 
 from pumice._errors import ArgumentError, FileError
 from pumice._ir import text
+from pumice._ir.printer import Printer
 from pumice._ir.sizes import Dim
-from pumice._ir.values import Group, Input, Known, Member, Operation, Value, Weight
+from pumice._ir.values import Input, Operation, Value, Weight, find_operations
 from pumice._support.files import replacing
 
 _WEIGHTS_METADATA = {"producer": "pumice"}
@@ -38,14 +40,7 @@ class Function:
 
     def operations(self) -> list[Operation]:
         """Those that the results need, in the order in which they were made."""
-        needed: set[Operation] = set()
-        pending = [*self.outputs.values(), *self.updates.values()]
-        while pending:
-            value = pending.pop()
-            if isinstance(value, Operation) and value not in needed:
-                needed.add(value)
-                pending += value.operands
-        return sorted(needed, key=lambda operation: operation.serial)
+        return find_operations([*self.outputs.values(), *self.updates.values()])
 
 
 @dataclass
@@ -59,13 +54,13 @@ class Module:
     def save(self, path: Path) -> None:
         """Writes `path` and, if there are weights, a .safetensors file beside it."""
         weights = _Weights()
-        body = [line for f in self.functions for line in _FunctionWriter(weights).write(f)]
+        body = [_write_function(function, weights) for function in self.functions]
         with ExitStack() as drafts:
             draft = drafts.enter_context(replacing(path))
             weights_path = path.with_suffix(".safetensors") if weights.names else None
             if weights_path == path:
                 raise ArgumentError(f"{path} is where the weights go; name the output .mlir")
-            lines = [f"module attributes{self._attributes(weights_path)} {{", *body, "}", ""]
+            lines = [f"module attributes {self._attributes(weights_path)} {{", *body, "}", ""]
             draft.write_text("\n".join(lines), encoding="ascii")
             if weights_path:
                 _check_is_ours(weights_path)
@@ -79,12 +74,12 @@ class Module:
             f"#pumice.dim<{text.quote(d.name)}, {d.min}, {d.max}, {d.step}>" for d in self.dims
         )
         metadata = ", ".join(f"{text.quote(k)} = {text.quote(v)}" for k, v in self.metadata.items())
-        return text.attributes(
-            **{
-                "pumice.version": "1",
-                "pumice.weights": text.quote(weights.name) if weights else None,
-                "pumice.dims": f"[{dims}]" if dims else None,
-                "pumice.metadata": f"{{{metadata}}}" if metadata else None,
+        return text.dictionary(
+            {
+                "pumice.version": 1,
+                "pumice.weights": weights.name if weights else None,
+                "pumice.dims": text.Keyword(f"[{dims}]") if dims else None,
+                "pumice.metadata": text.Keyword(f"{{{metadata}}}") if metadata else None,
             }
         )
 
@@ -110,13 +105,13 @@ class _Weights:
         self._taken = {"", "__metadata__"}
 
     def add(self, weight: Weight) -> str:
-        if weight not in self.names:
+        if (name := self.names.get(weight)) is None:
             name = weight.name
             while name in self._taken:
                 name += f".{len(self.names)}"
             self._taken.add(name)
             self.names[weight] = name
-        return self.names[weight]
+        return name
 
     def save(self, path: Path) -> None:
         arrays = {name: _signless(weight.array) for weight, name in self.names.items()}
@@ -132,62 +127,22 @@ def _signless(array: text.Array) -> text.Array:
     return array.view(f"i{array.itemsize}") if array.dtype.kind == "u" else array
 
 
-class _FunctionWriter:
-    def __init__(self, weights: _Weights) -> None:
-        self._weights = weights
-        self._names: dict[Value, str] = {}
-        self._lines: list[str] = []
+def _write_function(function: Function, weights: _Weights) -> str:
+    operations = function.operations()
+    results = [(x, _declare(name, x)) for name, x in function.outputs.items()]
+    results += [(x, _declare_state(state)) for state, x in function.updates.items()]
+    used = [*(x for op in operations for x in op.operands), *(x for x, _ in results)]
+    arguments: dict[Value, str] = {x: _declare(x.name, x) for x in function.inputs}
+    arguments |= {x: _declare_state(x) for x in [*function.updates, *used] if isinstance(x, State)}
 
-    def write(self, function: Function) -> list[str]:
-        operations = function.operations()
-        results = [(x, _declare(name, x)) for name, x in function.outputs.items()]
-        results += [(x, _declare_state(state)) for state, x in function.updates.items()]
-        used = [*(x for op in operations for x in op.operands), *(x for x, _ in results)]
-        arguments: dict[Value, str] = {x: _declare(x.name, x) for x in function.inputs}
-        arguments |= {
-            x: _declare_state(x) for x in [*function.updates, *used] if isinstance(x, State)
-        }
-
-        self._names = {value: f"%arg{i}" for i, value in enumerate(arguments)}
-        for operation in operations:
-            self._write_operation(operation)
-        names = [*function.outputs, *(state.name for state in function.updates)]
-        returned = ", ".join(self._use(x, n) for (x, _), n in zip(results, names, strict=True))
-        takes = ", ".join(f"{self._names[x]}: {declared}" for x, declared in arguments.items())
-        gives = ", ".join(declared for _, declared in results)
-        return [
-            f"  func.func @{text.quote(function.name)}({takes}) -> ({gives}) {{",
-            *self._lines,
-            f"    return {returned} : {', '.join(x.type for x, _ in results)}",
-            "  }",
-        ]
-
-    def _write_operation(self, op: Operation) -> None:
-        if isinstance(op, Member):
-            self._names[op] = f"{self._names[op.operands[0]]}#{op.index}"
-            return
-        operands = "".join(
-            op.keywords.get(i, ", " if i else " ") + self._use(operand, op.location)
-            for i, operand in enumerate(op.operands)
-        )
-        self._define(op, f"{op.name}{operands}{op.details} : {op.signature}", op.location)
-
-    def _use(self, value: Value, location: str | None) -> str:
-        """Constants and weights are written just before their first use."""
-        if value not in self._names:
-            assert isinstance(value, Known), "an input is not among the function's"
-            if isinstance(value, Weight):
-                source = f"pumice.weight {text.quote(self._weights.add(value))}"
-            else:
-                source = f"arith.constant {text.dense(value.array)}"
-            self._define(value, f"{source} : {value.type}", location)
-        return self._names[value]
-
-    def _define(self, value: Value, source: str, location: str | None) -> None:
-        self._names[value] = f"%{len(self._lines)}"
-        suffix = f" loc({text.quote(location)})" if location else ""
-        count = f":{len(value.types)}" if isinstance(value, Group) else ""
-        self._lines.append(f"    {self._names[value]}{count} = {source}{suffix}")
+    names = [*function.outputs, *(state.name for state in function.updates)]
+    returned = [(x, name) for (x, _), name in zip(results, names, strict=True)]
+    body = Printer(arguments, weights.add).write(operations, "return", returned)
+    takes = ", ".join(f"%arg{i}: {declared}" for i, declared in enumerate(arguments.values()))
+    gives = ", ".join(declared for _, declared in results)
+    return indent(
+        f"func.func @{text.quote(function.name)}({takes}) -> ({gives}) {{\n{body}\n}}", "  "
+    )
 
 
 def _declare(name: str, value: Value) -> str:

@@ -1,6 +1,7 @@
-"""How MLIR spells types, numbers and strings."""
+"""How MLIR spells types and attributes."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import ml_dtypes
@@ -27,6 +28,20 @@ ELEMENT_TYPES: dict[DType, str] = {BF16: "bf16", F16: "f16", F32: "f32", F64: "f
 }
 
 
+class Keyword(str):
+    """A case of an enumeration, which unlike a string is written bare."""
+
+
+@dataclass(frozen=True)
+class Sizes:
+    items: Shape
+
+
+type Attribute = bool | int | float | str | Sequence[int] | Array | Sizes | None
+"""True is a unit attribute, False and None are absent, and an array is one typed number."""
+type Attributes = Mapping[str, Attribute]
+
+
 def is_float(dtype: DType) -> bool:
     return dtype in (BF16, F16, F32, F64)
 
@@ -38,27 +53,36 @@ def quote(text: str) -> str:
 
 def tensor_type(shape: Shape, dtype: DType) -> str:
     axes = "".join(f"{size}x" if isinstance(size, int) else "?x" for size in shape)
-    dynamic = ", ".join(sizes.to_mlir(size) for size in shape if not isinstance(size, int))
-    encoding = f", #pumice.sizes<{dynamic}>" if dynamic else ""
+    dynamic = tuple(size for size in shape if not isinstance(size, int))
+    encoding = f", {_attribute(Sizes(dynamic))}" if dynamic else ""
     return f"tensor<{axes}{ELEMENT_TYPES[dtype]}{encoding}>"
 
 
-def integers(values: Iterable[int]) -> str:
-    return f"[{', '.join(map(str, values))}]"
-
-
-def integer_array(values: Iterable[int]) -> str:
-    return f"array<i64: {', '.join(map(str, values))}>"
-
-
-def attributes(**values: str | int | None) -> str:
-    """A dictionary with a leading space. True is a unit attribute; False and None are absent."""
+def dictionary(attributes: Attributes) -> str:
+    """Empty if there is nothing to write."""
     items = [
-        name if value is True else f"{name} = {value}"
-        for name, value in values.items()
+        name if value is True else f"{name} = {_attribute(value)}"
+        for name, value in attributes.items()
         if value is not None and value is not False
     ]
-    return f" {{{', '.join(items)}}}" if items else ""
+    return f"{{{', '.join(items)}}}" if items else ""
+
+
+def _attribute(value: Attribute) -> str:
+    match value:
+        case Keyword() | int() | np.integer():
+            return str(value)
+        case str():
+            return quote(value)
+        case float():
+            return _attribute(np.asarray(value, F64))
+        case np.ndarray():
+            return number(value) + (
+                "" if value.dtype == BOOL else f" : {ELEMENT_TYPES[value.dtype]}"
+            )
+        case Sizes(items):
+            return f"#pumice.sizes<{', '.join(map(sizes.to_mlir, items))}>"
+    return f"array<i64: {', '.join(map(str, value or ()))}>"
 
 
 def number(scalar: Array) -> str:
@@ -71,11 +95,6 @@ def number(scalar: Array) -> str:
         return f"0x{int(scalar.view(f'u{scalar.itemsize}')):X}"
     # MLIR needs a point even before an exponent.
     return repr(value) if "." in repr(value) else repr(value).replace("e", ".0e")
-
-
-def typed_number(scalar: Array) -> str:
-    suffix = "" if scalar.dtype == BOOL else f" : {ELEMENT_TYPES[scalar.dtype]}"
-    return number(scalar) + suffix
 
 
 def dense(array: Array) -> str:

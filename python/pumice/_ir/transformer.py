@@ -13,8 +13,12 @@ from pumice._ir.values import Operation, Value, unsupported_type
 def norm(kind: str, x: Value, axes: Sequence[int], epsilon: float) -> Value:
     """`kind` is "layer" or "rms". A scale and a bias are the caller's to apply, and fuse."""
     _check_floats(x)
-    details = f" {text.integers(sorted(axes))}{text.attributes(epsilon=_f64(epsilon))}"
-    return Operation(f"pumice.norm {kind}", [x], x.shape, x.dtype, details)
+    attributes: text.Attributes = {
+        "kind": text.Keyword(kind),
+        "axes": sorted(axes),
+        "epsilon": float(epsilon),
+    }
+    return Operation("pumice.norm", [x], x.shape, x.dtype, attributes)
 
 
 def attention(
@@ -37,14 +41,12 @@ def attention(
             "expected queries [B, H, S, D], keys [B, G, T, D] and values [B, G, T, E], where G "
             f"divides H; found {', '.join(describe(x.shape) for x in (query, key, value))}"
         )
-    optional = {}
     if mask:
         scores = (*query.shape[:3], key.shape[2])
         if views.broadcast_shapes([mask.shape, scores]) != scores:
             raise ModelError(
                 f"a mask of {describe(mask.shape)} does not fit scores of {describe(scores)}"
             )
-        optional[" mask "] = _with_rank(mask, 4)
     if position:
         if not causal:
             raise ModelError("a position needs causal attention")
@@ -53,14 +55,13 @@ def attention(
                 "expected one int32 position, or one for each batch, "
                 f"found {position.dtype} {describe(position.shape)}"
             )
-        optional[" position "] = position
     return Operation(
         "pumice.attention",
-        [query, key, value, *optional.values()],
+        [query, key, value],
         [*query.shape[:3], value.shape[3]],
         query.dtype,
-        text.attributes(scale=_f64(scale), causal=causal),
-        keywords=dict(enumerate(optional, start=3)),
+        {"scale": float(scale), "causal": causal},
+        {"mask": mask and _with_rank(mask, 4), "position": position},
     )
 
 
@@ -77,8 +78,7 @@ def rotary(x: Value, cos: Value, sin: Value, *, interleaved: bool = False) -> Va
             f"found {describe(cos.shape)} and {describe(sin.shape)}"
         )
     operands = [x, _with_rank(cos, x.rank), _with_rank(sin, x.rank)]
-    details = text.attributes(interleaved=interleaved)
-    return Operation("pumice.rotary", operands, x.shape, x.dtype, details)
+    return Operation("pumice.rotary", operands, x.shape, x.dtype, {"interleaved": interleaved})
 
 
 def _heads_fit(query: Value, key: Value, value: Value) -> bool:
@@ -101,7 +101,3 @@ def _check_floats(*values: Value) -> None:
 
 def _with_rank(x: Value, rank: int) -> Value:
     return views.reshape(x, [*[1] * (rank - x.rank), *x.shape])
-
-
-def _f64(number: float) -> str:
-    return text.typed_number(np.asarray(number, text.F64))

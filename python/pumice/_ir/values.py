@@ -2,7 +2,8 @@
 
 import copy
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import sizes, text
 from pumice._ir.ratios import Ratio
 from pumice._ir.sizes import Shape, Size
-from pumice._ir.text import Array, DType
+from pumice._ir.text import Array, Attributes, DType
 
 MAX_INLINE_ELEMENTS = 32
 MAX_RANK = 16
@@ -51,11 +52,23 @@ class Known(Value):
 
 
 class Weight(Known):
-    """Kept in the weights file. Work on it is left to the device, at load."""
+    """Kept in the weights file. Work on it is left to the device, at load.
+
+    Those with the same name and bits are one weight, so entry points imported apart share them.
+    """
 
     def __init__(self, name: str, array: Array) -> None:
         super().__init__(array, array.dtype)
         self.name = name
+
+    def __hash__(self) -> int:
+        return hash((type(self), self.name, self.shape, self.dtype))
+
+    def __eq__(self, other: object) -> bool:
+        if self is other or not isinstance(other, Weight) or hash(self) != hash(other):
+            return self is other
+        bits = f"u{self.dtype.itemsize}"
+        return np.array_equal(self.array.view(bits), other.array.view(bits))
 
 
 class Constant(Known):
@@ -77,10 +90,7 @@ class Constant(Known):
 
 
 class Operation(Value):
-    """Spelled `{name} {operands}{details} : {signature}`.
-
-    `keywords` maps an operand's index to what stands before it in place of a comma.
-    """
+    """An op with one result. `optional` names its last operands, where some may be absent."""
 
     def __init__(
         self,
@@ -88,17 +98,16 @@ class Operation(Value):
         operands: Sequence[Value],
         shape: Iterable[Size],
         dtype: DType,
-        details: str = "",
-        *,
-        signature: str | None = None,
-        keywords: dict[int, str] | None = None,
+        attributes: Attributes | None = None,
+        optional: Mapping[str, Value | None] | None = None,
     ) -> None:
         super().__init__(shape, dtype)
+        present = {key: x for key, x in (optional or {}).items() if x}
         self.name = name
-        self.operands = tuple(map(as_data, operands))
-        self.details = details
-        self.signature = signature or f"({', '.join(x.type for x in operands)}) -> {self.type}"
-        self.keywords = keywords or {}
+        self.operands = tuple(map(as_data, [*operands, *present.values()]))
+        self.optional = tuple(present)
+        self.attributes = dict(attributes or {})
+        self.regions: Sequence[Region] = ()
         self.location: str | None = None
         self.serial = next(_serials)
 
@@ -113,12 +122,13 @@ class Group(Operation):
     """An op with a result like each of `types`. Other ops use its `results`, never itself."""
 
     def __init__(
-        self, name: str, operands: Sequence[Value], types: Sequence[Value], details: str
+        self,
+        name: str,
+        operands: Sequence[Value],
+        types: Sequence[Value],
+        attributes: Attributes | None = None,
     ) -> None:
-        takes, gives = (", ".join(x.type for x in side) for side in (operands, types))
-        super().__init__(
-            name, operands, (), text.BOOL, details, signature=f"({takes}) -> ({gives})"
-        )
+        super().__init__(name, operands, (), text.BOOL, attributes)
         self.types = types
 
     def results(self) -> list[Value]:
@@ -129,6 +139,29 @@ class Member(Operation):
     def __init__(self, group: Group, index: int) -> None:
         super().__init__("", [group], group.types[index].shape, group.types[index].dtype)
         self.index = index
+
+
+@dataclass(frozen=True)
+class Region:
+    """A body within an op. Only its arguments, constants and weights come from outside."""
+
+    arguments: Sequence[Value]
+    results: Sequence[Value]
+
+    def operations(self) -> list[Operation]:
+        return find_operations(self.results, set(self.arguments))
+
+
+def find_operations(results: Iterable[Value], given: Collection[Value] = ()) -> list[Operation]:
+    """Those that lead from `given` to `results`, in the order in which they were made."""
+    needed: set[Operation] = set()
+    pending = list(results)
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Operation) and value not in needed and value not in given:
+            needed.add(value)
+            pending += value.operands
+    return sorted(needed, key=lambda operation: operation.serial)
 
 
 def known(name: str, array: Array) -> Known:
@@ -157,26 +190,21 @@ def as_data(value: Value) -> Value:
         return value
     parts = [_element_as_data(element, value.dtype) for element in value.array.flat]
     if len(parts) > 1:
-        details = text.attributes(axis=0)
-        parts = [Operation("pumice.concat", parts, [len(parts)], value.dtype, details)]
+        parts = [Operation("pumice.concat", parts, [len(parts)], value.dtype, {"axis": 0})]
     return Operation("pumice.reshape", parts, value.shape, value.dtype)
 
 
 def _element_as_data(element: Size | Ratio | float, dtype: DType) -> Value:
     """A tensor of shape [1]."""
     if isinstance(element, sizes.Symbolic):
-        details = text.attributes(value=f"#pumice.sizes<{sizes.to_mlir(element)}>")
-        return Operation(
-            "pumice.reshape", [Operation("pumice.size", [], (), dtype, details)], [1], dtype
-        )
+        size = Operation("pumice.size", [], (), dtype, {"value": text.Sizes((element,))})
+        return Operation("pumice.reshape", [size], [1], dtype)
     if not isinstance(element, Ratio):
         return Constant([element], dtype)
     divisor = Constant([element.denominator], dtype)
     whole = _element_as_data(element.numerator, text.I64)
-    real = Operation(
-        "arith.sitofp", [whole], [1], dtype, signature=f"{whole.type} to {divisor.type}"
-    )
-    return Operation("arith.divf", [real, divisor], [1], dtype, signature=real.type)
+    real = Operation("arith.sitofp", [whole], [1], dtype)
+    return Operation("arith.divf", [real, divisor], [1], dtype)
 
 
 def locate(results: Iterable[Value], location: str) -> None:
@@ -186,4 +214,4 @@ def locate(results: Iterable[Value], location: str) -> None:
         value = pending.pop()
         if isinstance(value, Operation) and value.location is None:
             value.location = location
-            pending += value.operands
+            pending += [*value.operands, *(x for body in value.regions for x in body.results)]

@@ -69,7 +69,7 @@ def transpose(x: Value, permutation: Sequence[int]) -> Value:
     if isinstance(x, Constant):
         return Constant(x.array.transpose(permutation), x.dtype)
     shape = [x.shape[axis] for axis in permutation]
-    return Operation("pumice.transpose", [x], shape, x.dtype, f" {text.integers(permutation)}")
+    return Operation("pumice.transpose", [x], shape, x.dtype, {"permutation": permutation})
 
 
 def broadcast_shapes(shapes: Sequence[Shape]) -> Shape:
@@ -105,17 +105,14 @@ def slice_axes(x: Value, ranges: dict[int, tuple[int, int, Size]]) -> Value:
     if isinstance(x, Constant) and _is_small(shape):
         indices = [a + b * np.arange(n) for a, b, n in zip(starts, steps, shape, strict=True)]
         return Constant(x.array[np.ix_(*indices)], x.dtype)
-    details = f" starts {text.integers(starts)} steps {text.integers(steps)}"
-    return Operation("pumice.slice", [x], shape, x.dtype, details)
+    return Operation("pumice.slice", [x], shape, x.dtype, {"starts": starts, "steps": steps})
 
 
 def pad(x: Value, low: Sequence[int], high: Sequence[int], fill: text.Array | None = None) -> Value:
     if not any(low) and not any(high):
         return x
     shape = [size + a + b for size, a, b in zip(x.shape, low, high, strict=True)]
-    value = None if fill is None else text.typed_number(fill)
-    details = f" low {text.integers(low)} high {text.integers(high)}{text.attributes(value=value)}"
-    return Operation("pumice.pad", [x], shape, x.dtype, details)
+    return Operation("pumice.pad", [x], shape, x.dtype, {"low": low, "high": high, "value": fill})
 
 
 def pad_axis(x: Value, axis: int, low: int, high: int, fill: text.Array | None = None) -> Value:
@@ -149,7 +146,7 @@ def concat(parts: Sequence[Value], axis: int) -> Value:
     arrays = [x.array for x in parts if isinstance(x, Constant)]
     if len(arrays) == len(parts) and _is_small(shape):
         return Constant(np.concatenate(arrays, axis), first.dtype)
-    return Operation("pumice.concat", parts, shape, first.dtype, text.attributes(axis=axis))
+    return Operation("pumice.concat", parts, shape, first.dtype, {"axis": axis})
 
 
 def _is_small(shape: Iterable[Size]) -> TypeGuard[Sequence[int]]:

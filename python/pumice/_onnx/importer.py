@@ -8,7 +8,6 @@ import onnx
 import pumice._onnx.ops  # noqa: F401 (fills the registry)
 from pumice._errors import ArgumentError, Error, ModelError
 from pumice._ir.module import Function, Module
-from pumice._ir.rewriting import share_weights
 from pumice._ir.sizes import Dim
 from pumice._ir.text import Array
 from pumice._ir.values import Value, as_data
@@ -69,7 +68,7 @@ def import_model(model: onnx.ModelProto, external: ExternalData, options: Import
         declared, dims = declare_inputs(infos, {**shapes, **options.shapes}, options.dims)
         inputs = [x for x in declared if x.name not in fixed]
         functions = [Function("main", inputs, convert({x.name: x for x in inputs}))]
-    return Module(share_weights(list(map(keep_quantized, functions))), dims, metadata)
+    return Module(list(map(keep_quantized, functions)), dims, metadata)
 
 
 def _get_output(scope: Scope, name: str) -> Value:

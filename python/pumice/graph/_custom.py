@@ -56,15 +56,14 @@ class Shader:
         grid = as_shape(grid)
         if not 1 <= len(grid) <= 3:
             raise ArgumentError(f"expected a grid of one to three sizes, found {len(grid)}")
-        counts = ", ".join(map(sizes.to_mlir, [*grid, 1, 1][:3]))
-        details = text.attributes(
-            source=text.quote(self.source),
-            invocations=self.invocations,
-            grid=f"#pumice.sizes<{counts}>",
-            file=self.file and text.quote(self.file),
-            line=self.line,
-        )
-        group = Group("pumice.custom", list(map(unwrap, inputs)), types, details)
+        attributes: text.Attributes = {
+            "source": self.source,
+            "invocations": self.invocations,
+            "grid": text.Sizes((*grid, 1, 1)[:3]),
+            "file": self.file,
+            "line": self.line,
+        }
+        group = Group("pumice.custom", list(map(unwrap, inputs)), types, attributes)
         return list(map(Tensor, group.results()))
 
 
