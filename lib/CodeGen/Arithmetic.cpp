@@ -32,11 +32,11 @@ static bool readsUnsigned(Operation *op) {
 
 /// By its bits: Vulkan has no unordered comparison, and a driver may take
 /// `x != x` to be false.
-static Lanes isNan(const Lanes &x) {
+static Vector isNan(const Vector &x) {
   Type bits =
       x.getBuilder().getIntegerType(x.getType().getIntOrFloatBitWidth());
-  auto dropSign = [&](const Lanes &number) {
-    Lanes word = convert<arith::BitcastOp>(number, bits);
+  auto dropSign = [&](const Vector &number) {
+    Vector word = convert<arith::BitcastOp>(number, bits);
     return apply<arith::ShLIOp>(word, word.constant(1));
   };
   return compare(arith::CmpIPredicate::ugt, dropSign(x),
@@ -44,26 +44,26 @@ static Lanes isNan(const Lanes &x) {
 }
 
 /// Spells out the predicates that Vulkan lacks.
-static Lanes compareFloats(arith::CmpFPredicate predicate, const Lanes &a,
-                           const Lanes &b) {
+static Vector compareFloats(arith::CmpFPredicate predicate, const Vector &a,
+                            const Vector &b) {
   using enum arith::CmpFPredicate;
   if (predicate == AlwaysFalse || predicate == AlwaysTrue)
     return getConstant(a.getBuilder(),
                        a.getBuilder().getBoolAttr(predicate == AlwaysTrue));
   if (predicate != UNO && predicate != ORD)
     return compare(predicate, a, b);
-  Lanes either = apply<arith::OrIOp>(isNan(a), isNan(b));
+  Vector either = apply<arith::OrIOp>(isNan(a), isNan(b));
   return predicate == UNO ? either
                           : apply<arith::XOrIOp>(either, either.constant(-1));
 }
 
-Lanes emitArithmetic(KernelBuilder &builder, Operation *op,
-                     SmallVector<Lanes> operands) {
+Vector emitArithmetic(KernelBuilder &builder, Operation *op,
+                      SmallVector<Vector> operands) {
   Type from = getElementTypeOrSelf(op->getOperand(0));
   Type to = getElementTypeOrSelf(op->getResult(0));
   Type type = kernel::getComputeType(to);
   if (isa<arith::BitcastOp>(op))
-    return Lanes::zip(operands, [&](ValueRange scalar) {
+    return Vector::zip(operands, [&](ValueRange scalar) {
       return builder.unpack(builder.pack(scalar, from), to, 1)[0];
     });
 
@@ -72,13 +72,13 @@ Lanes emitArithmetic(KernelBuilder &builder, Operation *op,
   if (readsUnsigned(op) && from != operands.front().getType()) {
     auto mask =
         static_cast<double>(llvm::maxUIntN(from.getIntOrFloatBitWidth()));
-    for (Lanes &operand : operands)
+    for (Vector &operand : operands)
       operand = apply<arith::AndIOp>(operand, operand.constant(mask));
   }
   bool isCast = isa<CastOpInterface>(op);
-  Lanes result = operands.front();
+  Vector result = operands.front();
   if (!isCast || result.getType() != type)
-    result = Lanes::zip(operands, [&](ValueRange scalars) {
+    result = Vector::zip(operands, [&](ValueRange scalars) {
       return builder
           .OpBuilder::create(OperationState(builder.getLoc(), op->getName(),
                                             scalars, type,

@@ -5,9 +5,9 @@
 
 namespace mlir::pumice {
 
-/// Applies an `arith` or `math` op on tensors to lanes of its operands.
-Lanes emitArithmetic(KernelBuilder &builder, Operation *op,
-                     SmallVector<Lanes> operands);
+/// Applies an `arith` or `math` op on tensors to components of its operands.
+Vector emitArithmetic(KernelBuilder &builder, Operation *op,
+                      SmallVector<Vector> operands);
 
 } // namespace mlir::pumice
 

@@ -26,18 +26,18 @@ Value ElementEmitter::getBuffer(Value argument) {
   return body->getArgument(cast<BlockArgument>(argument).getArgNumber());
 }
 
-Lanes ElementEmitter::valueAt(Value tensor, ArrayRef<Index> index) {
+Vector ElementEmitter::valueAt(Value tensor, ArrayRef<Index> index) {
   std::pair key(tensor.getAsOpaquePointer(), Indices(index));
   auto isVisible = [&](Value scalar) { return builder.isVisible(scalar); };
   if (auto earlier = known.find(key);
       earlier != known.end() &&
       llvm::all_of(earlier->second.getScalars(), isVisible))
     return earlier->second;
-  Lanes lanes = compute(tensor, index);
-  return known[key] = lanes;
+  Vector vector = compute(tensor, index);
+  return known[key] = vector;
 }
 
-Lanes ElementEmitter::compute(Value tensor, ArrayRef<Index> index) {
+Vector ElementEmitter::compute(Value tensor, ArrayRef<Index> index) {
   Operation *op = tensor.getDefiningOp();
   if (!op)
     return builder.load(getBuffer(tensor),
@@ -49,39 +49,39 @@ Lanes ElementEmitter::compute(Value tensor, ArrayRef<Index> index) {
     return indexable.emitAt(*this, index);
   if (auto norm = dyn_cast<NormOp>(op)) {
     // Counting loads needs no statistics.
-    Lanes x = valueAt(norm.getInput(), index);
+    Vector x = valueAt(norm.getInput(), index);
     return prologue ? prologue->normalize(x) : x;
   }
   if (SplatElementsAttr splat; matchPattern(op, m_Constant(&splat)))
     return getConstant(builder,
                        cast<TypedAttr>(splat.getSplatValue<Attribute>()));
-  SmallVector<Lanes> operands;
+  SmallVector<Vector> operands;
   for (Value operand : op->getOperands())
     operands.push_back(valueAt(operand, index));
   return emitArithmetic(builder, op, operands);
 }
 
-/// Whether lanes 2j and 2j + 1 of `column` are a pair.
+/// Whether components 2j and 2j + 1 of `column` are a pair.
 static bool holdsPairs(const Index &column) {
-  unsigned width = column.getLanes();
-  for (unsigned lane = 0; lane < width; lane += 2)
-    if (width == 1 || column.atLane(lane).getDivisor() % 2 != 0 ||
-        column.atLane(lane + 1) != column.atLane(lane) + 1)
+  unsigned width = column.getWidth();
+  for (unsigned component = 0; component < width; component += 2)
+    if (width == 1 || column.atComponent(component).getDivisor() % 2 != 0 ||
+        column.atComponent(component + 1) != column.atComponent(component) + 1)
       return false;
   return true;
 }
 
-Lanes ElementEmitter::pairMemberAt(Value tensor, ArrayRef<Index> index,
-                                   int64_t which) {
+Vector ElementEmitter::pairMemberAt(Value tensor, ArrayRef<Index> index,
+                                    int64_t which) {
   if (!holdsPairs(index.back())) {
     Indices member(index);
     member.back() = index.back() / 2 * 2 + which;
     return valueAt(tensor, member);
   }
-  Lanes both = valueAt(tensor, index);
-  return {builder, llvm::map_to_vector(llvm::seq(index.back().getLanes()),
-                                       [&](unsigned lane) {
-                                         return both[lane / 2 * 2 + which];
+  Vector both = valueAt(tensor, index);
+  return {builder, llvm::map_to_vector(llvm::seq(index.back().getWidth()),
+                                       [&](unsigned component) {
+                                         return both[component / 2 * 2 + which];
                                        })};
 }
 

@@ -9,11 +9,11 @@
 
 namespace mlir::pumice {
 
-Lanes ActivationOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+Vector ActivationOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   return emitActivation(getKind(), emitter.valueAt(getInput(), index));
 }
 
-Lanes PadOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+Vector PadOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   KernelBuilder &builder = emitter.builder;
   Type element = getType().getElementType();
   Indices source;
@@ -34,8 +34,8 @@ Lanes PadOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
 }
 
 /// Bisects `inputs`; `index` counts from the first of them.
-static Lanes emitConcat(ElementEmitter &emitter, ValueRange inputs, size_t axis,
-                        ArrayRef<Index> index) {
+static Vector emitConcat(ElementEmitter &emitter, ValueRange inputs,
+                         size_t axis, ArrayRef<Index> index) {
   if (inputs.size() == 1)
     return emitter.valueAt(inputs.front(), index);
   ValueRange front = inputs.take_front(inputs.size() / 2);
@@ -53,26 +53,26 @@ static Lanes emitConcat(ElementEmitter &emitter, ValueRange inputs, size_t axis,
       });
 }
 
-Lanes ConcatOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+Vector ConcatOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   return emitConcat(emitter, getInputs(), getAxis(), index);
 }
 
-Lanes IotaOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
-  return convert<arith::ExtSIOp>(emitter.builder.emitLanes(index[getAxis()]),
+Vector IotaOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+  return convert<arith::ExtSIOp>(emitter.builder.emitVector(index[getAxis()]),
                                  getType().getElementType());
 }
 
-Lanes SizeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index>) {
+Vector SizeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index>) {
   KernelBuilder &builder = emitter.builder;
   Index size = builder.space.getSize(getValue().getSizes().front());
-  return convert<arith::ExtSIOp>(builder.emitLanes(size),
+  return convert<arith::ExtSIOp>(builder.emitVector(size),
                                  getType().getElementType());
 }
 
-Lanes GatherOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+Vector GatherOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   KernelBuilder &builder = emitter.builder;
   Shape shape = getShape(getData());
-  Lanes positions = emitter.valueAt(
+  Vector positions = emitter.valueAt(
       getIndices(), broadcastIndex(index, getShape(getIndices())));
   auto read = [&](ArrayRef<Index> at, Value position) {
     Indices source = broadcastIndex(at, shape);
@@ -82,13 +82,14 @@ Lanes GatherOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   };
   if (positions.size() == 1)
     return read(index, positions[0]);
-  return {builder,
-          llvm::map_to_vector(llvm::seq(positions.size()), [&](unsigned lane) {
-            return read(atLane(index, lane), positions[lane])[0];
-          })};
+  return {
+      builder,
+      llvm::map_to_vector(llvm::seq(positions.size()), [&](unsigned component) {
+        return read(atComponent(index, component), positions[component])[0];
+      })};
 }
 
-Lanes RotaryOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+Vector RotaryOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   int64_t half = getType().getShape().back() / 2;
   const Index &column = index.back();
   auto at = [&](Value tensor, const Index &last) {
@@ -101,15 +102,15 @@ Lanes RotaryOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
     return getInterleaved() ? emitter.pairMemberAt(getInput(), index, which)
                             : at(getInput(), pair + which * half);
   };
-  Lanes a = member(0), b = member(1), cos = at(getCos(), pair),
-        sin = at(getSin(), pair);
-  Lanes which =
-      emitter.builder.emitLanes(getInterleaved() ? column % 2 : column / half);
-  Lanes isFirst = compare(arith::CmpIPredicate::eq, which, which.constant(0));
+  Vector a = member(0), b = member(1), cos = at(getCos(), pair),
+         sin = at(getSin(), pair);
+  Vector which =
+      emitter.builder.emitVector(getInterleaved() ? column % 2 : column / half);
+  Vector isFirst = compare(arith::CmpIPredicate::eq, which, which.constant(0));
   return select(isFirst, a, b) * cos + select(isFirst, -b, a) * sin;
 }
 
-Lanes MergePartsOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+Vector MergePartsOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   ArrayRef<int64_t> shape = getParts().getType().getShape();
   auto read = [&](int64_t part, const Index &column) {
     Indices at = {part};
@@ -117,24 +118,24 @@ Lanes MergePartsOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
     at.push_back(column);
     return emitter.valueAt(getParts(), at);
   };
-  SmallVector<Lanes> logs, results;
-  Lanes peak =
+  SmallVector<Vector> logs, results;
+  Vector peak =
       getConstant(emitter.builder, emitter.builder.getF32Type(), -FLT_MAX);
   for (int64_t part = 0; part < shape.front(); ++part) {
     logs.push_back(read(part, shape.back() - 1));
     results.push_back(read(part, index.back()));
     peak = larger(peak, logs.back());
   }
-  Lanes total = peak.constant(0), sum = total;
+  Vector total = peak.constant(0), sum = total;
   for (auto [log, result] : llvm::zip(logs, results)) {
-    Lanes weight = emitDecay(log - peak);
+    Vector weight = emitDecay(log - peak);
     total = total + weight;
     sum = multiplyAdd(weight, result, sum);
   }
   return sum * emitReciprocalOrZero(total);
 }
 
-Lanes DequantizeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+Vector DequantizeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   KernelBuilder &builder = emitter.builder;
   auto bits = static_cast<int64_t>(getBits());
   const Index &n = index[0], &k = index[1];
@@ -142,19 +143,19 @@ Lanes DequantizeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
 
   // A code in the mantissa of 2^23 reads as 2^23 + code, with no conversion.
   constexpr double kBias = 0x1p23;
-  auto toBiased = [&](const Lanes &bytes, int64_t width) {
-    Lanes code = apply<arith::AndIOp>(bytes, bytes.constant((1 << width) - 1));
+  auto toBiased = [&](const Vector &bytes, int64_t width) {
+    Vector code = apply<arith::AndIOp>(bytes, bytes.constant((1 << width) - 1));
     return convert<arith::BitcastOp>(
         apply<arith::OrIOp>(code, code.constant(0x4B000000)),
         builder.getF32Type());
   };
-  Lanes shifts = builder.emitLanes(k % (8 / bits) * bits);
-  Lanes bytes = emitter.valueAt(getWeights(), {n, k / (8 / bits)});
-  Lanes code = toBiased(apply<arith::ShRUIOp>(bytes, shifts), bits);
+  Vector shifts = builder.emitVector(k % (8 / bits) * bits);
+  Vector bytes = emitter.valueAt(getWeights(), {n, k / (8 / bits)});
+  Vector code = toBiased(apply<arith::ShRUIOp>(bytes, shifts), bits);
 
-  Lanes zero =
-      getZeroPoints() ? emitter.valueAt(getZeroPoints(), group) : Lanes();
-  Lanes centred =
+  Vector zero =
+      getZeroPoints() ? emitter.valueAt(getZeroPoints(), group) : Vector();
+  Vector centred =
       !getZeroPoints() ? code - code.constant(kBias + (1 << (bits - 1)))
       : zero.getType().isFloat() ? code - code.constant(kBias) - zero
                                  : code - toBiased(zero, 8);

@@ -52,13 +52,13 @@ ElementEmitter::Place ElementEmitter::moveThrough(OpOperand &use, Place place) {
     return place;
   Index &column = place.index.back();
   if (takesPairs(use)) {
-    // Both lanes of a pair stand for its one result.
+    // Both components of a pair stand for its one result.
     column = column / 2;
     return place;
   }
   // Columns outside the slice are computed as if inside, and not stored.
   int64_t size = slice.getType().getShape().back();
-  Index run = (column / kEpilogueColumns).atLane(0) -
+  Index run = (column / kEpilogueColumns).atComponent(0) -
               slice.getStarts().back() / kEpilogueColumns;
   place.conditions.push_back({run, size / kEpilogueColumns});
   column = clamp(maximum(run, 0), size / kEpilogueColumns) * kEpilogueColumns +
@@ -95,7 +95,7 @@ void ElementEmitter::prefetchEpilogue(Value anchor, ArrayRef<Index> index) {
         valueAt(use.get(), place.index);
 }
 
-Lanes ElementEmitter::computeInEpilogue(Value tensor, const Places &places) {
+Vector ElementEmitter::computeInEpilogue(Value tensor, const Places &places) {
   Operation *op = tensor.getDefiningOp();
   if (auto inPlace = dyn_cast<InPlaceOpInterface>(op))
     return valueAt(inPlace.getUpdates(), places.lookup(tensor).index);
@@ -115,18 +115,18 @@ ElementEmitter::Outputs ElementEmitter::locateUpdates(ScatterOp op,
   Value buffer =
       getResultBuffer(llvm::find(kernel.getYielded(), op.getResult()) -
                       kernel.getYielded().begin());
-  Lanes updates = valueAt(op.getUpdates(), index);
-  Lanes positions = valueAt(op.getIndices(),
-                            broadcastIndex(index, getShape(op.getIndices())));
+  Vector updates = valueAt(op.getUpdates(), index);
+  Vector positions = valueAt(op.getIndices(),
+                             broadcastIndex(index, getShape(op.getIndices())));
   bool together = positions.size() == 1;
   Outputs outputs;
-  for (unsigned lane = 0; lane < positions.size(); ++lane) {
-    Indices target = together ? Indices(index) : atLane(index, lane);
-    Index position = builder.checkPosition(positions[lane], size, size);
+  for (unsigned component = 0; component < positions.size(); ++component) {
+    Indices target = together ? Indices(index) : atComponent(index, component);
+    Index position = builder.checkPosition(positions[component], size, size);
     target[op.getAxis()] = position;
     outputs.push_back({buffer,
                        builder.space.linearize(target, shape),
-                       together ? updates : updates.at(lane),
+                       together ? updates : updates.at(component),
                        {{position, size}}});
   }
   return outputs;
@@ -134,18 +134,19 @@ ElementEmitter::Outputs ElementEmitter::locateUpdates(ScatterOp op,
 
 ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor,
                                                     ArrayRef<Index> index,
-                                                    const Lanes &lanes) {
+                                                    const Vector &vector) {
   Outputs outputs;
-  if (getLanes(index) > kEpilogueColumns &&
+  if (getWidth(index) > kEpilogueColumns &&
       isa_and_present<MatmulOp, ReduceOp>(kernel.getAnchor())) {
-    for (unsigned lane = 0; lane < getLanes(index); ++lane)
-      outputs.append(runEpilogue(anchor, atLane(index, lane), lanes.at(lane)));
+    for (unsigned component = 0; component < getWidth(index); ++component)
+      outputs.append(runEpilogue(anchor, atComponent(index, component),
+                                 vector.at(component)));
     return outputs;
   }
   Places places = locateEpilogue(anchor, index);
-  known[{anchor.getAsOpaquePointer(), Indices(index)}] = lanes;
+  known[{anchor.getAsOpaquePointer(), Indices(index)}] = vector;
   for (auto &[tensor, place] : llvm::drop_begin(places)) {
-    Lanes values = computeInEpilogue(tensor, places);
+    Vector values = computeInEpilogue(tensor, places);
     known[{tensor.getAsOpaquePointer(), place.index}] = values;
   }
   for (auto [number, result] : llvm::enumerate(kernel.getYielded())) {
@@ -170,7 +171,7 @@ void ElementEmitter::store(ArrayRef<Output> outputs,
   builder.when(conditions, [&] {
     for (const Output &output : outputs)
       builder.when(output.conditions, [&] {
-        builder.store(output.lanes, output.buffer, output.position);
+        builder.store(output.vector, output.buffer, output.position);
       });
   });
 }

@@ -26,17 +26,17 @@ int64_t Index::getDivisor() const {
   return divisor;
 }
 
-unsigned Index::getLanes() const {
-  unsigned lanes = 1;
+unsigned Index::getWidth() const {
+  unsigned width = 1;
   for (Term term : terms)
-    lanes = std::max(lanes, term.atom->lanes);
-  return lanes;
+    width = std::max(width, term.atom->width);
+  return width;
 }
 
-Index Index::atLane(unsigned lane) const {
+Index Index::atComponent(unsigned component) const {
   Index result = offset;
   for (auto [atom, factor] : terms)
-    result = result + atom->space->atLane(atom, lane) * factor;
+    result = result + atom->space->atComponent(atom, component) * factor;
   return result;
 }
 
@@ -119,7 +119,7 @@ struct Digits {
 } // namespace
 
 /// Finds a part of `index` too small to matter when dividing by `divisor`: in
-/// `(8 * x + lane) / 64`, the lane.
+/// `(8 * x + component) / 64`, the component.
 static std::optional<Digits> findSmallPart(const Index &index,
                                            int64_t divisor) {
   std::optional<Digits> best;
@@ -150,7 +150,7 @@ Index operator/(const Index &lhs, const Index &rhs) {
   if (!rhs.getConstant()) {
     int64_t max = std::max<int64_t>(lhs.getBounds().max, 0) /
                   std::max<int64_t>(rhs.getBounds().min, 1);
-    // Dividing by the constant factor first lets the lane drop out.
+    // Dividing by the constant factor first lets the component drop out.
     if (int64_t factor = rhs.getDivisor(); factor > 1)
       return lhs / factor / (rhs / factor);
     return getSpace(lhs, rhs).getAtom(Kind::Quotient, lhs, rhs, {0, max});
@@ -253,16 +253,16 @@ Index Index::recombine() const {
   return sum;
 }
 
-unsigned getLanes(ArrayRef<Index> index) {
-  unsigned lanes = 1;
+unsigned getWidth(ArrayRef<Index> index) {
+  unsigned width = 1;
   for (const Index &i : index)
-    lanes = std::max(lanes, i.getLanes());
-  return lanes;
+    width = std::max(width, i.getWidth());
+  return width;
 }
 
-Indices atLane(ArrayRef<Index> index, unsigned lane) {
-  return llvm::map_to_vector<4>(index,
-                                [&](const Index &i) { return i.atLane(lane); });
+Indices atComponent(ArrayRef<Index> index, unsigned component) {
+  return llvm::map_to_vector<4>(
+      index, [&](const Index &i) { return i.atComponent(component); });
 }
 
 Indices broadcastIndex(ArrayRef<Index> index, ArrayRef<AffineExpr> source) {

@@ -12,8 +12,8 @@ Index IndexSpace::getVariable(Value value, int64_t count) {
       Atom{this, id, Kind::Variable, 0, 0, {0, count - 1}, 1, value}));
 }
 
-Index IndexSpace::getLane(int64_t width) {
-  return getAtom(Kind::Lane, width, 0, {0, width - 1});
+Index IndexSpace::getComponent(int64_t width) {
+  return getAtom(Kind::Component, width, 0, {0, width - 1});
 }
 
 Index IndexSpace::getAtom(Kind kind, const Index &lhs, const Index &rhs,
@@ -25,8 +25,9 @@ Index IndexSpace::getAtom(Kind kind, const Index &lhs, const Index &rhs,
     // Indices that are used fit 32 bits, however loose the analysis is.
     bounds = {std::max<int64_t>(bounds.min, -INT32_MAX),
               std::min<int64_t>(bounds.max, INT32_MAX)};
-    auto width = kind == Kind::Lane ? static_cast<unsigned>(lhs.getOffset())
-                                    : getLanes({lhs, rhs});
+    auto width = kind == Kind::Component
+                     ? static_cast<unsigned>(lhs.getOffset())
+                     : getWidth({lhs, rhs});
     auto id = static_cast<unsigned>(atoms.size());
     atom =
         &atoms.emplace_back(Atom{this, id, kind, lhs, rhs, bounds, width, {}});
@@ -34,19 +35,21 @@ Index IndexSpace::getAtom(Kind kind, const Index &lhs, const Index &rhs,
   return Index(atom);
 }
 
-Index IndexSpace::atLane(const Atom *atom, unsigned lane) {
-  if (atom->lanes == 1)
+Index IndexSpace::atComponent(const Atom *atom, unsigned component) {
+  if (atom->width == 1)
     return Index(atom);
-  if (atom->kind == Kind::Lane)
-    return lane;
-  if (auto known = lanes.find({atom, lane}); known != lanes.end())
+  if (atom->kind == Kind::Component)
+    return component;
+  if (auto known = components.find({atom, component});
+      known != components.end())
     return known->second;
-  Index lhs = atom->lhs.atLane(lane), rhs = atom->rhs.atLane(lane);
+  Index lhs = atom->lhs.atComponent(component),
+        rhs = atom->rhs.atComponent(component);
   Index result = atom->kind == Kind::Product     ? lhs * rhs
                  : atom->kind == Kind::Quotient  ? lhs / rhs
                  : atom->kind == Kind::Remainder ? lhs % rhs
                                                  : minimum(lhs, rhs);
-  return lanes[{atom, lane}] = result;
+  return components[{atom, component}] = result;
 }
 
 Index IndexSpace::getSize(AffineExpr size) {

@@ -77,7 +77,8 @@ Value KernelBuilder::getParameters() {
 Value KernelBuilder::emitAtom(const Atom *atom) {
   if (Value known = atom->variable ? atom->variable : atoms.lookup(atom))
     return known;
-  assert(atom->lanes == 1 && "an index must be emitted one lane at a time");
+  assert(atom->width == 1 &&
+         "an index must be emitted one component at a time");
   Value lhs;
   if (atom->kind == Atom::Kind::Dimension) {
     InsertionGuard guard(*this);
@@ -120,11 +121,11 @@ Value KernelBuilder::emit(const Index &index) {
   return sum;
 }
 
-Lanes KernelBuilder::emitLanes(const Index &index) {
-  return {*this,
-          llvm::map_to_vector(llvm::seq(index.getLanes()), [&](unsigned lane) {
-            return emit(index.atLane(lane));
-          })};
+Vector KernelBuilder::emitVector(const Index &index) {
+  return {*this, llvm::map_to_vector(
+                     llvm::seq(index.getWidth()), [&](unsigned component) {
+                       return emit(index.atComponent(component));
+                     })};
 }
 
 static bool alwaysHolds(const Below &condition) {
@@ -161,41 +162,41 @@ void KernelBuilder::when(ArrayRef<Below> conditions,
   body();
 }
 
-/// The same condition for all lanes, if one can be found.
-static std::optional<Below> dropLane(const Below &condition) {
-  if (condition.index.getLanes() == 1 || alwaysHolds(condition))
-    return Below{condition.index.atLane(0), condition.limit};
+/// The same condition for all components, if one can be found.
+static std::optional<Below> dropComponent(const Below &condition) {
+  if (condition.index.getWidth() == 1 || alwaysHolds(condition))
+    return Below{condition.index.atComponent(0), condition.limit};
   int64_t divisor = condition.limit.getDivisor();
-  if (divisor == 0 || (condition.index / divisor).getLanes() == 1)
-    return Below{condition.index.atLane(0), condition.limit};
+  if (divisor == 0 || (condition.index / divisor).getWidth() == 1)
+    return Below{condition.index.atComponent(0), condition.limit};
   return std::nullopt;
 }
 
-/// Whether `lanes` are exactly what one unpack gave.
-static bool isUnpacked(const Lanes &lanes, Type element) {
-  auto unpack = lanes[0].getDefiningOp<kernel::UnpackOp>();
+/// Whether `components` are exactly what one unpack gave.
+static bool isUnpacked(const Vector &vector, Type element) {
+  auto unpack = vector[0].getDefiningOp<kernel::UnpackOp>();
   return unpack && unpack.getElement() == element &&
-         llvm::equal(unpack.getValues(), lanes.getScalars());
+         llvm::equal(unpack.getValues(), vector.getScalars());
 }
 
-Lanes KernelBuilder::branch(Value condition, Type element, unsigned width,
-                            function_ref<Lanes()> body,
-                            function_ref<Lanes()> otherwise) {
+Vector KernelBuilder::branch(Value condition, Type element, unsigned width,
+                             function_ref<Vector()> body,
+                             function_ref<Vector()> otherwise) {
   // The result types are known only once the body is there.
   auto draft = scf::IfOp::create(*this, TypeRange(), condition,
                                  /*addThenBlock=*/true, /*addElseBlock=*/true);
   setInsertionPointToEnd(draft.thenBlock());
-  Lanes taken = body();
+  Vector taken = body();
   // Loaded words cross the branch as they are, so nothing waits for the load.
   bool raw = taken.size() == width && isUnpacked(taken, element);
   setInsertionPointToEnd(draft.elseBlock());
-  Lanes other = otherwise();
+  Vector other = otherwise();
   raw &=
       isUnpacked(other, element) || other[0].getDefiningOp<arith::ConstantOp>();
 
-  auto yield = [&](Block *block, const Lanes &lanes) {
+  auto yield = [&](Block *block, const Vector &vector) {
     setInsertionPointToEnd(block);
-    Values values = lanes.expand(width);
+    Values values = vector.expand(width);
     return scf::YieldOp::create(*this,
                                 raw ? Values{pack(values, element)} : values);
   };
@@ -207,20 +208,20 @@ Lanes KernelBuilder::branch(Value condition, Type element, unsigned width,
   result.getElseRegion().takeBody(draft.getElseRegion());
   draft.erase();
   return raw ? unpack(result.getResult(0), element, width)
-             : Lanes(*this, result.getResults());
+             : Vector(*this, result.getResults());
 }
 
-Lanes KernelBuilder::guard(ArrayRef<Below> conditions, ArrayRef<Index> index,
-                           Type element,
-                           function_ref<Lanes(ArrayRef<Index>)> body,
-                           function_ref<Lanes(ArrayRef<Index>)> otherwise) {
+Vector KernelBuilder::guard(ArrayRef<Below> conditions, ArrayRef<Index> index,
+                            Type element,
+                            function_ref<Vector(ArrayRef<Index>)> body,
+                            function_ref<Vector(ArrayRef<Index>)> otherwise) {
   if (llvm::any_of(conditions, neverHolds))
     return otherwise(index);
-  unsigned width = getLanes(index);
+  unsigned width = getWidth(index);
   SmallVector<Below> uniform;
   for (const Below &condition : conditions) {
-    width = std::max(width, condition.index.getLanes());
-    if (std::optional<Below> shared = dropLane(condition))
+    width = std::max(width, condition.index.getWidth());
+    if (std::optional<Below> shared = dropComponent(condition))
       uniform.push_back(*shared);
   }
   if (uniform.size() == conditions.size()) {
@@ -232,19 +233,20 @@ Lanes KernelBuilder::guard(ArrayRef<Below> conditions, ArrayRef<Index> index,
         [&] { return otherwise(index); });
   }
   Values scalars;
-  for (unsigned lane = 0; lane < width; ++lane) {
+  for (unsigned component = 0; component < width; ++component) {
     auto own = llvm::map_to_vector(conditions, [&](const Below &condition) {
-      return Below{condition.index.atLane(lane), condition.limit};
+      return Below{condition.index.atComponent(component), condition.limit};
     });
     scalars.push_back(
-        guard(own, atLane(index, lane), element, body, otherwise)[0]);
+        guard(own, atComponent(index, component), element, body, otherwise)[0]);
   }
   return {*this, scalars};
 }
 
-Lanes KernelBuilder::guardWithZero(ArrayRef<Below> conditions,
-                                   ArrayRef<Index> index, Type element,
-                                   function_ref<Lanes(ArrayRef<Index>)> body) {
+Vector
+KernelBuilder::guardWithZero(ArrayRef<Below> conditions, ArrayRef<Index> index,
+                             Type element,
+                             function_ref<Vector(ArrayRef<Index>)> body) {
   return guard(conditions, index, element, body, [&](ArrayRef<Index>) {
     return getConstant(*this, kernel::getComputeType(element), 0);
   });

@@ -10,14 +10,14 @@ namespace mlir::pumice {
 Index KernelBuilder::checkPosition(Value position, const Index &size,
                                    const Index &fallback) {
   using Predicate = arith::CmpIPredicate;
-  Lanes given(*this, position);
-  Lanes limit = convert<arith::ExtSIOp>(emitLanes(size), given.getType());
-  Lanes wrapped = select(compare(Predicate::slt, given, given.constant(0)),
-                         apply<arith::AddIOp>(given, limit), given);
-  Lanes isBad = compare(Predicate::uge, wrapped, limit);
+  Vector given(*this, position);
+  Vector limit = convert<arith::ExtSIOp>(emitVector(size), given.getType());
+  Vector wrapped = select(compare(Predicate::slt, given, given.constant(0)),
+                          apply<arith::AddIOp>(given, limit), given);
+  Vector isBad = compare(Predicate::uge, wrapped, limit);
   faults[getInsertionBlock()].push_back(isBad[0]);
-  Lanes safe = select(isBad, emitLanes(fallback),
-                      convert<arith::TruncIOp>(wrapped, getI32Type()));
+  Vector safe = select(isBad, emitVector(fallback),
+                       convert<arith::TruncIOp>(wrapped, getI32Type()));
   return space.getVariable(
       safe[0], std::max(size.getBounds().max, fallback.getBounds().max + 1));
 }

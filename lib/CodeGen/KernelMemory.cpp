@@ -22,8 +22,8 @@ static int64_t getRunLength(ArrayRef<Index> positions, Type element) {
 }
 
 static Indices getPositions(const Index &position, unsigned width) {
-  return llvm::map_to_vector<4>(llvm::seq(width), [&](unsigned lane) {
-    return position.atLane(lane).recombine();
+  return llvm::map_to_vector<4>(llvm::seq(width), [&](unsigned component) {
+    return position.atComponent(component).recombine();
   });
 }
 
@@ -48,9 +48,9 @@ void KernelBuilder::storeWords(Value words, Value buffer, const Index &position,
   kernel::StoreOp::create(*this, words, buffer, index, offset, bytes);
 }
 
-Lanes KernelBuilder::load(Value buffer, const Index &position) {
+Vector KernelBuilder::load(Value buffer, const Index &position) {
   Type element = getElement(buffer);
-  Indices positions = getPositions(position, position.getLanes());
+  Indices positions = getPositions(position, position.getWidth());
   Indices distinct = positions;
   distinct.erase(llvm::unique(distinct), distinct.end());
 
@@ -68,14 +68,14 @@ Lanes KernelBuilder::load(Value buffer, const Index &position) {
   return {*this, scalars};
 }
 
-void KernelBuilder::store(const Lanes &lanes, Value buffer,
+void KernelBuilder::store(const Vector &vector, Value buffer,
                           const Index &position) {
   Type element = getElement(buffer);
-  // Views may have shuffled the lanes, or given two of them one place.
+  // Views may have shuffled the components, or given two of them one place.
   std::map<Index, Value> sorted;
-  for (auto [lane, at] :
-       llvm::enumerate(getPositions(position, position.getLanes())))
-    sorted.emplace(at, lanes[lane]);
+  for (auto [component, at] :
+       llvm::enumerate(getPositions(position, position.getWidth())))
+    sorted.emplace(at, vector[component]);
   Indices positions = llvm::to_vector<4>(llvm::make_first_range(sorted));
   Values scalars = llvm::to_vector(llvm::make_second_range(sorted));
   for (int64_t first = 0, run = 0; first < std::ssize(scalars); first += run) {
@@ -91,18 +91,18 @@ Value KernelBuilder::pack(ValueRange scalars, Type element) {
                                       scalars, element);
 }
 
-Lanes KernelBuilder::unpack(Value words, Type element, int64_t count) {
+Vector KernelBuilder::unpack(Value words, Type element, int64_t count) {
   SmallVector<Type> types(count, kernel::getComputeType(element));
   return {*this,
           kernel::UnpackOp::create(*this, types, words, element).getValues()};
 }
 
-Lanes KernelBuilder::narrow(const Lanes &lanes, Type element) {
-  if (lanes.getType() == element)
-    return lanes;
-  int64_t run = std::min<int64_t>(lanes.size(), getElementsPerChunk(element));
+Vector KernelBuilder::narrow(const Vector &vector, Type element) {
+  if (vector.getType() == element)
+    return vector;
+  int64_t run = std::min<int64_t>(vector.size(), getElementsPerChunk(element));
   Values scalars;
-  for (ArrayRef<Value> rest = lanes.getScalars(); !rest.empty();
+  for (ArrayRef<Value> rest = vector.getScalars(); !rest.empty();
        rest = rest.drop_front(run))
     llvm::append_range(
         scalars,

@@ -10,27 +10,27 @@ namespace mlir::pumice {
 /// Loops up to this long are unrolled, so that their loads overlap.
 constexpr int64_t kUnrollLimit = 25;
 
-/// Folds `step` over `[0, count)`, for as many lanes as `index` has.
-static Lanes
+/// Folds `step` over `[0, count)`, for as many components as `index` has.
+static Vector
 accumulate(KernelBuilder &builder, ArrayRef<Index> index, const Index &count,
-           const Lanes &initial,
-           function_ref<Lanes(const Index &, const Lanes &)> step) {
-  unsigned width = getLanes(index);
+           const Vector &initial,
+           function_ref<Vector(const Index &, const Vector &)> step) {
+  unsigned width = getWidth(index);
   auto body = [&](const Index &i, ValueRange carried) {
-    return step(i, Lanes(builder, carried)).expand(width);
+    return step(i, Vector(builder, carried)).expand(width);
   };
   return {builder,
           builder.loop(count, initial.expand(width), body, kUnrollLimit)};
 }
 
-Lanes PolyvalOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
-  Lanes x = emitter.valueAt(getInput(), index);
+Vector PolyvalOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+  Vector x = emitter.valueAt(getInput(), index);
   if (getMu())
     x = (x - emitter.valueAt(getMu(), Index(0))) /
         emitter.valueAt(getMu(), Index(1));
   Index count = emitter.builder.space.getSize(getShape(getCoefficients())[0]);
   return accumulate(emitter.builder, index, count, x.constant(0),
-                    [&](const Index &i, const Lanes &sum) {
+                    [&](const Index &i, const Vector &sum) {
                       return multiplyAdd(sum, x,
                                          emitter.valueAt(getCoefficients(), i));
                     });
@@ -56,45 +56,45 @@ Indices MatmulOp::getRhsIndex(ArrayRef<Index> index, const Index &k) {
   return getOperandIndex(getRhs(), index, k, index.back(), getTransposeRhs());
 }
 
-Lanes MatmulOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+Vector MatmulOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   KernelBuilder &builder = emitter.builder;
   return accumulate(
       builder, index, builder.space.getSize(getShape(getLhs())[getLhsKAxis()]),
       getConstant(builder,
                   getIdentity(Reduction::Sum, getType().getElementType())),
-      [&](const Index &k, const Lanes &sum) {
-        Lanes lhs = emitter.valueAt(getLhs(), getLhsIndex(index, k));
-        Lanes rhs = emitter.valueAt(getRhs(), getRhsIndex(index, k));
+      [&](const Index &k, const Vector &sum) {
+        Vector lhs = emitter.valueAt(getLhs(), getLhsIndex(index, k));
+        Vector rhs = emitter.valueAt(getRhs(), getRhsIndex(index, k));
         return multiplyAdd(lhs, rhs, sum);
       });
 }
 
 template <typename OpT>
-static Lanes divideByLength(OpT op, KernelBuilder &builder,
-                            const Lanes &total) {
+static Vector divideByLength(OpT op, KernelBuilder &builder,
+                             const Vector &total) {
   AffineExpr length =
       getProduct(getSizes(op.getInput(), op.getAxes()), op.getContext());
-  return total /
-         convert<arith::SIToFPOp>(
-             builder.emitLanes(builder.space.getSize(length)), total.getType());
+  return total / convert<arith::SIToFPOp>(
+                     builder.emitVector(builder.space.getSize(length)),
+                     total.getType());
 }
 
 /// Turns a row's total into the op's result.
-static Lanes finishReduction(ReduceOp op, KernelBuilder &builder,
-                             const Lanes &total) {
+static Vector finishReduction(ReduceOp op, KernelBuilder &builder,
+                              const Vector &total) {
   Type element = op.getType().getElementType();
   if (op.getKind() == Reduction::Mean)
     return divideByLength(op, builder, total);
   return element.isInteger() ? builder.narrow(total, element) : total;
 }
 
-Lanes ReduceOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+Vector ReduceOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   KernelBuilder &builder = emitter.builder;
   Shape row = getSizes(getInput(), getAxes());
-  Lanes total = accumulate(
+  Vector total = accumulate(
       builder, index, builder.space.getSize(getProduct(row, getContext())),
       getConstant(builder, getIdentity(getKind(), getType().getElementType())),
-      [&](const Index &i, const Lanes &sum) {
+      [&](const Index &i, const Vector &sum) {
         Indices at =
             interleaveAxes(index, builder.space.delinearize(i, row), getAxes());
         return combine(getKind(), sum, emitter.valueAt(getInput(), at));
@@ -107,7 +107,7 @@ SmallVector<int64_t> ReduceOp::getRowAxes() {
 }
 
 void ReduceOp::emitRow(RowEmitter &row) {
-  Lanes total = row.reduce(getKind(), [](const Lanes &x) { return x; });
+  Vector total = row.reduce(getKind(), [](const Vector &x) { return x; });
   row.yield(finishReduction(*this, row.getBuilder(), total));
 }
 
@@ -117,30 +117,30 @@ SmallVector<int64_t> SoftmaxOp::getRowAxes() {
 
 /// The logarithm of a softmax's denominator. That is often 1 plus very little,
 /// so the little is summed on its own.
-static Lanes emitLogTotal(RowEmitter &row, const Lanes &peak) {
-  auto isPeak = [&](const Lanes &x) {
+static Vector emitLogTotal(RowEmitter &row, const Vector &peak) {
+  auto isPeak = [&](const Vector &x) {
     return compare(arith::CmpFPredicate::OEQ, x, peak);
   };
-  Lanes ties = row.reduce(Reduction::Sum, [&](const Lanes &x) {
+  Vector ties = row.reduce(Reduction::Sum, [&](const Vector &x) {
     return select(isPeak(x), 1, x.constant(0));
   });
-  Lanes rest = (-1 + ties) + row.reduce(Reduction::Sum, [&](const Lanes &x) {
+  Vector rest = (-1 + ties) + row.reduce(Reduction::Sum, [&](const Vector &x) {
     return select(isPeak(x), 0, emitDecay(x - peak));
   });
-  Lanes series = rest * (1 - rest * (0.5 - rest * (1. / 3 - 0.25 * rest)));
+  Vector series = rest * (1 - rest * (0.5 - rest * (1. / 3 - 0.25 * rest)));
   return select(rest < 1. / 32, series, apply<math::LogOp>(1 + rest));
 }
 
 void SoftmaxOp::emitRow(RowEmitter &row) {
-  Lanes peak = row.reduce(Reduction::Max, [](const Lanes &x) { return x; });
+  Vector peak = row.reduce(Reduction::Max, [](const Vector &x) { return x; });
   if (getLog()) {
-    Lanes logTotal = emitLogTotal(row, peak);
-    return row.yieldEach([&](const Lanes &x) { return x - peak - logTotal; });
+    Vector logTotal = emitLogTotal(row, peak);
+    return row.yieldEach([&](const Vector &x) { return x - peak - logTotal; });
   }
-  Lanes scale = 1 / row.reduce(Reduction::Sum, [&](const Lanes &x) {
+  Vector scale = 1 / row.reduce(Reduction::Sum, [&](const Vector &x) {
     return emitDecay(x - peak);
   });
-  row.yieldEach([&](const Lanes &x) { return emitDecay(x - peak) * scale; });
+  row.yieldEach([&](const Vector &x) { return emitDecay(x - peak) * scale; });
 }
 
 Statistics measureRow(NormOp op, RowEmitter &row) {
@@ -148,12 +148,12 @@ Statistics measureRow(NormOp op, RowEmitter &row) {
     return divideByLength(op, row.getBuilder(),
                           row.reduce(Reduction::Sum, term));
   };
-  std::optional<Lanes> mean;
+  std::optional<Vector> mean;
   if (op.getKind() == Normalization::Layer)
-    mean = average([](const Lanes &x) { return x; });
+    mean = average([](const Vector &x) { return x; });
   // A second pass, since the mean square less the squared mean can cancel.
-  Lanes variance = average([&](const Lanes &x) {
-    Lanes centred = mean ? x - *mean : x;
+  Vector variance = average([&](const Vector &x) {
+    Vector centred = mean ? x - *mean : x;
     return centred * centred;
   });
   return {mean,
@@ -164,7 +164,7 @@ SmallVector<int64_t> NormOp::getRowAxes() { return llvm::to_vector(getAxes()); }
 
 void NormOp::emitRow(RowEmitter &row) {
   Statistics statistics = measureRow(*this, row);
-  row.yieldEach([&](const Lanes &x) { return statistics.normalize(x); });
+  row.yieldEach([&](const Vector &x) { return statistics.normalize(x); });
 }
 
 } // namespace mlir::pumice

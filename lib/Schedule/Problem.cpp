@@ -29,7 +29,7 @@ int64_t countLoads(KernelOp kernel, Value tensor, size_t axis, int64_t width) {
     int64_t step = i == axis ? width : 1;
     Index start = builder.getId(kernel::Id::Invocation,
                                 builder.space.getDims().getMax(size) / step);
-    index.push_back(start * step + builder.space.getLane(step));
+    index.push_back(start * step + builder.space.getComponent(step));
   }
   emitter.valueAt(tensor, index);
   int64_t loads = 0;

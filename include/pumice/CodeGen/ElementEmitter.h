@@ -25,10 +25,10 @@ bool isSupportedArithmetic(Operation *op);
 /// What a norm knows of a row once it has read all of it.
 struct Statistics {
   /// None for an RMS norm.
-  std::optional<Lanes> mean;
-  Lanes scale;
+  std::optional<Vector> mean;
+  Vector scale;
 
-  Lanes normalize(const Lanes &x) const {
+  Vector normalize(const Vector &x) const {
     return (mean ? x - *mean : x) * scale;
   }
 };
@@ -45,9 +45,9 @@ public:
   /// Of the row that the kernel's prologue normalizes.
   std::optional<Statistics> prologue;
 
-  Lanes valueAt(Value tensor, ArrayRef<Index> index);
-  /// Element `which` of the pair along the last axis that each lane is in.
-  Lanes pairMemberAt(Value tensor, ArrayRef<Index> index, int64_t which);
+  Vector valueAt(Value tensor, ArrayRef<Index> index);
+  /// Element `which` of the pair along the last axis that each component is in.
+  Vector pairMemberAt(Value tensor, ArrayRef<Index> index, int64_t which);
   /// The buffer that holds a kernel's operand.
   Value getBuffer(Value argument);
 
@@ -55,16 +55,17 @@ public:
   struct Output {
     Value buffer;
     Index position;
-    Lanes lanes;
-    /// Unless these hold, the lanes belong to another result or to none.
+    Vector vector;
+    /// Unless these hold, the components belong to another result or to none.
     SmallVector<Below, 1> conditions;
   };
   using Outputs = SmallVector<Output, 1>;
 
   /// The updates at `index` of a scatter, each with its place in the result.
   Outputs locateUpdates(ScatterOp op, ArrayRef<Index> index);
-  /// Every result that follows from the anchor's being `lanes` at `index`.
-  Outputs runEpilogue(Value anchor, ArrayRef<Index> index, const Lanes &lanes);
+  /// Every result that follows from the anchor's being `vector` at `index`.
+  Outputs runEpilogue(Value anchor, ArrayRef<Index> index,
+                      const Vector &vector);
   /// Issues the loads that `runEpilogue` will need at `index`.
   void prefetchEpilogue(Value anchor, ArrayRef<Index> index);
   /// Stores only where the conditions hold. Computing at a clamped index and
@@ -82,27 +83,27 @@ private:
 
   Places locateEpilogue(Value anchor, ArrayRef<Index> index);
   Place moveThrough(OpOperand &use, Place place);
-  Lanes computeInEpilogue(Value tensor, const Places &places);
+  Vector computeInEpilogue(Value tensor, const Places &places);
   Value getResultBuffer(unsigned number);
-  Lanes compute(Value tensor, ArrayRef<Index> index);
+  Vector compute(Value tensor, ArrayRef<Index> index);
 
   KernelOp kernel;
   Block *body;
-  std::map<std::pair<const void *, Indices>, Lanes> known;
+  std::map<std::pair<const void *, Indices>, Vector> known;
 };
 
-/// What a RowOpInterface op is written in terms of. Lanes of a row's statistic
-/// line up with lanes of its elements.
+/// What a RowOpInterface op is written in terms of. Components of a row's
+/// statistic line up with components of its elements.
 class RowEmitter {
 public:
-  using Function = function_ref<Lanes(const Lanes &)>;
+  using Function = function_ref<Vector(const Vector &)>;
 
   virtual ~RowEmitter() = default;
   virtual KernelBuilder &getBuilder() = 0;
   /// Combines `term` of each element of the row.
-  virtual Lanes reduce(Reduction kind, Function term) = 0;
+  virtual Vector reduce(Reduction kind, Function term) = 0;
   /// The op's one result for the row.
-  virtual void yield(const Lanes &result) = 0;
+  virtual void yield(const Vector &result) = 0;
   /// The op's result for each element of the row.
   virtual void yieldEach(Function result) = 0;
 };

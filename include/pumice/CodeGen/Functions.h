@@ -4,20 +4,20 @@
 #ifndef PUMICE_CODEGEN_FUNCTIONS_H
 #define PUMICE_CODEGEN_FUNCTIONS_H
 
-#include "pumice/CodeGen/Lanes.h"
+#include "pumice/CodeGen/Vector.h"
 
 namespace mlir::pumice {
 
-Lanes emitActivation(Activation kind, const Lanes &x);
+Vector emitActivation(Activation kind, const Vector &x);
 /// For `x <= 0`; exactly 0 at minus infinity.
-Lanes emitDecay(const Lanes &x);
+Vector emitDecay(const Vector &x);
 /// Of a softmax's denominator, which is 0 if every key is masked.
-Lanes emitReciprocalOrZero(const Lanes &x);
-Lanes emitTanh(const Lanes &x);
-Lanes emitErf(const Lanes &x);
-Lanes emitPow(const Lanes &base, const Lanes &exponent);
+Vector emitReciprocalOrZero(const Vector &x);
+Vector emitTanh(const Vector &x);
+Vector emitErf(const Vector &x);
+Vector emitPow(const Vector &base, const Vector &exponent);
 /// Also in f64.
-Lanes emitRoundEven(const Lanes &x);
+Vector emitRoundEven(const Vector &x);
 
 } // namespace mlir::pumice
 

@@ -36,9 +36,9 @@ public:
   /// A number that divides every value; 0 if the index is 0.
   int64_t getDivisor() const;
 
-  /// How many lanes the index stands for: 1 unless it depends on the lane.
-  unsigned getLanes() const;
-  Index atLane(unsigned lane) const;
+  /// How many elements the index stands for: 1 unless it has a component atom.
+  unsigned getWidth() const;
+  Index atComponent(unsigned component) const;
 
   /// Merges the digits that division made: `x / 8 * 8 + x % 8` becomes `x`.
   Index recombine() const;
@@ -73,8 +73,8 @@ inline Index clamp(const Index &start, const Index &limit, int64_t width = 1) {
 inline Index ceilDiv(const Index &lhs, const Index &rhs) {
   return (lhs + rhs - 1) / rhs;
 }
-unsigned getLanes(ArrayRef<Index> index);
-Indices atLane(ArrayRef<Index> index, unsigned lane);
+unsigned getWidth(ArrayRef<Index> index);
+Indices atComponent(ArrayRef<Index> index, unsigned component);
 /// The element of a tensor of shape `source` that is broadcast to `index`.
 Indices broadcastIndex(ArrayRef<Index> index, ArrayRef<AffineExpr> source);
 
@@ -83,7 +83,7 @@ struct Atom {
   enum class Kind : uint8_t {
     Variable,  ///< An SSA value.
     Dimension, ///< The module's dimension number `lhs`, divided by `rhs`.
-    Lane,      ///< Each of `lhs` neighbouring elements at once.
+    Component, ///< Each of `lhs` neighbouring elements at once.
     Product,
     Quotient,
     Remainder,
@@ -95,7 +95,7 @@ struct Atom {
   Kind kind;
   Index lhs, rhs;
   Interval bounds;
-  unsigned lanes;
+  unsigned width;
   Value variable;
 };
 
@@ -110,7 +110,7 @@ public:
   /// An i32 value that lies in `[0, count)`.
   Index getVariable(Value value, int64_t count);
   /// 0, 1, ... `width - 1`, at once.
-  Index getLane(int64_t width);
+  Index getComponent(int64_t width);
   Index getSize(AffineExpr size);
 
   /// Row-major order, and back.
@@ -122,13 +122,13 @@ public:
   /// The one atom of this kind and these operands.
   Index getAtom(Atom::Kind kind, const Index &lhs, const Index &rhs,
                 Interval bounds);
-  Index atLane(const Atom *atom, unsigned lane);
+  Index atComponent(const Atom *atom, unsigned component);
 
 private:
   Dims dims;
   std::deque<Atom> atoms;
   std::map<std::tuple<Atom::Kind, Index, Index>, const Atom *> unique;
-  DenseMap<std::pair<const Atom *, unsigned>, Index> lanes;
+  DenseMap<std::pair<const Atom *, unsigned>, Index> components;
 };
 
 } // namespace mlir::pumice

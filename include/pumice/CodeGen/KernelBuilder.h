@@ -2,7 +2,7 @@
 #define PUMICE_CODEGEN_KERNELBUILDER_H
 
 #include "pumice/CodeGen/Index.h"
-#include "pumice/CodeGen/Lanes.h"
+#include "pumice/CodeGen/Vector.h"
 #include "pumice/Dialect/Kernel/IR/KernelOps.h"
 
 namespace mlir::pumice {
@@ -12,7 +12,7 @@ struct Below {
   Index index, limit;
 };
 
-/// Appends code to a kernel's body in terms of indices and lanes.
+/// Appends code to a kernel's body in terms of indices and vectors.
 ///
 /// Index arithmetic is emitted once, in the outermost block that has its
 /// operands, so tilers need not hoist anything out of their loops.
@@ -28,8 +28,8 @@ public:
   Value emit(const Index &index);
   /// The same value as one variable, known from here on to be below `count`.
   Index assumeBelow(const Index &index, int64_t count);
-  /// The i32 value of each lane.
-  Lanes emitLanes(const Index &index);
+  /// The i32 value of each component.
+  Vector emitVector(const Index &index);
   /// A position that came from data, counted from the end if it is negative.
   /// One that is not below `size` fails the run, and gives `fallback`.
   Index checkPosition(Value position, const Index &size, const Index &fallback);
@@ -40,15 +40,17 @@ public:
   /// Whether the body has gained the parameter block as its last argument.
   bool usesParameters() const { return parameters != nullptr; }
 
-  /// Runs `body` if all conditions hold. They must not depend on the lane.
+  /// Runs `body` if all conditions hold. They must not depend on the component.
   void when(ArrayRef<Below> conditions, function_ref<void()> body);
-  /// `body(index)` where all conditions hold, else `fill`. Lanes stay together
-  /// if the conditions can be proved to treat them alike.
-  Lanes guard(ArrayRef<Below> conditions, ArrayRef<Index> index, Type element,
-              function_ref<Lanes(ArrayRef<Index>)> body,
-              function_ref<Lanes(ArrayRef<Index>)> otherwise);
-  Lanes guardWithZero(ArrayRef<Below> conditions, ArrayRef<Index> index,
-                      Type element, function_ref<Lanes(ArrayRef<Index>)> body);
+  /// `body(index)` where all conditions hold, else `otherwise(index)`.
+  /// Components stay together if the conditions can be proved to treat them
+  /// alike.
+  Vector guard(ArrayRef<Below> conditions, ArrayRef<Index> index, Type element,
+               function_ref<Vector(ArrayRef<Index>)> body,
+               function_ref<Vector(ArrayRef<Index>)> otherwise);
+  Vector guardWithZero(ArrayRef<Below> conditions, ArrayRef<Index> index,
+                       Type element,
+                       function_ref<Vector(ArrayRef<Index>)> body);
   /// `body(i, carried)` for i in `[0, count)`, unrolled up to `unrollLimit`.
   Values loop(const Index &count, ValueRange initial,
               function_ref<Values(const Index &, ValueRange)> body,
@@ -57,17 +59,17 @@ public:
   bool isVisible(Value value);
 
   /// The elements at `position`, in as few loads as alignment allows.
-  Lanes load(Value buffer, const Index &position);
-  void store(const Lanes &lanes, Value buffer, const Index &position);
+  Vector load(Value buffer, const Index &position);
+  void store(const Vector &vector, Value buffer, const Index &position);
   /// Raw words; `position` must be aligned to `bytes`.
   Value loadWords(Value buffer, const Index &position, int64_t bytes);
   void storeWords(Value words, Value buffer, const Index &position,
                   int64_t bytes);
 
   Value pack(ValueRange scalars, Type element);
-  Lanes unpack(Value words, Type element, int64_t count);
+  Vector unpack(Value words, Type element, int64_t count);
   /// Rounds, or wraps, to what `element` can hold.
-  Lanes narrow(const Lanes &lanes, Type element);
+  Vector narrow(const Vector &vector, Type element);
 
   Value allocate(int64_t size, Type element);
   Value read(Value shared, const Index &index);
@@ -83,8 +85,8 @@ private:
   void moveOutTo(Block *block);
   /// Null if the conditions always hold.
   Value emitCondition(ArrayRef<Below> conditions);
-  Lanes branch(Value condition, Type element, unsigned width,
-               function_ref<Lanes()> body, function_ref<Lanes()> otherwise);
+  Vector branch(Value condition, Type element, unsigned width,
+                function_ref<Vector()> body, function_ref<Vector()> otherwise);
   std::pair<Value, int64_t> emitAddress(const Index &position);
 
   Block *entry;

@@ -19,23 +19,23 @@ static bool masksWithWideConstant(Operation *op) {
 
 /// Joins by a sum: a half may fold, and an `or` would then be such a mask.
 template <typename OpT>
-static Lanes applyToHalves(const Lanes &a, const Lanes &b) {
+static Vector applyToHalves(const Vector &a, const Vector &b) {
   Type word = a.getBuilder().getI32Type();
-  auto applyToLow = [&](const Lanes &x, const Lanes &y) {
+  auto applyToLow = [&](const Vector &x, const Vector &y) {
     return convert<arith::ExtUIOp>(
         apply<OpT>(convert<arith::TruncIOp>(x, word),
                    convert<arith::TruncIOp>(y, word)),
         a.getType());
   };
-  Lanes shift = a.constant(32);
-  Lanes highOfA = apply<arith::ShRUIOp>(a, shift);
-  Lanes high = applyToLow(highOfA, apply<arith::ShRUIOp>(b, shift));
-  Lanes low = applyToLow(a, b);
+  Vector shift = a.constant(32);
+  Vector highOfA = apply<arith::ShRUIOp>(a, shift);
+  Vector high = applyToLow(highOfA, apply<arith::ShRUIOp>(b, shift));
+  Vector low = applyToLow(a, b);
   return apply<arith::AddIOp>(apply<arith::ShLIOp>(high, shift), low);
 }
 
-static std::optional<Lanes> expand(ImplicitLocOpBuilder &b, Operation *op) {
-  auto operand = [&](unsigned i) { return Lanes(b, op->getOperand(i)); };
+static std::optional<Vector> expand(ImplicitLocOpBuilder &b, Operation *op) {
+  auto operand = [&](unsigned i) { return Vector(b, op->getOperand(i)); };
   if (isa<math::RoundEvenOp>(op))
     return emitRoundEven(operand(0));
   if (masksWithWideConstant(op))
@@ -58,7 +58,7 @@ struct ExpandMathPass : impl::ExpandMathPassBase<ExpandMathPass> {
   void runOnOperation() override {
     getOperation().walk([](Operation *op) {
       ImplicitLocOpBuilder b(op->getLoc(), op);
-      if (std::optional<Lanes> result = expand(b, op)) {
+      if (std::optional<Vector> result = expand(b, op)) {
         op->replaceAllUsesWith(result->getScalars());
         op->erase();
       }

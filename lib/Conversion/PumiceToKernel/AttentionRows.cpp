@@ -11,24 +11,24 @@ OnlineSoftmax OnlineSoftmax::start(KernelBuilder &b) {
           getConstant(b, b.getF32Type(), 0)};
 }
 
-Lanes OnlineSoftmax::raise(const Lanes &candidate) {
-  Lanes old = std::exchange(peak, larger(peak, candidate));
-  Lanes factor = emitDecay(old - peak);
+Vector OnlineSoftmax::raise(const Vector &candidate) {
+  Vector old = std::exchange(peak, larger(peak, candidate));
+  Vector factor = emitDecay(old - peak);
   total = total * factor;
   return factor;
 }
 
-Lanes OnlineSoftmax::weigh(const Lanes &scores) {
-  Lanes weights = emitDecay(scores - peak);
-  for (unsigned lane = 0; lane < weights.size(); ++lane)
-    total = total + weights.at(lane);
+Vector OnlineSoftmax::weigh(const Vector &scores) {
+  Vector weights = emitDecay(scores - peak);
+  for (unsigned i = 0; i < weights.size(); ++i)
+    total = total + weights.at(i);
   return weights;
 }
 
-Lanes getLargest(const Lanes &lanes) {
-  Lanes largest = lanes.at(0);
-  for (unsigned lane = 1; lane < lanes.size(); ++lane)
-    largest = larger(largest, lanes.at(lane));
+Vector getLargest(const Vector &vector) {
+  Vector largest = vector.at(0);
+  for (unsigned i = 1; i < vector.size(); ++i)
+    largest = larger(largest, vector.at(i));
   return largest;
 }
 
@@ -41,32 +41,33 @@ AttentionKeys::AttentionKeys(Tiler &tiler, const Attention &attention,
     // Beyond these limits, every query sees no key, or all of them.
     int64_t before = tiler.size(attention.queries).getBounds().max,
             after = count.getBounds().max;
-    Lanes given = tiler.emitter.valueAt(
+    Vector given = tiler.emitter.valueAt(
         positions, broadcastIndex(batch, getShape(positions)));
-    given = apply<arith::MaxSIOp>(given, b.emitLanes(-before));
-    given = apply<arith::MinSIOp>(given, b.emitLanes(after));
-    position =
-        b.space.getVariable(apply<arith::AddIOp>(given, b.emitLanes(before))[0],
-                            before + after + 1) -
-        before;
+    given = apply<arith::MaxSIOp>(given, b.emitVector(-before));
+    given = apply<arith::MinSIOp>(given, b.emitVector(after));
+    position = b.space.getVariable(
+                   apply<arith::AddIOp>(given, b.emitVector(before))[0],
+                   before + after + 1) -
+               before;
   }
   visible = op.getCausal()
                 ? minimum(count, maximum(position + lastQuery + 1, 0))
                 : count;
 }
 
-Lanes AttentionKeys::read(Value operand, const Index &key, const Index &depth) {
+Vector AttentionKeys::read(Value operand, const Index &key,
+                           const Index &depth) {
   return tiler.emitter.valueAt(operand, {batch, group, key, depth});
 }
 
-Lanes AttentionKeys::score(const Lanes &products, const Index &head,
-                           const Index &query, const Index &firstKey) {
+Vector AttentionKeys::score(const Vector &products, const Index &head,
+                            const Index &query, const Index &firstKey) {
   int64_t width = getVectorWidth(count.getDivisor(), products.size());
   Index seen = op.getCausal() ? minimum(count, position + query + 1) : count;
   KernelBuilder::Values scalars;
   for (int64_t first = 0; first < products.size(); first += width) {
-    Lanes scores = op.getScale().convertToDouble() *
-                   Lanes(b, products.getScalars().slice(first, width));
+    Vector scores = op.getScale().convertToDouble() *
+                    Vector(b, products.getScalars().slice(first, width));
     if (Value mask = op.getMask()) {
       Indices at = {batch, head, query,
                     tiler.span(clamp(firstKey + first, count, width), width)};
@@ -76,8 +77,8 @@ Lanes AttentionKeys::score(const Lanes &products, const Index &head,
     Index left = seen - firstKey;
     if (left.getBounds().min < first + width)
       scores = select(compare(arith::CmpIPredicate::sge,
-                              b.emitLanes(tiler.span(first, width)),
-                              b.emitLanes(left)),
+                              b.emitVector(tiler.span(first, width)),
+                              b.emitVector(left)),
                       -HUGE_VAL, scores);
     scalars.append(scores.expand(width));
   }

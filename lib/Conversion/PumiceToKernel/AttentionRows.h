@@ -14,15 +14,15 @@ struct OnlineSoftmax {
 
   /// Raises the maximum to `candidate`, if that is larger. Returns the factor
   /// for whatever was summed under the old one.
-  Lanes raise(const Lanes &candidate);
+  Vector raise(const Vector &candidate);
   /// The weights of `scores`, which join the denominator.
-  Lanes weigh(const Lanes &scores);
+  Vector weigh(const Vector &scores);
 
-  Lanes peak, total;
+  Vector peak, total;
 };
 
-/// The largest of `lanes`.
-Lanes getLargest(const Lanes &lanes);
+/// The largest component of `vector`.
+Vector getLargest(const Vector &vector);
 
 /// One workgroup's view of the keys of one group, in one element of the batch.
 class AttentionKeys {
@@ -32,11 +32,11 @@ public:
                 Index group, const Index &lastQuery);
 
   /// An operand that has keys' shape, at `key` and `depth`.
-  Lanes read(Value operand, const Index &key, const Index &depth);
+  Vector read(Value operand, const Index &key, const Index &depth);
   /// Scales and masks `products`, of a query with neighbouring keys from
   /// `firstKey`, a multiple of their number.
-  Lanes score(const Lanes &products, const Index &head, const Index &query,
-              const Index &firstKey);
+  Vector score(const Vector &products, const Index &head, const Index &query,
+               const Index &firstKey);
 
   /// How many keys some query sees.
   Index visible;

@@ -23,14 +23,14 @@ public:
     auto step = [&](const Index &trip, ValueRange carried) {
       return multiply(trip * stride + team.member * vector, carried);
     };
-    Lanes partial(b, b.loop(ceilDiv(tile.k, stride),
-                            getConstant(b, type, 0).expand(rows * columns),
-                            step, tiler.target.maxAccumulators / 32));
-    Lanes sums = team.reduce(Reduction::Sum, partial);
+    Vector partial(b, b.loop(ceilDiv(tile.k, stride),
+                             getConstant(b, type, 0).expand(rows * columns),
+                             step, tiler.target.maxAccumulators / 32));
+    Vector sums = team.reduce(Reduction::Sum, partial);
     b.when(Below{team.member, 1}, [&] {
       for (int64_t row = 0; row < rows; ++row)
         tile.finish(row, team.number * columns,
-                    Lanes(b, sums.getScalars().slice(row * columns, columns)));
+                    Vector(b, sums.getScalars().slice(row * columns, columns)));
       tile.stores.flush();
     });
   }
@@ -48,7 +48,7 @@ private:
     Index k = tiler.span(start, vector),
           first = tile.firstColumn + team.number * columns;
     bool alongN = schedule.getAlongN();
-    SmallVector<Lanes> rhs;
+    SmallVector<Vector> rhs;
     for (int64_t i = 0; i < (alongN ? vector : columns); ++i)
       rhs.push_back(
           alongN ? guarded({tiler.span(clamp(first, tile.n, columns), columns),
@@ -58,12 +58,12 @@ private:
 
     KernelBuilder::Values sums = carried;
     for (int64_t row = 0; row < rows; ++row) {
-      Lanes lhs = guarded({clamp(tile.firstRow + row, tile.m), k}, true);
+      Vector lhs = guarded({clamp(tile.firstRow + row, tile.m), k}, true);
       for (int64_t i = 0; i < vector; ++i) {
         for (int64_t j = 0; j < columns; ++j) {
           Value &sum = sums[row * columns + j];
           sum = multiplyAdd(lhs.at(i), alongN ? rhs[i].at(j) : rhs[j].at(i),
-                            Lanes(b, sum))[0];
+                            Vector(b, sum))[0];
         }
       }
     }

@@ -17,8 +17,8 @@ static void emitCombiningScatter(Tiler &tiler, ScatterOp op, Reduction kind,
       ElementEmitter::Output update =
           tiler.emitter.locateUpdates(op, index).front();
       b.when(update.conditions, [&] {
-        Lanes old = b.load(update.buffer, update.position);
-        b.store(combine(kind, old, update.lanes), update.buffer,
+        Vector old = b.load(update.buffer, update.position);
+        b.store(combine(kind, old, update.vector), update.buffer,
                 update.position);
       });
       return KernelBuilder::Values();

@@ -204,19 +204,19 @@ private:
     b.barrier(scope);
   }
 
-  Lanes addParts(const Run &run) {
+  Vector addParts(const Run &run) {
     int64_t team = workers.m * workers.n;
-    Lanes total;
+    Vector total;
     for (int64_t other = 0; other < workers.k; ++other) {
       Index slab =
           (other * team + subgroup % team) * tiling.getSlabChunks(slabWidth);
-      Lanes partial = readSums(slab + run.down * getSlabStride(), run.across);
+      Vector partial = readSums(slab + run.down * getSlabStride(), run.across);
       total = other == 0 ? partial : total + partial;
     }
     return total;
   }
 
-  Lanes readSums(const Index &line, const Index &first) {
+  Vector readSums(const Index &line, const Index &first) {
     int64_t width = getRunWidth(), perChunk = getSumsPerChunk();
     int64_t step = width >= perChunk ? perChunk : perChunk / 4;
     Values scalars;

@@ -55,10 +55,10 @@ public:
           b.barrier();
           Values sums = carried.drop_back(2);
           OnlineSoftmax softmax = getSoftmax(carried);
-          Lanes scores =
+          Vector scores =
               keys.score(multiplyKeys(lhs), head, clamp(getQuery(), queries),
                          number * step + part * share);
-          Lanes factor = softmax.raise(shareInRow(getLargest(scores), larger));
+          Vector factor = softmax.raise(shareInRow(getLargest(scores), larger));
           storeWeights(softmax.weigh(scores));
           rescale(sums, factor);
           multiplyValues(sums);
@@ -72,7 +72,7 @@ public:
 
 private:
   struct Fetched {
-    SmallVector<Lanes> keys, values;
+    SmallVector<Vector> keys, values;
   };
 
   Index getInvocation() const { return subgroup * tiler.subgroupSize + lane; }
@@ -143,7 +143,7 @@ private:
                                     layout.scores.stride);
     b.barrier(kernel::Scope::Subgroup);
   }
-  Lanes readSpilled(const Index &line, const Index &column, int64_t width) {
+  Vector readSpilled(const Index &line, const Index &column, int64_t width) {
     Values scalars;
     for (int64_t i = 0; i < width; i += 4)
       llvm::append_range(
@@ -155,7 +155,7 @@ private:
   }
 
   /// This lane's share of its row's products.
-  Lanes multiplyKeys(ArrayRef<Value> lhs) {
+  Vector multiplyKeys(ArrayRef<Value> lhs) {
     Values products(step / fragment.n, getZeros());
     for (auto [k, left] : llvm::enumerate(lhs))
       for (auto [j, product] : llvm::enumerate(products))
@@ -166,19 +166,20 @@ private:
                                    /*transposed=*/true),
             product);
     spill(products);
-    Lanes own = readSpilled(row, part * share, share);
+    Vector own = readSpilled(row, part * share, share);
     b.barrier(kernel::Scope::Subgroup);
     return own;
   }
 
-  Lanes shareInRow(Lanes own, Lanes (*merge)(const Lanes &, const Lanes &)) {
+  Vector shareInRow(Vector own,
+                    Vector (*merge)(const Vector &, const Vector &)) {
     for (int64_t mask = fragment.m; mask < tiler.subgroupSize; mask *= 2)
       own = merge(
           own, {b, kernel::ShuffleXorOp::create(b, own[0], mask).getResult()});
     return own;
   }
 
-  void storeWeights(const Lanes &weights) {
+  void storeWeights(const Vector &weights) {
     for (int64_t i = 0; i < share; i += 8)
       b.write(b.pack(weights.getScalars().slice(i, 8), attention.element),
               shared,
@@ -186,7 +187,7 @@ private:
   }
 
   /// Multiplies each row of `sums` by its factor, through a matrix of them.
-  void rescale(MutableArrayRef<Value> sums, const Lanes &factor) {
+  void rescale(MutableArrayRef<Value> sums, const Vector &factor) {
     Index base = slab + layout.weights.chunks;
     int64_t chunks = layout.factors.lineChunks * share / step;
     for (int64_t i = 0; i < chunks; ++i)
@@ -215,7 +216,7 @@ private:
     }
   }
 
-  void finish(ArrayRef<Value> unscaled, const Lanes &total) {
+  void finish(ArrayRef<Value> unscaled, const Vector &total) {
     Values sums(unscaled);
     rescale(sums, emitReciprocalOrZero(shareInRow(total, operator+)));
     for (int64_t first = 0; first < layout.valueDepth; first += step) {
@@ -234,7 +235,7 @@ private:
     for (int64_t pass = 0; pass < runs; pass += tiler.subgroupSize) {
       Index start = clamp(pass + lane, runs) * 8;
       Index query = firstQuery + subgroup * fragment.m + start / columns;
-      Lanes run = readSpilled(start / columns, start % columns, 8);
+      Vector run = readSpilled(start / columns, start % columns, 8);
       for (int64_t i = 0; i < 8; i += width) {
         Index column = first + start % columns + i;
         stores.add(

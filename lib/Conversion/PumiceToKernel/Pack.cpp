@@ -19,12 +19,12 @@ static SmallVector<Value> encode(KernelBuilder &b, const Packing &packing,
       getConstant(b, b.getI32Type(), 0).expand(packing.runChunks * 4);
   for (auto [number, pair] : llvm::enumerate(pairs)) {
     auto [word, shift] = packing.locate(static_cast<int64_t>(number));
-    Lanes codes = convert<arith::FPToUIOp>(b.unpack(pair, b.getF16Type(), 2),
-                                           b.getI32Type());
-    Lanes placed = apply<arith::ShLIOp>(
-        codes, Lanes(b, {b.emit(shift), b.emit(shift + 16)}));
-    Lanes both = apply<arith::OrIOp>(placed.at(0), placed.at(1));
-    words[word] = apply<arith::OrIOp>(Lanes(b, words[word]), both)[0];
+    Vector codes = convert<arith::FPToUIOp>(b.unpack(pair, b.getF16Type(), 2),
+                                            b.getI32Type());
+    Vector placed = apply<arith::ShLIOp>(
+        codes, Vector(b, {b.emit(shift), b.emit(shift + 16)}));
+    Vector both = apply<arith::OrIOp>(placed.at(0), placed.at(1));
+    words[word] = apply<arith::OrIOp>(Vector(b, words[word]), both)[0];
   }
   return words;
 }
@@ -99,7 +99,7 @@ void emitPack(Tiler &tiler, PackScheduleAttr schedule) {
                           tiler.span(0, 4)});
             tiler.emitter.store(
                 tiler.emitter.runEpilogue(
-                    op, index, Lanes(b, ArrayRef(words).slice(chunk * 4, 4))),
+                    op, index, Vector(b, ArrayRef(words).slice(chunk * 4, 4))),
                 Below{firstColumn + subgroup, columns});
           }
         }

@@ -53,8 +53,8 @@ Value PackedOperand::fetch(const Slot &slot, const Index &step) {
   // Past the end of K the left operand is zero, so any weights will do.
   int64_t depth = packing.runFragments * fragment.k;
   Index run = clamp(k / depth, ceilDiv(tile.k, depth));
-  index.append(
-      {column, run * packing.runChunks + slot.chunk, lane, b.space.getLane(4)});
+  index.append({column, run * packing.runChunks + slot.chunk, lane,
+                b.space.getComponent(4)});
   return b.pack(emitter.valueAt(source.getWords(), index).expand(4),
                 b.getI32Type());
 }
@@ -74,7 +74,7 @@ Value PackedOperand::decode(ArrayRef<Value> chunks, int64_t fragment) {
   constexpr double kBias = 1024;
   for (int64_t pair = 0; pair < packing.pairs; ++pair) {
     auto [number, shift] = packing.locate(fragment * packing.pairs + pair);
-    Lanes word(b, run[number]);
+    Vector word(b, run[number]);
     if (source.getScales()) {
       word = apply<arith::ShRUIOp>(word,
                                    word.constant(static_cast<double>(shift)));

@@ -51,12 +51,12 @@ Indices ProductTile::at(const Index &row, const Index &column) const {
   return index;
 }
 
-Lanes ProductTile::readLhs(const Index &row, const Index &k) {
+Vector ProductTile::readLhs(const Index &row, const Index &k) {
   MatmulOp op = product.op;
   return tiler.emitter.valueAt(op.getLhs(), op.getLhsIndex(at(row, 0), k));
 }
 
-Lanes ProductTile::readRhs(const Index &column, const Index &k) {
+Vector ProductTile::readRhs(const Index &column, const Index &k) {
   MatmulOp op = product.op;
   return tiler.emitter.valueAt(op.getRhs(), op.getRhsIndex(at(0, column), k));
 }
@@ -75,7 +75,7 @@ void ProductTile::prefetch(const Index &row, const Index &column,
 }
 
 void ProductTile::finish(const Index &row, const Index &column,
-                         const Lanes &sums, ArrayRef<Below> conditions) {
+                         const Vector &sums, ArrayRef<Below> conditions) {
   int64_t width = getVectorWidth(
       product.divisors.n, std::min<int64_t>(sums.size(), kEpilogueColumns));
   for (int64_t first = 0; first < sums.size(); first += width) {
@@ -83,7 +83,7 @@ void ProductTile::finish(const Index &row, const Index &column,
                                  {firstColumn + column + first, n}};
     llvm::append_range(inside, conditions);
     stores.add(product.op->getResult(0), locate(row, column + first, width),
-               Lanes(tiler.b, sums.getScalars().slice(first, width)), inside);
+               Vector(tiler.b, sums.getScalars().slice(first, width)), inside);
   }
 }
 

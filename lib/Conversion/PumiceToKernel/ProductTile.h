@@ -6,7 +6,7 @@
 namespace mlir::pumice {
 
 /// Reads an operand at a row (of M for the left, of N for the right) and a k.
-using Reader = std::function<Lanes(const Index &row, const Index &k)>;
+using Reader = std::function<Vector(const Index &row, const Index &k)>;
 
 /// One workgroup's part of a product's result.
 class ProductTile {
@@ -16,11 +16,11 @@ public:
                      int64_t columns, int64_t invocations,
                      function_ref<void(ProductTile &)> body);
 
-  Lanes readLhs(const Index &row, const Index &k);
-  Lanes readRhs(const Index &column, const Index &k);
+  Vector readLhs(const Index &row, const Index &k);
+  Vector readRhs(const Index &column, const Index &k);
   /// Hands `sums`, for neighbouring columns from a multiple of their number, to
   /// the epilogue. Rows and columns count from the tile's corner.
-  void finish(const Index &row, const Index &column, const Lanes &sums,
+  void finish(const Index &row, const Index &column, const Vector &sums,
               ArrayRef<Below> conditions = {});
 
   /// Starts the loads that `finish` will need for `width` sums there.

@@ -55,7 +55,7 @@ static void emitTile(ProductTile &tile, const Tiling &tiling) {
   for (int64_t i = 0; i < share.m; ++i) {
     for (int64_t j = 0; j < share.n; j += kBlock)
       tile.finish(rowAt(i), columnAt(j),
-                  Lanes(b, ArrayRef(sums).slice(i * share.n + j, kBlock)));
+                  Vector(b, ArrayRef(sums).slice(i * share.n + j, kBlock)));
     tile.stores.flush();
   }
 }

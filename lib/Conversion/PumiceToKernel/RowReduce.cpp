@@ -25,28 +25,28 @@ public:
 
   KernelBuilder &getBuilder() override { return b; }
 
-  Lanes reduce(Reduction kind, Function term) override {
+  Vector reduce(Reduction kind, Function term) override {
     Type element = getElementTypeOrSelf(rows.input);
     TypedAttr identity = getIdentity(kind, element);
-    Lanes partial(
+    Vector partial(
         b,
         walk(getConstant(b, identity).expand(rowWidth * width),
              [&](const Indices &index, const Below &inside, ValueRange sums) {
-               Lanes x = tiler.emitter.valueAt(rows.input, index);
+               Vector x = tiler.emitter.valueAt(rows.input, index);
                prefetch(index);
-               Lanes value = b.guard(
+               Vector value = b.guard(
                    inside, index, kernel::getComputeType(element),
                    [&](ArrayRef<Index>) { return term(x); },
                    [&](ArrayRef<Index>) { return getConstant(b, identity); });
-               return combine(kind, Lanes(b, sums), value).expand(sums.size());
+               return combine(kind, Vector(b, sums), value).expand(sums.size());
              }));
     for (int64_t half = width / 2; half > 0; half /= 2)
-      partial = combine(kind, Lanes(b, partial.getScalars().take_front(half)),
-                        Lanes(b, partial.getScalars().drop_front(half)));
+      partial = combine(kind, Vector(b, partial.getScalars().take_front(half)),
+                        Vector(b, partial.getScalars().drop_front(half)));
     return team.reduce(kind, partial);
   }
 
-  void yield(const Lanes &result) override {
+  void yield(const Vector &result) override {
     b.when({isRow, {team.member, 1}}, [&] {
       tiler.emitter.store(
           tiler.emitter.runEpilogue(rows.op->getResult(0), rest, result), {});
@@ -55,9 +55,9 @@ public:
 
   void yieldEach(Function result) override {
     walk({}, [&](const Indices &index, const Below &inside, ValueRange) {
-      Lanes lanes = result(tiler.emitter.valueAt(rows.input, index));
+      Vector vector = result(tiler.emitter.valueAt(rows.input, index));
       tiler.emitter.store(
-          tiler.emitter.runEpilogue(rows.op->getResult(0), index, lanes),
+          tiler.emitter.runEpilogue(rows.op->getResult(0), index, vector),
           {isRow, inside});
       return KernelBuilder::Values();
     });
@@ -95,7 +95,7 @@ private:
   KernelBuilder &b;
   const Rows &rows;
   int64_t teamSize;
-  /// Lanes across rows, and along the row; one of them is 1.
+  /// Components across rows, and along the row; one of them is 1.
   int64_t rowWidth, width;
   Team team;
   Below isRow;

@@ -43,11 +43,11 @@ Stager::Place Stager::locate(int64_t pass) const {
           {chunk, totalChunks}};
 }
 
-SmallVector<Lanes> Stager::fetch(const Index &firstK) {
+SmallVector<Vector> Stager::fetch(const Index &firstK) {
   // A chunk that may cross the operand's edge is read in parts that cannot.
   int64_t width = getVectorWidth(
       (operand.alongK ? operand.k : operand.rows).getDivisor(), perChunk);
-  SmallVector<Lanes> chunks;
+  SmallVector<Vector> chunks;
   for (int64_t pass = 0; pass * tiler.invocations < totalChunks; ++pass) {
     Place place = locate(pass);
     KernelBuilder::Values scalars;
@@ -59,17 +59,17 @@ SmallVector<Lanes> Stager::fetch(const Index &firstK) {
               : Indices{
                     tiler.span(clamp(row + part, operand.rows, width), width),
                     k};
-      Lanes lanes = b.guardWithZero(
-          Below{index[1].atLane(0), operand.k}, index, operand.element,
+      Vector vector = b.guardWithZero(
+          Below{index[1].atComponent(0), operand.k}, index, operand.element,
           [&](ArrayRef<Index> at) { return operand.read(at[0], at[1]); });
-      scalars.append(lanes.expand(width));
+      scalars.append(vector.expand(width));
     }
     chunks.emplace_back(b, scalars);
   }
   return chunks;
 }
 
-void Stager::stage(ArrayRef<Lanes> chunks, const Index &base) {
+void Stager::stage(ArrayRef<Vector> chunks, const Index &base) {
   for (auto [pass, chunk] : llvm::enumerate(chunks)) {
     Place place = locate(static_cast<int64_t>(pass));
     b.when(place.exists, [&] {
@@ -98,7 +98,7 @@ Value Stager::loadFragment(kernel::MatrixType type, const Index &base,
                                       layout.stride, columnMajor != transposed);
 }
 
-Lanes Stager::readRows(const Index &base, const Index &row, const Index &k) {
+Vector Stager::readRows(const Index &base, const Index &row, const Index &k) {
   return b.unpack(b.read(shared, base + k * layout.stride + row / perChunk),
                   stored, perChunk);
 }
@@ -126,7 +126,7 @@ StepLoop::Values StepLoop::run(ValueRange initial, Multiply multiply) {
     return llvm::map_to_vector<2>(
         stagers, [&](Stager &stager) { return stager.fetch(step * depth); });
   };
-  auto stage = [&](ArrayRef<SmallVector<Lanes>> fetched, const Index &step) {
+  auto stage = [&](ArrayRef<SmallVector<Vector>> fetched, const Index &step) {
     for (auto [i, stager] : llvm::enumerate(stagers))
       stager.stage(fetched[i], step % stages * stageChunks + i * rhsOffset);
   };
@@ -139,7 +139,7 @@ StepLoop::Values StepLoop::run(ValueRange initial, Multiply multiply) {
     std::optional<Index> next;
     if (steps != 1)
       next = clamp(step + 1, steps);
-    auto fetched = next ? fetch(*next) : SmallVector<SmallVector<Lanes>, 2>();
+    auto fetched = next ? fetch(*next) : SmallVector<SmallVector<Vector>, 2>();
     b.barrier();
     Index base = step % stages * stageChunks;
     Values results = multiply(base, base + rhsOffset, next, carried);

@@ -27,14 +27,14 @@ public:
          Type stored, TileLayout layout, Value shared, Index invocation);
 
   /// This invocation's chunks of the tile that starts at `firstK`.
-  SmallVector<Lanes> fetch(const Index &firstK);
-  void stage(ArrayRef<Lanes> chunks, const Index &base);
+  SmallVector<Vector> fetch(const Index &firstK);
+  void stage(ArrayRef<Vector> chunks, const Index &base);
 
   /// The fragment at `row` and `k` of the tile at `base`.
   Value loadFragment(kernel::MatrixType type, const Index &base,
                      const Index &row, const Index &k, bool transposed = false);
   /// Rows `row` to `row + 3` at `k` of an f32 tile.
-  Lanes readRows(const Index &base, const Index &row, const Index &k);
+  Vector readRows(const Index &base, const Index &row, const Index &k);
 
 private:
   struct Place {

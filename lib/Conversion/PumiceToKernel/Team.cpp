@@ -20,42 +20,44 @@ Team::Team(Tiler &tiler, int64_t size, int64_t stride)
   member = invocation / stride % size;
 }
 
-Lanes Team::reduce(Reduction kind, Lanes lanes) {
+Vector Team::reduce(Reduction kind, Vector vector) {
   int64_t step = stride, end = stride * size;
-  bool fitsShuffle = lanes.getType().getIntOrFloatBitWidth() == 32;
+  bool fitsShuffle = vector.getType().getIntOrFloatBitWidth() == 32;
   for (; shuffles && fitsShuffle && step < std::min(end, tiler.subgroupSize);
        step *= 2)
-    lanes = combine(
-        kind, lanes, Lanes::zip(lanes, [&](ValueRange own) -> Value {
+    vector = combine(
+        kind, vector, Vector::zip(vector, [&](ValueRange own) -> Value {
           return kernel::ShuffleXorOp::create(tiler.b, own.front(), step);
         }));
   for (; step < end; step *= kRadix)
-    lanes = reduceInMemory(kind, lanes, step, std::min(kRadix, end / step));
-  return lanes;
+    vector = reduceInMemory(kind, vector, step, std::min(kRadix, end / step));
+  return vector;
 }
 
-/// Combines the lanes of `count` invocations that are `step` apart.
-Lanes Team::reduceInMemory(Reduction kind, const Lanes &lanes, int64_t step,
-                           int64_t count) {
+/// Combines the vectors of `count` invocations that are `step` apart.
+Vector Team::reduceInMemory(Reduction kind, const Vector &vector, int64_t step,
+                            int64_t count) {
   KernelBuilder &b = tiler.b;
-  Value &scratch = scratches[lanes.size()];
+  Value &scratch = scratches[vector.size()];
   // In a loop, the trip before may still be reading.
   if (scratch || !isa<kernel::FuncOp>(b.getInsertionBlock()->getParentOp()))
     b.barrier();
   if (!scratch)
-    scratch = b.allocate(tiler.invocations * lanes.size(), lanes.getType());
-  for (unsigned lane = 0; lane < lanes.size(); ++lane)
-    b.write(lanes[lane], scratch, lane * tiler.invocations + invocation);
+    scratch = b.allocate(tiler.invocations * vector.size(), vector.getType());
+  for (unsigned component = 0; component < vector.size(); ++component)
+    b.write(vector[component], scratch,
+            component * tiler.invocations + invocation);
   b.barrier();
 
   Index first =
       invocation / (step * count) * (step * count) + invocation % step;
-  Lanes total;
+  Vector total;
   for (int64_t i = 0; i < count; ++i) {
-    Lanes part(
-        b, llvm::map_to_vector(llvm::seq(lanes.size()), [&](unsigned lane) {
-          return b.read(scratch, lane * tiler.invocations + first + i * step);
-        }));
+    Vector part(b, llvm::map_to_vector(
+                       llvm::seq(vector.size()), [&](unsigned component) {
+                         return b.read(scratch, component * tiler.invocations +
+                                                    first + i * step);
+                       }));
     total = i == 0 ? part : combine(kind, total, part);
   }
   return total;

@@ -14,18 +14,18 @@ public:
   /// Which team this is, and which member of it.
   Index number, member;
 
-  /// Combines each lane over the team. Every member gets the result.
-  Lanes reduce(Reduction kind, Lanes lanes);
+  /// Combines each component over the team. Every member gets the result.
+  Vector reduce(Reduction kind, Vector vector);
 
 private:
-  Lanes reduceInMemory(Reduction kind, const Lanes &lanes, int64_t step,
-                       int64_t count);
+  Vector reduceInMemory(Reduction kind, const Vector &vector, int64_t step,
+                        int64_t count);
 
   Tiler &tiler;
   int64_t size, stride;
   bool shuffles;
   Index invocation;
-  /// By the number of lanes that it holds for each invocation.
+  /// By the number of components that it holds for each invocation.
   DenseMap<unsigned, Value> scratches;
 };
 

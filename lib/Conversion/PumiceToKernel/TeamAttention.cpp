@@ -79,11 +79,11 @@ private:
   struct Row {
     Index head, query;
     Below exists;
-    Lanes elements;
+    Vector elements;
   };
   struct Progress {
     OnlineSoftmax softmax;
-    Lanes sums;
+    Vector sums;
   };
 
   static void save(const Progress &progress, Values &carried) {
@@ -105,25 +105,25 @@ private:
   }
 
   /// Past the end are zeros if `padded`, and otherwise repeats.
-  Lanes readShare(int64_t depth, bool padded,
-                  function_ref<Lanes(const Index &)> read) {
+  Vector readShare(int64_t depth, bool padded,
+                   function_ref<Vector(const Index &)> read) {
     int64_t vector = getVectorWidth(depth, 8);
     Values scalars;
     for (int64_t i = 0; i < getTeamWidth(depth, schedule); i += vector) {
       Index column = getColumn(i, vector),
             run = tiler.span(clamp(column, depth, vector), vector);
-      Lanes lanes = !padded
-                        ? read(run)
-                        : b.guardWithZero(
-                              Below{column, depth}, run, attention.element,
-                              [&](ArrayRef<Index> at) { return read(at[0]); });
-      scalars.append(lanes.expand(vector));
+      Vector values =
+          !padded ? read(run)
+                  : b.guardWithZero(
+                        Below{column, depth}, run, attention.element,
+                        [&](ArrayRef<Index> at) { return read(at[0]); });
+      scalars.append(values.expand(vector));
     }
     return {b, scalars};
   }
 
-  SmallVector<Lanes> readKeys(Value operand, int64_t depth,
-                              const Index &firstKey) {
+  SmallVector<Vector> readKeys(Value operand, int64_t depth,
+                               const Index &firstKey) {
     return llvm::map_to_vector(llvm::seq(schedule.getKeys()), [&](int64_t i) {
       return readShare(depth, /*padded=*/false, [&](const Index &column) {
         return keys.read(operand, clamp(firstKey + i, keys.visible), column);
@@ -132,29 +132,29 @@ private:
   }
 
   Values attend(const Index &firstKey, std::vector<Progress> progress) {
-    SmallVector<Lanes> keyShares =
-                           readKeys(op.getKey(), attention.depth, firstKey),
-                       valueShares = readKeys(op.getValue(),
-                                              attention.valueDepth, firstKey);
+    SmallVector<Vector> keyShares =
+                            readKeys(op.getKey(), attention.depth, firstKey),
+                        valueShares = readKeys(op.getValue(),
+                                               attention.valueDepth, firstKey);
     Values partial;
     for (const Row &row : rows) {
-      for (const Lanes &key : keyShares) {
-        Lanes sum = key.constant(0);
+      for (const Vector &key : keyShares) {
+        Vector sum = key.constant(0);
         for (unsigned i = 0; i < key.size(); ++i)
           sum = multiplyAdd(row.elements.at(i), key.at(i), sum);
         partial.push_back(sum[0]);
       }
     }
-    Lanes products = across.reduce(Reduction::Sum, {b, partial});
+    Vector products = across.reduce(Reduction::Sum, {b, partial});
 
     Values carried;
     for (auto [number, row, own] : llvm::enumerate(rows, progress)) {
-      Lanes scores =
+      Vector scores =
           keys.score({b, products.getScalars().slice(number * keyShares.size(),
                                                      keyShares.size())},
                      row.head, row.query, firstKey);
       own.sums = own.sums * own.softmax.raise(getLargest(scores));
-      Lanes weights = own.softmax.weigh(scores);
+      Vector weights = own.softmax.weigh(scores);
       for (auto [i, value] : llvm::enumerate(valueShares))
         own.sums = multiplyAdd(weights.at(i), value, own.sums);
       save(own, carried);
@@ -166,14 +166,14 @@ private:
     Values peaks, partial;
     for (const Progress &own : progress)
       peaks.push_back(own.softmax.peak[0]);
-    Lanes peak = turns.reduce(Reduction::Max, {b, peaks});
+    Vector peak = turns.reduce(Reduction::Max, {b, peaks});
     for (auto [number, own] : llvm::enumerate(progress)) {
       llvm::append_range(
           partial,
           (own.sums * own.softmax.raise(peak.at(number))).getScalars());
       partial.push_back(own.softmax.total[0]);
     }
-    Lanes merged = turns.reduce(Reduction::Sum, {b, partial});
+    Vector merged = turns.reduce(Reduction::Sum, {b, partial});
     size_t each = partial.size() / rows.size();
     b.when(Below{turns.member, 1}, [&] {
       PendingStores stores(tiler.emitter);
@@ -188,16 +188,16 @@ private:
 
   void finishRow(PendingStores &stores, const Row &row,
                  const Progress &progress) {
-    auto add = [&](const Index &column, const Lanes &lanes,
+    auto add = [&](const Index &column, const Vector &values,
                    const Below &inside) {
       Indices index = {batch, row.head, row.query, column};
       if (op.getParts())
         index.insert(index.begin(), part);
-      stores.add(op, index, lanes, {row.exists, inside});
+      stores.add(op, index, values, {row.exists, inside});
     };
     int64_t depth = attention.valueDepth, vector = getVectorWidth(depth, 8);
     const auto &[peak, total] = progress.softmax;
-    Lanes results = progress.sums * emitReciprocalOrZero(total);
+    Vector results = progress.sums * emitReciprocalOrZero(total);
     for (int64_t i = 0; i < results.size(); i += vector) {
       Index column = getColumn(i, vector);
       add(tiler.span(clamp(column, depth, vector), vector),

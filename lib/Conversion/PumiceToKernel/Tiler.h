@@ -24,9 +24,9 @@ public:
   Index getLane();
 
   Index size(AffineExpr expression) { return b.space.getSize(expression); }
-  /// `start`, `start + 1`, ... as lanes.
+  /// `start`, `start + 1`, ... as the components of one index.
   Index span(const Index &start, int64_t width) {
-    return start + b.space.getLane(width);
+    return start + b.space.getComponent(width);
   }
   /// An array of chunks in workgroup memory.
   Value allocateChunks(int64_t count);
@@ -46,9 +46,10 @@ class PendingStores {
 public:
   explicit PendingStores(ElementEmitter &emitter) : emitter(emitter) {}
 
-  void add(Value anchor, ArrayRef<Index> index, const Lanes &lanes,
+  void add(Value anchor, ArrayRef<Index> index, const Vector &vector,
            ArrayRef<Below> conditions) {
-    pending.emplace_back(emitter.runEpilogue(anchor, index, lanes), conditions);
+    pending.emplace_back(emitter.runEpilogue(anchor, index, vector),
+                         conditions);
   }
   void flush() {
     for (auto &[outputs, conditions] : std::exchange(pending, {}))

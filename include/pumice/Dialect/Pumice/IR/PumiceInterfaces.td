@@ -13,8 +13,8 @@ def IndexableOpInterface : Pumice_Interface<"IndexableOpInterface"> {
     composing their `emitAt`.
   }];
   let methods = [
-    InterfaceMethod<"Emits the result's elements at `index`, one for each lane.",
-      "::mlir::pumice::Lanes", "emitAt",
+    InterfaceMethod<"Emits the result's elements at `index`, one for each component.",
+      "::mlir::pumice::Vector", "emitAt",
       (ins "::mlir::pumice::ElementEmitter &":$emitter,
            "::llvm::ArrayRef<::mlir::pumice::Index>":$index)>
   ];

@@ -2,7 +2,7 @@
 #define PUMICE_DIALECT_PUMICE_IR_PUMICEOPS_H
 
 #include "pumice/CodeGen/Index.h"
-#include "pumice/CodeGen/Lanes.h"
+#include "pumice/CodeGen/Vector.h"
 #include "pumice/Dialect/Pumice/IR/Sizes.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"

@@ -1,4 +1,4 @@
-#include "pumice/CodeGen/Lanes.h"
+#include "pumice/CodeGen/Vector.h"
 
 #include "pumice/Dialect/Kernel/IR/KernelOps.h"
 
@@ -6,31 +6,31 @@
 
 namespace mlir::pumice {
 
-SmallVector<Value> Lanes::expand(unsigned width) const {
-  return llvm::map_to_vector(llvm::seq(width),
-                             [&](unsigned lane) { return (*this)[lane]; });
+SmallVector<Value> Vector::expand(unsigned width) const {
+  return llvm::map_to_vector(
+      llvm::seq(width), [&](unsigned component) { return (*this)[component]; });
 }
 
-Lanes Lanes::constant(double value) const {
+Vector Vector::constant(double value) const {
   return getConstant(*builder, getType(), value);
 }
 
-Lanes Lanes::zip(ArrayRef<Lanes> operands,
-                 function_ref<Value(ValueRange)> emit) {
+Vector Vector::zip(ArrayRef<Vector> operands,
+                   function_ref<Value(ValueRange)> emit) {
   unsigned width = 1;
-  for (const Lanes &operand : operands)
+  for (const Vector &operand : operands)
     width = std::max(width, operand.size());
   SmallVector<Value> results, previous;
-  for (unsigned lane = 0; lane < width; ++lane) {
+  for (unsigned component = 0; component < width; ++component) {
     SmallVector<Value> scalars = llvm::map_to_vector(
-        operands, [&](const Lanes &operand) { return operand[lane]; });
+        operands, [&](const Vector &operand) { return operand[component]; });
     results.push_back(scalars == previous ? results.back() : emit(scalars));
     previous = scalars;
   }
   return {operands.front().getBuilder(), results};
 }
 
-Lanes getConstant(ImplicitLocOpBuilder &builder, Type type, double value) {
+Vector getConstant(ImplicitLocOpBuilder &builder, Type type, double value) {
   TypedAttr attribute =
       type.isFloat()
           ? TypedAttr(builder.getFloatAttr(type, value))
@@ -38,7 +38,7 @@ Lanes getConstant(ImplicitLocOpBuilder &builder, Type type, double value) {
   return {builder, arith::ConstantOp::create(builder, attribute).getResult()};
 }
 
-Lanes getConstant(ImplicitLocOpBuilder &builder, TypedAttr value) {
+Vector getConstant(ImplicitLocOpBuilder &builder, TypedAttr value) {
   Type type = kernel::getComputeType(value.getType());
   if (auto number = dyn_cast<FloatAttr>(value))
     return getConstant(builder, type, number.getValueAsDouble());
@@ -49,21 +49,23 @@ Lanes getConstant(ImplicitLocOpBuilder &builder, TypedAttr value) {
               .getResult()};
 }
 
-Lanes compare(arith::CmpFPredicate predicate, const Lanes &a, const Lanes &b) {
-  return Lanes::zip({a, b}, [&](ValueRange scalars) -> Value {
+Vector compare(arith::CmpFPredicate predicate, const Vector &a,
+               const Vector &b) {
+  return Vector::zip({a, b}, [&](ValueRange scalars) -> Value {
     return arith::CmpFOp::create(a.getBuilder(), predicate, scalars[0],
                                  scalars[1]);
   });
 }
 
-Lanes compare(arith::CmpIPredicate predicate, const Lanes &a, const Lanes &b) {
-  return Lanes::zip({a, b}, [&](ValueRange scalars) -> Value {
+Vector compare(arith::CmpIPredicate predicate, const Vector &a,
+               const Vector &b) {
+  return Vector::zip({a, b}, [&](ValueRange scalars) -> Value {
     return arith::CmpIOp::create(a.getBuilder(), predicate, scalars[0],
                                  scalars[1]);
   });
 }
 
-Lanes multiplyAdd(const Lanes &a, const Lanes &b, const Lanes &c) {
+Vector multiplyAdd(const Vector &a, const Vector &b, const Vector &c) {
   return apply<math::FmaOp>(a, b, c);
 }
 
@@ -81,7 +83,7 @@ TypedAttr getIdentity(Reduction kind, Type element) {
                                               : llvm::maxIntN(bits));
 }
 
-Lanes combine(Reduction kind, const Lanes &a, const Lanes &b) {
+Vector combine(Reduction kind, const Vector &a, const Vector &b) {
   bool isFloat = a.getType().isFloat();
   switch (kind) {
   case Reduction::Sum:

@@ -1,0 +1,111 @@
+#ifndef PUMICE_CODEGEN_VECTOR_H
+#define PUMICE_CODEGEN_VECTOR_H
+
+#include "pumice/Dialect/Pumice/IR/PumiceAttrs.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Builders.h"
+
+namespace mlir::pumice {
+
+/// The values of the neighbouring elements that one invocation handles
+/// together, with a scalar for each component. A single scalar stands for every
+/// component. Arithmetic on a vector emits an op for each scalar.
+class Vector {
+public:
+  Vector() = default;
+  Vector(ImplicitLocOpBuilder &builder, ValueRange scalars)
+      : builder(&builder), scalars(scalars) {}
+
+  unsigned size() const { return scalars.size(); }
+  Value operator[](unsigned component) const {
+    return scalars[size() == 1 ? 0 : component];
+  }
+  Vector at(unsigned component) const { return {*builder, (*this)[component]}; }
+  ArrayRef<Value> getScalars() const { return scalars; }
+  /// Exactly `width` scalars.
+  SmallVector<Value> expand(unsigned width) const;
+  Type getType() const { return scalars.front().getType(); }
+  ImplicitLocOpBuilder &getBuilder() const { return *builder; }
+
+  /// A constant of the same type.
+  Vector constant(double value) const;
+
+  /// Calls `emit` with each component's scalars, once for each distinct set.
+  static Vector zip(ArrayRef<Vector> operands,
+                    function_ref<Value(ValueRange)> emit);
+
+private:
+  ImplicitLocOpBuilder *builder = nullptr;
+  SmallVector<Value, 8> scalars;
+};
+
+Vector getConstant(ImplicitLocOpBuilder &builder, Type type, double value);
+/// A float or an integer, in the type that kernels compute it in.
+Vector getConstant(ImplicitLocOpBuilder &builder, TypedAttr value);
+
+/// An op whose result type follows from its operands.
+template <typename OpT, typename... Rest>
+Vector apply(const Vector &first, const Rest &...rest) {
+  return Vector::zip({first, rest...}, [&](ValueRange scalars) -> Value {
+    return OpT::create(first.getBuilder(), scalars);
+  });
+}
+
+/// A cast to `type`, unless the vector has that type already.
+template <typename OpT>
+Vector convert(const Vector &vector, Type type) {
+  if (vector.getType() == type)
+    return vector;
+  return Vector::zip(vector, [&](ValueRange scalars) -> Value {
+    return OpT::create(vector.getBuilder(), type, scalars.front());
+  });
+}
+
+inline Vector operator+(const Vector &a, const Vector &b) {
+  return apply<arith::AddFOp>(a, b);
+}
+inline Vector operator-(const Vector &a, const Vector &b) {
+  return apply<arith::SubFOp>(a, b);
+}
+inline Vector operator*(const Vector &a, const Vector &b) {
+  return apply<arith::MulFOp>(a, b);
+}
+inline Vector operator/(const Vector &a, const Vector &b) {
+  return apply<arith::DivFOp>(a, b);
+}
+inline Vector operator-(const Vector &a) { return apply<arith::NegFOp>(a); }
+inline Vector operator+(double a, const Vector &b) { return b.constant(a) + b; }
+inline Vector operator-(double a, const Vector &b) { return b.constant(a) - b; }
+inline Vector operator*(double a, const Vector &b) { return b.constant(a) * b; }
+inline Vector operator/(double a, const Vector &b) { return b.constant(a) / b; }
+
+Vector compare(arith::CmpFPredicate predicate, const Vector &a,
+               const Vector &b);
+Vector compare(arith::CmpIPredicate predicate, const Vector &a,
+               const Vector &b);
+/// False for NaN.
+inline Vector operator<(const Vector &a, double b) {
+  return compare(arith::CmpFPredicate::OLT, a, a.constant(b));
+}
+inline Vector select(const Vector &condition, const Vector &a,
+                     const Vector &b) {
+  return apply<arith::SelectOp>(condition, a, b);
+}
+inline Vector select(const Vector &condition, double a, const Vector &b) {
+  return select(condition, b.constant(a), b);
+}
+Vector multiplyAdd(const Vector &a, const Vector &b, const Vector &c);
+
+/// The larger; `a` if `b` is NaN.
+inline Vector larger(const Vector &a, const Vector &b) {
+  return select(compare(arith::CmpFPredicate::OGT, b, a), b, a);
+}
+
+/// The value that changes nothing in a reduction of `element`s.
+TypedAttr getIdentity(Reduction kind, Type element);
+Vector combine(Reduction kind, const Vector &a, const Vector &b);
+
+} // namespace mlir::pumice
+
+#endif // PUMICE_CODEGEN_VECTOR_H
