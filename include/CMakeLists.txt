@@ -30,5 +30,7 @@ pumice_tablegen(pumice/Target/Passes.td
 
 pumice_tablegen(pumice/Dialect/Pumice/Transforms/Passes.td
   Passes.h.inc "-gen-pass-decls -name Graph")
+pumice_tablegen(pumice/Schedule/Transforms/Passes.td
+  Passes.h.inc "-gen-pass-decls -name Schedule")
 pumice_tablegen(pumice/Conversion/Passes.td
   Passes.h.inc "-gen-pass-decls -name Lowering")

@@ -3,26 +3,9 @@
 
 #include "Arithmetic.h"
 
-#include "pumice/CodeGen/ElementEmitter.h"
-
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::pumice {
-
-bool isSupportedArithmetic(Operation *op) {
-  using namespace arith;
-  return isa<AddFOp, SubFOp, MulFOp, DivFOp, RemFOp, NegFOp, MaximumFOp,
-             MinimumFOp, MaxNumFOp, MinNumFOp, CmpFOp, SelectOp, AddIOp, SubIOp,
-             MulIOp, DivSIOp, DivUIOp, RemSIOp, RemUIOp, MaxSIOp, MaxUIOp,
-             MinSIOp, MinUIOp, AndIOp, OrIOp, XOrIOp, ShLIOp, ShRSIOp, ShRUIOp,
-             CmpIOp, ExtFOp, TruncFOp, ExtSIOp, ExtUIOp, TruncIOp, SIToFPOp,
-             UIToFPOp, FPToSIOp, FPToUIOp, BitcastOp, math::AbsFOp,
-             math::AbsIOp, math::CeilOp, math::FloorOp, math::RoundEvenOp,
-             math::SqrtOp, math::RsqrtOp, math::FmaOp, math::ExpOp, math::LogOp,
-             math::TanhOp, math::ErfOp, math::PowFOp, math::SinOp, math::CosOp>(
-      op);
-}
 
 /// Comparisons are absent: extending the sign keeps the unsigned order.
 static bool readsUnsigned(Operation *op) {
@@ -64,7 +47,7 @@ Vector emitArithmetic(KernelBuilder &builder, Operation *op,
   Type type = kernel::getComputeType(to);
   if (isa<arith::BitcastOp>(op))
     return Vector::zip(operands, [&](ValueRange scalar) {
-      return builder.unpack(builder.pack(scalar, from), to, 1)[0];
+      return builder.fromWords(builder.toWords(scalar, from), to, 1)[0];
     });
 
   if (auto comparison = dyn_cast<arith::CmpFOp>(op))

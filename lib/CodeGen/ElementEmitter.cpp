@@ -4,13 +4,25 @@
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::pumice {
 
-bool isPointwise(OpOperand &use) {
-  Operation *op = use.getOwner();
-  return op->hasTrait<OpTrait::Elementwise>() ||
-         (isa<PolyvalOp>(op) && use.getOperandNumber() == 0);
+/// Calls `visit` with one of the dialect's ops, as its own class.
+template <typename Visit>
+static void visitAsOwnClass(Operation *op, Visit visit) {
+  TypeSwitch<Operation *>(op)
+      .template Case<
+#define GET_OP_LIST
+#include "pumice/Dialect/Pumice/IR/PumiceOps.cpp.inc"
+          >(visit);
+}
+
+void emitRow(RowOpInterface op, RowEmitter &row) {
+  visitAsOwnClass(op, [&](auto own) {
+    if constexpr (decltype(own)::template hasTrait<RowOpInterface::Trait>())
+      own.emitRow(row);
+  });
 }
 
 ElementEmitter::ElementEmitter(KernelOp kernel, Block *body)
@@ -45,8 +57,13 @@ Vector ElementEmitter::compute(Value tensor, ArrayRef<Index> index) {
   if (auto view = dyn_cast<ViewOpInterface>(op))
     return valueAt(op->getOperand(0),
                    view.getSourceIndex(builder.space, index));
-  if (auto indexable = dyn_cast<IndexableOpInterface>(op))
-    return indexable.emitAt(*this, index);
+  std::optional<Vector> emitted;
+  visitAsOwnClass(op, [&](auto own) {
+    if constexpr (decltype(own)::template hasTrait<trait::Indexable>())
+      emitted = own.emitAt(*this, index);
+  });
+  if (emitted)
+    return *emitted;
   if (auto norm = dyn_cast<NormOp>(op)) {
     // Counting loads needs no statistics.
     Vector x = valueAt(norm.getInput(), index);
@@ -91,12 +108,6 @@ Indices interleaveAxes(ArrayRef<Index> rest, ArrayRef<Index> row,
   for (auto [axis, i] : llvm::zip_equal(axes, row))
     index.insert(index.begin() + axis, i);
   return index;
-}
-
-Shape getSizes(Value tensor, ArrayRef<int64_t> axes) {
-  Shape shape = getShape(tensor);
-  return llvm::map_to_vector<6>(axes,
-                                [&](int64_t axis) { return shape[axis]; });
 }
 
 } // namespace mlir::pumice

@@ -5,41 +5,6 @@
 
 namespace mlir::pumice {
 
-/// The slice, if it leaves all but a static last axis whole and steps so.
-static SliceOp matchColumnSlice(Operation *op, int64_t step) {
-  auto slice = dyn_cast<SliceOp>(op);
-  if (!slice || slice.getSteps().empty() || slice.getSteps().back() != step)
-    return nullptr;
-  Shape from = getShape(slice.getInput()), to = getShape(slice.getResult());
-  bool keepsRows =
-      areEqual(ArrayRef(from).drop_back(), ArrayRef(to).drop_back()) &&
-      llvm::all_of(slice.getSteps().drop_back(),
-                   [](int64_t other) { return other == 1; });
-  return keepsRows && getStaticSize(from.back()) && getStaticSize(to.back()) > 0
-             ? slice
-             : nullptr;
-}
-
-bool takesColumns(OpOperand &use) {
-  SliceOp slice = matchColumnSlice(use.getOwner(), 1);
-  return slice && slice.getStarts().back() % kEpilogueColumns == 0 &&
-         slice.getType().getShape().back() % kEpilogueColumns == 0;
-}
-
-bool takesPairs(OpOperand &use) {
-  if (auto rotary = dyn_cast<RotaryOp>(use.getOwner()))
-    return rotary.getInterleaved() && use.getOperandNumber() == 0;
-  SliceOp slice = matchColumnSlice(use.getOwner(), 2);
-  return slice && slice.getInput().getType().getShape().back() ==
-                      2 * slice.getType().getShape().back();
-}
-
-bool isUpdate(OpOperand &use) {
-  if (auto scatter = dyn_cast<ScatterOp>(use.getOwner()))
-    return !scatter.getKind() && &use == &scatter.getUpdatesMutable();
-  return isa<OverwriteOp>(use.getOwner()) && use.getOperandNumber() == 1;
-}
-
 Value ElementEmitter::getResultBuffer(unsigned number) {
   return body->getArgument(kernel.getInputs().size() + number);
 }
@@ -51,7 +16,7 @@ ElementEmitter::Place ElementEmitter::moveThrough(OpOperand &use, Place place) {
   if (!slice)
     return place;
   Index &column = place.index.back();
-  if (takesPairs(use)) {
+  if (getReading(use) == Reading::Pairs) {
     // Both components of a pair stand for its one result.
     column = column / 2;
     return place;
@@ -91,7 +56,7 @@ void ElementEmitter::prefetchEpilogue(Value anchor, ArrayRef<Index> index) {
   Places places = locateEpilogue(anchor, index);
   for (auto &[tensor, place] : llvm::drop_begin(places))
     for (OpOperand &use : tensor.getDefiningOp()->getOpOperands())
-      if (isPointwise(use) && !places.contains(use.get()))
+      if (getReading(use) == Reading::Pointwise && !places.contains(use.get()))
         valueAt(use.get(), place.index);
 }
 
@@ -103,9 +68,10 @@ Vector ElementEmitter::computeInEpilogue(Value tensor, const Places &places) {
     return compute(tensor, places.lookup(tensor).index);
   OpOperand &use = op->getOpOperand(0);
   Indices source = places.lookup(use.get()).index;
-  return takesPairs(use) ? pairMemberAt(use.get(), source,
-                                        cast<SliceOp>(op).getStarts().back())
-                         : valueAt(use.get(), source);
+  return getReading(use) == Reading::Pairs
+             ? pairMemberAt(use.get(), source,
+                            cast<SliceOp>(op).getStarts().back())
+             : valueAt(use.get(), source);
 }
 
 ElementEmitter::Outputs ElementEmitter::locateUpdates(ScatterOp op,

@@ -172,11 +172,11 @@ static std::optional<Below> dropComponent(const Below &condition) {
   return std::nullopt;
 }
 
-/// Whether `components` are exactly what one unpack gave.
-static bool isUnpacked(const Vector &vector, Type element) {
-  auto unpack = vector[0].getDefiningOp<kernel::UnpackOp>();
-  return unpack && unpack.getElement() == element &&
-         llvm::equal(unpack.getValues(), vector.getScalars());
+/// Whether `components` are exactly the elements of one load's words.
+static bool isFromWords(const Vector &vector, Type element) {
+  auto source = vector[0].getDefiningOp<kernel::FromWordsOp>();
+  return source && source.getElement() == element &&
+         llvm::equal(source.getValues(), vector.getScalars());
 }
 
 Vector KernelBuilder::branch(Value condition, Type element, unsigned width,
@@ -188,17 +188,17 @@ Vector KernelBuilder::branch(Value condition, Type element, unsigned width,
   setInsertionPointToEnd(draft.thenBlock());
   Vector taken = body();
   // Loaded words cross the branch as they are, so nothing waits for the load.
-  bool raw = taken.size() == width && isUnpacked(taken, element);
+  bool raw = taken.size() == width && isFromWords(taken, element);
   setInsertionPointToEnd(draft.elseBlock());
   Vector other = otherwise();
-  raw &=
-      isUnpacked(other, element) || other[0].getDefiningOp<arith::ConstantOp>();
+  raw &= isFromWords(other, element) ||
+         other[0].getDefiningOp<arith::ConstantOp>();
 
   auto yield = [&](Block *block, const Vector &vector) {
     setInsertionPointToEnd(block);
     Values values = vector.expand(width);
-    return scf::YieldOp::create(*this,
-                                raw ? Values{pack(values, element)} : values);
+    return scf::YieldOp::create(*this, raw ? Values{toWords(values, element)}
+                                           : values);
   };
   yield(draft.elseBlock(), other);
   TypeRange types = yield(draft.thenBlock(), taken).getOperandTypes();
@@ -207,7 +207,7 @@ Vector KernelBuilder::branch(Value condition, Type element, unsigned width,
   result.getThenRegion().takeBody(draft.getThenRegion());
   result.getElseRegion().takeBody(draft.getElseRegion());
   draft.erase();
-  return raw ? unpack(result.getResult(0), element, width)
+  return raw ? fromWords(result.getResult(0), element, width)
              : Vector(*this, result.getResults());
 }
 

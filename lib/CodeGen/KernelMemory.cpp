@@ -59,7 +59,7 @@ Vector KernelBuilder::load(Value buffer, const Index &position) {
     int64_t run = getRunLength(rest, element);
     Value words =
         loadWords(buffer, rest.front(), run * getElementBytes(element));
-    llvm::append_range(loaded, unpack(words, element, run).getScalars());
+    llvm::append_range(loaded, fromWords(words, element, run).getScalars());
     rest = rest.drop_front(run);
   }
   Values scalars = llvm::map_to_vector(positions, [&](const Index &at) {
@@ -80,21 +80,22 @@ void KernelBuilder::store(const Vector &vector, Value buffer,
   Values scalars = llvm::to_vector(llvm::make_second_range(sorted));
   for (int64_t first = 0, run = 0; first < std::ssize(scalars); first += run) {
     run = getRunLength(ArrayRef(positions).drop_front(first), element);
-    storeWords(pack(ArrayRef(scalars).slice(first, run), element), buffer,
+    storeWords(toWords(ArrayRef(scalars).slice(first, run), element), buffer,
                positions[first], run * getElementBytes(element));
   }
 }
 
-Value KernelBuilder::pack(ValueRange scalars, Type element) {
+Value KernelBuilder::toWords(ValueRange scalars, Type element) {
   int64_t bytes = std::ssize(scalars) * getElementBytes(element);
-  return createOrFold<kernel::PackOp>(kernel::getWordsType(bytes, context),
-                                      scalars, element);
+  return createOrFold<kernel::ToWordsOp>(kernel::getWordsType(bytes, context),
+                                         scalars, element);
 }
 
-Vector KernelBuilder::unpack(Value words, Type element, int64_t count) {
+Vector KernelBuilder::fromWords(Value words, Type element, int64_t count) {
   SmallVector<Type> types(count, kernel::getComputeType(element));
-  return {*this,
-          kernel::UnpackOp::create(*this, types, words, element).getValues()};
+  return {
+      *this,
+      kernel::FromWordsOp::create(*this, types, words, element).getValues()};
 }
 
 Vector KernelBuilder::narrow(const Vector &vector, Type element) {
@@ -105,8 +106,8 @@ Vector KernelBuilder::narrow(const Vector &vector, Type element) {
   for (ArrayRef<Value> rest = vector.getScalars(); !rest.empty();
        rest = rest.drop_front(run))
     llvm::append_range(
-        scalars,
-        unpack(pack(rest.take_front(run), element), element, run).getScalars());
+        scalars, fromWords(toWords(rest.take_front(run), element), element, run)
+                     .getScalars());
   return {*this, scalars};
 }
 

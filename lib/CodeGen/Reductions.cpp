@@ -36,26 +36,6 @@ Vector PolyvalOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
                     });
 }
 
-/// The operand's index for the batch of `result`, and these last two axes.
-static Indices getOperandIndex(Value operand, ArrayRef<Index> result, Index row,
-                               Index column, bool transposed) {
-  Indices index = broadcastIndex(result.drop_back(2),
-                                 ArrayRef(getShape(operand)).drop_back(2));
-  if (transposed)
-    std::swap(row, column);
-  index.append({row, column});
-  return index;
-}
-
-Indices MatmulOp::getLhsIndex(ArrayRef<Index> index, const Index &k) {
-  return getOperandIndex(getLhs(), index, index[index.size() - 2], k,
-                         getTransposeLhs());
-}
-
-Indices MatmulOp::getRhsIndex(ArrayRef<Index> index, const Index &k) {
-  return getOperandIndex(getRhs(), index, k, index.back(), getTransposeRhs());
-}
-
 Vector MatmulOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   KernelBuilder &builder = emitter.builder;
   return accumulate(
@@ -102,17 +82,9 @@ Vector ReduceOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   return finishReduction(*this, builder, total);
 }
 
-SmallVector<int64_t> ReduceOp::getRowAxes() {
-  return llvm::to_vector(getAxes());
-}
-
 void ReduceOp::emitRow(RowEmitter &row) {
   Vector total = row.reduce(getKind(), [](const Vector &x) { return x; });
   row.yield(finishReduction(*this, row.getBuilder(), total));
-}
-
-SmallVector<int64_t> SoftmaxOp::getRowAxes() {
-  return {getAxisAttr().getInt()};
 }
 
 /// The logarithm of a softmax's denominator. That is often 1 plus very little,
@@ -159,8 +131,6 @@ Statistics measureRow(NormOp op, RowEmitter &row) {
   return {mean,
           apply<math::RsqrtOp>(op.getEpsilon().convertToDouble() + variance)};
 }
-
-SmallVector<int64_t> NormOp::getRowAxes() { return llvm::to_vector(getAxes()); }
 
 void NormOp::emitRow(RowEmitter &row) {
   Statistics statistics = measureRow(*this, row);

@@ -69,20 +69,6 @@ Vector multiplyAdd(const Vector &a, const Vector &b, const Vector &c) {
   return apply<math::FmaOp>(a, b, c);
 }
 
-TypedAttr getIdentity(Reduction kind, Type element) {
-  bool isMax = kind == Reduction::Max,
-       isExtreme = isMax || kind == Reduction::Min;
-  int neutral = kind == Reduction::Product ? 1 : 0;
-  if (element.isFloat())
-    return FloatAttr::get(element, !isExtreme ? neutral
-                                   : isMax    ? -HUGE_VAL
-                                              : HUGE_VAL);
-  unsigned bits = element.getIntOrFloatBitWidth();
-  return IntegerAttr::get(element, !isExtreme ? neutral
-                                   : isMax    ? llvm::minIntN(bits)
-                                              : llvm::maxIntN(bits));
-}
-
 Vector combine(Reduction kind, const Vector &a, const Vector &b) {
   bool isFloat = a.getType().isFloat();
   switch (kind) {

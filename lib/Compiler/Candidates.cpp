@@ -1,9 +1,9 @@
 #include "Candidates.h"
 
 #include "pumice/Dialect/Kernel/IR/KernelOps.h"
+#include "pumice/Dialect/Pumice/IR/NodeNames.h"
+#include "pumice/Schedule/Key.h"
 #include "pumice/Schedule/Selection.h"
-#include "pumice/Schedule/Signature.h"
-#include "pumice/Target/NodeNames.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -129,12 +129,12 @@ std::string describeCandidates(ModuleOp model, StringRef prefer,
     for (auto kernel : function.getOps<KernelOp>()) {
       modelBytes += countWeightBytes(kernel, dims);
       if (!kernel.getScheduleAttr())
-        distinct[getSignature(kernel)].push_back(kernel);
+        distinct[getKernelKey(kernel)].push_back(kernel);
     }
   }
 
   json::Array kernels;
-  for (auto &[signature, same] : distinct) {
+  for (auto &[key, same] : distinct) {
     json::Array nodes, weights, schedules;
     for (KernelOp kernel : same)
       for (StringRef name : getNodeNames(kernel.getLoc()))
@@ -151,7 +151,7 @@ std::string describeCandidates(ModuleOp model, StringRef prefer,
                          : 1;
     std::string function =
         isolate(same.front(), candidates.front().schedule, copies, weights);
-    kernels.push_back(json::Object{{"signature", signature},
+    kernels.push_back(json::Object{{"signature", key},
                                    {"nodes", std::move(nodes)},
                                    {"dispatches", same.size()},
                                    {"function", function},
@@ -161,7 +161,7 @@ std::string describeCandidates(ModuleOp model, StringRef prefer,
   }
 
   NamedAttrList attributes;
-  for (StringRef name : {PumiceDialect::kTargetAttr, PumiceDialect::kDimsAttr})
+  for (StringRef name : {kTargetAttr, PumiceDialect::kDimsAttr})
     if (Attribute value = model->getAttr(name))
       attributes.set(name, value);
   return llvm::formatv(

@@ -1,6 +1,6 @@
 #include "pumice/Compiler/Diagnostics.h"
 
-#include "pumice/Target/NodeNames.h"
+#include "pumice/Dialect/Pumice/IR/NodeNames.h"
 
 namespace mlir::pumice {
 

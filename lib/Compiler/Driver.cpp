@@ -6,7 +6,7 @@
 #include "pumice/Compiler/Diagnostics.h"
 #include "pumice/Compiler/Input.h"
 #include "pumice/Dialect/Pumice/IR/PumiceOps.h"
-#include "pumice/Target/ModuleBuilder.h"
+#include "pumice/Export/ModuleBuilder.h"
 #include "pumice/Target/Targets.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -89,7 +89,7 @@ LogicalResult Driver::readOptions() {
 }
 
 LogicalResult Driver::chooseTargets() {
-  bool modelHasTarget = (*model)->hasAttr(PumiceDialect::kTargetAttr);
+  bool modelHasTarget = (*model)->hasAttr(kTargetAttr);
   std::vector<std::string> names = options.targets;
   if (names.empty() && modelHasTarget)
     targets = {getTarget(*model)};

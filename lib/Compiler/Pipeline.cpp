@@ -4,6 +4,7 @@
 #include "pumice/Dialect/Kernel/IR/KernelOps.h"
 #include "pumice/Dialect/Kernel/Transforms/Passes.h"
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
+#include "pumice/Schedule/Transforms/Passes.h"
 #include "pumice/Target/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -93,6 +94,7 @@ void registerPasses() {
   kernel::registerKernelPasses();
   registerGraphPasses();
   registerLoweringPasses();
+  registerSchedulePasses();
   registerTargetPasses();
   for (const Stage &stage : getStages())
     PassPipelineRegistration<>(

@@ -1,8 +1,8 @@
 #include "Legality.h"
 
-#include "pumice/CodeGen/ElementEmitter.h"
 #include "pumice/Schedule/Selection.h"
 
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::pumice {
@@ -215,7 +215,7 @@ static const char *findFault(KernelOp kernel, const Target &target) {
       teams && isa_and_present<AttentionOp>(anchor))
     return findFault(teams, Attention(kernel), target);
   if (auto map = dyn_cast<MapScheduleAttr>(schedule);
-      map && (!anchor || isa<IndexableOpInterface>(anchor)))
+      map && (!anchor || anchor->hasTrait<trait::Indexable>()))
     return findFault(map, kernel, target);
   if (auto rows = dyn_cast<RowReduceScheduleAttr>(schedule);
       rows && isa_and_present<RowOpInterface>(anchor))
@@ -234,8 +234,9 @@ LogicalResult verifyBody(KernelOp kernel) {
   bool hasColumns = isa_and_present<MatmulOp, ReduceOp>(anchor);
   for (Operation &op : kernel.getBody()->without_terminator()) {
     SplatElementsAttr splat;
-    if (!isa<IndexableOpInterface, ViewOpInterface, RowOpInterface,
-             InPlaceOpInterface, AttentionOp, PackOp, UnpackOp>(op) &&
+    if (!op.hasTrait<trait::Indexable>() &&
+        !isa<ViewOpInterface, RowOpInterface, InPlaceOpInterface, AttentionOp,
+             PackOp, UnpackOp>(op) &&
         !isSupportedArithmetic(&op) && !matchPattern(&op, m_Constant(&splat)))
       return op.emitOpError() << "has no code of its own; run pumice-decompose";
     for (OpOperand &use : op.getOpOperands()) {
@@ -244,9 +245,9 @@ LogicalResult verifyBody(KernelOp kernel) {
         return op.emitOpError() << "cannot read a packed operand";
       if (!epilogue.contains(use.get()))
         continue;
-      if (!isPointwise(use) && !isUpdate(use) &&
-          !isa<InvertibleViewOpInterface>(op) &&
-          !(hasColumns && (takesColumns(use) || takesPairs(use))))
+      if (!keepsIndex(use) && !isa<InvertibleViewOpInterface>(op) &&
+          !(hasColumns && llvm::is_contained({Reading::Columns, Reading::Pairs},
+                                             getReading(use))))
         return op.emitOpError() << "cannot stand in an epilogue";
       epilogue.insert(op.getResult(0));
     }

@@ -127,7 +127,8 @@ Product::Product(KernelOp kernel)
               llvm::all_of(getOperandsRead(kernel, op.getRhs()), isAtRest);
 
   for (Operation *next = op->getNextNode(); next; next = next->getNextNode())
-    takesPairs |= llvm::any_of(next->getOpOperands(), pumice::takesPairs);
+    for (OpOperand &use : next->getOpOperands())
+      takesPairs |= getReading(use) == Reading::Pairs;
 
   auto readQuantization = [&](auto source) {
     rhsBits = source.getBitsAttr().getInt();

@@ -174,7 +174,7 @@ private:
       team *= 2;
     bool isShort =
         length <= 9 || (across && team == 1) || (length <= 32 && across);
-    if (isa<IndexableOpInterface>(*rows.op))
+    if (rows.op->hasTrait<trait::Indexable>())
       offerMap(isShort ? 0 : 2);
     offer(
         kRowReduce, 1,

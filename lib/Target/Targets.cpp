@@ -1,7 +1,5 @@
 #include "pumice/Target/Targets.h"
 
-#include "pumice/Dialect/Pumice/IR/PumiceOps.h"
-
 #include "mlir/IR/Builders.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
@@ -66,7 +64,7 @@ Result<Target> readTarget(Attribute description) {
 
 Target getTarget(Operation *op) {
   for (; op; op = op->getParentOp())
-    if (Attribute description = op->getAttr(PumiceDialect::kTargetAttr))
+    if (Attribute description = op->getAttr(kTargetAttr))
       return *readTarget(description);
   return {};
 }
@@ -75,8 +73,7 @@ void setTarget(ModuleOp module, const Target &target) {
   Builder builder(module);
   json::Value description =
       llvm::cantFail(json::parse(::pumice::printTarget(target)));
-  module->setAttr(PumiceDialect::kTargetAttr,
-                  toAttribute(description, builder));
+  module->setAttr(kTargetAttr, toAttribute(description, builder));
 }
 
 //===----------------------------------------------------------------------===//

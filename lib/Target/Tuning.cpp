@@ -1,6 +1,6 @@
 #include "pumice/Target/Tuning.h"
 
-#include "pumice/Target/JsonDepth.h"
+#include "pumice/Support/JsonDepth.h"
 #include "llvm/Support/JSON.h"
 
 namespace mlir::pumice {

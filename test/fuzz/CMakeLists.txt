@@ -17,7 +17,7 @@ add_library(PumiceFuzzed STATIC
   ${runtime}/lib/Tools/HostTensor.cpp
   ${runtime}/lib/Tools/Literal.cpp
   ${runtime}/lib/Tools/Npy.cpp
-  ${PROJECT_SOURCE_DIR}/lib/Target/Safetensors.cpp
+  ${PROJECT_SOURCE_DIR}/lib/Support/Safetensors.cpp
   ${PROJECT_SOURCE_DIR}/lib/Target/Tuning.cpp)
 # For its generated header.
 add_dependencies(PumiceFuzzed PumiceFormat)

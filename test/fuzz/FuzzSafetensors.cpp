@@ -1,5 +1,5 @@
 #include "Fuzz.h"
-#include "pumice/Target/Safetensors.h"
+#include "pumice/Support/Safetensors.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -196,7 +196,7 @@ def test_a_gain_must_be_beyond_noise(times, choice):
 def test_every_kernel_has_a_turn_before_the_costly_one_has_more():
     cycles = {f"schedule{index}": 100.0 + index for index in range(22)}
     cheap = Kernel("cheap", [], 1, "", "", 1, [], cycles)
-    costly = replace(cheap, signature="costly", dispatches=10)
+    costly = replace(cheap, key="costly", dispatches=10)
     records = {kernel: Record(kernel.default, [], 1, 1) for kernel in (cheap, costly)}
     batches = list(search_batches(records, budget=100, cores=1))
     assert [batch.kernel for batch in batches] == [costly, cheap, costly, costly, cheap, cheap]

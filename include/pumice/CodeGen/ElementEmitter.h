@@ -6,22 +6,6 @@
 
 namespace mlir::pumice {
 
-/// Whether each element of `use` bears only on the result's element at the
-/// same index.
-bool isPointwise(OpOperand &use);
-/// A product's epilogue holds at most this many neighbouring columns at once,
-/// from a multiple of their number.
-constexpr int64_t kEpilogueColumns = 8;
-/// Whether `use` cuts its last axis at multiples of kEpilogueColumns.
-bool takesColumns(OpOperand &use);
-/// Whether `use` combines, or chooses between, elements 2j and 2j + 1 of its
-/// last axis.
-bool takesPairs(OpOperand &use);
-/// Whether `use` is what its op writes in place, each element on its own.
-bool isUpdate(OpOperand &use);
-/// Whether `op` is an `arith` or `math` op that kernels can apply to scalars.
-bool isSupportedArithmetic(Operation *op);
-
 /// What a norm knows of a row once it has read all of it.
 struct Statistics {
   /// None for an RMS norm.
@@ -108,13 +92,12 @@ public:
   virtual void yieldEach(Function result) = 0;
 };
 
+void emitRow(RowOpInterface op, RowEmitter &row);
 Statistics measureRow(NormOp op, RowEmitter &row);
 
 /// The index that has `row` along `axes` and `rest` along the others.
 Indices interleaveAxes(ArrayRef<Index> rest, ArrayRef<Index> row,
                        ArrayRef<int64_t> axes);
-/// The sizes of `tensor` along `axes`.
-Shape getSizes(Value tensor, ArrayRef<int64_t> axes);
 
 } // namespace mlir::pumice
 

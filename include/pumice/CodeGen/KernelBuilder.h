@@ -1,9 +1,9 @@
 #ifndef PUMICE_CODEGEN_KERNELBUILDER_H
 #define PUMICE_CODEGEN_KERNELBUILDER_H
 
-#include "pumice/CodeGen/Index.h"
 #include "pumice/CodeGen/Vector.h"
 #include "pumice/Dialect/Kernel/IR/KernelOps.h"
+#include "pumice/Dialect/Pumice/IR/Index.h"
 
 namespace mlir::pumice {
 
@@ -66,8 +66,8 @@ public:
   void storeWords(Value words, Value buffer, const Index &position,
                   int64_t bytes);
 
-  Value pack(ValueRange scalars, Type element);
-  Vector unpack(Value words, Type element, int64_t count);
+  Value toWords(ValueRange scalars, Type element);
+  Vector fromWords(Value words, Type element, int64_t count);
   /// Rounds, or wraps, to what `element` can hold.
   Vector narrow(const Vector &vector, Type element);
 

@@ -102,8 +102,6 @@ inline Vector larger(const Vector &a, const Vector &b) {
   return select(compare(arith::CmpFPredicate::OGT, b, a), b, a);
 }
 
-/// The value that changes nothing in a reduction of `element`s.
-TypedAttr getIdentity(Reduction kind, Type element);
 Vector combine(Reduction kind, const Vector &a, const Vector &b);
 
 } // namespace mlir::pumice

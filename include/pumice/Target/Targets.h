@@ -13,6 +13,8 @@ using ::pumice::Feature;
 using ::pumice::MatrixShape;
 using ::pumice::Target;
 
+constexpr StringLiteral kTargetAttr = "pumice.target";
+
 /// The `pumice.target` of the module that is or encloses `op`, which must have
 /// been verified; `portable` if it has none. This parses, so call it once a
 /// pass.

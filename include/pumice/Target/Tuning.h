@@ -16,7 +16,7 @@ struct TunedKernel {
 /// What the compiler uses of a file that `pumice tune` wrote.
 struct Tuning {
   std::string target;
-  /// By signature.
+  /// By key.
   std::map<std::string, TunedKernel> kernels;
 };
 

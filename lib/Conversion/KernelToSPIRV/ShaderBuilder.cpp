@@ -132,8 +132,8 @@ void ShaderBuilder::translateOp(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case<scf::ForOp, scf::IfOp, StoreOp, WriteOp, BarrierOp, MatrixStoreOp>(
           [&](auto known) { translate(known); })
-      .Case<LoadOp, AllocOp, ReadOp, IdOp, ShuffleXorOp, kernel::PackOp,
-            kernel::UnpackOp, MatrixSplatOp, MatrixLoadOp, MatrixFromWordsOp,
+      .Case<LoadOp, AllocOp, ReadOp, IdOp, ShuffleXorOp, kernel::ToWordsOp,
+            kernel::FromWordsOp, MatrixSplatOp, MatrixLoadOp, MatrixFromWordsOp,
             MatrixToWordsOp, MatrixCombineOp, MultiplyAddOp>([&](auto known) {
         values.map(op->getResults(), SmallVector<Value>{translate(known)});
       })

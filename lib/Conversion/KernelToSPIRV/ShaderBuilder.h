@@ -50,13 +50,13 @@ private:
   Value translate(kernel::IdOp op);
   Value translate(kernel::ShuffleXorOp op);
 
-  // Packing.cpp
-  Value packWord(ArrayRef<Value> scalars, Type element);
-  SmallVector<Value> unpackWord(Value word, Type element, size_t count);
+  // Words.cpp
+  Value joinWord(ArrayRef<Value> scalars, Type element);
+  SmallVector<Value> splitWord(Value word, Type element, size_t count);
   Value joinWords(Value low, Value high, Type element);
   Value hide(Value word);
-  Value translate(kernel::PackOp op);
-  SmallVector<Value> translate(kernel::UnpackOp op);
+  Value translate(kernel::ToWordsOp op);
+  SmallVector<Value> translate(kernel::FromWordsOp op);
 
   // Matrices.cpp
   Value translate(kernel::MatrixSplatOp op);

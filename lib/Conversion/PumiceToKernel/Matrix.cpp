@@ -228,7 +228,7 @@ private:
                               b, b.getI32Type(), loop.shared, b.emit(chunk),
                               b.emit((first + i) % perChunk / step));
       llvm::append_range(scalars,
-                         b.unpack(words, getSumType(), step).getScalars());
+                         b.fromWords(words, getSumType(), step).getScalars());
     }
     return {b, scalars};
   }

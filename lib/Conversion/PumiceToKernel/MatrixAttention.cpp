@@ -147,10 +147,11 @@ private:
     Values scalars;
     for (int64_t i = 0; i < width; i += 4)
       llvm::append_range(
-          scalars, b.unpack(b.read(shared, slab + line * layout.scores.stride +
-                                               (column + i) / 4),
-                            b.getF32Type(), 4)
-                       .getScalars());
+          scalars,
+          b.fromWords(b.read(shared, slab + line * layout.scores.stride +
+                                         (column + i) / 4),
+                      b.getF32Type(), 4)
+              .getScalars());
     return {b, scalars};
   }
 
@@ -181,7 +182,7 @@ private:
 
   void storeWeights(const Vector &weights) {
     for (int64_t i = 0; i < share; i += 8)
-      b.write(b.pack(weights.getScalars().slice(i, 8), attention.element),
+      b.write(b.toWords(weights.getScalars().slice(i, 8), attention.element),
               shared,
               slab + row * layout.weights.stride + (part * share + i) / 8);
   }
@@ -191,7 +192,7 @@ private:
     Index base = slab + layout.weights.chunks;
     int64_t chunks = layout.factors.lineChunks * share / step;
     for (int64_t i = 0; i < chunks; ++i)
-      b.write(b.pack(factor.expand(4), b.getF32Type()), shared,
+      b.write(b.toWords(factor.expand(4), b.getF32Type()), shared,
               base + row * layout.factors.stride + part * chunks + i);
     b.barrier(kernel::Scope::Subgroup);
     Value factors = kernel::MatrixLoadOp::create(

@@ -19,8 +19,8 @@ static SmallVector<Value> encode(KernelBuilder &b, const Packing &packing,
       getConstant(b, b.getI32Type(), 0).expand(packing.runChunks * 4);
   for (auto [number, pair] : llvm::enumerate(pairs)) {
     auto [word, shift] = packing.locate(static_cast<int64_t>(number));
-    Vector codes = convert<arith::FPToUIOp>(b.unpack(pair, b.getF16Type(), 2),
-                                            b.getI32Type());
+    Vector codes = convert<arith::FPToUIOp>(
+        b.fromWords(pair, b.getF16Type(), 2), b.getI32Type());
     Vector placed = apply<arith::ShLIOp>(
         codes, Vector(b, {b.emit(shift), b.emit(shift + 16)}));
     Vector both = apply<arith::OrIOp>(placed.at(0), placed.at(1));

@@ -55,8 +55,8 @@ Value PackedOperand::fetch(const Slot &slot, const Index &step) {
   Index run = clamp(k / depth, ceilDiv(tile.k, depth));
   index.append({column, run * packing.runChunks + slot.chunk, lane,
                 b.space.getComponent(4)});
-  return b.pack(emitter.valueAt(source.getWords(), index).expand(4),
-                b.getI32Type());
+  return b.toWords(emitter.valueAt(source.getWords(), index).expand(4),
+                   b.getI32Type());
 }
 
 PackedOperand::Values PackedOperand::fetch(const Index &step) {
@@ -69,7 +69,7 @@ PackedOperand::Values PackedOperand::fetch(const Index &step) {
 Value PackedOperand::decode(ArrayRef<Value> chunks, int64_t fragment) {
   Values run, words;
   for (Value chunk : chunks)
-    llvm::append_range(run, b.unpack(chunk, b.getI32Type(), 4).getScalars());
+    llvm::append_range(run, b.fromWords(chunk, b.getI32Type(), 4).getScalars());
   // A code in the mantissa of the f16 1024 reads as 1024 + code.
   constexpr double kBias = 1024;
   for (int64_t pair = 0; pair < packing.pairs; ++pair) {

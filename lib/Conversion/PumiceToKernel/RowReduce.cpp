@@ -126,7 +126,7 @@ void emitRowReduce(Tiler &tiler, RowReduceScheduleAttr schedule) {
   tiler.launch(rows.count.ceilDiv(perWorkgroup), schedule.getInvocations(),
                [&](const Index &workgroup) {
                  RowWalker walker(tiler, rows, schedule, workgroup);
-                 rows.op.emitRow(walker);
+                 emitRow(rows.op, walker);
                });
 }
 

@@ -76,13 +76,13 @@ void Stager::stage(ArrayRef<Vector> chunks, const Index &base) {
       if (!operand.alongK || !stored.isF32()) {
         auto [line, offset] = operand.alongK ? std::pair(place.row, place.k)
                                              : std::pair(place.k, place.row);
-        return b.write(b.pack(chunk.getScalars(), stored), shared,
+        return b.write(b.toWords(chunk.getScalars(), stored), shared,
                        base + line * layout.stride + offset / perChunk);
       }
       // Scalar code reads rows side by side: transpose.
       for (int64_t i = 0; i < perChunk; ++i)
         kernel::WriteOp::create(
-            b, b.pack(chunk[i], stored), shared,
+            b, b.toWords(chunk[i], stored), shared,
             b.emit(base + (place.k + i) * layout.stride + place.row / perChunk),
             b.emit(place.row % perChunk));
     });
@@ -99,8 +99,8 @@ Value Stager::loadFragment(kernel::MatrixType type, const Index &base,
 }
 
 Vector Stager::readRows(const Index &base, const Index &row, const Index &k) {
-  return b.unpack(b.read(shared, base + k * layout.stride + row / perChunk),
-                  stored, perChunk);
+  return b.fromWords(b.read(shared, base + k * layout.stride + row / perChunk),
+                     stored, perChunk);
 }
 
 StepLoop::StepLoop(ProductTile &tile, const Tiling &tiling,

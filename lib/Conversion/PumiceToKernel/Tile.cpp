@@ -2,8 +2,8 @@
 
 #include "pumice/Conversion/Passes.h"
 #include "pumice/Schedule/Attention.h"
+#include "pumice/Schedule/Key.h"
 #include "pumice/Schedule/Selection.h"
-#include "pumice/Schedule/Signature.h"
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Iterators.h"
@@ -42,21 +42,21 @@ static void emitBody(Tiler &tiler) {
   tiler.b.reportFaults();
 }
 
-/// Unpacks loaded words only where they are first needed, so that nothing waits
-/// for a load that was issued early.
-static void sinkUnpacking(kernel::FuncOp function) {
+/// Splits loaded words into elements only where they are first needed, so that
+/// nothing waits for a load that was issued early.
+static void sinkFromWords(kernel::FuncOp function) {
   SmallVector<std::pair<Operation *, Operation *>> moves;
-  function.walk([&](kernel::UnpackOp unpack) {
+  function.walk([&](kernel::FromWordsOp split) {
     Operation *first = nullptr;
-    for (Operation *user : unpack->getUsers()) {
-      user = unpack->getBlock()->findAncestorOpInBlock(*user);
+    for (Operation *user : split->getUsers()) {
+      user = split->getBlock()->findAncestorOpInBlock(*user);
       first = first && first->isBeforeInBlock(user) ? first : user;
     }
-    if (!isa<kernel::UnpackOp>(first))
-      moves.emplace_back(unpack, first);
+    if (!isa<kernel::FromWordsOp>(first))
+      moves.emplace_back(split, first);
   });
-  for (auto [unpack, user] : moves)
-    unpack->moveBefore(user);
+  for (auto [split, user] : moves)
+    split->moveBefore(user);
 }
 
 static int64_t countSharedBytes(Block *body) {
@@ -138,7 +138,7 @@ struct TilePass : impl::TilePassBase<TilePass> {
       if (isOpTriviallyDead(op))
         op->erase();
     });
-    sinkUnpacking(function);
+    sinkFromWords(function);
     return {symbols.insert(function), builder.getAttr<SizesAttr>(tiler.grid),
             tiler.b.usesParameters(), tiler.b.setsStatus()};
   }
@@ -154,7 +154,7 @@ struct TilePass : impl::TilePassBase<TilePass> {
     size_t count = 0;
     for (KernelOp kernel : kernels) {
       auto [entry, isNew] =
-          known[getSignature(kernel)].try_emplace(kernel.getScheduleAttr());
+          known[getKernelKey(kernel)].try_emplace(kernel.getScheduleAttr());
       if (isNew && (failed(verifySchedule(kernel, target)) ||
                     failed(verifyExpanded(kernel))))
         return signalPassFailure();

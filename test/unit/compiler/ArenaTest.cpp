@@ -37,16 +37,16 @@ struct Graph {
 } // namespace
 
 static int64_t getArenaBytes(const std::vector<Lifetime> &lifetimes) {
-  std::vector<Placement> places = packLifetimes(lifetimes, kUnlimited);
+  std::vector<Placement> places = placeLifetimes(lifetimes, kUnlimited);
   int64_t end = 0;
   for (size_t i = 0; i < places.size(); ++i)
     end = std::max(end, places[i].offset + lifetimes[i].bytes);
   return end;
 }
 
-static void expectValidPacking(const std::vector<Lifetime> &lifetimes,
-                               int64_t blockBytes) {
-  std::vector<Placement> places = packLifetimes(lifetimes, blockBytes);
+static void expectValidPlacement(const std::vector<Lifetime> &lifetimes,
+                                 int64_t blockBytes) {
+  std::vector<Placement> places = placeLifetimes(lifetimes, blockBytes);
   for (size_t i = 0; i < places.size(); ++i) {
     ASSERT_EQ(places[i].offset % kArenaAlignment, 0);
     ASSERT_LE(places[i].offset + lifetimes[i].bytes, blockBytes);
@@ -107,33 +107,33 @@ TEST(RangeSet, MergesRangesThatTouch) {
   EXPECT_EQ(set.getEnd(), 12);
 }
 
-TEST(Packing, AlternatesAlongAChain) {
+TEST(Placement, AlternatesAlongAChain) {
   std::vector<Placement> expected = {{0, 0}, {0, 256}, {0, 0}, {0, 256}};
-  EXPECT_EQ(packLifetimes({{4, 0, 1}, {4, 1, 2}, {4, 2, 3}, {4, 3, 4}}, kMiB),
+  EXPECT_EQ(placeLifetimes({{4, 0, 1}, {4, 1, 2}, {4, 2, 3}, {4, 3, 4}}, kMiB),
             expected);
 }
 
-TEST(Packing, StartsABlockRatherThanCrossItsEnd) {
+TEST(Placement, StartsABlockRatherThanCrossItsEnd) {
   std::vector<Placement> expected = {{0, 0}, {1, 0}, {0, 768}};
-  EXPECT_EQ(packLifetimes({{600, 0, 0}, {600, 0, 0}, {232, 0, 0}}, 1000),
+  EXPECT_EQ(placeLifetimes({{600, 0, 0}, {600, 0, 0}, {232, 0, 0}}, 1000),
             expected);
 }
 
-TEST(Packing, NeverOverlapsLiveTensors) {
+TEST(Placement, NeverOverlapsLiveTensors) {
   for (unsigned seed = 0; seed < 60; ++seed) {
     SCOPED_TRACE(seed);
     Graph graph = makeRandomGraph(seed, 300, 1 + 5 * seed);
-    expectValidPacking(graph.lifetimes(), seed % 2 ? kUnlimited : kMiB + 100);
+    expectValidPlacement(graph.lifetimes(), seed % 2 ? kUnlimited : kMiB + 100);
   }
 }
 
-TEST(Packing, StaysValidWhenTooFragmentedToSearch) {
+TEST(Placement, StaysValidWhenTooFragmentedToSearch) {
   // Every other slot is free at time 1, but none is large enough.
   std::vector<Lifetime> lifetimes(1000);
   for (size_t i = 0; i < lifetimes.size(); ++i)
     lifetimes[i] = {1024, 0, i % 2};
   lifetimes.insert(lifetimes.end(), 600, {768, 1, 1});
-  expectValidPacking(lifetimes, kUnlimited);
+  expectValidPlacement(lifetimes, kUnlimited);
 }
 
 TEST(Waves, GatherIndependentProjections) {

@@ -1,4 +1,4 @@
-#include "pumice/Target/Rounding.h"
+#include "pumice/Support/Rounding.h"
 
 #include "llvm/ADT/APFloat.h"
 

@@ -83,29 +83,29 @@ LogicalResult StoreOp::verify() {
   return verifyWords(*this, getBytesAttr().getInt(), getValue().getType());
 }
 
-static LogicalResult verifyPacking(Operation *op, TypeRange scalars,
-                                   Type element, Type words) {
+static LogicalResult verifyWords(Operation *op, TypeRange scalars, Type element,
+                                 Type words) {
   if (!element.isIntOrFloat() ||
       llvm::count(scalars, getComputeType(element)) != std::ssize(scalars))
     return op->emitOpError() << "scalars do not match elements of " << element;
   return verifyWords(op, std::ssize(scalars) * getElementBytes(element), words);
 }
 
-LogicalResult PackOp::verify() {
-  return verifyPacking(*this, getOperandTypes(), getElement(), getType());
+LogicalResult ToWordsOp::verify() {
+  return verifyWords(*this, getOperandTypes(), getElement(), getType());
 }
 
-OpFoldResult PackOp::fold(FoldAdaptor) {
-  auto unpack = getValues().front().getDefiningOp<UnpackOp>();
-  if (unpack && unpack.getElement() == getElement() &&
-      llvm::equal(unpack.getValues(), getValues()))
-    return unpack.getWords();
+OpFoldResult ToWordsOp::fold(FoldAdaptor) {
+  auto source = getValues().front().getDefiningOp<FromWordsOp>();
+  if (source && source.getElement() == getElement() &&
+      llvm::equal(source.getValues(), getValues()))
+    return source.getWords();
   return {};
 }
 
-LogicalResult UnpackOp::verify() {
-  return verifyPacking(*this, getResultTypes(), getElement(),
-                       getWords().getType());
+LogicalResult FromWordsOp::verify() {
+  return verifyWords(*this, getResultTypes(), getElement(),
+                     getWords().getType());
 }
 
 template <typename OpT>

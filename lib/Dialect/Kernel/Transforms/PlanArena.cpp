@@ -33,10 +33,10 @@ static void setPlacements(Block &plan, ArrayRef<Placement> placements) {
   for (auto dispatch : plan.getOps<DispatchOp>()) {
     SmallVector<int64_t> numbers;
     for (Value result : dispatch.getResults()) {
-      Placement packed = placements.consume_front();
+      Placement placed = placements.consume_front();
       if (Value earlier = getOverwritten(result))
-        packed = getPlacement(earlier).value_or(kReturned);
-      auto [block, offset] = returned.contains(result) ? kReturned : packed;
+        placed = getPlacement(earlier).value_or(kReturned);
+      auto [block, offset] = returned.contains(result) ? kReturned : placed;
       numbers.append({block, offset});
     }
     dispatch.setPlacement(numbers);
@@ -58,7 +58,7 @@ LogicalResult PlanArenaPass::planArena(Block &plan, int64_t blockBytes) {
   if (!reuse)
     for (Lifetime &lifetime : lifetimes)
       lifetime.first = lifetime.last = 0;
-  setPlacements(plan, packLifetimes(lifetimes, blockBytes));
+  setPlacements(plan, placeLifetimes(lifetimes, blockBytes));
 
   auto order = llvm::to_vector(llvm::seq(dispatches.size()));
   llvm::sort(order, [&](size_t a, size_t b) {

@@ -133,4 +133,24 @@ LogicalResult DequantizeOp::verify() {
   return verifyQuantized(*this, result[0], result[1]);
 }
 
+/// The operand's index for the batch of `result`, and these last two axes.
+static Indices getOperandIndex(Value operand, ArrayRef<Index> result, Index row,
+                               Index column, bool transposed) {
+  Indices index = broadcastIndex(result.drop_back(2),
+                                 ArrayRef(getShape(operand)).drop_back(2));
+  if (transposed)
+    std::swap(row, column);
+  index.append({row, column});
+  return index;
+}
+
+Indices MatmulOp::getLhsIndex(ArrayRef<Index> index, const Index &k) {
+  return getOperandIndex(getLhs(), index, index[index.size() - 2], k,
+                         getTransposeLhs());
+}
+
+Indices MatmulOp::getRhsIndex(ArrayRef<Index> index, const Index &k) {
+  return getOperandIndex(getRhs(), index, k, index.back(), getTransposeRhs());
+}
+
 } // namespace mlir::pumice

@@ -123,4 +123,34 @@ LogicalResult SoftmaxOp::verify() {
   return verifyAxis(*this, getAxisAttr().getInt(), getInput());
 }
 
+Shape getSizes(Value tensor, ArrayRef<int64_t> axes) {
+  Shape shape = getShape(tensor);
+  return llvm::map_to_vector<6>(axes,
+                                [&](int64_t axis) { return shape[axis]; });
+}
+
+TypedAttr getIdentity(Reduction kind, Type element) {
+  bool isMax = kind == Reduction::Max,
+       isExtreme = isMax || kind == Reduction::Min;
+  int neutral = kind == Reduction::Product ? 1 : 0;
+  if (element.isFloat())
+    return FloatAttr::get(element, !isExtreme ? neutral
+                                   : isMax    ? -HUGE_VAL
+                                              : HUGE_VAL);
+  unsigned bits = element.getIntOrFloatBitWidth();
+  return IntegerAttr::get(element, !isExtreme ? neutral
+                                   : isMax    ? llvm::minIntN(bits)
+                                              : llvm::maxIntN(bits));
+}
+
+SmallVector<int64_t> ReduceOp::getRowAxes() {
+  return llvm::to_vector(getAxes());
+}
+
+SmallVector<int64_t> SoftmaxOp::getRowAxes() {
+  return {getAxisAttr().getInt()};
+}
+
+SmallVector<int64_t> NormOp::getRowAxes() { return llvm::to_vector(getAxes()); }
+
 } // namespace mlir::pumice

@@ -16,7 +16,27 @@
 
 namespace mlir::pumice {
 
+bool isSupportedArithmetic(Operation *op) {
+  using namespace arith;
+  return isa<AddFOp, SubFOp, MulFOp, DivFOp, RemFOp, NegFOp, MaximumFOp,
+             MinimumFOp, MaxNumFOp, MinNumFOp, CmpFOp, SelectOp, AddIOp, SubIOp,
+             MulIOp, DivSIOp, DivUIOp, RemSIOp, RemUIOp, MaxSIOp, MaxUIOp,
+             MinSIOp, MinUIOp, AndIOp, OrIOp, XOrIOp, ShLIOp, ShRSIOp, ShRUIOp,
+             CmpIOp, ExtFOp, TruncFOp, ExtSIOp, ExtUIOp, TruncIOp, SIToFPOp,
+             UIToFPOp, FPToSIOp, FPToUIOp, BitcastOp, math::AbsFOp,
+             math::AbsIOp, math::CeilOp, math::FloorOp, math::RoundEvenOp,
+             math::SqrtOp, math::RsqrtOp, math::FmaOp, math::ExpOp, math::LogOp,
+             math::TanhOp, math::ErfOp, math::PowFOp, math::SinOp, math::CosOp>(
+      op);
+}
+
+namespace {
+struct FreeModel : FreeOpInterface::FallbackModel<FreeModel> {};
+} // namespace
+
 void PumiceDialect::initialize() {
+  arith::ExtFOp::attachInterface<FreeModel>(*getContext());
+  arith::TruncFOp::attachInterface<FreeModel>(*getContext());
   registerAttributes();
   addOperations<
 #define GET_OP_LIST

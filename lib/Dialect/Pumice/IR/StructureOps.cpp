@@ -39,9 +39,7 @@ static LogicalResult verifyBody(Operation *op, Block &body) {
 
 LogicalResult InitOp::verifyRegions() { return verifyBody(*this, *getBody()); }
 
-static bool isAnchor(Operation &op) {
-  return isa<MatmulOp, AttentionOp, MergePartsOp, RowOpInterface, PackOp>(op);
-}
+static bool isAnchor(Operation &op) { return op.hasTrait<trait::Anchor>(); }
 
 Operation *KernelOp::getAnchor() {
   for (Operation &op : llvm::reverse(*getBody()))

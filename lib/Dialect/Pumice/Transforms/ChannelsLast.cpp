@@ -1,4 +1,4 @@
-#include "GraphBuilder.h"
+#include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
 

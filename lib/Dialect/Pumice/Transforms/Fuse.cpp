@@ -1,6 +1,6 @@
 #include "Fusion.h"
-#include "GraphBuilder.h"
 #include "InPlace.h"
+#include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
 #include "pumice/Target/Targets.h"
@@ -45,8 +45,8 @@ static void copyUncomputedResults(Operation *terminator) {
 static void storeEveryResult(Block &body) {
   for (Operation &op : llvm::make_early_inc_range(body.without_terminator())) {
     Value result = op.getResult(0);
-    if (isAtRest(result) || isa<ViewOpInterface, DequantizeOp, MaterializeOp,
-                                CustomOp, InPlaceOpInterface>(op))
+    if (isAtRest(result) || op.hasTrait<trait::Stored>() ||
+        isa<ViewOpInterface, DequantizeOp>(op))
       continue;
     GraphBuilder b(op.getNextNode());
     auto stored = MaterializeOp::create(b, result.getLoc(), result);

@@ -4,9 +4,7 @@
 #include "Fusion.h"
 
 #include "FusionRules.h"
-#include "GraphBuilder.h"
-
-#include "pumice/CodeGen/ElementEmitter.h"
+#include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -18,14 +16,6 @@ constexpr size_t kMaxPositionalOps = 48;
 /// An op that reads its operand at two places doubles the code before it, and
 /// so a chain of them must be cut.
 constexpr int64_t kMaxCopies = 256;
-
-/// At how many places `use` is read, for one element of its op's result.
-static int64_t countReads(OpOperand &use) {
-  Operation *op = use.getOwner();
-  if (isa<PolyvalOp>(op) && use.getOperandNumber() == 1)
-    return Dims(op).getMaxElements(use.get().getType());
-  return isa<RotaryOp>(op) && use.getOperandNumber() == 0 ? 2 : 1;
-}
 
 static bool isSplat(Value value) {
   SplatElementsAttr splat;
@@ -82,8 +72,9 @@ private:
                  ? 0
                  : positional.lookup_or(operand.getDefiningOp(),
                                         kMaxPositionalOps);
-    if (ops <= kMaxPositionalOps && (isFree(op) || isa<ConcatOp>(op) ||
-                                     op->hasTrait<OpTrait::Elementwise>()))
+    if (ops <= kMaxPositionalOps &&
+        (isa<FreeOpInterface>(op) || isa<ConcatOp>(op) ||
+         op->hasTrait<OpTrait::Elementwise>()))
       positional[op] = ops;
   }
 
@@ -95,8 +86,7 @@ private:
       return;
     }
     bool isFollower = !prologues.contains(op);
-    if (isFollower && isa<MatmulOp, AttentionOp, RowOpInterface, DenseOp,
-                          ConvOp, QuantizedLinearOp, PoolOp>(op)) {
+    if (isFollower && op->hasTrait<trait::Anchor>()) {
       join(op, {groups.size(), op,
                 isa<MatmulOp>(op) && hasWholeRuns(op->getResult(0))});
       lastAnchors[op] = groups.size();
@@ -172,7 +162,7 @@ private:
       bool isLast = llvm::none_of(op->getUsers(), [&](Operation *user) {
         return isInside(user) || user == &body.back();
       });
-      if (isLast && isFree(op) &&
+      if (isLast && isa<FreeOpInterface>(op) &&
           (isa<ViewOpInterface>(op) || members[op].isOnlyCut ||
            !op->getOperand(0).hasOneUse())) {
         llvm::erase(group.ops, op);
@@ -195,14 +185,14 @@ private:
   bool mayTake(Value value, const Access &access) {
     Operation *op = value.getDefiningOp();
     if (!op || isAtRest(value) || members.contains(op) ||
-        isa<MaterializeOp, CustomOp, InPlaceOpInterface>(op) ||
-        (access.copies > kMaxCopies && !isFree(op)))
+        op->hasTrait<trait::Stored>() ||
+        (access.copies > kMaxCopies && !isa<FreeOpInterface>(op)))
       return false;
     // Resampling reads its inner gathers, and its positions, at several places.
     bool isCheap = positional.contains(op) ||
                    (isa<GatherOp>(op) &&
                     llvm::all_of(op->getUsers(), llvm::IsaPred<GatherOp>));
-    return isFree(op) || prologues.contains(op) ||
+    return isa<FreeOpInterface>(op) || prologues.contains(op) ||
            (isCheap && !access.repeated) ||
            (!access.repeated && !access.shared && !producers.contains(value) &&
             value.hasNUses(access.uses));
@@ -226,16 +216,14 @@ private:
           ops.push_back(use.get().getDefiningOp());
           continue;
         }
-        const void *frame =
-            isPointwise(use) || isUpdate(use) ? from.frame : &use;
+        const void *frame = keepsIndex(use) ? from.frame : &use;
         Access &access =
             frontier.try_emplace(use.get(), Access{frame}).first->second;
         access.shared |= from.shared || access.frame != frame;
         access.repeated |=
-            from.repeated ||
-            isa<MatmulOp, WindowsOp, DenseOp, ConvOp, QuantizedLinearOp>(op) ||
-            (isa<AttentionOp>(op) && use.getOperandNumber() < 3);
-        int64_t copies = from.copies * countReads(use);
+            from.repeated || getReading(use) == Reading::Repeated;
+        auto reader = dyn_cast<ReadingOpInterface>(op);
+        int64_t copies = from.copies * (reader ? reader.countReads(use) : 1);
         access.copies = access.frame == frame ? std::max(access.copies, copies)
                                               : access.copies + copies;
         ++access.uses;

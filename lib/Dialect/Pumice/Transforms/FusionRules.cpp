@@ -1,15 +1,8 @@
 #include "FusionRules.h"
 
-#include "GraphBuilder.h"
-
-#include "pumice/CodeGen/ElementEmitter.h"
+#include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 namespace mlir::pumice {
-
-bool isFree(Operation *op) {
-  return isa<ViewOpInterface, PadOp, IotaOp, SizeOp, DequantizeOp,
-             arith::ExtFOp, arith::TruncFOp>(op);
-}
 
 bool hasWholeRuns(Value tensor) {
   ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
@@ -41,7 +34,7 @@ SmallVector<Operation *> findPrologue(NormOp norm) {
     auto isOwnOrWeight = [&](Value operand) {
       return operand == use.get() || isViewOfWeight(operand);
     };
-    if (!(isPointwise(use) || isa<ReshapeOp>(user)) ||
+    if (!(getReading(use) == Reading::Pointwise || isa<ReshapeOp>(user)) ||
         !llvm::all_of(user->getOperands(), isOwnOrWeight))
       break;
     ops.push_back(user);
@@ -51,19 +44,20 @@ SmallVector<Operation *> findPrologue(NormOp norm) {
 
 std::optional<Member> follow(OpOperand &use, Member from) {
   Operation *op = use.getOwner();
-  from.isOnlyCut &= isFree(op);
-  if (isa<MaterializeOp, InPlaceOpInterface>(use.get().getDefiningOp()))
+  from.isOnlyCut &= isa<FreeOpInterface>(op);
+  if (use.get().getDefiningOp()->hasTrait<trait::Stored>())
     return std::nullopt;
-  if (isPointwise(use) || isUpdate(use) || isa<MaterializeOp>(op))
+  if (keepsIndex(use) || isa<MaterializeOp>(op))
     return from;
   if (isa<InvertibleViewOpInterface>(op))
     return Member{from.group, op, from.hasColumns && keepsColumns(op),
                   from.isOnlyCut};
-  if (from.hasColumns && takesColumns(use))
+  if (from.hasColumns && getReading(use) == Reading::Columns)
     return Member{from.group, op, /*hasColumns=*/true, /*isOnlyCut=*/true};
-  if (!from.hasColumns || !takesPairs(use))
+  if (!from.hasColumns || getReading(use) != Reading::Pairs)
     return std::nullopt;
-  // The two halves of the pairs are in one frame.
+  // The slices that take the even and the odd columns of one tensor are
+  // computed at the same index, so they share a frame and can be combined.
   return isa<SliceOp>(op) ? Member{from.group, use.get().getAsOpaquePointer(),
                                    /*hasColumns=*/false, /*isOnlyCut=*/true}
                           : from;

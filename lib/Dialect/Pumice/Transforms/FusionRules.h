@@ -7,9 +7,6 @@
 
 namespace mlir::pumice {
 
-/// Whether repeating `op` in every kernel that needs it costs next to nothing.
-bool isFree(Operation *op);
-
 /// The ops from `norm` up to a product, if they are worth repeating in each of
 /// its workgroups: that costs less than a dispatch when there is one row.
 SmallVector<Operation *> findPrologue(NormOp norm);

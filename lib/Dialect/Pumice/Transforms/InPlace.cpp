@@ -1,6 +1,6 @@
 #include "InPlace.h"
 
-#include "GraphBuilder.h"
+#include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

@@ -1,5 +1,5 @@
-#include "GraphBuilder.h"
 #include "Projection.h"
+#include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
 

@@ -1,8 +1,6 @@
 #include "Projection.h"
 
-#include "GraphBuilder.h"
-
-#include "pumice/CodeGen/ElementEmitter.h"
+#include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 namespace mlir::pumice {
 

@@ -4,7 +4,7 @@
 #ifndef PUMICE_LIB_DIALECT_PUMICE_TRANSFORMS_RECOGNITION_H
 #define PUMICE_LIB_DIALECT_PUMICE_TRANSFORMS_RECOGNITION_H
 
-#include "GraphBuilder.h"
+#include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 namespace mlir::pumice {
 

@@ -1,6 +1,5 @@
-#include "GraphBuilder.h"
+#include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
-#include "pumice/CodeGen/ElementEmitter.h"
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
 
 namespace mlir::pumice {

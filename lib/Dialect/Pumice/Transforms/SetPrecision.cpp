@@ -1,7 +1,7 @@
-#include "GraphBuilder.h"
+#include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
+#include "pumice/Dialect/Pumice/IR/NodeNames.h"
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
-#include "pumice/Target/NodeNames.h"
 
 #include "llvm/Support/GlobPattern.h"
 

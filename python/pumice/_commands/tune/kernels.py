@@ -12,7 +12,7 @@ from pumice._support.terminal import printable
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    signature: str
+    key: str
     nodes: list[str]
     dispatches: int
     attributes: str
@@ -28,7 +28,7 @@ class Kernel:
 
     @property
     def label(self) -> str:
-        return printable(self.nodes[0] if self.nodes else self.signature)
+        return printable(self.nodes[0] if self.nodes else self.key)
 
     @property
     def tolerance(self) -> float:
@@ -60,7 +60,7 @@ def list_kernels(
     listing = json.loads(path.read_text(encoding="utf-8"))
     return [
         Kernel(
-            signature=kernel["signature"],
+            key=kernel["signature"],
             nodes=kernel["nodes"],
             dispatches=kernel["dispatches"],
             attributes=listing["attributes"],

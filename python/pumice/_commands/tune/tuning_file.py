@@ -39,11 +39,11 @@ class TuningFile:
     def adopt(self, kernel: Kernel) -> Record:
         """The kernel's record, brought up to date with the model and the estimates."""
         record = Record(kernel.default, kernel.nodes, kernel.dispatches, kernel.copies)
-        if earlier := self.records.get(kernel.signature):
+        if earlier := self.records.get(kernel.key):
             record.trials, record.final = earlier.trials, earlier.final
         for schedule, trial in record.trials.items():
             trial.cycles = kernel.cycles.get(schedule, trial.cycles)
-        self.records[kernel.signature] = record
+        self.records[kernel.key] = record
         return record
 
     def save(self) -> None:

@@ -14,7 +14,7 @@ def Kernel_Dialect : Dialect {
   let description = [{
     A kernel is what one invocation does, in `scf` and scalar `arith` and `math`
     on i1, i32, i64, f32 and f64, plus the ops here. Narrower elements exist only
-    in memory, in matrices and packed into 32-bit words.
+    in memory, in matrices and in 32-bit words.
   }];
   let dependentDialects = ["::mlir::pumice::PumiceDialect"];
   let useDefaultTypePrinterParser = 1;
@@ -211,7 +211,7 @@ def Kernel_StoreOp : Kernel_Op<"store", [MemoryEffects<[MemWrite]>]> {
   let hasVerifier = 1;
 }
 
-def Kernel_PackOp : Kernel_Op<"pack", [Pure]> {
+def Kernel_ToWordsOp : Kernel_Op<"pack", [Pure]> {
   let summary = "Rounds scalars to `element` and lays them out in words";
   let description = [{
     The first takes the lowest bits. An i1 takes a byte.
@@ -225,7 +225,7 @@ def Kernel_PackOp : Kernel_Op<"pack", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Kernel_UnpackOp : Kernel_Op<"unpack", [Pure]> {
+def Kernel_FromWordsOp : Kernel_Op<"unpack", [Pure]> {
   let summary = "The reverse of `kernel.pack`";
   let description = [{
     Floats widen to f32. i8 and i16 extend their sign to i32.

@@ -53,8 +53,8 @@ std::vector<Lifetime> getLifetimes(ArrayRef<Use> tensors,
 
 /// Aligned places, disjoint wherever lifetimes meet. No tensor may be larger
 /// than `blockBytes`.
-std::vector<Placement> packLifetimes(ArrayRef<Lifetime> lifetimes,
-                                     int64_t blockBytes);
+std::vector<Placement> placeLifetimes(ArrayRef<Lifetime> lifetimes,
+                                      int64_t blockBytes);
 
 } // namespace mlir::pumice::kernel
 

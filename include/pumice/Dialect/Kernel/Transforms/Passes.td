@@ -20,7 +20,7 @@ def PlanArenaPass : Pass<"pumice-plan-arena", "::mlir::ModuleOp"> {
     other are first gathered into waves, as far as that raises the peak of live
     tensors by no more than a sixteenth (or to 64 KiB).
 
-    Tensors are then packed by lifetime, at the upper bounds of their sizes and
+    Tensors are then placed by lifetime, at the upper bounds of their sizes and
     at multiples of 256 bytes, into blocks that the target can allocate. A
     lifetime is a run of whole waves, so reuse never calls for a barrier
     within one. The outcome is each dispatch's `placement`.

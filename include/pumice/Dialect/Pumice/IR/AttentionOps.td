@@ -1,7 +1,8 @@
 // What transformers add to products.
 
 def Pumice_AttentionOp : Pumice_TensorOp<"attention",
-    [AttrSizedOperandSegments, AllElementTypesMatch<["query", "key", "value"]>]> {
+    [Anchor, Reading, AttrSizedOperandSegments,
+     AllElementTypesMatch<["query", "key", "value"]>]> {
   let summary = "Scaled dot-product attention";
   let description = [{
     `softmax(scale * query @ key^T + mask) @ value`, without storing the scores.
@@ -41,14 +42,14 @@ def Pumice_AttentionOp : Pumice_TensorOp<"attention",
   }];
 }
 
-def Pumice_MergePartsOp : Pumice_TensorOp<"merge_parts", [Indexable]> {
+def Pumice_MergePartsOp : Pumice_TensorOp<"merge_parts", [Anchor, Indexable]> {
   let summary = "The result of a `pumice.attention`, from its `parts`";
   let arguments = (ins RankedTensorOf<[F32]>:$parts);
   let results = (outs RankedTensorOf<[F32]>:$result);
 }
 
 def Pumice_RotaryOp : Pumice_TensorOp<"rotary",
-    [Indexable, SameOperandsAndResultElementType,
+    [Indexable, CountedReading, SameOperandsAndResultElementType,
      AllTypesMatch<["input", "result"]>]> {
   let summary = "Rotates pairs of elements";
   let description = [{

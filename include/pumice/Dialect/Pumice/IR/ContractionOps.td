@@ -1,6 +1,6 @@
 // Matrix products, and the ops that decompose into one.
 
-def Pumice_MatmulOp : Pumice_TensorOp<"matmul", [Indexable]> {
+def Pumice_MatmulOp : Pumice_TensorOp<"matmul", [Product, Indexable]> {
   let summary = "Matrix product";
   let description = [{
     `[..., M, K] x [..., K, N]` gives `[..., M, N]`; batch axes broadcast as in
@@ -31,7 +31,7 @@ def Pumice_MatmulOp : Pumice_TensorOp<"matmul", [Indexable]> {
   }];
 }
 
-def Pumice_DenseOp : Pumice_TensorOp<"dense"> {
+def Pumice_DenseOp : Pumice_TensorOp<"dense", [Product]> {
   let summary = "Matrix product, bias and activation";
   let description = [{
     `activation(input @ weights + bias)`. The input is `[..., M, K]`. The weights
@@ -58,7 +58,7 @@ defvar Pumice_SlidingArguments = (ins
   OptionalAttr<DenseI64ArrayAttr>:$padding,
   UnitAttr:$channels_last);
 
-def Pumice_ConvOp : Pumice_TensorOp<"conv"> {
+def Pumice_ConvOp : Pumice_TensorOp<"conv", [Product]> {
   let summary = "Convolution";
   let description = [{
     The input is `[N, Cin, H, W]`, the weights `[Cout, Cin / groups, kH, kW]` and
@@ -94,7 +94,7 @@ defvar Pumice_QuantizedAttributes = (ins
   DefaultValuedAttr<I64Attr, "4">:$bits);
 
 def Pumice_QuantizedLinearOp
-    : Pumice_TensorOp<"quantized_linear", [AttrSizedOperandSegments]> {
+    : Pumice_TensorOp<"quantized_linear", [Product, AttrSizedOperandSegments]> {
   let summary = "A linear layer with 4-bit or 8-bit weights";
   let description = [{
     ```
@@ -125,7 +125,7 @@ def Pumice_QuantizedLinearOp
   }], Pumice_TypeFormat);
 }
 
-def Pumice_DequantizeOp : Pumice_TensorOp<"dequantize", [Indexable]> {
+def Pumice_DequantizeOp : Pumice_TensorOp<"dequantize", [Free, Indexable]> {
   let summary = "The `[N, K]` weights of a `pumice.quantized_linear`";
   let description = [{
     Fused into the loads of a product, so the result is never stored.

@@ -1,6 +1,6 @@
 // Ops whose elements are positions, or whose positions come from data.
 
-def Pumice_IotaOp : Pumice_TensorOp<"iota", [Indexable]> {
+def Pumice_IotaOp : Pumice_TensorOp<"iota", [Free, Indexable]> {
   let summary = "Each element's index along one axis";
   let description = [{
     ```mlir
@@ -11,7 +11,7 @@ def Pumice_IotaOp : Pumice_TensorOp<"iota", [Indexable]> {
   let results = (outs Pumice_IndexTensor:$result);
 }
 
-def Pumice_SizeOp : Pumice_TensorOp<"size", [Indexable]> {
+def Pumice_SizeOp : Pumice_TensorOp<"size", [Free, Indexable]> {
   let summary = "A size that is known only at run time, as an element";
   let description = [{
     ```mlir

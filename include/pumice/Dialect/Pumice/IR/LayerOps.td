@@ -17,7 +17,7 @@ def Pumice_ActivationOp
   let assemblyFormat = "$kind $input attr-dict `:` type($input)";
 }
 
-def Pumice_PolyvalOp : Pumice_TensorOp<"polyval", [Indexable]> {
+def Pumice_PolyvalOp : Pumice_TensorOp<"polyval", [Indexable, CountedReading]> {
   let summary = "A polynomial of each element";
   let description = [{
     Horner's rule over `coefficients`, highest power first; none give zeros.
@@ -42,7 +42,7 @@ def Pumice_BatchNormOp : Pumice_TensorOp<"batch_norm"> {
                        Pumice_FloatTensor:$variance, F64Attr:$epsilon);
 }
 
-def Pumice_PoolOp : Pumice_TensorOp<"pool"> {
+def Pumice_PoolOp : Pumice_TensorOp<"pool", [Anchor]> {
   let summary = "The maximum or average of a sliding window";
   let description = [{
     Over `[N, C, ...]`, with the attributes of `pumice.conv`. Padding never wins
@@ -61,8 +61,7 @@ def Pumice_PoolOp : Pumice_TensorOp<"pool"> {
   let extraClassDeclaration = "SlidingWindow getSlidingWindow();";
 }
 
-def Pumice_ReduceOp : Pumice_TensorOp<"reduce",
-    [Indexable, DeclareOpInterfaceMethods<RowOpInterface>]> {
+def Pumice_ReduceOp : Pumice_TensorOp<"reduce", [Indexable, Rowwise]> {
   let summary = "Sum, mean, max, min or product over some axes";
   let description = [{
     The axes ascend, and are absent from the result. Maximum and minimum keep
@@ -77,11 +76,11 @@ def Pumice_ReduceOp : Pumice_TensorOp<"reduce",
   let assemblyFormat = !strconcat("$kind $input $axes", Pumice_TypeFormat);
   let builders = [OpBuilder<(ins "Reduction":$kind, "Value":$input,
                                  "ArrayRef<int64_t>":$axes)>];
+  let extraClassDeclaration = "void emitRow(RowEmitter &row);";
 }
 
 def Pumice_SoftmaxOp : Pumice_Op<"softmax",
-    [Pure, AllTypesMatch<["input", "result"]>,
-     DeclareOpInterfaceMethods<RowOpInterface>]> {
+    [Pure, AllTypesMatch<["input", "result"]>, Rowwise]> {
   let summary = "Softmax, or with `log` its logarithm, along one axis";
   let description = [{
     ```mlir
@@ -93,10 +92,11 @@ def Pumice_SoftmaxOp : Pumice_Op<"softmax",
   let results = (outs Pumice_FloatTensor:$result);
   let assemblyFormat = "$input attr-dict `:` type($input)";
   let hasVerifier = 1;
+  let extraClassDeclaration = "void emitRow(RowEmitter &row);";
 }
 
 def Pumice_NormOp : Pumice_TensorOp<"norm",
-    [AllTypesMatch<["input", "result"]>, DeclareOpInterfaceMethods<RowOpInterface>]> {
+    [AllTypesMatch<["input", "result"]>, Rowwise]> {
   let summary = "Layer or RMS normalization over some axes";
   let description = [{
     `rms` gives `x / sqrt(mean(x * x) + epsilon)`; `layer` first subtracts the
@@ -111,4 +111,5 @@ def Pumice_NormOp : Pumice_TensorOp<"norm",
   let arguments = (ins Pumice_Normalization:$kind, Pumice_FloatTensor:$input,
                        DenseI64ArrayAttr:$axes, F64Attr:$epsilon);
   let assemblyFormat = !strconcat("$kind $input $axes", Pumice_TypeFormat);
+  let extraClassDeclaration = "void emitRow(RowEmitter &row);";
 }

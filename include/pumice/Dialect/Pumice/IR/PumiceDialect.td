@@ -47,7 +47,6 @@ def Pumice_Dialect : Dialect {
     static constexpr llvm::StringLiteral kWeightsAttr = "pumice.weights";
     static constexpr llvm::StringLiteral kDimsAttr = "pumice.dims";
     static constexpr llvm::StringLiteral kMetadataAttr = "pumice.metadata";
-    static constexpr llvm::StringLiteral kTargetAttr = "pumice.target";
     static constexpr llvm::StringLiteral kNameAttr = "pumice.name";
     static constexpr llvm::StringLiteral kUnsignedAttr = "pumice.unsigned";
     static constexpr llvm::StringLiteral kStateAttr = "pumice.state";

@@ -7,16 +7,30 @@ class Pumice_Interface<string name> : OpInterface<name> {
   let cppNamespace = "::mlir::pumice";
 }
 
-def IndexableOpInterface : Pumice_Interface<"IndexableOpInterface"> {
-  let description = [{
-    An op that can compute its result at any one index. Fusing such ops is
-    composing their `emitAt`.
-  }];
+class Pumice_Trait<string name> : NativeOpTrait<name> {
+  let cppNamespace = "::mlir::pumice::trait";
+}
+
+// PumiceOps.h says what each trait means.
+def Anchor : Pumice_Trait<"Anchor">;
+def Indexable : Pumice_Trait<"Indexable"> {
+  let extraConcreteClassDeclaration =
+      "Vector emitAt(ElementEmitter &emitter, ArrayRef<Index> index);";
+}
+def RereadsOperands : Pumice_Trait<"RereadsOperands">;
+def Stored : Pumice_Trait<"Stored">;
+
+def FreeOpInterface : Pumice_Interface<"FreeOpInterface"> {
+  let description = "An op that costs next to nothing to repeat in each kernel that needs it.";
+}
+
+def ReadingOpInterface : Pumice_Interface<"ReadingOpInterface"> {
+  let description = "An op whose traits do not tell how it reads each operand.";
   let methods = [
-    InterfaceMethod<"Emits the result's elements at `index`, one for each component.",
-      "::mlir::pumice::Vector", "emitAt",
-      (ins "::mlir::pumice::ElementEmitter &":$emitter,
-           "::llvm::ArrayRef<::mlir::pumice::Index>":$index)>
+    InterfaceMethod<"Which elements of the operand meet in one of the result.",
+      "::mlir::pumice::Reading", "getReading", (ins "::mlir::OpOperand &":$use)>,
+    InterfaceMethod<"At how many places the code for one element reads the operand.",
+      "int64_t", "countReads", (ins "::mlir::OpOperand &":$use), "", "return 1;">
   ];
 }
 
@@ -47,12 +61,11 @@ def InvertibleViewOpInterface : Pumice_Interface<"InvertibleViewOpInterface"> {
 def RowOpInterface : Pumice_Interface<"RowOpInterface"> {
   let description = [{
     An anchor that needs a whole row of its first operand for each result.
+    lib/CodeGen defines its `emitRow`.
   }];
   let methods = [
     InterfaceMethod<"The axes that a row runs along, ascending.",
-      "::llvm::SmallVector<int64_t>", "getRowAxes">,
-    InterfaceMethod<"Emits the work of one row.",
-      "void", "emitRow", (ins "::mlir::pumice::RowEmitter &":$row)>
+      "::llvm::SmallVector<int64_t>", "getRowAxes">
   ];
 }
 

@@ -1,8 +1,7 @@
 #ifndef PUMICE_DIALECT_PUMICE_IR_PUMICEOPS_H
 #define PUMICE_DIALECT_PUMICE_IR_PUMICEOPS_H
 
-#include "pumice/CodeGen/Index.h"
-#include "pumice/CodeGen/Vector.h"
+#include "pumice/Dialect/Pumice/IR/Index.h"
 #include "pumice/Dialect/Pumice/IR/Sizes.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
@@ -13,8 +12,49 @@
 
 namespace mlir::pumice {
 
+// Only lib/CodeGen defines and calls the methods that take these.
 class ElementEmitter;
 class RowEmitter;
+class Vector;
+
+namespace trait {
+/// The op decides how the invocations of its kernel share the work.
+template <typename OpT>
+struct Anchor : OpTrait::TraitBase<OpT, Anchor> {};
+/// The op's `emitAt` computes its result at any one index.
+template <typename OpT>
+struct Indexable : OpTrait::TraitBase<OpT, Indexable> {};
+/// The op reads every operand as `Reading::Repeated`.
+template <typename OpT>
+struct RereadsOperands : OpTrait::TraitBase<OpT, RereadsOperands> {};
+/// The op's results always lie in memory, so nothing after it fuses with it.
+template <typename OpT>
+struct Stored : OpTrait::TraitBase<OpT, Stored> {};
+} // namespace trait
+
+/// A product's epilogue holds at most this many neighbouring columns at once,
+/// from a multiple of their number.
+constexpr int64_t kEpilogueColumns = 8;
+
+/// How an op reads one of its operands, which decides what can share a kernel.
+enum class Reading {
+  Pointwise, ///< An element bears only on the result's at the same index.
+  Update,    ///< Each element is written in place, on its own.
+  Columns,   ///< The last axis is cut at multiples of kEpilogueColumns.
+  Pairs,     ///< Elements 2j and 2j + 1 of the last axis are needed together.
+  Repeated,  ///< Each element is read for many of the result.
+  Other
+};
+Reading getReading(OpOperand &use);
+/// Whether `use` may stand in an epilogue, at the index of its op's result.
+bool keepsIndex(OpOperand &use);
+
+/// Whether `op` is an `arith` or `math` op that kernels can apply to scalars.
+bool isSupportedArithmetic(Operation *op);
+/// The value that changes nothing in a reduction of `element`s.
+TypedAttr getIdentity(Reduction kind, Type element);
+/// The sizes of `tensor` along `axes`.
+Shape getSizes(Value tensor, ArrayRef<int64_t> axes);
 
 /// The geometry of a convolution or a pool, with defaults filled in: one entry
 /// for each spatial axis.

@@ -7,8 +7,12 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 include "pumice/Dialect/Pumice/IR/PumiceAttrs.td"
 include "pumice/Dialect/Pumice/IR/PumiceInterfaces.td"
 
-defvar Indexable = DeclareOpInterfaceMethods<IndexableOpInterface>;
-defvar InPlace = InPlaceOpInterface;
+defvar Free = FreeOpInterface;
+defvar Reading = DeclareOpInterfaceMethods<ReadingOpInterface>;
+defvar CountedReading = DeclareOpInterfaceMethods<ReadingOpInterface, ["countReads"]>;
+def InPlace : TraitList<[InPlaceOpInterface, Reading, Stored]>;
+def Product : TraitList<[Anchor, RereadsOperands]>;
+def Rowwise : TraitList<[Anchor, DeclareOpInterfaceMethods<RowOpInterface>]>;
 defvar Pumice_TypeFormat = " attr-dict `:` functional-type(operands, results)";
 
 class Pumice_TensorOp<string mnemonic, list<Trait> traits = []>

@@ -16,14 +16,14 @@ def Pumice_WeightOp : Pumice_Op<"weight", [Pure]> {
 }
 
 def Pumice_MaterializeOp
-    : Pumice_Op<"materialize", [Pure, AllTypesMatch<["input", "result"]>]> {
+    : Pumice_Op<"materialize", [Pure, Stored, AllTypesMatch<["input", "result"]>]> {
   let summary = "The input, stored: nothing fuses across this op";
   let arguments = (ins Pumice_Tensor:$input);
   let results = (outs Pumice_Tensor:$result);
   let assemblyFormat = "$input attr-dict `:` type($input)";
 }
 
-def Pumice_CustomOp : Pumice_Op<"custom", [Pure]> {
+def Pumice_CustomOp : Pumice_Op<"custom", [Pure, Stored]> {
   let summary = "A compute shader in GLSL";
   let description = [{
     `source` defines `main`, and runs as `grid` workgroups of `invocations` along
@@ -107,7 +107,7 @@ def Pumice_YieldOp : Pumice_Op<"yield",
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 
-def Pumice_PackOp : Pumice_TensorOp<"pack"> {
+def Pumice_PackOp : Pumice_TensorOp<"pack", [Anchor]> {
   let summary = "A product's right operand in fragment order";
   let description = [{
     Cuts `[..., K, N]` into fragments, padded with zeros, and writes each as the

@@ -2,7 +2,7 @@
 
 class Pumice_ViewOp<string mnemonic, list<Trait> traits = []>
     : Pumice_TensorOp<mnemonic, traits # [
-        AllElementTypesMatch<["input", "result"]>,
+        Free, AllElementTypesMatch<["input", "result"]>,
         DeclareOpInterfaceMethods<ViewOpInterface>]> {
   let hasFolder = 1;
 }
@@ -47,7 +47,7 @@ def Pumice_BroadcastOp : Pumice_ViewOp<"broadcast"> {
   let arguments = (ins Pumice_Tensor:$input);
 }
 
-def Pumice_SliceOp : Pumice_ViewOp<"slice"> {
+def Pumice_SliceOp : Pumice_ViewOp<"slice", [Reading]> {
   let summary = "`result[i] = input[starts + i * steps]`; steps may be negative";
   let description = [{
     ```mlir
@@ -60,7 +60,7 @@ def Pumice_SliceOp : Pumice_ViewOp<"slice"> {
   let assemblyFormat = !strconcat("$input `starts` $starts `steps` $steps", Pumice_TypeFormat);
 }
 
-def Pumice_WindowsOp : Pumice_ViewOp<"windows"> {
+def Pumice_WindowsOp : Pumice_ViewOp<"windows", [RereadsOperands]> {
   let summary = "Every position of a window that slides over channels-last data";
   let description = [{
     `[N, H, W, C]` gives `[N, H', W', kH, kW, C]`, and likewise for one or three
@@ -73,7 +73,7 @@ def Pumice_WindowsOp : Pumice_ViewOp<"windows"> {
 }
 
 def Pumice_PadOp : Pumice_TensorOp<"pad",
-    [Indexable, AllElementTypesMatch<["input", "result"]>]> {
+    [Free, Indexable, AllElementTypesMatch<["input", "result"]>]> {
   let summary = "Adds `low` and `high` copies of a value, or of zero, on each axis";
   let description = [{
     ```mlir

@@ -1,11 +1,9 @@
 #ifndef PUMICE_DIALECT_PUMICE_TRANSFORMS_PASSES_H
 #define PUMICE_DIALECT_PUMICE_TRANSFORMS_PASSES_H
 
-#include "pumice/Dialect/Kernel/IR/KernelOps.h"
 #include "pumice/Dialect/Pumice/IR/PumiceOps.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Pass/Pass.h"
 
 namespace mlir::pumice {

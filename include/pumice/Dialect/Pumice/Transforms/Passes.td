@@ -7,14 +7,6 @@ class Pumice_Pass<string name> : Pass<"pumice-" # name, "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::pumice::PumiceDialect"];
 }
 
-// These try out a kernel's loads, to see which way its operands are contiguous.
-class Pumice_SchedulePass<string name> : Pumice_Pass<name> {
-  let dependentDialects = [
-    "::mlir::func::FuncDialect", "::mlir::pumice::kernel::KernelDialect",
-    "::mlir::scf::SCFDialect"
-  ];
-}
-
 def VerifyModelPass : Pumice_Pass<"verify-model"> {
   let summary = "Refuse what the compiler cannot take";
   let description = [{
@@ -137,39 +129,6 @@ def NarrowActivationsPass : Pumice_Pass<"narrow-activations"> {
   let description = [{
     Results of the model, statistics of whole rows, masks made from constants
     beyond f16 and the tensors around exempt nodes stay in f32.
-  }];
-}
-
-def ApplyTuningPass : Pumice_Pass<"apply-tuning"> {
-  let summary = "Give kernels the schedules that a tuning file has for them";
-  let description = [{
-    Kernels are matched by a hash of what they compute. A file that was made for
-    a target of another name changes nothing.
-  }];
-  let options = [Option<"file", "file", "std::string", "", "The tuning file">];
-}
-
-def ChooseSchedulesPass : Pumice_SchedulePass<"choose-schedules"> {
-  let summary = "Give each kernel a schedule";
-  let description = [{
-    Takes the candidate with the least estimated time on the target. A schedule
-    that is already there is checked against the kernel and the target, and kept.
-  }];
-  let options = [
-    Option<"prefer", "prefer", "std::string", "",
-           "A kind of schedule to use wherever it applies">,
-    Option<"packed", "packed", "bool", "true",
-           "Whether operands may be in fragment order">
-  ];
-}
-
-def ExpandSchedulesPass : Pumice_SchedulePass<"expand-schedules"> {
-  let summary = "Add the kernels that schedules imply";
-  let description = [{
-    Split-K gains a kernel that adds the partial sums, unless a norm follows that
-    can; split keys gain one that merges the parts. A packed product gains one
-    that packs its right operand, at load time if that is a weight, and the
-    module gains a known-answer check of the device's fragment order.
   }];
 }
 

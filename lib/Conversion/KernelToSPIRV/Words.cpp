@@ -1,0 +1,148 @@
+// Elements to and from 32-bit words, without any narrower arithmetic type that
+// the target may lack.
+
+#include "ShaderBuilder.h"
+
+namespace mlir::pumice {
+
+Value ShaderBuilder::joinWord(ArrayRef<Value> scalars, Type element) {
+  Type word = b.getI32Type();
+  if (element.isF16()) {
+    Value pair = spirv::CompositeConstructOp::create(
+        b, VectorType::get(2, b.getF32Type()),
+        ValueRange{scalars.front(), scalars.back()});
+    if (!target.has(Feature::Float16))
+      return spirv::GLPackHalf2x16Op::create(b, word, pair);
+    capabilities.insert(spirv::Capability::Float16);
+    return spirv::BitcastOp::create(
+        b, word,
+        spirv::FConvertOp::create(b, VectorType::get(2, element), pair));
+  }
+
+  int64_t bits = 8 * getElementBytes(element);
+  Value joined;
+  for (auto [i, scalar] : llvm::enumerate(scalars)) {
+    Value field = scalar;
+    if (element.isInteger(1))
+      field = spirv::SelectOp::create(b, scalar, constant(1), constant(0));
+    else if (element.isFloat())
+      field = spirv::BitcastOp::create(b, word, scalar);
+    if (element.isBF16()) {
+      // To nearest, ties to even; a NaN must not round up into the sign.
+      Value odd = spirv::BitFieldUExtractOp::create(b, field, constant(16),
+                                                    constant(1));
+      Value rounded = spirv::IAddOp::create(
+          b, spirv::IAddOp::create(b, field, constant(0x7FFF)), odd);
+      field = spirv::SelectOp::create(
+          b, spirv::IsNanOp::create(b, scalar), constant(0x7FC0),
+          spirv::ShiftRightLogicalOp::create(b, rounded, constant(16)));
+    }
+    joined =
+        i == 0 ? field
+               : spirv::BitFieldInsertOp::create(
+                     b, joined, field, constant(static_cast<int64_t>(i) * bits),
+                     constant(bits));
+  }
+  return joined;
+}
+
+SmallVector<Value> ShaderBuilder::splitWord(Value word, Type element,
+                                            size_t count) {
+  Type single = b.getF32Type();
+  Value pair;
+  if (element.isF16() && target.has(Feature::Float16)) {
+    capabilities.insert(spirv::Capability::Float16);
+    pair = spirv::FConvertOp::create(
+        b, VectorType::get(2, single),
+        spirv::BitcastOp::create(b, VectorType::get(2, element), word));
+  } else if (element.isF16()) {
+    pair =
+        spirv::GLUnpackHalf2x16Op::create(b, VectorType::get(2, single), word);
+  }
+
+  int64_t bits = 8 * getElementBytes(element);
+  return llvm::map_to_vector(
+      llvm::seq(static_cast<int32_t>(count)), [&](int32_t i) -> Value {
+        if (pair)
+          return extract(pair, i);
+        if (bits == 32)
+          return element.isFloat() ? spirv::BitcastOp::create(b, single, word)
+                                   : word;
+        if (element.isBF16())
+          return spirv::BitcastOp::create(
+              b, single,
+              i == 0
+                  ? Value(spirv::ShiftLeftLogicalOp::create(b, word,
+                                                            constant(16)))
+                  : spirv::BitwiseAndOp::create(b, word, constant(-0x10000)));
+        Value field = spirv::BitFieldSExtractOp::create(
+            b, word, constant(i * bits), constant(bits));
+        return element.isInteger(1)
+                   ? spirv::INotEqualOp::create(b, field, constant(0))
+                   : field;
+      });
+}
+
+/// Not a bitcast of the pair, on which lavapipe aborts with subgroups of 16.
+Value ShaderBuilder::joinWords(Value low, Value high, Type element) {
+  Type wide = b.getI64Type();
+  Value shifted = spirv::ShiftLeftLogicalOp::create(
+      b, spirv::UConvertOp::create(b, wide, high), constant(32));
+  Value bits = spirv::BitwiseOrOp::create(
+      b, shifted, spirv::UConvertOp::create(b, wide, low));
+  return element == wide ? bits : spirv::BitcastOp::create(b, element, bits);
+}
+
+/// Drivers cancel a narrowing against the widening after it, and the rounding
+/// goes with them. None can know that an address's low bits are zero.
+Value ShaderBuilder::hide(Value word) {
+  Value address = spirv::UConvertOp::create(
+      b, b.getI32Type(), get(source.getBody()->getArgument(0)));
+  return spirv::BitwiseOrOp::create(
+      b, word,
+      spirv::BitwiseAndOp::create(b, address, constant(kChunkBytes - 1)));
+}
+
+Value ShaderBuilder::translate(kernel::ToWordsOp op) {
+  Type element = op.getElement();
+  auto scalars = llvm::map_to_vector(op.getValues(),
+                                     [&](Value scalar) { return get(scalar); });
+  size_t perWord = 4 / getElementBytes(element);
+  SmallVector<Value> parts;
+  for (ArrayRef<Value> rest = scalars; !rest.empty();) {
+    ArrayRef<Value> own = rest.take_front(std::max<size_t>(perWord, 1));
+    rest = rest.drop_front(own.size());
+    parts.push_back(
+        perWord == 0
+            ? spirv::BitcastOp::create(
+                  b, kernel::getWordsType(8, b.getContext()), own.front())
+            : joinWord(own, element));
+  }
+  return parts.size() == 1
+             ? parts.front()
+             : spirv::CompositeConstructOp::create(b, op.getType(), parts);
+}
+
+SmallVector<Value> ShaderBuilder::translate(kernel::FromWordsOp op) {
+  Type element = op.getElement();
+  Value words = get(op.getWords());
+  auto getWord = [&](int32_t i) {
+    return isa<VectorType>(words.getType()) ? extract(words, i) : words;
+  };
+  size_t count = op.getNumResults(), perWord = 4 / getElementBytes(element);
+  SmallVector<Value> scalars;
+  for (int32_t i = 0; scalars.size() < count; ++i) {
+    if (perWord != 0) {
+      Value word = getWord(i);
+      if (element.isF16() && op.getWords().getDefiningOp<kernel::ToWordsOp>())
+        word = hide(word);
+      scalars.append(splitWord(word, element, std::min(perWord, count)));
+      continue;
+    }
+    Value low = getWord(2 * i), high = getWord(2 * i + 1);
+    scalars.push_back(joinWords(low, high, element));
+  }
+  return scalars;
+}
+
+} // namespace mlir::pumice

@@ -1,0 +1,29 @@
+// How types, sizes and constants of the IR are spelled in the module format.
+
+#ifndef PUMICE_LIB_EXPORT_ENCODING_H
+#define PUMICE_LIB_EXPORT_ENCODING_H
+
+#include "pumice/Format/ElementType.h"
+#include "pumice/Format/ModuleWriter.h"
+
+#include "mlir/IR/AffineExpr.h"
+#include "mlir/IR/BuiltinAttributes.h"
+
+namespace mlir::pumice {
+
+namespace format = ::pumice::format;
+
+/// Nothing for a type that the format lacks.
+std::optional<format::ElementType> encodeElementType(Type type,
+                                                     bool isUnsigned = false);
+
+std::unique_ptr<format::SizeT> encodeSize(AffineExpr size);
+
+/// Gives the elements to `sink` as they lie in device memory. A splat is
+/// repeated piece by piece.
+::pumice::Result<> encodeElements(DenseElementsAttr elements,
+                                  const ::pumice::WeightSink &sink);
+
+} // namespace mlir::pumice
+
+#endif // PUMICE_LIB_EXPORT_ENCODING_H

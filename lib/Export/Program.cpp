@@ -1,0 +1,305 @@
+#include "Program.h"
+
+#include "Requirements.h"
+#include "Signature.h"
+#include "pumice/Dialect/Kernel/Transforms/Plan.h"
+#include "pumice/Dialect/Kernel/Transforms/Structure.h"
+#include "pumice/Dialect/Pumice/IR/NodeNames.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Target/SPIRV/Serialization.h"
+
+namespace mlir::pumice {
+
+using format::Space;
+using kernel::DispatchOp;
+
+namespace {
+
+/// Kernels, weights and inits are encoded when a dispatch first uses them, so
+/// the program holds nothing that does not run.
+class ProgramEncoder {
+public:
+  ProgramEncoder(ModuleOp model, WeightTable &weights)
+      : model(model), symbols(model), states(collectStates(model)),
+        weights(weights), requirements(getTarget(model)) {}
+
+  std::unique_ptr<format::ProgramT> encode();
+
+private:
+  struct Place {
+    Space space;
+    uint32_t index;
+    uint64_t offset = 0;
+  };
+  using Places = DenseMap<Value, Place>;
+
+  LogicalResult encodeCheck(func::FuncOp function, DictionaryAttr answers);
+  LogicalResult encodeVariant(func::FuncOp function, StringRef entryPoint);
+  /// The places of a function's arguments, and of the owners of its results.
+  Places placeSignature(func::FuncOp function);
+  LogicalResult encodePlan(Block &body, const Places &outside,
+                           format::PlanT &plan);
+  LogicalResult encodePlan(func::FuncOp function, format::PlanT &plan) {
+    return encodePlan(function.front(), placeSignature(function), plan);
+  }
+  LogicalResult encodeDispatch(DispatchOp dispatch, const Places &outside,
+                               format::DispatchT &encoded);
+  FailureOr<Place> getPlace(Value tensor, const Places &outside);
+  LogicalResult encodeCode(DispatchOp dispatch, Operation *code,
+                           format::KernelT &encoded);
+  FailureOr<uint32_t> getConstant(InitOp init);
+  FailureOr<uint32_t> getKernel(DispatchOp dispatch, uint32_t numArguments);
+
+  ModuleOp model;
+  SymbolTable symbols;
+  States states;
+  WeightTable &weights;
+  Requirements requirements;
+  format::ProgramT program;
+  kernel::StructureSet distinctInits;
+  /// Of each init among the constants, and each kernel among the kernels.
+  DenseMap<Operation *, uint32_t> indices;
+};
+
+} // namespace
+
+template <typename T>
+static T &append(std::vector<std::unique_ptr<T>> &list) {
+  return *list.emplace_back(std::make_unique<T>());
+}
+
+LogicalResult ProgramEncoder::encodeCode(DispatchOp dispatch, Operation *code,
+                                         format::KernelT &encoded) {
+  if (auto binary = dyn_cast_if_present<kernel::BinaryOp>(code)) {
+    encoded.spirv.assign(binary.getWords().begin(), binary.getWords().end());
+    encoded.schedule = "#pumice.custom";
+    return requirements.addKernel(dispatch.getLoc(), binary,
+                                  encoded.argument_count);
+  }
+  auto kernel = dyn_cast_if_present<spirv::ModuleOp>(code);
+  auto launch =
+      kernel
+          ? kernel->getAttrOfType<kernel::LaunchAttr>(kernel::LaunchAttr::kName)
+          : nullptr;
+  if (!launch || !kernel.getVceTriple())
+    return dispatch.emitOpError("needs ")
+           << dispatch.getKernelAttr()
+           << " to be a spirv.module with `requires` and `kernel.launch`";
+  SmallVector<uint32_t> binary;
+  if (failed(requirements.addKernel(dispatch.getLoc(), kernel, launch,
+                                    encoded.argument_count)) ||
+      failed(spirv::serialize(kernel, binary)))
+    return failure();
+  encoded.spirv.assign(binary.begin(), binary.end());
+  encoded.subgroup_size = launch.getSubgroupSize();
+  return success();
+}
+
+FailureOr<uint32_t> ProgramEncoder::getKernel(DispatchOp dispatch,
+                                              uint32_t numArguments) {
+  Operation *kernel = symbols.lookup(dispatch.getKernel());
+  if (auto known = indices.find(kernel); known != indices.end())
+    return known->second;
+  format::KernelT &encoded = append(program.kernels);
+  encoded.name = dispatch.getKernel();
+  encoded.argument_count = numArguments;
+  if (failed(encodeCode(dispatch, kernel, encoded)))
+    return failure();
+  if (Attribute schedule = dispatch.getScheduleAttr())
+    llvm::raw_string_ostream(encoded.schedule) << schedule;
+  return indices[kernel] = program.kernels.size() - 1;
+}
+
+FailureOr<uint32_t> ProgramEncoder::getConstant(InitOp init) {
+  if (auto known = indices.find(init); known != indices.end())
+    return known->second;
+  auto [first, isNew] =
+      indices.try_emplace(distinctInits.insert(init), program.constants.size());
+  uint32_t index = first->second;
+  indices[init] = index;
+  if (isNew) {
+    program.constants.push_back(Dims(init).getMaxBytes(init.getType()));
+    Value result = kernel::getOwner(init.getBody()->back().getOperand(0));
+    if (failed(encodePlan(*init.getBody(), {{result, {Space::Constant, index}}},
+                          append(program.init))))
+      return failure();
+  }
+  return index;
+}
+
+FailureOr<ProgramEncoder::Place>
+ProgramEncoder::getPlace(Value tensor, const Places &outside) {
+  if (auto found = outside.find(kernel::getOwner(tensor));
+      found != outside.end())
+    return found->second;
+  if (std::optional<kernel::Placement> place = kernel::getPlacement(tensor))
+    return Place{Space::Arena, static_cast<uint32_t>(place->block),
+                 static_cast<uint64_t>(place->offset)};
+
+  Operation *op = tensor.getDefiningOp();
+  FailureOr<uint32_t> index;
+  if (auto init = dyn_cast<InitOp>(op))
+    index = getConstant(init);
+  else if (auto weight = dyn_cast<WeightOp>(op))
+    index = weights.add(weight);
+  else
+    index = weights.add(cast<arith::ConstantOp>(op));
+  if (failed(index))
+    return failure();
+  return Place{isa<InitOp>(op) ? Space::Constant : Space::Weight, *index};
+}
+
+LogicalResult ProgramEncoder::encodeDispatch(DispatchOp dispatch,
+                                             const Places &outside,
+                                             format::DispatchT &encoded) {
+  Location loc = dispatch.getLoc();
+  Dims dims(dispatch);
+  for (Value tensor :
+       llvm::concat<Value>(dispatch.getInputs(), dispatch.getResults())) {
+    int64_t bytes = dims.getMaxBytes(tensor.getType());
+    FailureOr<Place> place = getPlace(tensor, outside);
+    if (failed(place) || failed(requirements.addBuffer(loc, bytes)))
+      return failure();
+    encoded.arguments.emplace_back(place->space,
+                                   tensor.getDefiningOp() == dispatch,
+                                   place->index, place->offset, bytes);
+  }
+  if (dispatch.getParameters())
+    encoded.arguments.emplace_back(
+        Space::Parameters, dispatch.getSetsStatus(), 0, 0,
+        sizeof(uint32_t) * (1 + dims.getAll().size()));
+
+  for (auto [axis, size] : llvm::enumerate(dispatch.getGrid().getSizes())) {
+    if (failed(requirements.addWorkgroups(loc, axis, dims.getMax(size))))
+      return failure();
+    encoded.grid.push_back(encodeSize(size));
+  }
+
+  FailureOr<uint32_t> kernel = getKernel(dispatch, encoded.arguments.size());
+  if (failed(kernel))
+    return failure();
+  encoded.kernel = *kernel;
+  encoded.barrier = dispatch.getBarrier();
+  encoded.flops = dispatch.getFlops();
+  for (StringRef name : getNodeNames(loc))
+    encoded.nodes.emplace_back(name);
+  return success();
+}
+
+ProgramEncoder::Places ProgramEncoder::placeSignature(func::FuncOp function) {
+  Places places;
+  uint32_t inputs = 0, outputs = 0;
+  for (Value argument : function.getArguments()) {
+    StringAttr state = getStateName(argument);
+    places[argument] =
+        state
+            ? Place{Space::State,
+                    static_cast<uint32_t>(states.find(state) - states.begin())}
+            : Place{Space::Input, inputs++};
+  }
+  for (auto [number, result] :
+       llvm::enumerate(function.front().back().getOperands()))
+    if (!function.getResultAttr(number, PumiceDialect::kStateAttr))
+      places[kernel::getOwner(result)] = {Space::Output, outputs++};
+  return places;
+}
+
+LogicalResult ProgramEncoder::encodePlan(Block &body, const Places &outside,
+                                         format::PlanT &plan) {
+  for (auto dispatch : body.getOps<DispatchOp>()) {
+    format::DispatchT &encoded = append(plan.dispatches);
+    if (failed(encodeDispatch(dispatch, outside, encoded)))
+      return failure();
+    for (const format::Buffer &buffer : encoded.arguments) {
+      if (buffer.space() != Space::Arena)
+        continue;
+      if (buffer.index() >= plan.arena_blocks.size())
+        plan.arena_blocks.resize(buffer.index() + 1);
+      uint64_t &blockBytes = plan.arena_blocks[buffer.index()];
+      blockBytes = std::max(blockBytes, buffer.offset() + buffer.bytes());
+    }
+  }
+  plan.peak_live_bytes =
+      kernel::getPeakBytes(kernel::getUses(body), plan.dispatches.size());
+  return success();
+}
+
+/// Fails unless `values` is an array of dense elements with these types.
+static LogicalResult
+encodeValues(Attribute values, TypeRange types,
+             std::vector<std::unique_ptr<format::BytesT>> &encoded) {
+  auto array = dyn_cast_if_present<ArrayAttr>(values);
+  if (!array || array.size() != types.size())
+    return failure();
+  for (auto [value, type] : llvm::zip_equal(array, types)) {
+    std::vector<uint8_t> &data = append(encoded).data;
+    auto collect = [&](::pumice::Bytes piece) {
+      llvm::transform(piece, std::back_inserter(data),
+                      std::to_integer<uint8_t>);
+      return ::pumice::Result<>();
+    };
+    auto elements = dyn_cast<DenseElementsAttr>(value);
+    if (!elements || elements.getType() != type ||
+        !encodeElements(elements, collect))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult ProgramEncoder::encodeCheck(func::FuncOp function,
+                                          DictionaryAttr answers) {
+  format::KnownAnswerCheckT &check = append(program.checks);
+  check.name = function.getName();
+  if (failed(encodeValues(answers.get("inputs"), function.getArgumentTypes(),
+                          check.inputs)) ||
+      failed(encodeValues(answers.get("outputs"), function.getResultTypes(),
+                          check.outputs)))
+    return function.emitError("expected pumice.check to have dense `inputs` "
+                              "and `outputs` of the function's types");
+  check.plan = std::make_unique<format::PlanT>();
+  return encodePlan(function, *check.plan);
+}
+
+LogicalResult ProgramEncoder::encodeVariant(func::FuncOp function,
+                                            StringRef entryPoint) {
+  auto entryPoints = llvm::filter_to_vector(
+      model.getOps<func::FuncOp>(),
+      [](func::FuncOp other) { return other.isPublic(); });
+  auto *entry =
+      llvm::find(entryPoints, symbols.lookup<func::FuncOp>(entryPoint));
+  if (entry == entryPoints.end())
+    return function.emitError("expected to be a variant of an entry point");
+  format::VariantT &variant = append(program.variants);
+  variant.entry_point = entry - entryPoints.begin();
+  Dims dims(function);
+  for (DimAttr dim : dims.getAll())
+    variant.bounds.push_back(dim.getMax());
+  variant.plan = std::make_unique<format::PlanT>();
+  return encodePlan(function, *variant.plan);
+}
+
+std::unique_ptr<format::ProgramT> ProgramEncoder::encode() {
+  for (auto function : model.getOps<func::FuncOp>()) {
+    if (function.isPublic() &&
+        failed(encodePlan(function, append(program.entry_plans))))
+      return nullptr;
+    auto entryPoint =
+        function->getAttrOfType<FlatSymbolRefAttr>(PumiceDialect::kVariantAttr);
+    if (entryPoint && failed(encodeVariant(function, entryPoint.getValue())))
+      return nullptr;
+    auto answers =
+        function->getAttrOfType<DictionaryAttr>(PumiceDialect::kCheckAttr);
+    if (answers && failed(encodeCheck(function, answers)))
+      return nullptr;
+  }
+  program.requirements = requirements.encode();
+  return std::make_unique<format::ProgramT>(std::move(program));
+}
+
+std::unique_ptr<format::ProgramT> encodeProgram(ModuleOp model,
+                                                WeightTable &weights) {
+  return ProgramEncoder(model, weights).encode();
+}
+
+} // namespace mlir::pumice
