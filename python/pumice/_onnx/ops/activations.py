@@ -1,7 +1,7 @@
-"""Activations. Those that the dialect does not name are spelled out, and fuse all the same."""
+"""Activations."""
 
+from pumice._ir import activations, views
 from pumice._ir import elementwise as ew
-from pumice._ir import functions, text, views
 from pumice._ir.values import Value
 from pumice._onnx.node import Node
 from pumice._onnx.registry import operator
@@ -9,8 +9,7 @@ from pumice._onnx.registry import operator
 
 @operator("Relu")
 def relu(node: Node) -> Value:
-    x = node.inputs[0]
-    return ew.activation("relu", x) if text.is_float(x.dtype) else ew.maximum(x, 0)
+    return activations.relu(node.inputs[0])
 
 
 @operator("Sigmoid")
@@ -50,13 +49,13 @@ def clip(node: Node) -> Value:
 @operator("LeakyRelu", "alpha")
 def leaky_relu(node: Node) -> Value:
     x = node.inputs[0]
-    return _below_zero(x, ew.multiply(x, node.attribute("alpha")))
+    return activations.below_zero(x, ew.multiply(x, node.attribute("alpha")))
 
 
 @operator("PRelu")
 def prelu(node: Node) -> Value:
     x, slope = node.inputs
-    return _below_zero(x, ew.multiply(x, views.broadcast(slope, x.shape, fold=False)))
+    return activations.below_zero(x, ew.multiply(x, views.broadcast(slope, x.shape, fold=False)))
 
 
 @operator("ThresholdedRelu", "alpha")
@@ -67,54 +66,37 @@ def thresholded_relu(node: Node) -> Value:
 
 @operator("HardSigmoid", "alpha", "beta")
 def hard_sigmoid(node: Node) -> Value:
-    return _hard_sigmoid(node.inputs[0], node.attribute("alpha"), node.attribute("beta"))
+    return activations.hard_sigmoid(node.inputs[0], node.attribute("alpha"), node.attribute("beta"))
 
 
 @operator("HardSwish")
 def hard_swish(node: Node) -> Value:
-    x = node.inputs[0]
-    return ew.multiply(x, _hard_sigmoid(x, 1 / 6, 0.5))
+    return activations.hard_swish(node.inputs[0])
 
 
 @operator("Elu", "alpha")
 def elu(node: Node) -> Value:
-    return _elu(node.inputs[0], node.attribute("alpha"))
+    return activations.elu(node.inputs[0], node.attribute("alpha"))
 
 
 @operator("Selu", "alpha", "gamma")
 def selu(node: Node) -> Value:
-    return ew.multiply(_elu(node.inputs[0], node.attribute("alpha")), node.attribute("gamma"))
+    return ew.multiply(
+        activations.elu(node.inputs[0], node.attribute("alpha")), node.attribute("gamma")
+    )
 
 
 @operator("Softplus")
 def softplus(node: Node) -> Value:
-    return _softplus(node.inputs[0])
+    return activations.softplus(node.inputs[0])
 
 
 @operator("Mish")
 def mish(node: Node) -> Value:
-    x = node.inputs[0]
-    return ew.multiply(x, ew.activation("tanh", _softplus(x)))
+    return activations.mish(node.inputs[0])
 
 
 @operator("Softsign")
 def softsign(node: Node) -> Value:
     x = node.inputs[0]
     return ew.divide(x, ew.add(ew.absolute(x), 1))
-
-
-def _below_zero(x: Value, replacement: Value) -> Value:
-    return ew.select(ew.less(x, 0), replacement, x)
-
-
-def _hard_sigmoid(x: Value, alpha: float, beta: float) -> Value:
-    return ew.clamp(ew.add(ew.multiply(x, alpha), beta), 0, 1)
-
-
-def _elu(x: Value, alpha: float) -> Value:
-    return _below_zero(x, ew.multiply(functions.expm1(x), alpha))
-
-
-def _softplus(x: Value) -> Value:
-    # In this form, nothing overflows.
-    return ew.add(ew.maximum(x, 0), functions.log1p(ew.exp(ew.negate(ew.absolute(x)))))

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable
 
 from pumice._errors import ModelError
+from pumice._ir import arithmetic, functions, text
 from pumice._ir import elementwise as ew
-from pumice._ir import functions, text
 from pumice._ir.values import Constant, Value
 from pumice._onnx.node import Node
 from pumice._onnx.registry import Converter, operator
@@ -48,6 +48,7 @@ _DIRECT: dict[str, Callable[..., Value]] = {
     "Neg": ew.negate,
     "Not": ew.logical_not,
     "Or": ew.bitwise_or,
+    "Pow": arithmetic.power,
     "Reciprocal": lambda x: ew.divide(1, x),
     "Round": ew.round_even,
     "Sign": functions.sign,
@@ -75,20 +76,6 @@ def modulo(node: Node) -> Value:
     return (ew.remainder if node.choice("fmod", [0, 1]) else ew.modulo)(*node.inputs)
 
 
-@operator("Pow")
-def power(node: Node) -> Value:
-    base, exponent = node.inputs
-    if text.is_float(base.dtype):
-        # A narrow base must not round the exponent.
-        wide = base if exponent.dtype == base.dtype else ew.widen(base)
-        return ew.cast(ew.power(wide, ew.cast(exponent, wide.dtype)), base.dtype)
-    exact = functions.integer_power(base, exponent)
-    if not text.is_float(exponent.dtype):
-        return exact
-    rough = ew.cast(ew.power(ew.cast(base, text.F32), ew.cast(exponent, text.F32)), base.dtype)
-    return ew.select(ew.equal(ew.floor(exponent), exponent), exact, rough)
-
-
 @operator("IsInf", "detect_negative", "detect_positive")
 def is_infinite(node: Node) -> Value:
     x = node.inputs[0]
@@ -101,11 +88,8 @@ def is_infinite(node: Node) -> Value:
 
 @operator("BitShift", "direction")
 def shift(node: Node) -> Value:
-    x, count = node.inputs
-    is_left, width = node.choice("direction", ["LEFT", "RIGHT"]) == "LEFT", 8 * x.dtype.itemsize
-    fits = ew.bitwise_and(ew.greater_equal(count, 0), ew.less(count, width))
-    shifted = (ew.shift_left if is_left else ew.shift_right)(x, ew.select(fits, count, width - 1))
-    return shifted if x.dtype.kind == "i" and not is_left else ew.select(fits, shifted, 0)
+    is_left = node.choice("direction", ["LEFT", "RIGHT"]) == "LEFT"
+    return arithmetic.shift(node.inputs[0], node.inputs[1], left=is_left)
 
 
 @operator("BitCast", "to")

@@ -1,10 +1,8 @@
 """Operators that compare positions."""
 
-from pumice._errors import ModelError
+from pumice._ir import elements, indexing, ordering, ratios, views
 from pumice._ir import elementwise as ew
-from pumice._ir import indexing, ordering, ratios, views
 from pumice._ir.axes import wrap_axis
-from pumice._ir.sizes import describe
 from pumice._ir.text import I64
 from pumice._ir.values import Constant, Value
 from pumice._onnx.node import Node
@@ -17,13 +15,13 @@ from pumice._onnx.tensors import element_type
 def triangle(node: Node) -> Value:
     x, offset = node.inputs[0], views.reshape(node.optional("k") or Constant(0, I64), ())
     is_kept = ew.greater_equal if node.attribute("upper") else ew.less_equal
-    return ew.select(is_kept(_diagonals(x), offset), x, 0)
+    return ew.select(is_kept(elements.diagonals(x), offset), x, 0)
 
 
 @operator("EyeLike", "dtype", "k")
 def eye_like(node: Node) -> Value:
     x, code = node.inputs[0], node.attribute("dtype")
-    ones = views.broadcast(ew.equal(_diagonals(x), node.attribute("k")), x.shape)
+    ones = views.broadcast(ew.equal(elements.diagonals(x), node.attribute("k")), x.shape)
     return ew.cast(ones, x.dtype if code is None else element_type(code))
 
 
@@ -49,11 +47,3 @@ def hardmax(node: Node) -> Value:
     positions = indexing.positions(rows.shape[axis], axis, rows.rank, I64)
     is_peak = ew.equal(positions, ordering.argmax(rows, axis, keep_axis=True))
     return views.reshape(ew.cast(is_peak, x.dtype), x.shape)
-
-
-def _diagonals(x: Value) -> Value:
-    """Each column less each row."""
-    if x.rank < 2:
-        raise ModelError(f"expected matrices, found {describe(x.shape)}")
-    rows, columns = (indexing.positions(x.shape[axis - 2], axis, 2) for axis in (0, 1))
-    return ew.cast(ew.subtract(columns, rows), I64)

@@ -4,11 +4,11 @@ from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, layers, transformer, views
 from pumice._ir.axes import wrap_axis
+from pumice._ir.normalization import group_norm, scale_and_shift
 from pumice._ir.sizes import describe
 from pumice._ir.text import I32
 from pumice._ir.values import Constant, Value
 from pumice._onnx.node import Node, static
-from pumice._onnx.ops.normalization import group_norm, scale_and_shift
 from pumice._onnx.registry import contrib_operator
 
 _SKIP_OUTPUTS = "output mean? inv_std_var? input_skip_bias_sum?"

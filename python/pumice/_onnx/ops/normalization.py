@@ -1,13 +1,11 @@
 """Normalization and softmax."""
 
 import functools
-from collections.abc import Sequence
 
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import elementwise as ew
-from pumice._ir import functions, layers, sizes, text, transformer, views
+from pumice._ir import functions, layers, normalization, sizes, text, transformer, views
 from pumice._ir.axes import wrap_axis
-from pumice._ir.sizes import Size, describe
 from pumice._ir.values import Value
 from pumice._onnx.node import Node
 from pumice._onnx.ops.reshaping import to_matrix
@@ -22,22 +20,20 @@ def batch_normalization(node: Node) -> Value:
     # Before opset 14, asking for the statistics is what selects training.
     if node.attribute("training_mode") or any(node.outputs[1:]):
         raise UnsupportedError("training mode is not supported")
-    dtypes = {value.dtype for value in node.inputs}
-    common = dtypes.pop() if len(dtypes) == 1 else text.F64 if text.F64 in dtypes else text.F32
-    x, *statistics = (ew.cast(value, common) for value in node.inputs)
-    y = layers.batch_norm(x, statistics, node.attribute("epsilon"))
-    return ew.cast(y, node.inputs[0].dtype)
+    return normalization.batch_norm(node.inputs[0], node.inputs[1:], node.attribute("epsilon"))
 
 
 @operator("LayerNormalization", "axis", "epsilon", "stash_type", limits="Not float64.")
 def layer_normalization(node: Node) -> list[Value]:
     x, scale = node.inputs[:2]
     axes, epsilon = _trailing_axes(node), node.attribute("epsilon")
-    y = scale_and_shift(transformer.norm("layer", x, axes, epsilon), scale, node.optional("B"))
+    y = normalization.scale_and_shift(
+        transformer.norm("layer", x, axes, epsilon), scale, node.optional("B")
+    )
     if not any(node.outputs[1:]):
         return [y]
     stash_type = element_type(node.attribute("stash_type"))
-    return [y, *(ew.cast(item, stash_type) for item in _statistics(x, axes, epsilon))]
+    return [y, *(ew.cast(item, stash_type) for item in normalization.statistics(x, axes, epsilon))]
 
 
 @operator("RMSNormalization", "axis", "epsilon", "stash_type", limits="Not float64.")
@@ -56,13 +52,15 @@ def rms_normalization(node: Node) -> Value:
     # A wider scale must not meet a rounded result.
     x = ew.cast(x, text.F32) if x.dtype.itemsize < scale.dtype.itemsize else x
     y = transformer.norm("rms", x, _trailing_axes(node), node.attribute("epsilon"))
-    return scale_and_shift(ew.cast(y, scale.dtype), scale, None)
+    return normalization.scale_and_shift(ew.cast(y, scale.dtype), scale, None)
 
 
 @operator("InstanceNormalization", "epsilon", limits="Not float64.")
 def instance_normalization(node: Node) -> Value:
     x, scale, bias = node.inputs
-    return group_norm(x, _channels(x), scale, bias, node.attribute("epsilon"))
+    return normalization.group_norm(
+        x, normalization.count_channels(x), scale, bias, node.attribute("epsilon")
+    )
 
 
 @operator("GroupNormalization", "epsilon", "num_groups", "stash_type", limits="Not float64.")
@@ -70,9 +68,14 @@ def group_normalization(node: Node) -> Value:
     x, scale, bias = node.inputs
     groups, epsilon = node.attribute("num_groups"), node.attribute("epsilon")
     if node.version >= 21:
-        return group_norm(x, groups, scale, bias, epsilon)
+        return normalization.group_norm(x, groups, scale, bias, epsilon)
     # Earlier, each group had one scale and one bias.
-    return views.reshape(group_norm(_group(x, groups), groups, scale, bias, epsilon), x.shape)
+    return views.reshape(
+        normalization.group_norm(
+            normalization.split_groups(x, groups), groups, scale, bias, epsilon
+        ),
+        x.shape,
+    )
 
 
 @operator("LpNormalization", "axis", "p")
@@ -90,7 +93,7 @@ def local_response_normalization(node: Node) -> Value:
     if size < 1:
         raise ModelError(f"expected a positive size, found {size}")
     # The channels become the rows of one plane, for a window to slide over.
-    channels = _channels(x)
+    channels = normalization.count_channels(x)
     plane = [x.shape[0], 1, channels, sizes.product(x.shape[2:])]
     window = layers.Window([size, 1], [1, 1], [1, 1], [(size - 1) // 2, 0], [size // 2, 0])
     squares = views.reshape(ew.multiply(x, x), plane)
@@ -99,46 +102,9 @@ def local_response_normalization(node: Node) -> Value:
     return ew.cast(ew.divide(x, ew.power(base, node.attribute("beta"))), node.inputs[0].dtype)
 
 
-def scale_and_shift(x: Value, scale: Value, bias: Value | None) -> Value:
-    y = ew.multiply(x, views.broadcast(scale, x.shape, fold=False))
-    return ew.add(y, views.broadcast(bias, x.shape, fold=False)) if bias else y
-
-
-def group_norm(x: Value, groups: Size, scale: Value, bias: Value, epsilon: float) -> Value:
-    """Channels are axis 1, and each has its own scale and bias."""
-    if not scale.shape == bias.shape == (_channels(x),):
-        found = f"the scale {describe(scale.shape)} and bias {describe(bias.shape)}"
-        raise ModelError(f"{found} do not fit axis 1 of {describe(x.shape)}")
-    grouped = x if groups == _channels(x) and x.rank > 2 else _group(x, groups)
-    y = views.reshape(transformer.norm("layer", grouped, range(2, grouped.rank), epsilon), x.shape)
-    return scale_and_shift(y, views.along(scale, 1, x.rank), views.along(bias, 1, x.rank))
-
-
-def _channels(x: Value) -> Size:
-    if x.rank < 2:
-        raise ModelError(f"expected axes of batches and channels, found {describe(x.shape)}")
-    return x.shape[1]
-
-
-def _group(x: Value, groups: Size) -> Value:
-    each = sizes.divide_exactly([_channels(x)], [groups])
-    if each is None:
-        raise ModelError(f"cannot divide {_channels(x)} channels into {groups} groups")
-    return views.split_axis(x, 1, [groups, each])
-
-
 def _trailing_axes(node: Node) -> range:
     rank = node.inputs[0].rank
     return range(wrap_axis(node.attribute("axis"), rank), rank)
-
-
-def _statistics(x: Value, axes: Sequence[int], epsilon: float) -> tuple[Value, Value]:
-    """The mean, and the inverse of the standard deviation."""
-    x = ew.widen(x)
-    mean = layers.reduce("mean", x, axes, keep_axes=True)
-    centred = ew.subtract(x, mean)
-    variance = layers.reduce("mean", ew.multiply(centred, centred), axes, keep_axes=True)
-    return mean, ew.rsqrt(ew.add(variance, epsilon))
 
 
 @operator("Softmax", "axis", limits="Not float64.")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
-from pumice._ir import functions, indexing, layers, ordering, scans, sizes, text, views
+from pumice._ir import indexing, layers, ordering, reductions, scans, sizes, text, views
 from pumice._ir.axes import wrap_axes, wrap_axis
 from pumice._ir.values import Constant, Value
 from pumice._onnx.node import Node, static
@@ -42,25 +42,11 @@ def _in_floats(reduction: _Reduction) -> _Reduction:
     return apply
 
 
-def _log_sum_exp(x: Value, axes: Sequence[int]) -> Value:
-    peak = layers.reduce("max", x, axes)
-    shift = ew.select(functions.is_infinite(peak), 0, peak)
-    below = ew.subtract(x, _restore_axes(shift, x, axes))
-    # Vulkan does not promise exp(-inf).
-    terms = ew.select(ew.less(below, -104), 0, ew.exp(below))
-    result = ew.add(ew.log(layers.reduce("sum", terms, axes)), shift)
-    return ew.select(functions.is_infinite(peak), peak, result)
-
-
-def _restore_axes(y: Value, x: Value, axes: Sequence[int]) -> Value:
-    return views.reshape(y, [1 if axis in axes else size for axis, size in enumerate(x.shape)])
-
-
 _REDUCTIONS: dict[str, _Reduction] = {
     "ReduceL1": lambda x, axes: _reduce("sum", ew.absolute(x), axes),
     "ReduceL2": _in_floats(lambda x, axes: ew.sqrt(_reduce("sum", ew.multiply(x, x), axes))),
     "ReduceLogSum": _in_floats(lambda x, axes: ew.log(_reduce("sum", x, axes))),
-    "ReduceLogSumExp": _in_floats(_log_sum_exp),
+    "ReduceLogSumExp": _in_floats(reductions.log_sum_exp),
     "ReduceMax": functools.partial(_reduce, "max"),
     "ReduceMean": functools.partial(_reduce, "mean"),
     "ReduceMin": functools.partial(_reduce, "min"),
@@ -76,7 +62,7 @@ def _convert(reduction: _Reduction, node: Node) -> Value:
         given or range(0 if node.attribute("noop_with_empty_axes") else x.rank), x.rank
     )
     y = reduction(x, axes)
-    return _restore_axes(y, x, axes) if node.attribute("keepdims") else y
+    return reductions.restore_axes(y, x, axes) if node.attribute("keepdims") else y
 
 
 for _name, _reduction in _REDUCTIONS.items():

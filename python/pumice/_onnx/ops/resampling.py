@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 
-from pumice._errors import ModelError, UnsupportedError
+from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
-from pumice._ir import functions, indexing, resampling, sizes, text, views
+from pumice._ir import images, resampling, sizes, views
 from pumice._ir.axes import wrap_axes
 from pumice._ir.ratios import intended_fraction
 from pumice._ir.resampling import Filter, Line
@@ -71,9 +71,9 @@ def resize(node: Node) -> Value:
         cubic = node.attribute("cubic_coeff_a") if mode == "cubic" else None
         ways = {axis: (line, Filter(cubic, *scales[axis])) for axis, line in lines.items()}
         y = resampling.resize(
-            _to_floats(x), ways, exclude_outside=node.attribute("exclude_outside")
+            images.to_floats(x), ways, exclude_outside=node.attribute("exclude_outside")
         )
-        y = _from_floats(y, x)
+        y = images.from_floats(y, x)
     for axis, line in lines.items() if regions else []:
         is_inside = views.along(line.is_inside(x.shape[axis]), axis, x.rank)
         y = ew.select(is_inside, y, node.attribute("extrapolation_value"))
@@ -155,26 +155,4 @@ def grid_sample(node: Node) -> Value:
         bool(node.attribute("align_corners")),
     )
     padding = node.choice("padding_mode", ["zeros", "border", "reflection"])
-    if padding == "reflection":
-        padding = "reflect" if aligned else "symmetric"
-
-    data = _to_floats(x) if shape else x
-    points = views.merge_axes(
-        ew.cast(grid, data.dtype) if shape else ew.widen(grid), 1, grid.rank - 1
-    )
-    coordinates = []
-    for length, point in zip(x.shape[2:], reversed(views.unstack(points, 2)), strict=True):
-        doubled = ew.multiply(ew.add(point, 1), indexing.size(length - aligned, point.dtype))
-        coordinates.append(ew.multiply(doubled if aligned else ew.subtract(doubled, 1), 0.5))
-    y = ew.cast(resampling.sample(data, coordinates, shape, padding), x.dtype)
-    return views.split_axis(y, 2, grid.shape[1:-1])
-
-
-def _to_floats(x: Value) -> Value:
-    if x.dtype == text.BOOL:
-        raise UnsupportedError("booleans cannot be interpolated")
-    return ew.widen(x) if text.is_float(x.dtype) else ew.cast(x, text.F32)
-
-
-def _from_floats(y: Value, like: Value) -> Value:
-    return (ew.cast if text.is_float(like.dtype) else functions.round_into)(y, like.dtype)
+    return images.grid_sample(x, grid, shape, padding, aligned=aligned)

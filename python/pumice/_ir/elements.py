@@ -1,0 +1,105 @@
+"""Reads and writes at indices as frameworks define it, on top of the ops in `indexing`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pumice._errors import ModelError
+from pumice._ir import elementwise as ew
+from pumice._ir import indexing, sizes, text, values, views
+from pumice._ir.sizes import Shape, describe
+from pumice._ir.text import I64, Array
+from pumice._ir.values import Constant, Known, Value
+
+
+def take(x: Value, indices: Value, axis: int, name: str) -> Value:
+    """NumPy's take. Known indices give a slice where they can, or of a weight one called `name`."""
+    if not isinstance(indices, Known) or indices.array.dtype == object:
+        return indexing.take(x, indices, axis)
+    chosen, (shortest, longest) = indices.array.ravel().astype(I64), sizes.bounds(x.shape[axis])
+    for index in chosen[(chosen < -longest) | (chosen >= longest)]:
+        raise ModelError(f"index {index} is out of range for axis {axis} of {describe(x.shape)}")
+    if isinstance(x, Known):
+        taken = _take_known(x, chosen, axis, name)
+    elif chosen.size and -shortest <= chosen.min() and chosen.max() < shortest:
+        taken = _take_valid(x, indices, chosen, axis)
+    else:
+        taken = indexing.take(x, views.along(indices, 0, 1), axis)
+    return views.split_axis(taken, axis, indices.shape)
+
+
+def gather(x: Value, indices: Value, axis: int) -> Value:
+    """The result has the shape of `indices`, which off `axis` may be smaller than that of `x`."""
+    for other in _shorter_axes(x, indices, axis):
+        x = indexing.truncate(x, other, indices.shape[other])
+    return indexing.gather(x, indices, axis)
+
+
+def scatter(x: Value, indices: Value, updates: Value, axis: int, reduction: str | None) -> Value:
+    """The inverse of `gather`: `indices` and `updates` have one shape."""
+    untouched = []
+    for other in _shorter_axes(x, indices, axis):
+        count = indices.shape[other]
+        untouched.append((other, indexing.window(x, other, count, 1, x.shape[other] - count)))
+        x = indexing.truncate(x, other, count)
+    y = scatter_whole(x, indices, updates, axis, reduction)
+    for other, part in reversed(untouched):
+        y = views.concat([y, part], other)
+    return y
+
+
+def scatter_whole(
+    x: Value, indices: Value, updates: Value, axis: int, reduction: str | None
+) -> Value:
+    """`indexing.scatter`, where `reduction` may also be mean."""
+    if reduction == "mean":
+        return indexing.scatter_mean(x, indices, updates, axis)
+    return indexing.scatter(x, indices, updates, axis, reduction)
+
+
+def flatten_indices(parts: Sequence[Value], shape: Shape) -> Value:
+    """An index for each axis becomes a row-major position, which is out of range if any part is."""
+    if len(parts) == 1:
+        return parts[0]
+    flat: Value = Constant(0, I64)
+    is_valid: Value = Constant(True, text.BOOL)
+    for part, size in zip(parts, shape, strict=True):
+        index, length = ew.cast(part, I64), indexing.size(size, I64)
+        index = ew.select(ew.less(index, 0), ew.add(index, length), index)
+        is_valid = ew.bitwise_and(
+            is_valid, ew.bitwise_and(ew.greater_equal(index, 0), ew.less(index, length))
+        )
+        flat = ew.add(ew.multiply(flat, length), index)
+    return ew.select(is_valid, flat, indexing.size(sizes.product(shape), I64))
+
+
+def diagonals(x: Value) -> Value:
+    """Each column less each row."""
+    if x.rank < 2:
+        raise ModelError(f"expected matrices, found {describe(x.shape)}")
+    rows, columns = (indexing.positions(x.shape[axis - 2], axis, 2) for axis in (0, 1))
+    return ew.cast(ew.subtract(columns, rows), I64)
+
+
+def _take_known(x: Known, chosen: Array, axis: int, name: str) -> Value:
+    values.check_shape(views.resized(x.shape, axis, len(chosen)))
+    taken = x.array.take(chosen, axis)
+    return Constant(taken, x.dtype) if taken.dtype == object else values.known(name, taken)
+
+
+def _take_valid(x: Value, indices: Value, chosen: Array, axis: int) -> Value:
+    """Evenly spaced indices are a slice."""
+    steps = np.unique(np.diff(chosen)).tolist() or [1]
+    if len(steps) > 1 or steps == [0] or chosen.min() < 0 <= chosen.max():
+        return indexing.take(x, views.along(indices, 0, 1), axis)
+    start = int(chosen[0]) + (x.shape[axis] if chosen[0] < 0 else 0)
+    return indexing.window(x, axis, start, steps[0], len(chosen))
+
+
+def _shorter_axes(x: Value, indices: Value, axis: int) -> list[int]:
+    """Off `axis`, indices may cover only the start of the data."""
+    if x.rank == indices.rank:
+        shorter = [i for i in range(x.rank) if i != axis and indices.shape[i] != x.shape[i]]
+        if all(sizes.bounds(x.shape[i] - indices.shape[i])[0] >= 0 for i in shorter):
+            return shorter
+    raise ModelError(f"the indices {describe(indices.shape)} do not fit {describe(x.shape)}")
