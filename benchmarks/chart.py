@@ -1,4 +1,4 @@
-"""A run's results as an SVG chart."""
+"""A run's kernels as an SVG chart."""
 
 import math
 import textwrap
@@ -71,7 +71,7 @@ def draw_series(axes: Axes, title: str, cases: list[Record]) -> None:
 
 
 def draw_chart(results: Record, path: Path) -> None:
-    cases = results["cases"]
+    cases = {name: case for name, case in results["cases"].items() if "flops" in case}
     figure = Figure((12, 6), layout="constrained")
     figure.suptitle(textwrap.fill(describe_run(results), 130), fontsize=10)
     if titles := list(dict.fromkeys(case["series"] for case in cases.values() if case["series"])):

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -148,6 +148,34 @@ class Convolution(Operation):
             inside = ((place >= 0) & (place < self.size)).all(axis=0)
             y[inside] += widen(x[image[inside], *place[:, inside]]) @ widen(w[i, j][:, columns])
         return y
+
+
+@dataclass(frozen=True)
+class Attention(Operation):
+    heads: int
+    tokens: int
+    depth: int
+    causal: bool = False
+
+    @property
+    def operands(self) -> list[Tensor]:
+        return [replace(self.result, name=name) for name in "qkv"]
+
+    @property
+    def result(self) -> Tensor:
+        return Tensor("y", (1, self.heads, self.tokens, self.depth), "f16")
+
+    @property
+    def flops(self) -> int:
+        return (2 if self.causal else 4) * self.result.count * self.tokens
+
+    def compute(self, operands: list[Array], rows: Array, columns: Array) -> Array:
+        (q, k, v), results = (x[0] for x in operands), []
+        for head, token in zip(*np.divmod(rows, self.tokens), strict=True):
+            seen = token + 1 if self.causal else self.tokens
+            weights = np.exp(widen(k[head, :seen]) @ widen(q[head, token]) * self.depth**-0.5)
+            results.append(weights @ widen(v[head, :seen]) / weights.sum())
+        return np.array(results)[:, columns]
 
 
 @dataclass(frozen=True)

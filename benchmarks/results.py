@@ -1,29 +1,57 @@
-"""A run's JSON: what both benchmarks put in it, and the figures that they show from it."""
+"""A run's JSON: what is in it, and the figures that are shown from it."""
 
 import datetime
+import platform
 import statistics
+from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
+from cases import Case
 from commands import Failure
 from device import Device
+from operations import Operation
 
 type Record = dict[str, Any]
 
 TITLES = {
     "pumice": "Pumice",
+    "dynamic": "Pumice, dynamic",
     "pytorch": "PyTorch",
+    "eager": "PyTorch eager",
+    "graph": "graph replay",
+    "inductor": "torch.compile",
     "ceiling": "Vulkan ceiling",
     "textbook": "textbook GLSL",
+    "ncnn": "ncnn",
+    "webgpu": "ORT WebGPU",
     "iree": "IREE",
+    "iree-scalar": "IREE, no matrices",
 }
+OURS = ("pumice", "dynamic")
+# As a peer's name, the faster of torch.compile and graph replay.
+FASTEST = "fastest"
+TIMED = ("ok", "unchecked")
 
 
-def start_results(device: Device, small: bool) -> Record:
+def describe_case(case: Case[Any]) -> Record:
+    record: Record = {"operation": repr(case.work), "target": case.target and asdict(case.target)}
+    if isinstance(case.work, Operation):
+        record |= {"flops": case.work.flops, "bytes": case.work.bytes, "copies": case.copies}
+    return record | {"suite": case.suite, "series": case.series, "point": case.point, "peers": {}}
+
+
+def start_results(device: Device, options: Namespace, cases: list[Case[Any]]) -> Record:
     return {
         "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "device": asdict(device) | {"software": device.software},
-        "small": small,
+        "small": options.small,
+        "precision": options.precision,
+        "warmup_seconds": options.warmup,
+        "versions": {"python": platform.python_version(), "numpy": np.__version__},
+        "cases": {case.name: describe_case(case) for case in cases},
     }
 
 
@@ -34,8 +62,11 @@ def describe_failure(failure: Failure) -> Record:
 
 def find_time(case: Record, peer: str, key: str = "microseconds") -> float | None:
     """A wrong result has no speed."""
+    if peer == FASTEST:
+        times = (find_time(case, each, key) for each in ("inductor", "graph"))
+        return min(filter(None, times), default=None)
     record = case["peers"].get(peer)
-    return record[key] if record and record["status"] == "ok" else None
+    return record.get(key) if record and record["status"] in TIMED else None
 
 
 def find_speedup(case: Record, peer: str, key: str = "microseconds") -> float | None:
@@ -54,23 +85,15 @@ def find_ratio(results: Record, case: Record) -> float | None:
     return float(work * theirs / ours)
 
 
-def judge_ratio(ratio: float | None, floor: float, goal: float, small: bool) -> str:
+def judge(results: Record, case: Record) -> str:
+    ratio, target = find_ratio(results, case), case["target"]
     if ratio is None:
         return "not measured"
-    if small:
+    if results["small"]:
         return "not judged"
-    if ratio < floor:
+    if ratio < target["floor"]:
         return "below floor"
-    return "meets goal" if ratio >= goal else "meets floor"
-
-
-def judge(results: Record, case: Record) -> str:
-    target = case["target"]
-    return judge_ratio(find_ratio(results, case), target["floor"], target["goal"], results["small"])
-
-
-def list_peers(results: Record) -> list[str]:
-    return [peer for peer in TITLES if peer in results["versions"]]
+    return "meets goal" if ratio >= target["goal"] else "meets floor"
 
 
 def describe_run(results: Record) -> str:

@@ -1,6 +1,5 @@
 """Seeded random tensors, each made once and kept in a file that every case and peer shares."""
 
-import collections
 import math
 import threading
 import zlib
@@ -14,12 +13,14 @@ from numpy.typing import NDArray
 
 type Array = NDArray[Any]
 
-DTYPES = {"f16": "float16", "f32": "float32", "f64": "float64", "i8": "int8"}
+DTYPES = {"f16": "float16", "f32": "float32", "f64": "float64", "i8": "int8", "i64": "int64"}
 # Relative L2 error, by the operands' type. 16 bits leave room for PyTorch's bf16.
 TOLERANCES = {"f16": 1e-2, "f32": 1e-4, "f64": 1e-12}
 # Large tensors repeat this many random values, which is far quicker than drawing them all. It is
 # prime, so that no mistaken stride finds the same values.
 PERIOD = 1_000_003
+
+_LOCKS: dict[Path, threading.Lock] = {}
 
 
 def relative_error(got: Array, want: Array) -> float:
@@ -38,6 +39,7 @@ class Tensor:
     name: str
     shape: tuple[int, ...]
     type: str
+    # For i64, the values lie below this.
     deviation: float = 1
 
     @property
@@ -56,32 +58,24 @@ class Tensor:
         random, count = np.random.default_rng(fingerprint(self)), min(self.count, PERIOD)
         if self.type == "i8":
             values: Array = random.integers(-128, 128, count)
+        elif self.type == "i64":
+            values = random.integers(int(self.deviation), size=count)
         else:
             values = random.normal(0, self.deviation, count)
         return np.resize(values.astype(DTYPES[self.type]), self.shape)
 
+    def save(self, folder: Path) -> Path:
+        path = folder / f"{self.name}-{fingerprint(self):08x}.npy"
+        return ensure(path, lambda path: np.save(path, self.generate()))
 
-class Store:
-    """A folder of files that any thread may ask for."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._locks = collections.defaultdict[str, threading.Lock](threading.Lock)
-        self._guard = threading.Lock()
-
-    def ensure(self, name: str, write: Callable[[Path], object]) -> Path:
-        path = self.folder / name
-        with self._guard:
-            lock = self._locks[name]
-        with lock:
-            if not path.exists():
-                write(path)
-        return path
-
-    def path(self, tensor: Tensor) -> Path:
-        name = f"{tensor.name}-{fingerprint(tensor):08x}.npy"
-        return self.ensure(name, lambda path: np.save(path, tensor.generate()))
-
-    def array(self, tensor: Tensor) -> Array:
+    def load(self, folder: Path) -> Array:
         # Copy-on-write, because PyTorch wants arrays that it could write to.
-        return np.asarray(np.load(self.path(tensor), mmap_mode="c"))
+        return np.asarray(np.load(self.save(folder), mmap_mode="c"))
+
+
+def ensure(path: Path, write: Callable[[Path], object]) -> Path:
+    """Writes a file once, however many threads ask for it."""
+    with _LOCKS.setdefault(path, threading.Lock()):
+        if not path.exists():
+            write(path)
+    return path

@@ -1,1 +1,1 @@
-"""The whole-model benchmark, which benchmarks/models.py runs."""
+"""The PyTorch models that are timed, and the peers that run them."""

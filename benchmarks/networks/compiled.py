@@ -7,62 +7,97 @@ from typing import Any
 import numpy as np
 
 import pumice
+from cases import Network
 from commands import RUN_SECONDS, execute
-from networks.job import Job, Measurement, Runner
+from job import Job, Measurement
+from networks.base import NetworkRunner
+from pumice._commands.inspect.profile import list_plans
+from results import Record
+from tensors import Array
+
+PROFILE_SECONDS = 0.5
 
 
-class Pumice(Runner):
-    name = "pumice"
+def compile_model(job: Job[Any], *model: Any, **options: Any) -> tuple[pumice.Module, Record]:
+    start, given = time.perf_counter(), job.options
+    options |= {"device": job.device.index, "target": given.target, "tuning": given.tuning}
+    module = pumice.compile(*model, cache=False, **options)
+    return module, {"compile_seconds": time.perf_counter() - start}
 
-    def __init__(self, job: Job) -> None:
-        super().__init__(job)
-        settings, self.path = job.settings, job.folder / f"{self.name}.pumice"
-        start = time.perf_counter()
-        self.module = pumice.compile(
-            job.onnx,
-            device=settings.device.index,
-            tuning=settings.tuning,
-            cache=False,
-            **self.describe_sizes(),
+
+def describe_module(
+    job: Job[Any], module: pumice.Module, inputs: list[Array], entry: str
+) -> Record:
+    """With --profile, it holds a report in pumice-run's form, without a second load."""
+    description, program = module.describe(), module.program
+    details: Record = {
+        "version": description["compiler_version"],
+        "program": program.name,
+        "dispatches": len(program.dispatches[entry]),
+    }
+    if job.options.profile:
+        dispatches, times = zip(
+            *module.profile(inputs, entry, warmup=0, limit=PROFILE_SECONDS), strict=True
         )
-        self.compile_seconds = time.perf_counter() - start
-        self.module.save(self.path)
-        self.module(self.input)
+        plan = next(
+            plan
+            for plan in list_plans(description["programs"][program.index])
+            if tuple(map(pumice.Dispatch.from_json, plan["dispatches"])) == dispatches
+        )
+        for dispatch, seconds in zip(plan["dispatches"], times, strict=True):
+            dispatch["time_us"] = seconds * 1e6
+        details["profile"] = {
+            "device": {"name": job.device.name},
+            "program": {"name": program.name},
+            "runs": [plan | {"at_bounds": not module.dims}],
+        }
+    return details
 
-    def describe_sizes(self) -> dict[str, Any]:
-        return {"shapes": {"x": self.job.case.shape}}
+
+class Pumice(NetworkRunner):
+    name, lenience = "pumice", 1
+
+    def __init__(self, job: Job[Network]) -> None:
+        super().__init__(job)
+        self.arrays = list(self.inputs.values())
+        self.module, self.details = self.compile()
+        self.module(*self.arrays)
+
+    def compile(self) -> tuple[pumice.Module, Record]:
+        if not self.options.direct:
+            shapes = {name: x.shape for name, x in self.inputs.items()}
+            return compile_model(self.job, self.job.onnx, shapes=shapes)
+        import torch
+
+        from networks.source import build_model
+
+        examples = tuple(map(torch.from_numpy, self.arrays))
+        return compile_model(self.job, build_model(self.job), examples)
 
     def measure(self) -> dict[str, Measurement]:
-        settings, program = self.job.settings, self.module.program
-        times = self.module.benchmark([self.input], warmup=settings.warmup)
-        output, host_us = self.time_on_host(lambda: self.module(self.input))
-        details = {
-            "version": self.module.describe()["compiler_version"],
-            "program": program.name,
-            "dispatches": len(program.dispatches["main"]),
-            "compile_seconds": self.compile_seconds,
-        }
-        if self.job.case.times_loading:
-            self.run_tool()
-            report = self.run_tool("--benchmark")
-            details["second_load_ms"] = report["load_ms"]
-            details["overhead_us"] = report["runs"][0]["benchmark"]["overhead_us"]
-        if settings.profile:
-            details["profile"] = self.run_tool("--profile")
-        return {self.name: Measurement(output, host_us, times.device_seconds * 1e6, details)}
+        times = self.module.benchmark(self.arrays, warmup=self.options.warmup, limit=1)
+        output, host_us = self.time_on_host(lambda: self.module(*self.arrays), warm=True)
+        details = self.details | describe_module(self.job, self.module, self.arrays, "main")
+        if self.work.times_loading:
+            details |= self.time_loading()
+        return {self.name: Measurement(output, times.device_seconds * 1e6, host_us, details)}
 
-    def run_tool(self, *flags: str) -> Any:
-        """pumice-run's report, from a process that has not seen the module."""
-        settings, data = self.job.settings, self.path.with_suffix(".npy")
-        report = self.path.with_suffix(".json")
-        np.save(data, self.input)
-        execute(
-            *("pumice-run", self.path, f"--input=@{data}", f"--report={report}"),
-            *(f"--device={settings.device.index}", f"--warmup={settings.warmup}", *flags),
-            f"--cache={self.job.folder / 'pipelines'}",
-            seconds=RUN_SECONDS,
-        )
-        return json.loads(report.read_text())
+    def time_loading(self) -> Record:
+        """The first process fills the cache of pipelines, and the second is timed."""
+        folder, [x] = self.job.folder, self.arrays
+        self.module.save(folder / "model.pumice")
+        np.save(folder / "x.npy", x)
+        for flags in [], ["--benchmark"]:
+            execute(
+                *("pumice-run", folder / "model.pumice", f"--input=@{folder / 'x.npy'}"),
+                *flags,
+                *(f"--device={self.job.device.index}", f"--warmup={self.options.warmup}"),
+                *(f"--cache={folder / 'pipelines'}", f"--report={folder / 'report.json'}"),
+                seconds=RUN_SECONDS,
+            )
+        report = json.loads((folder / "report.json").read_text())
+        overhead = report["runs"][0]["benchmark"]["overhead_us"]
+        return {"second_load_ms": report["load_ms"], "overhead_us": overhead}
 
 
 class Dynamic(Pumice):
@@ -70,5 +105,5 @@ class Dynamic(Pumice):
 
     name = "dynamic"
 
-    def describe_sizes(self) -> dict[str, Any]:
-        return {"dims": {"sequence": (1, self.job.case.max_tokens)}}
+    def compile(self) -> tuple[pumice.Module, Record]:
+        return compile_model(self.job, self.job.onnx, dims={"sequence": (1, self.work.max_tokens)})

@@ -6,12 +6,14 @@ from importlib.metadata import version
 import onnxruntime
 import onnxruntime_ep_webgpu as plugin
 
+from cases import Network
 from commands import Failure
-from networks.job import Job, Measurement, Runner
+from job import Job, Measurement
+from networks.base import NetworkRunner
 
 
-class WebGpu(Runner):
-    def __init__(self, job: Job) -> None:
+class WebGpu(NetworkRunner):
+    def __init__(self, job: Job[Network]) -> None:
         super().__init__(job)
         # Also for a GPU that ONNX Runtime's own search misses, as in a virtual machine.
         os.environ["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
@@ -25,9 +27,9 @@ class WebGpu(Runner):
         if plugin.get_ep_name() not in self.session.get_providers():
             raise Failure("onnxruntime.InferenceSession", "it fell back to the processor")
         # Builds its pipelines.
-        self.session.run(None, {"x": self.input})
+        self.session.run(None, self.inputs)
 
     def measure(self) -> dict[str, Measurement]:
-        output, host_us = self.time_on_host(lambda: self.session.run(None, {"x": self.input})[0])
+        output, host_us = self.time_on_host(lambda: self.session.run(None, self.inputs)[0])
         versions = f"{onnxruntime.__version__}, provider {version('onnxruntime-ep-webgpu')}"
-        return {"webgpu": Measurement(output, host_us, details={"version": versions})}
+        return {"webgpu": Measurement(output, None, host_us, {"version": versions})}

@@ -1,1 +1,1 @@
-"""The implementations that are timed, Pumice among them."""
+"""The kernels that are timed, and the peers that run them."""

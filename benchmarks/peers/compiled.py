@@ -9,11 +9,21 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
+from cases import Case, list_layers, list_tensors
 from commands import execute
-from operations import Convolution, Copy, MultiplyAdd, Operation, Polynomial, Product, Quantized
-from peers.base import Bench, Peer, Timing, time_module
-from suites import Case
-from tensors import Tensor, fingerprint
+from job import Job, Measurement
+from operations import (
+    Attention,
+    Convolution,
+    Copy,
+    MultiplyAdd,
+    Operation,
+    Polynomial,
+    Product,
+    Quantized,
+)
+from peers.base import KernelRunner
+from tensors import Tensor, ensure, fingerprint
 
 CHANNELS_FIRST, CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 # From [kH, kW, Cin, Cout] to the order that pumice.conv takes.
@@ -24,16 +34,18 @@ def permute(tensor: Tensor, order: list[int]) -> Tensor:
     return replace(tensor, shape=tuple(tensor.shape[axis] for axis in order))
 
 
-def order_weight(case: Case, weight: Tensor) -> list[int]:
-    is_filter = isinstance(case.operation, Convolution)
+def order_weight(case: Case[Operation], weight: Tensor) -> list[int]:
+    is_filter = isinstance(case.work, Convolution)
     return FILTER_ORDER if is_filter else list(range(len(weight.shape)))
 
 
-def split_tensors(case: Case) -> tuple[list[Tensor], list[Tensor]]:
+def split_tensors(case: Case[Operation]) -> tuple[list[Tensor], list[Tensor]]:
     """The inputs and the constant weights."""
-    if isinstance(case.operation, Product) and not case.operation.constant:
-        return case.tensors, []
-    return case.tensors[:1], case.tensors[1:]
+    tensors = list_tensors(case)
+    match case.work:
+        case Product(constant=False) | Attention():
+            return tensors, []
+    return tensors[:1], tensors[1:]
 
 
 def write_op(op: str, operands: list[Tensor], result: Tensor, attributes: str = "") -> str:
@@ -54,6 +66,9 @@ def write_layer(operation: Operation, operands: list[Tensor], y: Tensor) -> list
             ]
         case Polynomial():
             return [write_op("polyval", operands, y)]
+        case Attention(depth=depth, causal=causal):
+            attributes = f"{{scale = {depth**-0.5}{', causal' * causal}}}"
+            return [write_op("attention", operands, y, attributes)]
         case Convolution(stride=stride, padding=pad):
             x, w = operands
             image = replace(permute(x, CHANNELS_FIRST), name="image")
@@ -70,7 +85,7 @@ def write_layer(operation: Operation, operands: list[Tensor], y: Tensor) -> list
     raise TypeError(operation)
 
 
-def write_model(case: Case) -> str:
+def write_model(case: Case[Operation]) -> str:
     """Copies form a chain, or they would overlap. All are returned, so none can be trimmed."""
     inputs, weights = split_tensors(case)
     lines = [
@@ -78,51 +93,51 @@ def write_model(case: Case) -> str:
         for w in weights
     ]
     results: list[Tensor] = []
-    for copy, (x, *rest) in enumerate(case.layers):
+    for copy, (x, *rest) in enumerate(list_layers(case)):
         if results:
             x = replace(x, name=f"x{copy}")
             lines.append(write_op("slice", results[-1:], x, "starts [0, 0] steps [1, 1]"))
-        results.append(replace(case.operation.result, name=f"y{copy}"))
-        lines += write_layer(case.operation, [x, *rest], results[-1])
+        results.append(replace(case.work.result, name=f"y{copy}"))
+        lines += write_layer(case.work, [x, *rest], results[-1])
     arguments = ", ".join(f"%{tensor.name}: {tensor.mlir}" for tensor in inputs)
     types = ", ".join(result.mlir for result in results)
     lines.append(f"return {', '.join(f'%{result.name}' for result in results)} : {types}")
     return "\n  ".join([f"func.func @main({arguments}) -> ({types}) {{", *lines]) + "\n}\n"
 
 
-class Pumice(Peer):
-    name = "pumice"
+class Pumice(KernelRunner):
+    name, chained = "pumice", True
 
-    def __init__(self, tuning: Path | None) -> None:
-        self.flags = [f"--tuning={tuning}"] if tuning else []
+    @staticmethod
+    def supports(case: Case[Operation]) -> bool:
+        return not isinstance(case.work, Copy | MultiplyAdd)
 
-    def supports(self, case: Case) -> bool:
-        return not isinstance(case.operation, Copy | MultiplyAdd)
-
-    def stage(self, case: Case, bench: Bench) -> None:
-        store, (_, weights) = bench.store, split_tensors(case)
+    def __init__(self, job: Job[Operation]) -> None:
+        super().__init__(job)
+        folder, (self.inputs, weights) = job.folder, split_tensors(job.case)
 
         def describe_device(path: Path) -> None:
             path.write_text(
-                execute("pumice-run", "--describe-device", f"--device={bench.device.index}")
+                execute("pumice-run", "--describe-device", f"--device={job.device.index}")
             )
 
         def save_weights(path: Path) -> None:
-            arrays = {w.name: store.array(w).transpose(order_weight(case, w)) for w in weights}
+            arrays = {w.name: w.load(folder).transpose(order_weight(job.case, w)) for w in weights}
             dense = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
             safetensors.numpy.save_file(dense, path)
 
-        flags = [f"--target={store.ensure('device.json', describe_device)}", *self.flags]
+        target, tuning = self.options.target, self.options.tuning
+        if target == "auto":
+            target = ensure(folder / "device.json", describe_device)
+        flags = [f"--target={target}", *([f"--tuning={tuning}"] if tuning else [])]
         if weights:
-            name = f"{fingerprint(weights):08x}.safetensors"
-            flags.append(f"--weights={store.ensure(name, save_weights)}")
-        source = store.folder / f"{case.stem}.mlir"
-        source.write_text(write_model(case))
-        execute("pumice-compile", source, "-o", source.with_suffix(".pumice"), *flags)
+            path = folder / f"{fingerprint(weights):08x}.safetensors"
+            flags.append(f"--weights={ensure(path, save_weights)}")
+        self.module = folder / f"{job.case.stem}.pumice"
+        source = self.module.with_suffix(".mlir")
+        source.write_text(write_model(job.case))
+        execute("pumice-compile", source, "-o", self.module, *flags)
 
-    def time(self, case: Case, bench: Bench) -> Timing:
-        module = bench.store.folder / f"{case.stem}.pumice"
-        return replace(time_module(module, split_tensors(case)[0], case, bench), chained=True)
-
-    def find_version(self, bench: Bench) -> str:
-        return " ".join(execute("pumice-compile", "--version").split())
+    def measure(self) -> dict[str, Measurement]:
+        version = execute("pumice-compile", "--version")
+        return self.time_module(self.module, self.inputs, version)

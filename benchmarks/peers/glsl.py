@@ -2,13 +2,15 @@
 
 import math
 import tempfile
+from argparse import Namespace
 from pathlib import Path
 
+from cases import Case, list_tensors
 from commands import execute
+from job import Measurement
 from operations import Convolution, Copy, MultiplyAdd, Operation, Polynomial, Product, Quantized
-from peers.base import Bench, PreparedPeer, Timing, time_module
+from peers.base import PreparedRunner
 from peers.module_file import Kernel, write_module
-from suites import Case
 
 SOURCES = Path(__file__).parents[1] / "kernels"
 GLSL_TYPES = {"f16": "float16_t", "f32": "float", "f64": "double"}
@@ -71,26 +73,25 @@ def compile_kernel(kernel: Kernel) -> bytes:
         return binary.read_bytes()
 
 
-class GlslPeer(PreparedPeer):
+class Glsl(PreparedRunner):
     suffix, compiler = ".pumice", "glslc"
 
-    def build(self, case: Case, binary: Path) -> None:
-        kernels = list_kernels(case.operation)
+    @staticmethod
+    def build(case: Case[Operation], binary: Path, options: Namespace) -> None:
+        kernels = list_kernels(case.work)
         write_module(binary, case, [(kernel, compile_kernel(kernel)) for kernel in kernels])
 
-    def time(self, case: Case, bench: Bench) -> Timing:
-        return time_module(self.find_binary(case, bench), case.tensors, case, bench)
+    def measure(self) -> dict[str, Measurement]:
+        return self.time_module(self.binary, list_tensors(self.case), self.version)
 
 
-class Textbook(GlslPeer):
+class Textbook(Glsl):
     name = "textbook"
 
-    def supports(self, case: Case) -> bool:
-        return case.target is not None
 
-
-class Ceiling(GlslPeer):
+class Ceiling(Glsl):
     name = "ceiling"
 
-    def supports(self, case: Case) -> bool:
-        return isinstance(case.operation, Copy | MultiplyAdd)
+    @staticmethod
+    def supports(case: Case[Operation]) -> bool:
+        return isinstance(case.work, Copy | MultiplyAdd)

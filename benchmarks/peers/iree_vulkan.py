@@ -2,15 +2,18 @@
 
 import functools
 import json
+import math
 import re
 import statistics
+from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
+from cases import Case, list_layers, list_tensors
 from commands import RUN_SECONDS, Failure, execute, spell
+from job import Measurement
 from operations import Convolution, Operation, Polynomial, Product, Quantized
-from peers.base import Bench, PreparedPeer, Timing, take_outputs
-from suites import Case
+from peers.base import PreparedRunner, take_outputs
 from tensors import Tensor
 
 # IREE is timed from the host, so one call does enough work to hide the cost of submitting it.
@@ -153,20 +156,20 @@ def write_layer(operation: Operation) -> str:
     raise TypeError(operation)
 
 
-def count_work(case: Case) -> tuple[int, int]:
+def count_work(case: Case[Operation]) -> tuple[int, int]:
     """The layers in a call, and how often IREE repeats each dispatch, which would hit the cache."""
     if case.copies > 1:
         return max(CHAIN_LENGTH, case.copies), 1
-    return 1, max(1, min(CALL_FLOPS // case.operation.flops, MAX_REPEATS))
+    return 1, max(1, min(CALL_FLOPS // case.work.flops, MAX_REPEATS))
 
 
-def list_returned(case: Case) -> list[int]:
+def list_returned(case: Case[Operation]) -> list[int]:
     """A result of each copy to check, and the last, on which all others depend."""
     return sorted({*range(case.copies), count_work(case)[0] - 1})
 
 
-def write_model(case: Case) -> str:
-    operands, y = case.operation.operands, case.operation.result
+def write_model(case: Case[Operation]) -> str:
+    operands, y = case.work.operands, case.work.result
     x, lines = operands[0], []
     signature = f"({', '.join(tensor.mlir for tensor in operands)}) -> {y.mlir}"
     for i in range(count_work(case)[0]):
@@ -175,7 +178,7 @@ def write_model(case: Case) -> str:
             lines.append(f"%whole{i} = util.optimization_barrier %y{i - 1} : {y.mlir}")
             window = f"[0, 0] {list(x.shape)} [1, 1]"
             lines.append(f"%x{i} = tensor.extract_slice %whole{i}{window} : {y.mlir} to {x.mlir}")
-        weights = "".join(f", %{tensor.name}" for tensor in case.layers[i % case.copies][1:])
+        weights = "".join(f", %{tensor.name}" for tensor in list_layers(case)[i % case.copies][1:])
         lines.append(f"%y{i} = call @layer(%x{i or ''}{weights}) : {signature}")
     returned = list_returned(case)
     types = ", ".join([y.mlir] * len(returned))
@@ -185,12 +188,12 @@ def write_model(case: Case) -> str:
         return ", ".join(f"%{tensor.name}: {tensor.mlir}" for tensor in tensors)
 
     zeros = [f"%zero_{name} = arith.constant 0.0 : {name}" for name in sorted({"f32", y.type})]
-    layer = [*zeros, write_layer(case.operation), f"return %y : {y.mlir}"]
+    layer = [*zeros, write_layer(case.work), f"return %y : {y.mlir}"]
     return "".join(
         "\n  ".join([f"func.func {header} {{", *body]) + "\n}\n"
         for header, body in [
             (f"private @layer({declare(operands)}) -> {y.mlir}", layer),
-            (f"@main({declare(case.tensors)}) -> ({types})", lines),
+            (f"@main({declare(list_tensors(case))}) -> ({types})", lines),
         ]
     )
 
@@ -218,33 +221,29 @@ def time_calls(call: list[str], warmup: float, report: Path) -> list[float]:
     ]
 
 
-class Iree(PreparedPeer):
-    name, suffix, compiler = "iree", ".vmfb", "iree-compile"
+class Iree(PreparedRunner):
+    name, suffix, compiler, chained = "iree", ".vmfb", "iree-compile", True
 
-    def __init__(self, target: str) -> None:
-        self.target = target
-
-    def supports(self, case: Case) -> bool:
-        return case.target is not None
-
-    def build(self, case: Case, binary: Path) -> None:
+    @staticmethod
+    def build(case: Case[Operation], binary: Path, options: Namespace) -> None:
         source = binary.with_suffix(".mlir")
         source.write_text(write_model(case))
         execute(
             *("iree-compile", source, "-o", binary, "--iree-hal-target-device=vulkan"),
-            *[f"--iree-vulkan-target={self.target}", "--iree-input-demote-f64-to-f32=false"],
+            f"--iree-vulkan-target={options.iree_target}",
+            "--iree-input-demote-f64-to-f32=false",
             f"--iree-hal-benchmark-dispatch-repeat-count={count_work(case)[1]}",
         )
 
-    def time(self, case: Case, bench: Bench) -> Timing:
-        outputs = bench.name_outputs(case, len(list_returned(case)))
-        report, (layers, repeats) = bench.store.folder / "iree.json", count_work(case)
+    def measure(self) -> dict[str, Measurement]:
+        case, report = self.case, self.job.folder / "iree.json"
+        outputs, calls = self.name_outputs(len(list_returned(case))), math.prod(count_work(case))
         call = [
-            *[f"--module={self.find_binary(case, bench)}", "--function=main"],
-            *[f"--device={find_uri(bench.device.name)}", *bench.list_inputs(case.tensors)],
+            *[f"--module={self.binary}", "--function=main"],
+            *[f"--device={find_uri(self.job.device.name)}", *self.list_inputs(list_tensors(case))],
             *["--enable_output_processing", *(f"--output=@{output}" for output in outputs)],
         ]
-        times = [time / (layers * repeats) for time in time_calls(call, bench.warmup, report)]
-        details = {"min_us": min(times), "max_us": max(times), "layers_per_call": layers * repeats}
+        times = [time / calls for time in time_calls(call, self.options.warmup, report)]
+        details = {"min_us": min(times), "max_us": max(times), "layers_per_call": calls}
         arrays = take_outputs(outputs)[: case.copies]
-        return Timing(statistics.median(times), arrays, chained=True, details=details)
+        return self.report(arrays, statistics.median(times), self.version, details)

@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest as digest
 
+from cases import Case, list_layers, list_tensors
 from commands import execute
-from suites import Case
+from operations import Operation
 from tensors import Tensor
 
 type Table = dict[str, Any]
@@ -51,8 +52,8 @@ def describe_buffer(space: str, index: int, tensor: Tensor) -> Table:
     return {"space": space, "written": written, "index": index, "offset": 0, "bytes": tensor.bytes}
 
 
-def describe_requirements(case: Case, kernel: Kernel) -> Table:
-    types = {tensor.type for tensor in case.tensors}
+def describe_requirements(case: Case[Operation], kernel: Kernel) -> Table:
+    types = {tensor.type for tensor in list_tensors(case)}
     features = ["storage16", "float16"] * ("f16" in types) + ["float64"] * ("f64" in types)
     matrix = dict.fromkeys("mnk", kernel.tile) | {"operand": "F16", "accumulator": "F32"}
     return {
@@ -60,28 +61,28 @@ def describe_requirements(case: Case, kernel: Kernel) -> Table:
         "matrices": [matrix] if kernel.tile else [],
         "subgroup_size": kernel.subgroup,
         "invocations": kernel.invocations,
-        "push_constant_bytes": 8 * (len(case.operation.operands) + 1),
+        "push_constant_bytes": 8 * (len(case.work.operands) + 1),
         "workgroups": [*kernel.grid, 1],
     }
 
 
-def describe_program(case: Case, kernel: Kernel, spirv: bytes) -> Table:
+def describe_program(case: Case[Operation], kernel: Kernel, spirv: bytes) -> Table:
     """One dispatch for each copy, in series. Its arguments are the result, then the operands."""
     dispatches = [
         {
             "arguments": [
-                describe_buffer("Output", copy, case.operation.result),
-                *(describe_buffer("Input", case.tensors.index(t), t) for t in operands),
+                describe_buffer("Output", copy, case.work.result),
+                *(describe_buffer("Input", list_tensors(case).index(t), t) for t in operands),
             ],
             "grid": describe_sizes((*kernel.grid, 1)),
             "barrier": copy > 0,
         }
-        for copy, operands in enumerate(case.layers)
+        for copy, operands in enumerate(list_layers(case))
     ]
     code = {
         "name": kernel.name,
         "spirv": np.frombuffer(spirv, np.uint32).tolist(),
-        "argument_count": len(case.operation.operands) + 1,
+        "argument_count": len(case.work.operands) + 1,
         "subgroup_size": kernel.subgroup,
         "schedule": f"{kernel.name}.comp",
     }
@@ -100,12 +101,12 @@ def wrap_header(header: bytes) -> bytes:
     return (fields + struct.pack("<Q", digest(header, digest(fields))) + header).ljust(end, b"\0")
 
 
-def write_module(path: Path, case: Case, kernels: list[tuple[Kernel, bytes]]) -> None:
+def write_module(path: Path, case: Case[Operation], kernels: list[tuple[Kernel, bytes]]) -> None:
     """Each kernel becomes a program, and the runtime takes the first that the device can run."""
     entry = {
         "name": "main",
-        "inputs": [describe_tensor(tensor.name, tensor) for tensor in case.tensors],
-        "outputs": [describe_tensor(f"y{i}", case.operation.result) for i in range(case.copies)],
+        "inputs": [describe_tensor(tensor.name, tensor) for tensor in list_tensors(case)],
+        "outputs": [describe_tensor(f"y{i}", case.work.result) for i in range(case.copies)],
     }
     module: Table = {
         "compiler_version": "glslc",

@@ -7,16 +7,27 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from commands import KEPT_CHARACTERS, Failure
-from operations import Convolution, Copy, MultiplyAdd, Operation, Polynomial, Product, Quantized
-from peers.base import Bench, Peer, Timing
-from suites import Case
+from cases import Case, list_layers, list_tensors
+from commands import Failure
+from job import Job, Measurement
+from operations import (
+    Attention,
+    Convolution,
+    Copy,
+    MultiplyAdd,
+    Operation,
+    Polynomial,
+    Product,
+    Quantized,
+)
+from peers.base import KernelRunner
 
 type Call = Callable[[], Any]
 
 # As in pumice-run.
 BATCHES, BATCH_MICROSECONDS = 7, 4000
 MAX_ROUNDS = 500
+MAX_FLASH_DEPTH = 256
 
 
 @functools.cache
@@ -24,6 +35,7 @@ def load_torch() -> Any:
     """Imported late, because it is slow to load and may not be installed."""
     try:
         import torch
+        import torch.nn.attention
     except ImportError as error:
         raise Failure("import torch", str(error), absent=True) from error
     if not torch.cuda.is_available():
@@ -43,6 +55,14 @@ def bind_int4(torch: Any, codes: Any, scales: Any, group: int) -> Callable[[Any]
     return lambda x: torch._weight_int4pack_mm(x.contiguous(), packed, group, scales_and_zeros)
 
 
+def attend(torch: Any, operands: list[Any], causal: bool) -> Any:
+    """By FlashAttention-2, or for heads that it does not take by the memory-efficient kernel."""
+    attention, fits = torch.nn.attention, operands[0].shape[-1] <= MAX_FLASH_DEPTH
+    kinds = attention.SDPBackend
+    with attention.sdpa_kernel(kinds.FLASH_ATTENTION if fits else kinds.EFFICIENT_ATTENTION):
+        return torch.nn.functional.scaled_dot_product_attention(*operands, is_causal=causal)
+
+
 def bind(torch: Any, operation: Operation, operands: list[Any]) -> Call:
     """Lays out constant weights as PyTorch prefers them, outside the call that is timed."""
     functional, (x, *rest) = torch.nn.functional, operands
@@ -59,6 +79,8 @@ def bind(torch: Any, operation: Operation, operands: list[Any]) -> Call:
             image = x.permute(0, 3, 1, 2)
             w = rest[0].permute(3, 0, 1, 2).contiguous().permute(0, 3, 1, 2)
             return lambda: functional.conv2d(image, w, None, stride, padding).permute(0, 2, 3, 1)
+        case Attention(causal=causal):
+            return functools.partial(attend, torch, operands, causal)
         case Polynomial():
             # PyTorch has no polyval, so this is one kernel for each step of Horner's rule.
             return lambda: functools.reduce(lambda y, c: torch.addcmul(c, y, x), rest[0].unbind())
@@ -88,7 +110,8 @@ def replay(torch: Any, graph: Any) -> float:
     return float(start.elapsed_time(end)) * 1000
 
 
-def time_calls(torch: Any, calls: list[Call], warmup: float) -> Timing:
+def time_calls(torch: Any, calls: list[Call], warmup: float) -> tuple[list[Any], list[float]]:
+    """The calls' results, and the microseconds of a call in each batch."""
     # cuDNN searches, and cuBLAS allocates, on first use; neither can be captured.
     for call in calls:
         call()
@@ -99,34 +122,29 @@ def time_calls(torch: Any, calls: list[Call], warmup: float) -> Timing:
     deadline = time.perf_counter() + warmup
     while time.perf_counter() < deadline:
         replay(torch, graph)
-    times = [replay(torch, graph) / (rounds * len(calls)) for _ in range(BATCHES)]
-    arrays = [(y.float() if y.dtype == torch.bfloat16 else y).cpu().numpy() for y in outputs]
-    details = {"min_us": min(times), "max_us": max(times), "rounds": rounds}
-    return Timing(statistics.median(times), arrays, details=details)
+    return outputs, [replay(torch, graph) / (rounds * len(calls)) for _ in range(BATCHES)]
 
 
-class PyTorch(Peer):
+class PyTorch(KernelRunner):
     name = "pytorch"
 
-    def supports(self, case: Case) -> bool:
-        return not isinstance(case.operation, MultiplyAdd)
+    @staticmethod
+    def supports(case: Case[Operation]) -> bool:
+        return not isinstance(case.work, MultiplyAdd)
 
-    def stage(self, case: Case, bench: Bench) -> None:
-        if bench.device.software:
+    def __init__(self, job: Job[Operation]) -> None:
+        if job.device.software:
             raise Failure("torch.cuda", "CUDA cannot run on a software device", absent=True)
+        super().__init__(job)
+        self.torch = load_torch()
 
-    def time(self, case: Case, bench: Bench) -> Timing:
-        torch = load_torch()
-        try:
-            loaded = {t: torch.from_numpy(bench.store.array(t)).cuda() for t in case.tensors}
-            calls = [bind(torch, case.operation, [loaded[t] for t in each]) for each in case.layers]
-            return time_calls(torch, calls, bench.warmup)
-        except RuntimeError as error:
-            raise Failure(f"PyTorch on {case.operation}", str(error)[:KEPT_CHARACTERS]) from error
-
-    def find_version(self, bench: Bench) -> str:
-        if bench.device.software:
-            return "absent"
-        torch = load_torch()
+    def measure(self) -> dict[str, Measurement]:
+        torch, folder = self.torch, self.job.folder
+        loaded = {t: torch.from_numpy(t.load(folder)).cuda() for t in list_tensors(self.case)}
+        calls = [bind(torch, self.work, [*map(loaded.get, x)]) for x in list_layers(self.case)]
+        outputs, times = time_calls(torch, calls, self.options.warmup)
+        arrays = [(y.float() if y.dtype == torch.bfloat16 else y).cpu().numpy() for y in outputs]
         libraries = f"CUDA {torch.version.cuda}, cuDNN {torch.backends.cudnn.version()}"
-        return f"{torch.__version__}, {libraries}, on {torch.cuda.get_device_name()}"
+        version = f"{torch.__version__}, {libraries}, on {torch.cuda.get_device_name()}"
+        details = {"min_us": min(times), "max_us": max(times)}
+        return self.report(arrays, statistics.median(times), version, details)

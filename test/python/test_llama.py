@@ -152,8 +152,9 @@ def test_the_manual(tmp_path, monkeypatch, capsys):
     check_page("language-models.md")
 
 
-def test_benchmark_checks_its_results(monkeypatch, capsys):
+def test_benchmark_checks_its_results(monkeypatch, capsys, tmp_path):
     flags = ["--shape=tiny", "--layers=1", "--context=4", "--seconds=0.01", "--no-peer"]
+    flags += [f"--work={tmp_path}", f"--output={tmp_path}"]
     monkeypatch.setattr(sys, "argv", ["language_model.py", *flags, "--profile"])
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     assert importlib.import_module("language_model").main() == 0

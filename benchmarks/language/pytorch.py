@@ -10,9 +10,13 @@ import torch
 from torch.nn import functional
 
 import llama
+from cases import LanguageModel
+from job import Job, Measurement
+from language.base import LanguageRunner, make_tokens, make_weights
 from llama import Array, Config
-from peers.pytorch import bind_int4
+from peers.pytorch import bind_int4, load_torch
 from pumice import graph as g
+from pumice._support.files import replacing
 
 type Tensor = Any
 type Linear = Callable[[Tensor], Tensor]
@@ -97,35 +101,6 @@ class Llama:
         return y.transpose(1, 2).reshape(count, -1)
 
 
-class Replay:
-    """One step as a CUDA graph, with tokens from the host and its choice back to the host."""
-
-    def __init__(self, model: Llama, tokens: Array, position: int) -> None:
-        self._host = torch.from_numpy(tokens).long().pin_memory()
-        self._tokens = self._host.to(DEVICE)
-        # Libraries allocate on first use, which cannot be captured.
-        model(self._tokens, position).argmax()
-        torch.cuda.synchronize()
-        self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph):
-            self._logits = model(self._tokens, position)
-            self._choice = self._logits.argmax()
-
-    def run(self) -> int:
-        self._tokens.copy_(self._host, non_blocking=True)
-        self._graph.replay()
-        return int(self._choice.item())
-
-    def logits(self) -> Array:
-        return np.asarray(self._logits.float().cpu())
-
-
-def reference_logits(config: Config, weights: Mapping[str, Any], tokens: Array) -> list[Array]:
-    """After all but the last token, and after all, with no cache between the two."""
-    model = Llama(config, weights, len(tokens), int4=False)
-    return [model(upload(some).long(), 0).cpu().numpy() for some in (tokens[:-1], tokens)]
-
-
 def measure_bandwidth(copies: int = 50) -> float:
     """Bytes a second that large copies read and write."""
     source, destination = torch.zeros(2, 1 << 28, device=DEVICE)
@@ -135,3 +110,51 @@ def measure_bandwidth(copies: int = 50) -> float:
             destination.copy_(source)
         torch.cuda.synchronize()
     return float(2 * copies * source.nbytes / (time.perf_counter() - start))
+
+
+class PyTorch(LanguageRunner):
+    """The step as a CUDA graph, with tokens from the host and its choice back to the host."""
+
+    # Its kernels take bf16, and every layer adds to the error.
+    tolerance = 1e-1
+
+    def measure(self) -> dict[str, Measurement]:
+        load_torch()
+        config, context = self.work.config, self.work.context
+        model = Llama(config, self.weights, context + 1, int4=True)
+        model(upload(self.prompt).long(), 0)
+        host = torch.from_numpy(self.tokens).long().pin_memory()
+        tokens = host.to(DEVICE)
+        # Libraries allocate on first use, which cannot be captured.
+        model(tokens, self.position).argmax()
+        torch.cuda.synchronize()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            logits = model(tokens, self.position)
+            choice = logits.argmax()
+
+        def step() -> Any:
+            tokens.copy_(host, non_blocking=True)
+            graph.replay()
+            return choice.item()
+
+        _, host_us = self.time_on_host(step)
+        details: dict[str, Any] = {"version": str(torch.__version__)}
+        details["tokens_per_second"] = len(host) / host_us * 1e6
+        if self.work.entry == "decode":
+            read = sum(x.nbytes for x in self.weights.values() if isinstance(x, g.Quantized))
+            read += sum(cache.nbytes for _, _, cache, *_ in model.layers)
+            details["bandwidth_limit"] = measure_bandwidth() / read
+        return {"graph": Measurement(logits.float().cpu().numpy(), None, host_us, details)}
+
+
+class Source:
+    def __init__(self, job: Job[LanguageModel]) -> None:
+        self.job = job
+
+    def write_reference(self) -> None:
+        """In f32, from all the tokens at once, so that it does not rely on a cache."""
+        work = self.job.case.work
+        model = Llama(work.config, make_weights(work.config), work.context + 1, int4=False)
+        with replacing(self.job.reference) as draft:
+            np.save(draft, model(upload(make_tokens(work)).long(), 0).cpu().numpy())

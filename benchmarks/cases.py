@@ -1,0 +1,73 @@
+"""What a row of a suite holds: some work, and the speed that Pumice is held to on it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from operations import Operation
+from tensors import Tensor, fingerprint
+
+
+@dataclass(frozen=True)
+class Network:
+    """A PyTorch model: what `builder` in networks/architectures.py makes of `options`."""
+
+    builder: str
+    # The first axis of each is the batch. Floats have the type "float", which --precision sets.
+    inputs: tuple[Tensor, ...]
+    options: dict[str, Any] = field(hash=False)
+    # If set, the model is exported for any number of tokens up to this.
+    max_tokens: int | None = None
+    # Whether to also time Pumice's second load, and what the host adds to a run.
+    times_loading: bool = False
+
+
+@dataclass(frozen=True)
+class LanguageModel:
+    """One step of a Llama with 4-bit weights: the prompt, or the token after it."""
+
+    entry: Literal["prefill", "decode"]
+    config: dict[str, Any] = field(hash=False)
+    context: int
+
+
+@dataclass(frozen=True)
+class Target:
+    """Pumice's speed over that of `peer`, on `case` or else on the same one."""
+
+    label: str
+    floor: float
+    goal: float
+    peer: str = "pytorch"
+    case: str | None = None
+    per: Literal["calls", "flops", "bytes"] = "calls"
+
+
+@dataclass(frozen=True)
+class Case[Work]:
+    name: str
+    work: Work
+    target: Target | None = None
+    # Sets of weights that take turns, so that they come from memory and not from the cache.
+    copies: int = 1
+    # In a sweep, the curve that the case lies on, and where.
+    series: str | None = None
+    point: str | None = None
+    suite: str = ""
+
+    @property
+    def stem(self) -> str:
+        """Names files, so that what was prepared for other work is never used."""
+        return f"{self.name}-{fingerprint((self.work, self.copies)):08x}"
+
+
+def list_layers(case: Case[Operation]) -> list[list[Tensor]]:
+    """The operands of each copy. They share the first."""
+    x, *weights = case.work.operands
+    return [
+        [x, *(replace(weight, name=f"{weight.name}{copy}") for weight in weights)]
+        for copy in range(case.copies)
+    ]
+
+
+def list_tensors(case: Case[Operation]) -> list[Tensor]:
+    return list(dict.fromkeys(tensor for layer in list_layers(case) for tensor in layer))
