@@ -2,6 +2,8 @@
 
 #include "pumice/Dialect/Pumice/IR/NodeNames.h"
 
+#include "mlir/IR/Remarks.h"
+
 namespace mlir::pumice {
 
 /// A fused kernel may stand for hundreds of nodes.
@@ -46,6 +48,27 @@ void printDiagnostic(const Diagnostic &diagnostic, raw_ostream &os) {
   printLine(diagnostic, os);
   for (const Diagnostic &note : diagnostic.getNotes())
     printLine(note, os);
+}
+
+namespace {
+struct RemarkPrinter : remark::detail::MLIRRemarkStreamerBase {
+  explicit RemarkPrinter(ModuleOp model) : functions(model) {}
+
+  void streamOptimizationRemark(const remark::detail::Remark &each) override {
+    if (functions.lookup(each.getFunction()))
+      emitRemark(each.getLocation(), each.getArgs().front().val);
+  }
+
+  SymbolTable functions;
+};
+} // namespace
+
+void printRemarks(ModuleOp model) {
+  remark::RemarkCategories categories;
+  categories.analysis = ".*";
+  (void)remark::enableOptimizationRemarks(
+      *model.getContext(), std::make_unique<RemarkPrinter>(model),
+      std::make_unique<remark::RemarkEmittingPolicyAll>(), categories);
 }
 
 } // namespace mlir::pumice

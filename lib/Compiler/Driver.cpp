@@ -7,9 +7,12 @@
 #include "pumice/Compiler/Input.h"
 #include "pumice/Dialect/Pumice/IR/PumiceOps.h"
 #include "pumice/Export/ModuleBuilder.h"
+#include "pumice/Schedule/Transforms/Passes.h"
 #include "pumice/Target/Targets.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Remarks.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -33,6 +36,10 @@ private:
     return mlir::emitError(UnknownLoc::get(context));
   }
 
+  /// Whether the output is about the kernels, as they are before scheduling.
+  bool servesTuner() const {
+    return options.candidates || !options.fitRates.empty();
+  }
   FailureOr<size_t> findStage(StringRef flag, StringRef name, size_t fallback);
   LogicalResult readOptions();
   LogicalResult chooseTargets();
@@ -42,6 +49,7 @@ private:
   OwningOpRef<ModuleOp> lower(const Target &target, StringRef program,
                               bool packed);
   LogicalResult addPrograms(const Target &target, ModuleBuilder &builder);
+  LogicalResult writeFittedTarget(ModuleOp fused);
   std::string makeProgramName(const Twine &wanted);
   std::vector<std::string> describeFlags() const;
 
@@ -74,13 +82,14 @@ LogicalResult Driver::readOptions() {
                        << precision << "'";
   FailureOr<size_t> first = findStage("--start-from", options.startFrom, 0);
   FailureOr<size_t> last =
-      findStage("--stop-after", options.candidates ? "fuse" : options.stopAfter,
+      findStage("--stop-after", servesTuner() ? "fuse" : options.stopAfter,
                 getStages().size() - 1);
   if (failed(first) || failed(last))
     return failure();
   if (*last < *first)
-    return emitError() << (options.candidates
-                               ? "--candidates"
+    return emitError() << (options.candidates ? "--candidates"
+                           : servesTuner()
+                               ? "--fit-rates"
                                : "--stop-after " + options.stopAfter)
                        << " comes before --start-from " << options.startFrom;
   firstStage = *first;
@@ -147,7 +156,10 @@ OwningOpRef<ModuleOp> Driver::lower(const Target &target, StringRef program,
   // A program that only stands behind others need not be the fastest.
   bool isFallback =
       !packed || (targets.size() > 1 && target.name == "portable");
-  pipeline.variants &= !isFallback && !options.candidates;
+  pipeline.variants &= !isFallback && !servesTuner();
+  if (options.remarks && programNames.size() <= 1)
+    printRemarks(*model);
+  llvm::scope_exit silence([&] { context->setRemarkEngine(nullptr); });
   for (size_t index = firstStage; index <= lastStage; ++index) {
     const Stage &stage = getStages()[index];
     auto passes = PassManager::on<ModuleOp>(context);
@@ -193,6 +205,15 @@ LogicalResult Driver::addPrograms(const Target &target,
   return hasCheck(*program) ? success() : builder.addProgram(*program, name);
 }
 
+LogicalResult Driver::writeFittedTarget(ModuleOp fused) {
+  auto passes = PassManager::on<ModuleOp>(context);
+  passes.addPass(createFitRatesPass({options.fitRates}));
+  if (failed(passes.run(fused)))
+    return failure();
+  return writeText(::pumice::printTarget(getTarget(fused)), options.output,
+                   context);
+}
+
 /// Without paths, so that a module does not depend on where it was built.
 std::vector<std::string> Driver::describeFlags() const {
   std::vector<std::string> flags;
@@ -225,12 +246,14 @@ LogicalResult Driver::run() {
   if (failed(checkOutput()))
     return failure();
 
-  if (!options.stopAfter.empty() || options.candidates) {
+  if (!options.stopAfter.empty() || servesTuner()) {
     const Target &target = targets.front();
     OwningOpRef<ModuleOp> partial =
         lower(target, target.name, options.pipeline.packed);
     if (!partial)
       return failure();
+    if (!options.fitRates.empty())
+      return writeFittedTarget(*partial);
     if (!options.candidates)
       return writeIR(*partial, options.output);
     return writeText(describeCandidates(*partial, options.pipeline.schedule,

@@ -5,6 +5,7 @@
 #include "pumice/Dialect/Kernel/Transforms/Plan.h"
 #include "pumice/Dialect/Kernel/Transforms/Structure.h"
 #include "pumice/Dialect/Pumice/IR/NodeNames.h"
+#include "pumice/Dialect/Pumice/IR/Remarks.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Target/SPIRV/Serialization.h"
@@ -60,6 +61,7 @@ private:
   kernel::StructureSet distinctInits;
   /// Of each init among the constants, and each kernel among the kernels.
   DenseMap<Operation *, uint32_t> indices;
+  DenseMap<StringRef, uint32_t> remarks;
 };
 
 } // namespace
@@ -184,6 +186,12 @@ LogicalResult ProgramEncoder::encodeDispatch(DispatchOp dispatch,
   encoded.flops = dispatch.getFlops();
   for (StringRef name : getNodeNames(loc))
     encoded.nodes.emplace_back(name);
+  for (StringRef text : getRemarks(loc)) {
+    auto [entry, isNew] = remarks.try_emplace(text, remarks.size());
+    if (isNew)
+      program.remarks.emplace_back(text);
+    encoded.remarks.push_back(entry->second);
+  }
   return success();
 }
 

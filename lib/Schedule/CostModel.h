@@ -2,6 +2,7 @@
 #define PUMICE_LIB_SCHEDULE_COSTMODEL_H
 
 #include "pumice/Schedule/Problem.h"
+#include "pumice/Target/Rates.h"
 
 namespace mlir::pumice {
 
@@ -15,8 +16,14 @@ public:
   double estimate(GemvScheduleAttr schedule) const;
   double estimate(SmallBatchScheduleAttr schedule) const;
 
+  /// The target's, unless the fitter is trying others.
+  Rates rates;
+
 private:
   struct Workgroup;
+  const TileRates &getRates(const Tiling &tiling) const {
+    return tiling.usesMatrices() ? rates.matrix : rates.scalar;
+  }
 
   double countRegisters(const Tiling &tiling, const Workgroup &group) const;
   double estimateStep(const Tiling &tiling, const Workgroup &group) const;
@@ -35,8 +42,7 @@ private:
   bool coldWeights;
   /// Whether splitting K adds no dispatch.
   bool finishesInNorm;
-  /// What each workgroup spends before its first step.
-  double prologueCycles;
+  bool hasPrologue;
   /// What must come from memory, or go there.
   double memoryBytes = 0;
 };

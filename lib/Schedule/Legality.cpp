@@ -11,8 +11,6 @@ static const char *const kTooManyInvocations =
     "it has more invocations than the target allows";
 static const char *const kTooMuchSharedMemory =
     "it needs more workgroup memory than the target has";
-static const char *const kNoSuchMatrix =
-    "the target has no such cooperative matrix for the operands' type";
 static const char *const kRaggedVector =
     "its vector width does not divide the axis that it runs along";
 static const char *const kTooManyPartialSums =
@@ -196,7 +194,7 @@ static const char *findProductFault(KernelOp kernel, Attribute schedule,
   if (auto gemv = dyn_cast<GemvScheduleAttr>(schedule))
     return findFault(gemv, product, target);
   if (kernel.getPrologue() && isa<SmallBatchScheduleAttr>(schedule))
-    return "it has no room for a prologue";
+    return kNoPrologue;
   if (auto small = dyn_cast<SmallBatchScheduleAttr>(schedule))
     return findMapFault(kernel, small.getInvocations(), small.getVector(),
                         target);

@@ -7,6 +7,10 @@
 
 namespace mlir::pumice {
 
+constexpr const char *kNoSuchMatrix =
+    "the target has no such cooperative matrix for the operands' type";
+constexpr const char *kNoPrologue = "it has no room for a prologue";
+
 const char *findFault(const Tiling &tiling, const Product &product,
                       const Target &target);
 const char *findFault(GemvScheduleAttr schedule, const Product &product,

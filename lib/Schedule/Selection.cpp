@@ -5,6 +5,7 @@
 #include "Legality.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
 
@@ -25,6 +26,9 @@ constexpr double kSecondChoice = 10;
 /// A shorter part of K takes less time than the dispatch that splitting adds.
 constexpr int64_t kMinSplitDepth = 128;
 
+static const char *const kTooManyRegisters =
+    "no schedule of that kind fits the target's registers and memory";
+
 namespace {
 
 /// Enumerates one kernel's schedules and keeps the best.
@@ -41,7 +45,7 @@ public:
     if (isa_and_present<MatmulOp>(anchor)) {
       Product product(kernel);
       costs.emplace(kernel, product, target);
-      if (!kernel.getPrologue())
+      if (!isRefused(kSmallBatch, kernel.getPrologue() ? kNoPrologue : nullptr))
         offerSmallBatch(product);
       if (product.sizes.volume() > 0 && product.batches > 0) {
         offerGemv(product);
@@ -49,6 +53,10 @@ public:
         offerMatrices(product);
       }
     } else if (isa_and_present<AttentionOp>(anchor)) {
+      isRefused(kMatrixAttention,
+                getFragments(Attention(kernel).element, target).empty()
+                    ? kNoSuchMatrix
+                    : kTooManyRegisters);
       listAttentionSchedules(
           kernel, target, [&](Attribute schedule, double cycles) {
             offer(isa<MatrixAttentionScheduleAttr>(schedule) ? kMatrixAttention
@@ -58,12 +66,14 @@ public:
     } else if (isa_and_present<RowOpInterface>(anchor)) {
       offerRows(Rows(anchor));
     } else if (isa_and_present<PackOp>(anchor)) {
+      rule = "it packs the right operand of a product";
       offer(kPackedMatrix, 0,
             PackScheduleAttr::get(
                 context,
                 std::min<int64_t>(4, target.maxInvocations /
                                          std::max(target.subgroupSize, 1U))));
     } else {
+      rule = "no invocation needs the work of another";
       offerMap(0);
     }
     SmallVector<Candidate> ranked;
@@ -72,11 +82,42 @@ public:
     return ranked;
   }
 
+  /// The remarks of a Choice, after `run`.
+  SmallVector<std::string> explainBest() const {
+    auto [cycles, schedule] = *best.begin();
+    std::string reason =
+        foundPreferred ? llvm::formatv("{0} was asked for", options.prefer)
+        : !rule.empty()
+            ? rule
+            : llvm::formatv("it has the least estimate, {0:F0} cycles", cycles);
+    for (auto [kind, least] : leastCycles)
+      if (rule.empty() && least != cycles)
+        reason += llvm::formatv("; {0} would take {1:F2} times as long", kind,
+                                least / cycles);
+    SmallVector<std::string> remarks = {
+        llvm::formatv("chose {0}, because {1}", schedule, reason)};
+    for (auto [kind, fault] : faults)
+      if (!leastCycles.contains(kind))
+        remarks.push_back(
+            llvm::formatv("{0} is not possible, because {1}", kind, fault));
+    return remarks;
+  }
+
 private:
+  /// Notes the fault, if there is one. It is told if no schedule of its kind
+  /// turns out to be legal.
+  bool isRefused(StringRef kind, const char *fault) {
+    if (fault)
+      faults.try_emplace(kind, fault);
+    return fault;
+  }
+
   /// Whether a schedule would be kept. The preferred kind displaces all others.
   bool wants(StringRef kind, double cycles) {
-    if (std::isinf(cycles))
+    if (isRefused(kind, std::isinf(cycles) ? kTooManyRegisters : nullptr))
       return false;
+    double &least = leastCycles.try_emplace(kind, cycles).first->second;
+    least = std::min(least, cycles);
     if (kind == options.prefer && !std::exchange(foundPreferred, true))
       best.clear();
     return (!foundPreferred || kind == options.prefer) &&
@@ -93,7 +134,7 @@ private:
   }
 
   void offer(StringRef kind, const Tiling &tiling, const Product &product) {
-    if (findFault(tiling, product, target))
+    if (isRefused(kind, findFault(tiling, product, target)))
       return;
     // Attributes live as long as the context: make only those that are kept.
     if (double cycles = costs->estimate(tiling); wants(kind, cycles))
@@ -174,7 +215,12 @@ private:
       team *= 2;
     bool isShort =
         length <= 9 || (across && team == 1) || (length <= 32 && across);
-    if (rows.op->hasTrait<trait::Indexable>())
+    bool isMap = rows.op->hasTrait<trait::Indexable>();
+    rule = llvm::formatv(isMap && isShort
+                             ? "one invocation can take a row of {0} elements"
+                             : "invocations must share rows of {0} elements",
+                         length);
+    if (isMap)
       offerMap(isShort ? 0 : 2);
     offer(
         kRowReduce, 1,
@@ -210,7 +256,7 @@ private:
         for (int64_t team = 1; team <= size; team *= 2)
           if (auto schedule = GemvScheduleAttr::get(context, size, team, rows,
                                                     columns, vector, alongN);
-              !findFault(schedule, product, target))
+              !isRefused(kGemv, findFault(schedule, product, target)))
             offer(kGemv, costs->estimate(schedule), schedule);
   }
 
@@ -240,7 +286,7 @@ private:
 
   void offerMatrices(const Product &product) {
     SmallVector<MNK> fragments = getFragments(product.element, target);
-    if (fragments.empty())
+    if (isRefused(kStagedMatrix, fragments.empty() ? kNoSuchMatrix : nullptr))
       return;
     MNK fragment = *llvm::max_element(
         fragments, [](MNK a, MNK b) { return a.volume() < b.volume(); });
@@ -253,10 +299,12 @@ private:
             all.push_back({m, n, k});
       return all;
     };
-    // Dequantized weights take four times the memory: only on request.
-    bool mayPack = options.packed &&
-                   (options.prefer == kPackedMatrix ||
-                    product.whenPacked(fragment).rhsBits == product.rhsBits);
+    if (!options.packed)
+      isRefused(kPackedMatrix, "this kernel must not rely on fragment order");
+    else if (options.prefer != kPackedMatrix &&
+             product.whenPacked(fragment).rhsBits != product.rhsBits)
+      isRefused(kPackedMatrix, "its weights would have to be dequantized");
+    bool mayPack = !faults.contains(kPackedMatrix);
     SmallVector<MNK> shares =
         combine({1, 2, 3, 4, 5, 6, 7, 8}, {1, 2, 3, 4}, {1, 2, 3, 4, 6, 8, 16});
     for (MNK workers : combine({1, 2, 4}, {1, 2, 4, 8}, {1, 2, 4, 8, 16})) {
@@ -296,6 +344,10 @@ private:
   std::optional<CostModel> costs;
   std::multimap<double, Attribute> best;
   bool foundPreferred = false;
+  /// For remarks: what decides if no estimate does, and how each kind fared.
+  std::string rule;
+  std::map<StringRef, double> leastCycles;
+  std::map<StringRef, const char *> faults;
 };
 
 } // namespace
@@ -304,6 +356,13 @@ SmallVector<Candidate> rankSchedules(KernelOp kernel, const Target &target,
                                      const SelectionOptions &options,
                                      size_t limit) {
   return Selector(kernel, getBudget(kernel, target), options, limit).run();
+}
+
+Choice chooseSchedule(KernelOp kernel, const Target &target,
+                      const SelectionOptions &options) {
+  Target budget = getBudget(kernel, target);
+  Selector selector(kernel, budget, options, 1);
+  return {selector.run().front().schedule, selector.explainBest()};
 }
 
 } // namespace mlir::pumice

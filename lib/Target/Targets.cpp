@@ -1,5 +1,7 @@
 #include "pumice/Target/Targets.h"
 
+#include "pumice/Target/Rates.h"
+
 #include "mlir/IR/Builders.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
@@ -25,6 +27,8 @@ static json::Value toJson(Attribute attr, int depthLeft) {
     return toText(text);
   if (auto integer = dyn_cast<IntegerAttr>(attr))
     return integer.getValue().trySExtValue();
+  if (auto number = dyn_cast<FloatAttr>(attr))
+    return number.getValueAsDouble();
   if (auto array = dyn_cast<ArrayAttr>(attr); array && depthLeft > 0) {
     json::Array items;
     for (Attribute item : array)
@@ -52,6 +56,8 @@ static Attribute toAttribute(const json::Value &value, Builder &builder) {
       fields.append(key, toAttribute(field, builder));
     return builder.getDictionaryAttr(fields);
   }
+  if (!value.getAsInteger() && !value.getAsUINT64())
+    return builder.getF64FloatAttr(value.getAsNumber().value_or(0));
   return builder.getI64IntegerAttr(value.getAsInteger().value_or(INT64_MAX));
 }
 
@@ -59,7 +65,8 @@ Result<Target> readTarget(Attribute description) {
   // A description holds a list, which holds matrix shapes.
   constexpr int depth = 3;
   return ::pumice::parseTarget(
-      llvm::formatv("{0}", toJson(description, depth)).str());
+             llvm::formatv("{0}", toJson(description, depth)).str())
+      .and_then(verifyRates);
 }
 
 Target getTarget(Operation *op) {
@@ -99,7 +106,9 @@ static Result<Target> loadTarget(StringRef nameOrFile) {
     return ::pumice::fail(ErrorCode::File, "expected a JSON file (",
                           file.getError().message(), ") or one of desktop, ",
                           llvm::join(llvm::make_first_range(kBundled), ", "));
-  PUMICE_ASSIGN(Target target, ::pumice::parseTarget((*file)->getBuffer()));
+  PUMICE_ASSIGN(
+      Target target,
+      ::pumice::parseTarget((*file)->getBuffer()).and_then(verifyRates));
   // A description without a name should not pass for `portable`.
   if (target.name == Target().name && target != Target())
     target.name = llvm::sys::path::stem(nameOrFile);

@@ -13,7 +13,14 @@ static constexpr int64_t kTuningVersion = 1;
 static bool fromJSON(const json::Value &value, TunedKernel &kernel,
                      json::Path path) {
   json::ObjectMapper fields(value, path);
-  return fields && fields.map("schedule", kernel.schedule);
+  if (!fields || !fields.map("schedule", kernel.schedule))
+    return false;
+  if (const json::Object *trials = value.getAsObject()->getObject("trials"))
+    for (const auto &[schedule, entry] : *trials)
+      if (const json::Object *trial = entry.getAsObject();
+          trial && !trial->get("error") && trial->getNumber("time_us") > 0)
+        kernel.times[schedule.str()] = *trial->getNumber("time_us");
+  return true;
 }
 
 static bool fromJSON(const json::Value &value, Tuning &tuning,

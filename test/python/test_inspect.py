@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from html.parser import HTMLParser
 from types import SimpleNamespace
 
@@ -118,6 +119,46 @@ def test_the_page_is_self_contained_and_keeps_names_as_text(timed, tmp_path, cap
     assert plan["dispatches"][1]["time_us"] == timed.run["dispatches"][1]["time_us"]
     flow = [(value["name"], value["writers"], value["readers"]) for value in plan["values"]]
     assert flow == [(HOSTILE, [], [0, 1]), ("", [0], [1]), ("y", [1], [])]
+
+
+def draw_in_browser(page, actions=""):
+    """The page's elements once a browser has run its script, and then `actions`."""
+    copy = page.with_name("acted.html")
+    copy.write_text(page.read_text() + f"<script>{actions}</script>")
+    result = subprocess.run(
+        [
+            *("chromium-headless-shell", "--no-sandbox", "--disable-gpu", "--no-proxy-server"),
+            *("--disable-background-networking", "--enable-logging=stderr"),
+            *(f"--user-data-dir={page.parent}/profile", "--dump-dom", copy.as_uri()),
+        ],
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+        check=True,
+    )
+    assert "Uncaught" not in result.stderr
+    return result.stdout.partition('<script id="data"')[0]
+
+
+def test_a_browser_draws_the_page_and_follows_a_click(timed, tmp_path, capsys):
+    page = tmp_path / "page.html"
+    inspect(capsys, timed.module, "--html", page)
+    first = draw_in_browser(page)
+    assert "&lt;img src=x onerror=alert(1)&gt;" in first and "<img" not in first
+    assert "because pumice.matmul of node 'second' needs a kernel of its own" in first
+    assert "staged_matrix is not possible, because the target has no such" in first
+
+    inspect(capsys, timed.module, "--profile", timed.report, "--html", page)
+    second = draw_in_browser(page, 'document.getElementById("graph").children[1].click()')
+    assert "dispatch 1</span>" in second and "sum of dispatches" in second
+    assert "because its result is returned" in second and "of its own" not in second
+
+
+def test_compile_prints_remarks_on_request(timed, tmp_path, caplog):
+    command = ["compile", f"{timed.module.parent}/model.mlir", "-o", f"{tmp_path}/model.pumice"]
+    assert main([*command, "--target=portable"]) == 0 and not caplog.text
+    assert main([*command, "--target=portable", "--remarks"]) == 0
+    assert "remark: node 'second': chose #pumice." in caplog.text
 
 
 @pytest.mark.parametrize(

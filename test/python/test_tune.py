@@ -10,12 +10,14 @@ import safetensors.numpy
 
 from pumice._commands.cli import main
 from pumice._commands.tune.batch import Bench
-from pumice._commands.tune.kernels import Kernel
+from pumice._commands.tune.kernels import Kernel, list_kernels
 from pumice._commands.tune.plan import search_batches
 from pumice._commands.tune.processes import Deadline, OutOfTimeError, ToolError
 from pumice._commands.tune.record import Record, Trial
+from pumice._commands.tune.samples import build_samples
 from pumice._commands.tune.tuner import TuneOptions
 from pumice._commands.tune.weights import Weight, write_weights
+from pumice._compile.compiler import CompileOptions
 from pumice._ir.text import F32
 from support.manual import run_commands
 from support.model import Model
@@ -59,6 +61,23 @@ def test_tunes_and_resumes(tools, model):
     assert main([*TUNE, "--candidates=3"]) == 0
     trials = read_kernel(tools.folder)["trials"]
     assert len(trials) >= 3 and {schedule: trials[schedule] for schedule in first} == first
+
+
+def test_fits_a_target_that_compile_takes(model, tmp_path, caplog):
+    assert main([*TUNE, "--candidates=4", "--fit=fitted.json"]) == 0
+    assert "fitted to 4 timings" in caplog.text
+    assert json.loads((tmp_path / "fitted.json").read_text())["rates"]
+    flags = ["--target=fitted.json", "--tuning=tuning.json"]
+    assert main(["compile", "model.mlir", "-o", "model.pumice", *flags]) == 0
+    assert "warning" not in caplog.text
+
+
+def test_the_sample_layers_cover_the_kinds_that_have_rates(tmp_path):
+    build_samples().save(tmp_path / "samples.mlir")
+    kernels = list_kernels(tmp_path / "samples.mlir", CompileOptions(["nvidia-h100"]), 24, tmp_path)
+    schedules = " ".join(schedule for kernel in kernels for schedule in kernel.cycles)
+    for kind in ("gemv", "register_tile", "matrix", "matrix_attention", "team_attention"):
+        assert f"#pumice.{kind}<" in schedules
 
 
 def test_the_commands_in_the_docs(tmp_path, monkeypatch, capsys):

@@ -44,6 +44,12 @@ int main(int argc, char **argv) {
       "candidates", cl::value_desc("count"), cl::cat(category),
       cl::desc("Write schedules to try for each kernel, as JSON, instead of a "
                "module"));
+  Text fitRates("fit-rates", cl::value_desc("file"), cl::cat(category),
+                cl::desc("Write the target with rates fitted to this tuning "
+                         "file, instead of a module"));
+  cl::opt<bool> remarks(
+      "remarks", cl::cat(category),
+      cl::desc("Say why each kernel ends where it does, and has its schedule"));
   cl::opt<bool> noArenaReuse("no-arena-reuse", cl::cat(category),
                              cl::desc("Give every tensor its own memory"));
   cl::opt<bool> noFusion(
@@ -81,6 +87,8 @@ int main(int argc, char **argv) {
                             .stopAfter = stopAfter,
                             .dumpIR = dumpIR,
                             .dumpSPIRV = dumpSPIRV,
-                            .candidates = candidates};
+                            .candidates = candidates,
+                            .fitRates = fitRates,
+                            .remarks = remarks};
   return mlir::failed(compile(options, llvm::errs()));
 }

@@ -1,6 +1,7 @@
 #ifndef PUMICE_COMPILER_DIAGNOSTICS_H
 #define PUMICE_COMPILER_DIAGNOSTICS_H
 
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Diagnostics.h"
 
 namespace mlir::pumice {
@@ -10,6 +11,10 @@ namespace mlir::pumice {
 ///
 ///     model.mlir:3:8: error: node 'layer1/conv': ...
 void printDiagnostic(const Diagnostic &diagnostic, raw_ostream &os);
+
+/// Makes a diagnostic of each remark about the functions that `model` has now.
+/// The variants and checks that the compiler adds would only repeat them.
+void printRemarks(ModuleOp model);
 
 } // namespace mlir::pumice
 

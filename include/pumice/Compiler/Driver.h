@@ -17,6 +17,10 @@ struct CompileOptions {
   std::string dumpIR, dumpSPIRV;
   /// If not 0, the output is this many schedules to try for each kernel.
   unsigned candidates = 0;
+  /// If a tuning file, the output is the target with rates fitted to it.
+  std::string fitRates;
+  /// Whether to print the reasons for the first program's kernels.
+  bool remarks = false;
 };
 
 StringRef getVersion();

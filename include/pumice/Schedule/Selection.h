@@ -32,6 +32,16 @@ SmallVector<Candidate> rankSchedules(KernelOp kernel, const Target &target,
                                      const SelectionOptions &options,
                                      size_t limit);
 
+struct Choice {
+  Attribute schedule;
+  /// Why it won, and then why each kind that was left out is illegal.
+  SmallVector<std::string> remarks;
+};
+
+/// The first of those, with the reasons.
+Choice chooseSchedule(KernelOp kernel, const Target &target,
+                      const SelectionOptions &options);
+
 /// Checks that code can be generated for the kernel's ops, as they are
 /// arranged.
 LogicalResult verifyBody(KernelOp kernel);

@@ -11,6 +11,8 @@ namespace mlir::pumice {
 
 struct TunedKernel {
   std::string schedule;
+  /// The microseconds of each schedule that gave the right result.
+  std::map<std::string, double> times;
 };
 
 /// What the compiler uses of a file that `pumice tune` wrote.

@@ -1,3 +1,4 @@
+#include "pumice/Dialect/Pumice/IR/Remarks.h"
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 #include "pumice/Schedule/Key.h"
@@ -34,17 +35,17 @@ struct ChooseSchedulesPass
     : impl::ChooseSchedulesPassBase<ChooseSchedulesPass> {
   using Base::Base;
 
-  void choose(KernelOp kernel, StringRef kind, const Target &target) {
+  const Choice &choose(KernelOp kernel, StringRef kind, const Target &target) {
     // Packing at load time would need another init within this one.
     bool mayPack = packed && !kernel->getParentOfType<InitOp>();
     if (kind == kPackedMatrix && !mayPack)
       kind = kStagedMatrix;
-    Attribute &schedule = chosen[{getKernelKey(kernel), kind.str(), mayPack,
-                                  canFinishInNorm(kernel, target)}];
-    if (!schedule)
-      schedule =
-          rankSchedules(kernel, target, {kind, mayPack}, 1).front().schedule;
-    kernel.setScheduleAttr(schedule);
+    Choice &choice = chosen[{getKernelKey(kernel), kind.str(), mayPack,
+                             canFinishInNorm(kernel, target)}];
+    if (!choice.schedule)
+      choice = chooseSchedule(kernel, target, {kind, mayPack});
+    kernel.setScheduleAttr(choice.schedule);
+    return choice;
   }
 
   void runOnOperation() override {
@@ -69,20 +70,26 @@ struct ChooseSchedulesPass
       }
       if (failed(verifyBody(kernel)))
         return signalPassFailure();
-      choose(kernel, prefer, target);
+      for (const std::string &remark : choose(kernel, prefer, target).remarks)
+        explain(kernel, "schedule", remark);
       if (Attribute weights = nameWeights(kernel); weights && isPacked(kernel))
         packedWeights.insert(weights);
       else if (weights)
         unpacked.push_back(kernel);
     }
     // A second layout would double the weights' memory.
-    for (KernelOp kernel : unpacked)
+    for (KernelOp kernel : unpacked) {
       if (packedWeights.contains(nameWeights(kernel)))
         choose(kernel, kPackedMatrix, target);
+      if (isPacked(kernel))
+        explain(kernel, "schedule",
+                "took packed_matrix instead, because another kernel has packed "
+                "the same weights");
+    }
   }
 
   /// By key, and by all else that bears on the choice.
-  std::map<std::tuple<std::string, std::string, bool, bool>, Attribute> chosen;
+  std::map<std::tuple<std::string, std::string, bool, bool>, Choice> chosen;
 };
 } // namespace
 

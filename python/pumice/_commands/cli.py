@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pumice._commands.check.checker import CheckOptions, check
 from pumice._commands.inspect.inspector import inspect
+from pumice._commands.tune.samples import build_samples
 from pumice._commands.tune.tuner import TuneOptions, tune
 from pumice._compile import quantize
 from pumice._compile.build import BuildOptions
@@ -55,7 +56,7 @@ def _compile(arguments: argparse.Namespace) -> None:
     # /dev/null is written as it is.
     drafting = nullcontext(output) if output.is_char_device() else replacing(output)
     with drafting as draft, _as_mlir(arguments) as source, step("compiling"):
-        compile_mlir(source, draft, options)
+        compile_mlir(source, draft, options, ["--remarks"] if arguments.remarks else [])
 
 
 def _check(arguments: argparse.Namespace) -> int:
@@ -77,7 +78,13 @@ def _inspect(arguments: argparse.Namespace) -> None:
 
 def _tune(arguments: argparse.Namespace) -> None:
     compiling = CompileOptions(precision=arguments.precision, keep_f32=arguments.keep_f32)
-    options = TuneOptions(arguments.budget, arguments.candidates, arguments.device)
+    options = TuneOptions(arguments.budget, arguments.candidates, arguments.device, arguments.fit)
+    if arguments.fit:
+        _protect(arguments.fit, "the model", [arguments.model])
+        if arguments.fit.resolve() == arguments.output.resolve():
+            raise ArgumentError("--fit and --output must name different files")
+    elif arguments.model is None:
+        raise ArgumentError("name a model to tune, or a target to write with --fit")
     with _as_mlir(arguments) as source:
         tune(source, arguments.output, compiling, options)
 
@@ -91,9 +98,9 @@ def _protect(output: Path, role: str, sources: Iterable[Path | None]) -> None:
 @contextmanager
 def _as_mlir(arguments: argparse.Namespace) -> Iterator[Path]:
     path = arguments.model
-    if path.suffix != ".mlir":
+    if path is None or path.suffix != ".mlir":
         with scratch_folder() as folder:
-            _read_onnx(arguments).save(folder / "model.mlir")
+            (_read_onnx(arguments) if path else build_samples()).save(folder / "model.mlir")
             yield folder / "model.mlir"
         return
     if arguments.shape or arguments.dim or arguments.value or arguments.outputs:
@@ -148,6 +155,8 @@ def _make_parser() -> argparse.ArgumentParser:
     _add_model(compiler, "the module to write")
     _add_precision(compiler)
     _add_targets(compiler)
+    summary = "say why each kernel ends where it does, and has its schedule"
+    compiler.add_argument("--remarks", action="store_true", help=summary)
 
     summary = "run an ONNX model beside ONNX Runtime, and name the first node where they part"
     checker = add_command("check", _check, summary)
@@ -172,7 +181,14 @@ def _make_parser() -> argparse.ArgumentParser:
     add("--program", type=int, metavar="N", help="show its kernels (default: the profiled, or 0)")
 
     tuner = add_command("tune", _tune, "search for each kernel's fastest schedule on a device")
-    _add_model(tuner, "the tuning file to write, or to resume from")
+    _add_model(tuner, "the tuning file to write, or to resume from", optional=True)
+    tuner.add_argument(
+        "--fit",
+        type=Path,
+        metavar="FILE",
+        help="write the device's target with rates fitted to the timings, for use with any model; "
+        "without a model, sample layers are timed",
+    )
     _add_precision(tuner)
     _add_device(tuner)
     tuner.add_argument(
@@ -195,9 +211,9 @@ def _make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_model(parser: argparse.ArgumentParser, output: str | None) -> None:
+def _add_model(parser: argparse.ArgumentParser, output: str | None, optional: bool = False) -> None:
     """A command with no output runs the model once, so it has no use for state."""
-    parser.add_argument("model", type=Path)
+    parser.add_argument("model", type=Path, nargs="?" if optional else None)
     if output:
         parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help=output)
     _add_list(parser, "--shape", "INPUT=SHAPE", "fix an input's shape: x=1x3x224x224")

@@ -89,7 +89,7 @@ private:
     return all(k.name(), k.spirv(), k.schedule());
   }
   bool visit(const format::Dispatch &d) {
-    return all(d.arguments(), d.grid(), d.nodes());
+    return all(d.arguments(), d.grid(), d.nodes(), d.remarks());
   }
   bool visit(const format::Plan &p) {
     return all(p.dispatches(), p.arena_blocks());
@@ -105,7 +105,8 @@ private:
   }
   bool visit(const format::Program &p) {
     return all(p.name(), p.requirements(), p.kernels(), p.checks(),
-               p.constants(), p.init(), p.entry_plans(), p.variants());
+               p.constants(), p.init(), p.entry_plans(), p.variants(),
+               p.remarks());
   }
 
   uint64_t room;

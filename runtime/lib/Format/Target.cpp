@@ -56,6 +56,7 @@ static void visitFields(Target &target, Visitor &&visit) {
   visit("max_allocation_bytes", target.maxAllocationBytes);
   visit("compute_units", target.computeUnits, 1, 65536);
   visit("max_accumulators", target.maxAccumulators, 1, 1024);
+  visit("rates", target.rates);
 }
 
 static Failure expected(std::string_view what, const Json &found) {
@@ -97,6 +98,17 @@ static Result<> read(const Json &json, std::set<Feature> &features) {
   for (const Json &item : json)
     PUMICE_TRY(read(item, names.emplace_back()));
   PUMICE_ASSIGN(features, parseFeatures(names));
+  return {};
+}
+
+static Result<> read(const Json &json, std::map<std::string, double> &rates) {
+  if (!json.is_object())
+    return expected("an object", json);
+  for (const auto &[name, rate] : json.items()) {
+    if (!rate.is_number())
+      return within(Result<>(expected("a number", rate)), name);
+    rates[name] = rate.get<double>();
+  }
   return {};
 }
 
@@ -202,5 +214,8 @@ std::string pumice::printTarget(const Target &target) {
   visitFields(fields, [&](const char *key, const auto &field, auto...) {
     json[key] = field;
   });
+  // Older readers refuse the key.
+  if (target.rates.empty())
+    json.erase("rates");
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

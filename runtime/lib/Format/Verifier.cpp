@@ -175,6 +175,9 @@ Result<> ModuleVerifier::verifyDispatch(const DispatchT &dispatch,
                                         const Scope &scope) {
   if (dispatch.kernel >= program.kernels.size())
     return invalid("there is no kernel ", dispatch.kernel);
+  for (uint32_t remark : dispatch.remarks)
+    if (remark >= program.remarks.size())
+      return invalid("there is no remark ", remark);
   const KernelT &kernel = *program.kernels[dispatch.kernel];
   if (dispatch.arguments.size() != kernel.argument_count)
     return invalid("kernel '", kernel.name, "' takes ", kernel.argument_count,

@@ -99,7 +99,7 @@ public:
     return {{"kernel", kernel.name},       {"schedule", kernel.schedule},
             {"nodes", dispatch.nodes},     {"barrier", dispatch.barrier},
             {"grid", each(dispatch.grid)}, {"flops", dispatch.flops},
-            {"arguments", arguments}};
+            {"arguments", arguments},      {"remarks", dispatch.remarks}};
   }
 
   Json describe(const format::PlanT &plan,
@@ -139,7 +139,8 @@ public:
             {"constants", program.constants},
             {"init", each(program.init, program)},
             {"entry_plans", plans},
-            {"variants", variants}};
+            {"variants", variants},
+            {"remarks", program.remarks}};
   }
 
 private:

@@ -40,7 +40,7 @@ module attributes {pumice.target = {subgroup_size = 3}} {}
 
 // -----
 
-// expected-error @+1 {{pumice.target: compute_units: expected an integer from 1 to 65536, found null}}
+// expected-error @+1 {{pumice.target: compute_units: expected an integer from 1 to 65536, found 1.5}}
 module attributes {pumice.target = {compute_units = 1.5}} {}
 
 // -----

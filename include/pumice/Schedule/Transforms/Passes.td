@@ -20,6 +20,15 @@ def ApplyTuningPass : Schedule_Pass<"apply-tuning"> {
   let options = [Option<"file", "file", "std::string", "", "The tuning file">];
 }
 
+def FitRatesPass : Schedule_Pass<"fit-rates"> {
+  let summary = "Fit the target's rates to the timings in a tuning file";
+  let description = [{
+    Uses the timings of the module's own products and attention, and leaves the
+    new rates in its `pumice.target`.
+  }];
+  let options = [Option<"file", "file", "std::string", "", "The tuning file">];
+}
+
 def ChooseSchedulesPass : Schedule_Pass<"choose-schedules"> {
   let summary = "Give each kernel a schedule";
   let description = [{

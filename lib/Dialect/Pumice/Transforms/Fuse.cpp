@@ -1,5 +1,6 @@
 #include "Fusion.h"
 #include "InPlace.h"
+#include "pumice/Dialect/Pumice/IR/Remarks.h"
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
@@ -71,6 +72,10 @@ static void buildKernel(OpBuilder &builder, const FusionGroup &group,
       KernelOp::create(builder, location, ValueRange(group.results).getTypes(),
                        inputs, /*schedule=*/nullptr);
   stored.map(group.results, kernel.getResults());
+  for (auto [result, reason] : llvm::zip(group.results, group.reasons))
+    explain(kernel, "fusion",
+            "the kernel ends after " + describeOp(result.getDefiningOp()) +
+                ", because " + reason);
 
   OpBuilder::InsertionGuard guard(builder);
   Block *body = builder.createBlock(&kernel.getRegion());

@@ -4,6 +4,7 @@
 #include "Fusion.h"
 
 #include "FusionRules.h"
+#include "pumice/Dialect/Pumice/IR/Remarks.h"
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 #include "mlir/IR/Matchers.h"
@@ -16,6 +17,9 @@ constexpr size_t kMaxPositionalOps = 48;
 /// An op that reads its operand at two places doubles the code before it, and
 /// so a chain of them must be cut.
 constexpr int64_t kMaxCopies = 256;
+
+constexpr const char *kReturned = "its result is returned",
+                     *kInMemory = "its result must lie in memory";
 
 static bool isSplat(Value value) {
   SplatElementsAttr splat;
@@ -58,7 +62,7 @@ public:
       for (Value result : groups[i].results)
         producers[result] = i;
     llvm::for_each(body.back().getOperands(),
-                   [&](Value value) { store(value); });
+                   [&](Value value) { store(value, kReturned); });
     for (size_t i = 0; i < groups.size(); ++i)
       takeProducers(i);
     return sortGroups();
@@ -82,7 +86,7 @@ private:
     if (isa<CustomOp>(op)) {
       lastAnchors[op] = groups.size() + 1;
       groups.push_back(
-          {{op}, {llvm::from_range, op->getOperands()}, op->getResults()});
+          {{op}, {llvm::from_range, op->getOperands()}, op->getResults(), {}});
       return;
     }
     bool isFollower = !prologues.contains(op);
@@ -103,21 +107,27 @@ private:
   }
 
   std::optional<Member> fitIntoEpilogue(Operation *op, size_t group) {
+    auto refuse = [&](const char *reason) {
+      refusals[op] = reason;
+      return std::nullopt;
+    };
     std::optional<Member> fitted;
     for (OpOperand &use : op->getOpOperands()) {
       Operation *producer = use.get().getDefiningOp();
       if (lastAnchors.lookup(producer) <= group)
         continue;
       auto member = members.find(producer);
-      std::optional<Member> next =
-          member == members.end() ? std::nullopt : follow(use, member->second);
+      if (member == members.end())
+        return refuse("also needs a value that the epilogue cannot compute");
+      std::optional<Member> next = follow(use, member->second);
       if (!next || (fitted && fitted->frame != next->frame))
-        return std::nullopt;
+        return refuse("reads other elements than the epilogue has at hand");
       fitted = next;
     }
-    if (groups[group].ops.size() >= kMaxOps / 2 ||
-        countBuffers(groups[group], op) > maxBuffers)
-      return std::nullopt;
+    if (groups[group].ops.size() >= kMaxOps / 2)
+      return refuse("would give it too many ops");
+    if (countBuffers(groups[group], op) > maxBuffers)
+      return refuse("would give it more buffers than the target can address");
     return fitted;
   }
 
@@ -169,38 +179,70 @@ private:
         members.erase(op);
       }
     }
-    for (Operation *op : group.ops)
-      if (op->use_empty() || !llvm::all_of(op->getUsers(), isInside))
-        group.results.push_back(op->getResult(0));
+    for (Operation *op : group.ops) {
+      auto reader = llvm::find_if_not(op->getUsers(), isInside);
+      if (!op->use_empty() && reader == op->user_end())
+        continue;
+      group.results.push_back(op->getResult(0));
+      group.reasons.push_back(op->use_empty() ? "nothing reads its result"
+                                              : explainEnd(op, *reader));
+    }
+  }
+
+  /// Why `reader` is not in the epilogue that `op` is in.
+  std::string explainEnd(Operation *op, Operation *reader) {
+    if (reader == &body.back())
+      return kReturned;
+    if (op->hasTrait<trait::Stored>())
+      return kInMemory;
+    const char *reason = refusals.lookup_or(
+        reader, "costs nothing in the loads of the kernels that need it");
+    if (prologues.contains(reader))
+      reason = "runs in the prologue of the next product";
+    else if (reader->hasTrait<trait::Anchor>() || isa<CustomOp>(reader))
+      reason = "needs a kernel of its own";
+    else if (lastAnchors[reader] > lastAnchors[op])
+      reason = "also needs the result of a later kernel";
+    return describeOp(reader) + " " + reason;
   }
 
   /// Makes `value` the result of a kernel, unless it is in memory already.
-  void store(Value value) {
+  void store(Value value, const char *reason) {
     if (!value.getDefiningOp() || isAtRest(value) ||
         !producers.try_emplace(value, groups.size()).second)
       return;
-    groups.push_back({{value.getDefiningOp()}, {}, {value}});
+    groups.push_back({{value.getDefiningOp()}, {}, {value}, {reason}});
   }
 
-  bool mayTake(Value value, const Access &access) {
+  /// Why a kernel that reads `value` cannot compute it; null if it can.
+  const char *findObstacle(Value value, const Access &access) {
     Operation *op = value.getDefiningOp();
     if (!op || isAtRest(value) || members.contains(op) ||
-        op->hasTrait<trait::Stored>() ||
-        (access.copies > kMaxCopies && !isa<FreeOpInterface>(op)))
-      return false;
+        op->hasTrait<trait::Stored>())
+      return kInMemory;
+    if (isa<FreeOpInterface>(op))
+      return nullptr;
+    if (access.copies > kMaxCopies)
+      return "its reader would compute it at too many places";
+    if (prologues.contains(op))
+      return nullptr;
+    if (access.repeated)
+      return "a product or a window reads each of its elements many times";
     // Resampling reads its inner gathers, and its positions, at several places.
     bool isCheap = positional.contains(op) ||
                    (isa<GatherOp>(op) &&
                     llvm::all_of(op->getUsers(), llvm::IsaPred<GatherOp>));
-    return isa<FreeOpInterface>(op) || prologues.contains(op) ||
-           (isCheap && !access.repeated) ||
-           (!access.repeated && !access.shared && !producers.contains(value) &&
-            value.hasNUses(access.uses));
+    if (isCheap || (!access.shared && !producers.contains(value) &&
+                    value.hasNUses(access.uses)))
+      return nullptr;
+    return "its readers would compute it more than once";
   }
 
   void takeProducers(size_t number) {
     if (auto custom = dyn_cast<CustomOp>(groups[number].ops.front())) {
-      llvm::for_each(custom.getInputs(), [&](Value input) { store(input); });
+      llvm::for_each(custom.getInputs(), [&](Value input) {
+        store(input, "a custom shader reads it");
+      });
       return;
     }
     // Latest first, so that all of a value's users are decided before it is.
@@ -243,10 +285,14 @@ private:
       size_t added = op ? llvm::count_if(op->getOperands(), isNew) : 0;
       size_t buffers = groups[number].results.size() + inputs.size() +
                        frontier.size() + added;
-      if (!mayTake(value, access) || ops.size() >= kMaxOps ||
-          (added > 1 && buffers > maxBuffers)) {
+      const char *obstacle = findObstacle(value, access);
+      if (!obstacle && ops.size() >= kMaxOps)
+        obstacle = "its reader has as many ops as a kernel may";
+      if (!obstacle && added > 1 && buffers > maxBuffers)
+        obstacle = "its reader has as many buffers as the target can address";
+      if (obstacle) {
         inputs.insert(value);
-        store(value);
+        store(value, obstacle);
         continue;
       }
       ops.push_back(op);
@@ -307,6 +353,8 @@ private:
   /// One more than the last anchored group that an op depends on; 0 if none.
   DenseMap<Operation *, size_t> lastAnchors;
   DenseMap<Operation *, Member> members;
+  /// Why an op could not join an epilogue.
+  DenseMap<Operation *, const char *> refusals;
   DenseSet<Operation *> prologues;
   /// Ops that need no memory, only their index; and how many ops that takes.
   DenseMap<Operation *, size_t> positional;

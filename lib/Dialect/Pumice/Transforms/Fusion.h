@@ -12,6 +12,8 @@ struct FusionGroup {
   SetVector<Value> inputs;
   /// Never empty.
   SmallVector<Value> results;
+  /// For each result, why no later op of the kernel takes it instead.
+  SmallVector<std::string> reasons;
 };
 
 /// Groups every op that `body`'s terminator needs. Each group comes after those

@@ -52,6 +52,7 @@ def write_page(module: Json, name: str, shown: int) -> str:
         "programs": [
             {
                 "name": program["name"],
+                "remarks": program["remarks"],
                 "needs": describe_needs(program),
                 "memory": count_memory(module, program),
                 "plans": [_gather_plan(module, plan) for plan in list_plans(program)],

@@ -12,7 +12,7 @@ from pumice._commands.tune.processes import Deadline
 from pumice._commands.tune.search import Search
 from pumice._commands.tune.summary import describe_progress, summarize
 from pumice._commands.tune.tuning_file import TuningFile
-from pumice._compile.compiler import CompileOptions, scratch_folder
+from pumice._compile.compiler import CompileOptions, compile_mlir, scratch_folder
 from pumice._errors import ArgumentError, Error
 from pumice._run.device import as_device
 
@@ -24,6 +24,8 @@ class TuneOptions:
     budget: float = 300
     candidates: int = 96
     device: str | None = None
+    fit: Path | None = None
+    """Where to write the device's target, with rates fitted to the timings."""
 
     def __post_init__(self) -> None:
         if not 0 < self.budget <= 1e9:
@@ -55,6 +57,8 @@ def tune(source: Path, output: Path, compiling: CompileOptions, options: TuneOpt
 
         search = Search(Bench(folder, options.device), records, deadline, after_batch)
         search.run()
-    print(summarize(records, file.target) if records else "the model has no kernel to tune")
-    if records and len(search.abandoned) == len(records):
-        raise Error("no kernel could be timed")
+        print(summarize(records, file.target) if records else "the model has no kernel to tune")
+        if records and len(search.abandoned) == len(records):
+            raise Error("no kernel could be timed")
+        if options.fit:
+            compile_mlir(source, options.fit, compiling, [f"--fit-rates={output.absolute()}"])

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -55,6 +56,8 @@ struct Target {
   uint32_t computeUnits = 32;
   /// Sums that one invocation may keep in registers, which bounds unrolling.
   uint32_t maxAccumulators = 64;
+  /// The cost model's rates that differ from the compiler's own, by name.
+  std::map<std::string, double> rates;
 
   bool has(Feature feature) const { return features.contains(feature); }
   bool operator==(const Target &) const = default;

@@ -1,12 +1,12 @@
 const module = JSON.parse(byId("data").textContent);
-let plan, chosen;
+let program, plan, chosen;
 
 function choose(at) {
   chosen = Math.max(0, Math.min(at, plan.dispatches.length - 1));
   for (const each of document.querySelectorAll(".chosen")) each.classList.remove("chosen");
   for (const each of document.querySelectorAll(`[data-for~="${chosen}"]`)) each.classList.add("chosen");
   for (const cursor of document.querySelectorAll(".cursor")) cursor.setAttribute("x", chosen);
-  drawDetails(plan, chosen);
+  drawDetails(program, plan, chosen);
   const graph = byId("graph"), top = chosen * ROW;
   if (top < graph.scrollTop || top + ROW > graph.scrollTop + graph.clientHeight)
     graph.scrollTop = top - ROW * Math.floor(graph.clientHeight / ROW / 2);
@@ -24,7 +24,7 @@ function listMatches() {
 }
 
 function drawPlan() {
-  const program = module.programs[byId("program").selectedIndex];
+  program = module.programs[byId("program").selectedIndex];
   plan = program.plans[byId("plan").selectedIndex];
   drawFigures(program, plan);
   for (const draw of [drawArena, drawBars, drawGraph, drawKernels]) draw(plan);

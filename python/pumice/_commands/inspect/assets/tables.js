@@ -29,7 +29,7 @@ function drawKernels(plan) {
   show("kernels", makeTable(header, rows, (index) => linked(groups[index].positions)));
 }
 
-function drawDetails(plan, at) {
+function drawDetails(program, plan, at) {
   const dispatch = plan.dispatches[at];
   if (!dispatch) return show("details", "This plan has no dispatches.");
   const part = (title, rows) => {
@@ -56,6 +56,8 @@ function drawDetails(plan, at) {
       ["workgroups", dispatch.grid.join(" × ")],
       ["barrier before", dispatch.barrier ? "yes" : "no"],
     ]),
+    dispatch.remarks.length ? html("h3", {}, "Why") : [],
+    dispatch.remarks.map((number) => html("p", { class: "remark" }, program.remarks[number])),
     part("Tensors", [
       ...tensors.map((each) => [
         `${each.written ? "writes" : "reads"} ${each.space}`,

@@ -1,4 +1,4 @@
-// A kernel's signature is a hash, so the files take it from the compiler.
+// A kernel's key is a hash, so the files take it from the compiler.
 // RUN: rm -rf %t && mkdir %t && cd %t
 // RUN: pumice-compile %s --target portable --candidates 1 -o candidates.json
 // DEFINE: %{write} = %python %S/Inputs/write_tuning.py candidates.json tuning.json
