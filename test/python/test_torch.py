@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import pumice
+from pumice._compile import entry
 from pumice._ir.text import BF16
 from support.compare import find_mismatch
 from support.manual import read_blocks
@@ -79,7 +80,6 @@ class Function(torch.nn.Module):
             "only while 'x:0' is from 0 to 8",
         ),
         (lambda x: x, {"length": (1, 16)}, "not among the inputs' axes"),
-        (lambda x: x.add_(1) * 2, None, "changes its inputs or buffers in place"),
         (lambda x: x if x.sum() > 0 else -x, None, "PyTorch could not export the model"),
     ],
 )
@@ -89,8 +89,8 @@ def test_what_a_trace_cannot_stand_for_is_refused(function, dims, message):
 
 
 def test_torch_compile_follows_sizes_and_weights(checked_device, monkeypatch):
-    exports, export = [], torch.onnx.export
-    monkeypatch.setattr(torch.onnx, "export", lambda *a, **k: exports.append(1) or export(*a, **k))
+    builds, build = [], entry.build
+    monkeypatch.setattr(entry, "build", lambda *arguments: builds.append(1) or build(*arguments))
 
     class Scaled(torch.nn.Linear):
         def forward(self, x):
@@ -100,12 +100,12 @@ def test_torch_compile_follows_sizes_and_weights(checked_device, monkeypatch):
     options = {"device": checked_device, "target": "portable"}
     compiled = torch.compile(model, backend="pumice", options=options)
     with torch.no_grad():
-        for rows in (2, 3, 4, 7):
+        for rows in (2, 7, 4, 3):
             x = torch.randn(rows, 2, 4)
             result = compiled(x)
             assert isinstance(result["y"], torch.Tensor) and result["rows"] == rows + 1
             check(result["y"], model(x)["y"])
-        assert len(exports) == 2, "one for the first size, and one for all others"
+        assert len(builds) == 2, "one for the first size, and one for all others"
         model.weight.mul_(-2)
         check(compiled(x)["y"], model(x)["y"])
 

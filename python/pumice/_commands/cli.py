@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _import(arguments: argparse.Namespace) -> None:
-    _read_onnx(arguments).save(arguments.output)
+    _read_model(arguments).save(arguments.output)
 
 
 def _compile(arguments: argparse.Namespace) -> None:
@@ -100,7 +100,7 @@ def _as_mlir(arguments: argparse.Namespace) -> Iterator[Path]:
     path = arguments.model
     if path is None or path.suffix != ".mlir":
         with scratch_folder() as folder:
-            (_read_onnx(arguments) if path else build_samples()).save(folder / "model.mlir")
+            (_read_model(arguments) if path else build_samples()).save(folder / "model.mlir")
             yield folder / "model.mlir"
         return
     if arguments.shape or arguments.dim or arguments.value or arguments.outputs:
@@ -114,16 +114,21 @@ def _as_mlir(arguments: argparse.Namespace) -> Iterator[Path]:
     yield path
 
 
-def _read_onnx(arguments: argparse.Namespace) -> Module:
+def _read_model(arguments: argparse.Namespace) -> Module:
     path, importing = arguments.model, replace(_importing(arguments), states=arguments.state)
     quantizing = _quantizing(arguments)
     _protect(arguments.output, "the model", [path])
     with step("importing"):
-        model = OnnxModel.read(path)
-        entries = (x for tensor in model.proto.graph.initializer for x in tensor.external_data)
-        files = {path.parent / str(entry.value) for entry in entries if entry.key == "location"}
-        _protect(arguments.output, "the model's weights", files)
-        module = model.to_ir(importing)
+        if path.suffix == ".pt2":
+            from pumice._torch.entry import import_file
+
+            module = import_file(path, importing)
+        else:
+            model = OnnxModel.read(path)
+            entries = (x for tensor in model.proto.graph.initializer for x in tensor.external_data)
+            files = {path.parent / str(entry.value) for entry in entries if entry.key == "location"}
+            _protect(arguments.output, "the model's weights", files)
+            module = model.to_ir(importing)
     if quantizing:
         with step("quantizing"):
             module = quantize.quantize_module(module, quantizing)
@@ -151,7 +156,9 @@ def _make_parser() -> argparse.ArgumentParser:
         command.set_defaults(run=run)
         return command
 
-    compiler = add_command("compile", _compile, "compile an ONNX or .mlir model into a module")
+    compiler = add_command(
+        "compile", _compile, "compile an ONNX, .pt2 or .mlir model into a module"
+    )
     _add_model(compiler, "the module to write")
     _add_precision(compiler)
     _add_targets(compiler)

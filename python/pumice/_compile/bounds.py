@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pumice._errors import ArgumentError
 from pumice._ir.sizes import Dim
 
 ANY_SIZE = range(2**31)
@@ -17,6 +16,7 @@ class FreeAxis:
     symbol: str
     """Empty if the model gives it no name."""
     allowed: range = ANY_SIZE
+    """Bounds that stay within these sizes are more likely to compile."""
 
     @property
     def key(self) -> str:
@@ -45,15 +45,6 @@ def admits(groups: Groups, sizes: Sizes) -> bool:
 
 def exactly(sizes: Sizes) -> Groups:
     return tuple(Group(Dim(axis.key, size, size), (axis,)) for axis, size in sizes.items())
-
-
-def check_allowed(sizes: Sizes) -> None:
-    for axis, size in sizes.items():
-        if size not in axis.allowed:
-            raise ArgumentError(
-                f"axis {axis.key!r} has the size {size}, but the model was exported "
-                f"for {axis.allowed[0]} to {axis.allowed[-1]}"
-            )
 
 
 @dataclass(frozen=True)
@@ -87,8 +78,10 @@ class History:
 
     def _group(self, axes: Sequence[FreeAxis]) -> Group:
         seen = self._seen[axes[0]]
-        low = max(min(seen.least, 1), *(axis.allowed[0] for axis in axes))
-        high = min(1 << max(seen.most - 1, 0).bit_length(), *(axis.allowed[-1] for axis in axes))
+        low, high = min(seen.least, 1), 1 << max(seen.most - 1, 0).bit_length()
+        for allowed in (axis.allowed for axis in axes):
+            if seen.least in allowed and seen.most in allowed:
+                low, high = max(low, allowed[0]), min(high, allowed[-1])
         return Group(Dim(axes[0].key, low, high), tuple(axes))
 
 

@@ -49,7 +49,7 @@ def compile(
     cache: bool = True,
     progress: bool | None = None,
 ) -> Module:
-    """Compiles an ONNX file or `ModelProto`, a `torch.nn.Module`, a `Graph` or a .mlir file.
+    """Compiles an ONNX, .pt2 or .mlir file, a `ModelProto`, a PyTorch model or a `Graph`.
 
     docs/python.md describes the options, most of which are those of the `pumice compile` command.
     """
@@ -79,7 +79,7 @@ def compile(
     # An application that only loads modules need not wait for onnx to be imported.
     import onnx
 
-    from pumice._compile.specializer import compile_onnx
+    from pumice._compile.specializer import compile_model
     from pumice._onnx.importer import ImportOptions
     from pumice._onnx.inputs import parse_dims, parse_shapes
     from pumice._onnx.model import OnnxModel
@@ -94,14 +94,23 @@ def compile(
         operators=check_definitions(operators),
     )
     unbounded = {name: ANY_SIZE for name, bounds in (dims or {}).items() if bounds is None}
-    if isinstance(model, Path | onnx.ModelProto):
-        onnx_model = OnnxModel.read(model)
-        return Module(compile_onnx(onnx_model, importing, building, example_inputs, unbounded))
-    if "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module):
-        from pumice._torch.model import compile_torch
+    if _is_from_pytorch(model):
+        from pumice._torch.entry import compile_torch
 
         return Module(compile_torch(model, example_inputs, importing, building, unbounded))
+    if isinstance(model, Path | onnx.ModelProto):
+        onnx_model = OnnxModel.read(model)
+        return Module(compile_model(onnx_model, importing, building, example_inputs, unbounded))
     raise ArgumentError(
-        "expected a path, an onnx.ModelProto or a torch.nn.Module, or a Graph; "
-        f"not {type(model).__name__}"
+        "expected a path, an onnx.ModelProto or a torch.nn.Module, or a Graph, "
+        f"a function of tensors or an ExportedProgram; not {type(model).__name__}"
+    )
+
+
+def _is_from_pytorch(model: object) -> bool:
+    if isinstance(model, Path):
+        return model.suffix == ".pt2"
+    torch = sys.modules.get("torch")
+    return torch is not None and (
+        callable(model) or isinstance(model, torch.export.ExportedProgram)
     )

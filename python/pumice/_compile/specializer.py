@@ -1,10 +1,10 @@
-"""Compiles an ONNX model for the calls it sees, if its sizes have no bounds or inputs shape it."""
+"""Compiles a model for the calls it sees, if its sizes have no bounds or inputs shape it."""
 
 import logging
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from pumice._errors import (
 from pumice._ir.module import Module
 from pumice._ir.text import Array
 from pumice._onnx.importer import ImportOptions
-from pumice._onnx.model import UNKNOWN_RANK, UNKNOWN_SIZE, OnnxModel
+from pumice._onnx.model import UNKNOWN_RANK, UNKNOWN_SIZE
 from pumice._run.arrays import Inputs, read_inputs
 from pumice._run.description import EntryPoint
 from pumice._run.device import as_device
@@ -36,8 +36,20 @@ _log = logging.getLogger("pumice")
 type _Feeds = Mapping[str, Any]
 
 
-def compile_onnx(
-    model: OnnxModel,
+class Model(Protocol):
+    """An ONNX or PyTorch model, which can be imported for one set of sizes after another."""
+
+    def copy(self) -> Self: ...
+
+    def signature(self, options: ImportOptions) -> EntryPoint: ...
+
+    def name_axis(self, input_name: str, axis: int, symbol: str) -> None: ...
+
+    def to_ir(self, options: ImportOptions) -> Module: ...
+
+
+def compile_model(
+    model: Model,
     importing: ImportOptions,
     building: BuildOptions,
     example: Inputs | None,
@@ -64,7 +76,7 @@ def compile_onnx(
     return source
 
 
-def _import(model: OnnxModel, importing: ImportOptions, building: BuildOptions) -> Module:
+def _import(model: Model, importing: ImportOptions, building: BuildOptions) -> Module:
     with step("importing", building.progress):
         return model.to_ir(importing)
 
@@ -113,7 +125,7 @@ def _is_same(left: Array, right: Array) -> bool:
 class Specializer:
     def __init__(
         self,
-        model: OnnxModel,
+        model: Model,
         entry: EntryPoint,
         importing: ImportOptions,
         building: BuildOptions,
@@ -194,7 +206,6 @@ class Specializer:
         return feeds, {axis: feeds[axis.input].shape[axis.index] for axis in self._free}
 
     def _add_variant(self, feeds: _Feeds, sizes: Sizes) -> _Variant:
-        bounds.check_allowed(sizes)
         history = self._history.including(sizes)
         variant = self._compile_bounded(history, feeds) if sizes else None
         if variant:

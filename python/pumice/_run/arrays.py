@@ -1,5 +1,6 @@
 """Matches callers' tensors to a model's inputs, in the form that the runtime reads."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -30,6 +31,24 @@ def name_arguments(
     return given | dict(named)
 
 
+def name_inputs(names: Sequence[str], given: Inputs) -> Mapping[str, Any]:
+    given = as_inputs(given)
+    return given if isinstance(given, Mapping) else name_arguments(names, given, {})
+
+
+def write_back(name: str, tensor: Any, result: Array | DeviceTensor) -> None:
+    """Gives a caller's tensor the value that the model left in that input."""
+    if isinstance(tensor, DeviceTensor):
+        tensor.handle.upload(np.asarray(result))
+    elif (torch := sys.modules.get("torch")) and isinstance(tensor, torch.Tensor):
+        tensor.detach().copy_(torch.from_dlpack(result))
+    elif type(tensor) not in (*PYTHON_TYPES, type(None)):
+        try:
+            as_array(tensor)[...] = result
+        except CONVERSION_ERRORS as error:
+            raise ArgumentError(f"the model changes input {name!r} in place: {error}") from error
+
+
 def read_inputs(declared: Sequence[TensorInfo], given: Inputs) -> list[Any]:
     """In the model's order, each of its declared type, and C-contiguous or on the device."""
     tensors: Any = as_inputs(given)
@@ -42,8 +61,7 @@ def read_inputs(declared: Sequence[TensorInfo], given: Inputs) -> list[Any]:
 
 
 def _refuse(names: list[str], given: Inputs) -> NoReturn:
-    if not isinstance(given, Mapping):
-        given = name_arguments(names, given, {})
+    given = name_inputs(names, given)
     for name in given.keys() - names:
         raise ArgumentError(f"the model has no input {name!r}; its inputs are {names}")
     raise ArgumentError(f"the inputs {[name for name in names if name not in given]} are missing")

@@ -1,7 +1,7 @@
 """What a module says about itself."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -18,6 +18,8 @@ TYPE_NAMES = {
 _TYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
 # The report travels in the module's metadata, so a cached or saved module still has it.
 REPORT_KEY = "pumice.quantization"
+WRITTEN_KEY = "pumice.written"
+"""The metadata that says which outputs are the next values of inputs, and of which."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,17 @@ class QuantizedLayer:
     bytes_after: int
     error: float
     """Of the weights, as relative L2."""
+
+
+def read_written(metadata: Mapping[str, str], entries: Iterable[EntryPoint]) -> dict[str, str]:
+    """The input that each of some outputs is written back to."""
+    try:
+        written = dict(json.loads(metadata.get(WRITTEN_KEY, "{}")))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ModelError(f"the metadata {WRITTEN_KEY!r} is not Pumice's: {error}") from error
+    if any(written.keys() - {x.name for x in entry.outputs} for entry in entries):
+        raise ModelError(f"the metadata {WRITTEN_KEY!r} names an output that is not there")
+    return {output: str(target) for output, target in written.items()}
 
 
 def read_report(metadata: Mapping[str, str]) -> tuple[QuantizedLayer, ...]:

@@ -9,7 +9,14 @@ from typing import Any, Protocol
 
 import _pumice
 from pumice._ir.sizes import Dim
-from pumice._run.description import Dispatch, EntryPoint, Json, MemoryEstimate, Program
+from pumice._run.description import (
+    Dispatch,
+    EntryPoint,
+    Json,
+    MemoryEstimate,
+    Program,
+    read_written,
+)
 from pumice._run.device import Device, claim_vulkan
 from pumice._support.files import replacing
 
@@ -47,6 +54,7 @@ class Executable:
         entries = map(EntryPoint.from_json, self.description["entry_points"])
         self.entry_points = {entry.name: entry for entry in entries}
         self.entry_indices = {name: index for index, name in enumerate(self.entry_points)}
+        self.written = read_written(self.description["metadata"], self.entry_points.values())
         self._loaded: _pumice.Module | None = None
         self._lock = threading.Lock()
 

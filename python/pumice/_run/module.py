@@ -9,6 +9,7 @@ from pumice._errors import ArgumentError
 from pumice._ir.sizes import Dim
 from pumice._run.description import (
     REPORT_KEY,
+    WRITTEN_KEY,
     EntryPoint,
     Json,
     MemoryEstimate,
@@ -62,7 +63,11 @@ class Module(Session):
     @property
     def metadata(self) -> Mapping[str, str]:
         """The model's own."""
-        return {k: v for k, v in self._description["metadata"].items() if k != REPORT_KEY}
+        return {
+            k: v
+            for k, v in self._description["metadata"].items()
+            if k not in (REPORT_KEY, WRITTEN_KEY)
+        }
 
     @property
     def quantized_layers(self) -> tuple[QuantizedLayer, ...]:

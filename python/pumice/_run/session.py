@@ -10,7 +10,7 @@ import numpy as np
 
 import _pumice
 from pumice._errors import ArgumentError
-from pumice._run.arrays import Inputs, name_arguments, read_inputs
+from pumice._run.arrays import Inputs, name_arguments, name_inputs, read_inputs, write_back
 from pumice._run.description import Benchmark, Dispatch, EntryPoint, TensorInfo
 from pumice._run.device import claim_vulkan
 from pumice._run.device_tensor import DeviceTensor
@@ -37,6 +37,7 @@ class Session:
         """Takes inputs by name or in order. Gives outputs by name, in the model's order.
 
         Each is a new array or, if `on_device` is true or names it, a `DeviceTensor`.
+        An input that the model changes in place is changed here too.
         """
         executable, name, tensors = self._prepare(inputs, entry)
         declared = executable.entry_points[name].outputs
@@ -51,6 +52,9 @@ class Session:
                 for x, shape in zip(declared, runner.output_shapes(index, handles), strict=True)
             }
             runner.run(index, handles, _handles(outputs.values()))
+        for output, target in executable.written.items():
+            names = [x.name for x in find_entry(self._source.entry_points, entry).inputs]
+            write_back(target, name_inputs(names, inputs).get(target), outputs.pop(output))
         return outputs
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:

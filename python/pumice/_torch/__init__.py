@@ -1,1 +1,1 @@
-"""PyTorch models, which come in through PyTorch's own ONNX exporter."""
+"""PyTorch models, which come in as graphs of ATen operators."""

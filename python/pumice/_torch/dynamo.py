@@ -1,121 +1,96 @@
-"""The back end of `torch.compile(model, backend="pumice")`."""
+"""The back end of `torch.compile(model, backend="pumice")`.
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+AOTAutograd turns Dynamo's graph into ATen operators that change nothing in place. It also makes
+returned views alias as they do in eager mode, and Dynamo checks the guards.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.aot_autograd import make_boxed_func
+from torch.export import exported_program
 
-from pumice._compile.entry import compile
-from pumice._compile.specializer import MAX_VARIANTS
-from pumice._errors import ArgumentError, UnsupportedError
-from pumice._run.module import Module
-from pumice._torch.inputs import to_torch
+from pumice._onnx.user_operators import check_definitions
+from pumice._torch import registry
+from pumice._torch.host import Host
+from pumice._torch.partition import Partition
+from pumice._torch.stamps import stamp_of
+from pumice._torch.user_operators import UserOperators
 
 
 def compile_graph(
     graph: Any, example_inputs: Sequence[Any], options: Mapping[str, Any] | None = None
-) -> "CompiledGraph":
+) -> Callable[..., Any]:
     """`options` are those of `pumice.compile`."""
-    return CompiledGraph(graph, example_inputs, options or {})
+    options = dict(options or {})
+    operators = UserOperators(check_definitions(options.pop("operators", None)))
+    table = registry.decompositions(operators.covers)
+    composites, table = exported_program._split_decomp_table_to_cia_and_python_decomp(table)
+    lower = aot_autograd(
+        fw_compiler=lambda aten, _: make_boxed_func(CompiledGraph(aten, options, operators)),
+        decompositions=table,
+        keep_inference_input_mutations=True,
+    )
+    final_grad_mode = _remove_grad_modes(graph)
+    with torch.no_grad(), exported_program._override_composite_implicit_decomp(composites):
+        compiled = lower(graph, example_inputs)
+
+    def run(*arguments: Any) -> Any:
+        with torch.no_grad():
+            results = compiled(*arguments)
+        if final_grad_mode is not None:
+            torch.set_grad_enabled(final_grad_mode)
+        return results
+
+    return run
 
 
-@dataclass(frozen=True)
-class _Roles:
-    """Dynamo passes all that a graph uses as arguments. These are their positions."""
-
-    inputs: Sequence[int]
-    sizes: Mapping[int, tuple[int, int]]
-    """Numbers that equal an axis: the input's position, and the axis."""
-    fixed: Sequence[int]
-    """Parameters, buffers and other numbers, which are compiled in."""
-    varying: Sequence[str]
-    """The inputs' axes that may change, as `dims` spells them."""
-
-
-def _find_roles(graph: Any, arguments: Sequence[Any]) -> _Roles:
-    traced = [node.meta["example_value"] for node in graph.graph.find_nodes(op="placeholder")]
-    inputs = [i for i, x in enumerate(arguments) if torch.is_tensor(x) and not _is_weight(x)]
-    axes, varying = {}, []
-    for number, i in enumerate(inputs):
-        for axis, size in enumerate(traced[i].shape):
-            if isinstance(size, torch.SymInt):
-                axes[str(size)] = (i, axis)
-                varying.append(f"inputs.{number}:{axis}")
-    sizes = {
-        i: axes[str(x)]
-        for i, x in enumerate(traced)
-        if isinstance(x, torch.SymInt) and str(x) in axes
-    }
-    fixed = [i for i in range(len(arguments)) if i not in inputs and i not in sizes]
-    return _Roles(inputs, sizes, fixed, varying)
-
-
-def _is_weight(tensor: Any) -> bool:
-    return isinstance(tensor, torch.nn.Parameter) or hasattr(tensor, "_dynamo_static_input_type")
-
-
-class _Frozen(torch.nn.Module):  # type: ignore[misc]
-    """The graph as a function of its inputs alone."""
-
-    def __init__(self, graph: Any, roles: _Roles, arguments: Sequence[Any]) -> None:
-        super().__init__()
-        self.graph = graph
-        self.roles = roles
-        for i in roles.fixed:
-            if torch.is_tensor(arguments[i]):
-                self.register_buffer(f"fixed{i}", arguments[i].detach())
-            else:
-                setattr(self, f"fixed{i}", arguments[i])
-
-    def forward(self, *inputs: Any) -> list[Any]:
-        given = dict(zip(self.roles.inputs, inputs, strict=True))
-        given |= {i: given[source].shape[axis] for i, (source, axis) in self.roles.sizes.items()}
-        given |= {i: getattr(self, f"fixed{i}") for i in self.roles.fixed}
-        results = self.graph(*(given[i] for i in range(len(given))))
-        return [x if torch.is_tensor(x) else torch.full((), x) for x in results]
+def _remove_grad_modes(graph: Any) -> bool | None:
+    """Nothing computes gradients. Gives the mode that the graph leaves behind, if it sets one."""
+    mode = None
+    for node in graph.graph.find_nodes(op="call_function", target=torch._C._set_grad_enabled):
+        (mode,) = node.args
+        graph.graph.erase_node(node)
+    graph.recompile()
+    return mode
 
 
 class CompiledGraph:
-    """One graph serves every instance of a class, so each set of weights gets its own module."""
+    """Dynamo passes parameters and buffers as arguments, and Pumice compiles them in."""
 
-    def __init__(self, graph: Any, arguments: Sequence[Any], options: Mapping[str, Any]) -> None:
+    def __init__(self, graph: Any, options: Mapping[str, Any], operators: UserOperators) -> None:
         self._graph = graph
-        self._roles = _find_roles(graph, arguments)
         self._options = options
-        self._modules: dict[Hashable, tuple[Module, _Frozen]] = {}
-        results = [node.meta["example_value"] for node in graph.graph.output_node().args[0]]
-        self._devices = [x.device if torch.is_tensor(x) else None for x in results]
-        if not results:
-            raise UnsupportedError("the graph returns nothing, and only changes tensors in place")
+        self._operators = operators
+        self._placeholders = graph.graph.find_nodes(op="placeholder")
+        self._partition: Partition | None = None
+        self._buffers: dict[Any, tuple[int, object]] = {}
+        self._changing: set[Any] = set()
+        self._warned: set[str] = set()
 
-    def __call__(self, *arguments: Any) -> list[Any]:
-        inputs = tuple(arguments[i] for i in self._roles.inputs)
-        try:
-            outputs = self._module_for(arguments, None).run(inputs)
-        except ArgumentError:
-            # The exporter may fix a size that Dynamo left free.
-            outputs = self._module_for(arguments, tuple(x.shape for x in inputs)).run(inputs)
-        return [
-            to_torch(array).to(device) if device else array.item()
-            for array, device in zip(outputs.values(), self._devices, strict=True)
-        ]
+    def __call__(self, *arguments: Any) -> Any:
+        given = dict(zip(self._placeholders, arguments, strict=True))
+        host = Host(self._graph, given)
+        if self._notice_changes(given) or self._partition is None:
+            fixed = [x for x in given if _is_weight(given[x]) and x not in self._changing]
+            self._partition = Partition(host, fixed, self._options, self._operators, self._warned)
+        return self._partition.run(host)
 
-    def _module_for(self, arguments: Sequence[Any], shapes: Hashable) -> Module:
-        key = shapes, *(_identify(arguments[i]) for i in self._roles.fixed)
-        if key not in self._modules:
-            # Holding the weights keeps others from taking their addresses.
-            frozen = _Frozen(self._graph, self._roles, arguments)
-            inputs = [arguments[i] for i in self._roles.inputs]
-            dims = None if shapes else dict.fromkeys(self._roles.varying)
-            self._modules[key] = compile(frozen, inputs, dims=dims, **self._options), frozen
-            if len(self._modules) > MAX_VARIANTS:
-                del self._modules[next(iter(self._modules))]
-        return self._modules[key][0]
+    def _notice_changes(self, given: Mapping[Any, Any]) -> bool:
+        """A buffer that changes once is likely to change again, so it becomes an input."""
+        count = len(self._changing)
+        for node in self._partition.fixed if self._partition else ():
+            if not isinstance(tensor := given[node], torch.nn.Parameter):
+                now = id(tensor), stamp_of(tensor)
+                before, self._buffers[node] = self._buffers.get(node, now), now
+                if before[0] == now[0] and before != now:
+                    self._changing.add(node)
+        return len(self._changing) > count
 
 
-def _identify(argument: Any) -> Hashable:
-    if not torch.is_tensor(argument):
-        return repr(argument)
-    version = None if argument.is_inference() else argument._version
-    return argument.data_ptr(), argument.shape, version
+def _is_weight(argument: Any) -> bool:
+    return isinstance(argument, torch.nn.Parameter) or hasattr(
+        argument, "_dynamo_static_input_type"
+    )

@@ -1,152 +1,125 @@
-"""Writes a PyTorch model as an ONNX file, under the names that its callers know."""
+"""Traces a module or a function with `torch.export`, and leaves it as it was."""
 
-import logging
+import contextlib
+import functools
+import inspect
+import types
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 
-from pumice._compile.bounds import ANY_SIZE
-from pumice._errors import ArgumentError, UnsupportedError
+from pumice._errors import Error, UnsupportedError
 from pumice._torch.inputs import Example, name_outputs
+from pumice._torch.program import Program
+from pumice._torch.user_operators import UserOperators
 
-# The first in which attention, RMS norm and rotary embedding are one operator each.
-_OPSET = 23
-
-type Axes = Mapping[str, str]
-"""The dimension of each axis that may vary. An axis is spelled INPUT:INDEX."""
+_OPAQUE = (type, types.ModuleType, types.FunctionType, torch.Tensor)
 
 
-@dataclass(frozen=True)
-class Exported:
-    renamed: Mapping[str, str]
-    """The name in the file of each dimension that varies, as PyTorch finds some to be equal."""
-    allowed: Mapping[str, range]
-    """The sizes for which the traced path through the model holds, by name in the file."""
-
-
-class _Flat(torch.nn.Module):  # type: ignore[misc]
+class Flat(torch.nn.Module):  # type: ignore[misc]
     """Tensors in order in, tensors by name out."""
 
     def __init__(self, model: Any, example: Example) -> None:
         super().__init__()
         self.model = model
         self.example = example
+        # The layers that a function uses are named after its variables.
+        for name, layer in _find_captured(model).items():
+            if isinstance(layer, torch.nn.Module):
+                self.add_module(f"{name}_" if hasattr(self, name) else name, layer)
 
     def forward(self, *tensors: Any) -> dict[str, Any]:
         return dict(name_outputs(self.example.call(self.model, tensors)))
 
 
-def export(model: Any, example: Example, axes: Axes, path: Path) -> Exported:
-    varying = tuple(
-        {i: torch.export.Dim.AUTO for i in range(tensor.dim()) if f"{name}:{i}" in axes}
-        for name, tensor in example.tensors.items()
+def _find_captured(function: Any) -> Mapping[str, Any]:
+    if isinstance(function, functools.partial):
+        positional = {f"argument{i}": x for i, x in enumerate(function.args)}
+        return {**_find_captured(function.func), **positional, **function.keywords}
+    if inspect.ismethod(function):
+        return {"self": function.__self__}
+    if not inspect.isfunction(function):
+        return {}
+    variables = inspect.getclosurevars(function)
+    return {**variables.globals, **variables.nonlocals}
+
+
+def trace(
+    flat: Flat, tensors: Sequence[Any], varying: Collection[str], operators: UserOperators
+) -> Program:
+    """`varying` are the axes whose sizes may change, spelled INPUT:INDEX."""
+    names = list(flat.example.tensors)
+    shapes = tuple(
+        {i: torch.export.Dim.AUTO for i in range(tensor.dim()) if f"{name}:{i}" in varying}
+        for name, tensor in zip(names, tensors, strict=True)
     )
-    flat = _Flat(model, example)
+    export = functools.partial(
+        torch.export.export, flat, tuple(tensors), dynamic_shapes=(shapes,) if varying else None
+    )
+    # Otherwise PyTorch assumes, with no guard, that a size which varies is at least 2.
+    with reporting(), torch.fx.experimental._config.patch(backed_size_oblivious=True):
+        try:
+            with untouched(flat):
+                exported = export(strict=False)
+        except Exception as error:
+            # Dynamo reads some code that cannot run on stand-ins for tensors, such as NumPy's.
+            try:
+                with untouched(flat):
+                    exported = export(strict=True)
+            except Exception:
+                raise error from None
+        return Program.read(exported, names, operators)
+
+
+@contextlib.contextmanager
+def reporting() -> Iterator[None]:
+    """Makes PyTorch's failures Pumice's, and hides the warnings about PyTorch's own internals."""
     try:
-        with _for_inference(flat), _quietly():
-            program = torch.onnx.export(
-                flat,
-                tuple(example.tensors.values()),
-                dynamic_shapes=(varying,) if axes else None,
-                opset_version=_OPSET,
-                verbose=False,
-            )
-    except ImportError as error:
-        raise UnsupportedError(f"{error}; install pumice[torch]") from error
-    except torch.onnx.OnnxExporterError as error:
-        cause = f"{type(error.__cause__).__name__}: {error.__cause__}" if error.__cause__ else error
+        with torch.no_grad(), warnings.catch_warnings(action="ignore", category=FutureWarning):
+            yield
+    except Error:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
         raise UnsupportedError(f"PyTorch could not export the model: {cause}") from error
-    _refuse_mutation(program.exported_program.graph_signature)
-    _name_values(program, list(example.tensors))
-    exported = _name_dimensions(program, axes)
-    program.save(path, external_data=True)
-    return exported
 
 
-@contextmanager
-def _for_inference(model: Any) -> Iterator[None]:
-    modes = [(module, module.training) for module in model.modules()]
-    for module, _ in modes:
+@contextlib.contextmanager
+def untouched(flat: Flat) -> Iterator[None]:
+    """Puts the model in evaluation mode, and afterwards restores every object that it can reach.
+
+    A model may store what it computes, as in a cache, and a trace computes only stand-ins.
+    """
+    saved = [(x, x.copy()) for x in _find_containers([flat, *_find_captured(flat.model).values()])]
+    for module in flat.modules():
         module.training = False
     try:
-        with torch.no_grad():
-            yield
+        yield
     finally:
-        for module, mode in modes:
-            module.training = mode
+        for container, items in saved:
+            if not _is_unchanged(container, items):
+                container.clear()
+                (container.update if isinstance(container, dict) else container.extend)(items)
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """The exporter warns of its own deprecations, and of packages that the model does not use."""
-    log = logging.getLogger("torch.onnx")
-    level = log.level
-    log.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            yield
-    finally:
-        log.setLevel(level)
+def _find_containers(roots: list[Any]) -> Iterator[Any]:
+    """Lists and dicts, among them those that hold objects' attributes."""
+    seen, pending = {}, roots
+    while pending:
+        item = pending.pop()
+        if id(item) in seen or isinstance(item, _OPAQUE):
+            continue
+        seen[id(item)] = item
+        if isinstance(item, dict | list | tuple):
+            pending += item.values() if isinstance(item, dict) else item
+        if isinstance(item, dict | list):
+            yield item
+        if isinstance(getattr(item, "__dict__", None), dict):
+            pending.append(item.__dict__)
 
 
-def _refuse_mutation(signature: Any) -> None:
-    changed = [*signature.buffers_to_mutate.values(), *signature.user_inputs_to_mutate.values()]
-    if changed:
-        raise UnsupportedError(f"the model changes its inputs or buffers in place: {changed}")
-
-
-def _name_values(program: Any, inputs: list[str]) -> None:
-    from onnx_ir.passes.common import NameFixPass
-
-    outputs = program.exported_program.call_spec.out_spec.context
-    if not outputs:
-        raise ArgumentError("the model returns no tensor")
-    graph = program.model.graph
-    names = [*inputs, *(f"{name}_output" if name in inputs else name for name in outputs)]
-    for value, name in zip((*graph.inputs, *graph.outputs), names, strict=True):
-        value.name = name
-    # Inputs and outputs keep their names, and other values make way.
-    NameFixPass()(program.model)
-    for node in graph:
-        scopes = node.metadata_props.get("namespace", "").split("/")
-        owner = scopes[-2].partition(":")[0].removeprefix("model.") if len(scopes) > 3 else ""
-        node.name = "/".join(filter(None, [owner, node.name.removeprefix("node_")]))
-        node.metadata_props.clear()
-
-
-def _name_dimensions(program: Any, axes: Axes) -> Exported:
-    ranges = {str(k): v for k, v in program.exported_program.range_constraints.items()}
-    graph = program.model.graph
-    symbols = [
-        (axes[f"{value.name}:{index}"], str(size))
-        for value in graph.inputs
-        for index, size in enumerate(value.shape)
-        if not isinstance(size, int)
-    ]
-    renamed = {name: name for name, _ in symbols}
-    owners: dict[str, str] = {}
-    for name, symbol in symbols:
-        old, new = renamed[name], renamed[owners.setdefault(symbol, name)]
-        renamed = {key: new if found == old else found for key, found in renamed.items()}
-
-    allowed = dict.fromkeys(renamed.values(), ANY_SIZE)
-    for symbol, name in owners.items():
-        if symbol in ranges:
-            allowed[renamed[name]] = _intersect(allowed[renamed[name]], ranges[symbol])
-    for value in (*graph.inputs, *graph.outputs):
-        value.shape = None if value.shape is None else value.shape.copy()
-        for index, size in enumerate(value.shape or ()):
-            if str(size) in owners:
-                value.shape[index] = renamed[owners[str(size)]]
-    return Exported(renamed, allowed)
-
-
-def _intersect(sizes: range, constraint: Any) -> range:
-    # PyTorch assumes sizes of 2 or more while it traces, and accepts 0 and 1 afterwards.
-    low = int(constraint.lower) if constraint.lower > 2 else 0
-    return range(max(sizes.start, low), int(min(sizes.stop, constraint.upper + 1)))
+def _is_unchanged(container: Any, items: Any) -> bool:
+    now, before = (x.values() if isinstance(x, dict) else x for x in (container, items))
+    return list(map(id, now)) == list(map(id, before))

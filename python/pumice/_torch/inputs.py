@@ -10,22 +10,16 @@ import torch
 from torch.utils import _pytree
 
 from pumice._errors import ArgumentError
-from pumice._ir.text import BF16
 from pumice._run.arrays import as_inputs
-
-
-def to_torch(array: Any) -> Any:
-    if array.dtype == BF16:
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(array)
+from pumice._torch.tensors import to_torch
 
 
 class Example:
-    """A call to `forward`. Its tensors become inputs, and all else stays as it is."""
+    """A call to a model. Its tensors become inputs, and all else stays as it is."""
 
     def __init__(self, model: Any, given: object) -> None:
         given = as_inputs(given)
-        signature = inspect.signature(model.forward)
+        signature = _signature_of(model)
         try:
             bound = (
                 signature.bind(**given) if isinstance(given, Mapping) else signature.bind(*given)
@@ -48,6 +42,14 @@ class Example:
         arguments = _pytree.tree_unflatten(leaves, self._structure)
         bound = inspect.BoundArguments(self._signature, arguments)
         return model(*bound.args, **bound.kwargs)
+
+
+def _signature_of(model: Any) -> inspect.Signature:
+    try:
+        return inspect.signature(model.forward if isinstance(model, torch.nn.Module) else model)
+    except ValueError:
+        # PyTorch's own functions do not tell theirs.
+        return inspect.signature(lambda *input, **keywords: None)
 
 
 def _as_tensor(leaf: object) -> object:

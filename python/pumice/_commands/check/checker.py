@@ -12,7 +12,7 @@ from pumice._commands.check.difference import F16_LIMIT, Difference, measure
 from pumice._commands.check.inputs import complete_inputs, load_inputs
 from pumice._commands.check.reference import Reference
 from pumice._compile.build import BuildOptions
-from pumice._compile.specializer import compile_onnx
+from pumice._compile.specializer import compile_model
 from pumice._errors import ArgumentError, CompileError, UnsupportedError
 from pumice._ir.text import F32
 from pumice._onnx.graph import Graph, node_name, reads
@@ -90,7 +90,7 @@ class _Checker:
         return self._compare(replace(self._importing, outputs=outputs), names)
 
     def _compare(self, importing: ImportOptions, names: Sequence[str]) -> dict[str, Difference]:
-        source = compile_onnx(self._model, importing, self._building, self.feeds, {})
+        source = compile_model(self._model, importing, self._building, self.feeds, {})
         got, want = Session(source).run(self.feeds), self._reference.run(names)
         return {name: measure(got[name], want[name]) for name in names}
 

@@ -1,0 +1,18 @@
+"""Converters of ATen's operators. Importing this package registers them."""
+
+from pumice._torch.ops import (  # noqa: F401
+    activations,
+    arithmetic,
+    attention,
+    creation,
+    indexing,
+    normalization,
+    numbers,
+    ordering,
+    pools,
+    products,
+    reductions,
+    resampling,
+    scatters,
+    shapes,
+)

@@ -1,0 +1,76 @@
+"""Activations and softmax."""
+
+from collections.abc import Callable
+
+from pumice._errors import UnsupportedError
+from pumice._ir import activations, functions, layers, views
+from pumice._ir import elementwise as ew
+from pumice._ir.axes import wrap_axis
+from pumice._ir.text import BOOL, DType
+from pumice._ir.values import Value
+from pumice._torch.ops.arguments import Operand, as_tensor, filled, promoting, with_an_axis
+from pumice._torch.ops.arithmetic import scaled
+from pumice._torch.registry import operator
+
+_PLAIN: dict[str, Callable[[Value], Value]] = {
+    "hardsigmoid": activations.hard_sigmoid,
+    "hardswish": activations.hard_swish,
+    "log_sigmoid": lambda x: ew.negate(activations.softplus(ew.negate(x))),
+    "mish": activations.mish,
+    "relu": activations.relu,
+    "sigmoid": lambda x: ew.activation("sigmoid", x),
+    "silu": lambda x: ew.activation("silu", x),
+    "tanh": lambda x: ew.activation("tanh", x),
+}
+
+for _name, _function in _PLAIN.items():
+    operator(_name)(promoting(_function))
+
+
+@operator("gelu")
+def gelu(x: Value, *, approximate: str) -> Value:
+    return ew.activation("gelu" if approximate == "none" else "gelu_tanh", x)
+
+
+@operator("leaky_relu")
+def leaky_relu(x: Value, slope: Operand) -> Value:
+    return activations.below_zero(x, scaled(x, slope))
+
+
+@operator("prelu")
+def prelu(x: Value, slopes: Value) -> Value:
+    slopes = views.along(slopes, 1, x.rank) if x.rank > 1 else views.reshape(slopes, ())
+    return activations.below_zero(x, ew.multiply(x, views.broadcast(slopes, x.shape, fold=False)))
+
+
+@operator("elu")
+def elu(x: Value, alpha: Operand, scale: Operand, input_scale: Operand) -> Value:
+    curve = scaled(functions.expm1(scaled(x, input_scale)), alpha)
+    return scaled(activations.below_zero(x, curve), scale)
+
+
+@operator("softplus")
+def softplus(x: Value, beta: float, threshold: float) -> Value:
+    steep = scaled(x, beta)
+    curve = activations.softplus(steep)
+    curve = curve if beta == 1 else ew.divide(curve, as_tensor(beta, x.dtype))
+    return ew.select(ew.greater(steep, as_tensor(threshold, x.dtype)), x, curve)
+
+
+@operator("softmax.int _softmax")
+@with_an_axis
+def softmax(x: Value, axis: int, _: object, *, dtype: DType) -> Value:
+    return layers.softmax(ew.cast(x, dtype), wrap_axis(axis, x.rank))
+
+
+@operator("log_softmax.int _log_softmax")
+@with_an_axis
+def log_softmax(x: Value, axis: int, _: object, *, dtype: DType) -> Value:
+    return layers.softmax(ew.cast(x, dtype), wrap_axis(axis, x.rank), log=True)
+
+
+@operator("native_dropout")
+def dropout(x: Value, share: float, training: bool | None) -> list[Value]:
+    if share and training is not False:
+        raise UnsupportedError("random numbers are not supported")
+    return [x, filled(x.shape, True, BOOL)]

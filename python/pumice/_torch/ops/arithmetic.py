@@ -1,0 +1,267 @@
+"""Arithmetic, comparisons, logic and casts."""
+
+import math
+from collections.abc import Callable
+
+from pumice._errors import UnsupportedError
+from pumice._ir import arithmetic, functions, text, views
+from pumice._ir import elementwise as ew
+from pumice._ir.text import BOOL, F64, I32, DType
+from pumice._ir.values import Constant, Value
+from pumice._torch.ops.arguments import Operand, as_tensor, common_type, promoting, working_type
+from pumice._torch.registry import operator
+
+
+def plus(a: Value, b: Value) -> Value:
+    return ew.bitwise_or(a, b) if a.dtype == BOOL else ew.add(a, b)
+
+
+def times(a: Value, b: Value) -> Value:
+    return ew.bitwise_and(a, b) if a.dtype == BOOL else ew.multiply(a, b)
+
+
+def scaled(x: Value, factor: Operand) -> Value:
+    return x if factor == 1 else times(x, as_tensor(factor, x.dtype))
+
+
+def truncate(x: Value) -> Value:
+    return ew.select(ew.less(x, 0), ew.ceil(x), ew.floor(x))
+
+
+def floor_divide(a: Value, b: Value) -> Value:
+    if not text.is_float(a.dtype):
+        return ew.divide(ew.subtract(a, ew.modulo(a, b)), b)
+    # Taking the remainder off first keeps the quotient's rounding from crossing an integer.
+    a, b = ew.widen(a), ew.widen(b)
+    rest = ew.remainder(a, b)
+    wraps = ew.select(ew.less(b, 0), ew.greater(rest, 0), ew.less(rest, 0))
+    quotient = ew.subtract(
+        ew.round_even(ew.divide(ew.subtract(a, rest), b)), ew.cast(wraps, a.dtype)
+    )
+    return ew.select(ew.equal(b, 0), ew.divide(a, b), quotient)
+
+
+def is_negative(x: Value) -> Value:
+    """Also for -0."""
+    if x.dtype.kind in "ub":
+        return views.broadcast(Constant(False, BOOL), x.shape)
+    return ew.less(functions.bits_of(x) if text.is_float(x.dtype) else x, 0)
+
+
+def copy_sign(x: Value, sign: Value) -> Value:
+    return ew.select(is_negative(sign), ew.negate(ew.absolute(x)), ew.absolute(x))
+
+
+def is_nan(x: Value) -> Value:
+    return functions.is_nan(x) if text.is_float(x.dtype) else _never(x)
+
+
+def _never(x: Value) -> Value:
+    return views.broadcast(Constant(False, BOOL), x.shape)
+
+
+def _atan2(y: Value, x: Value) -> Value:
+    rise, run = ew.absolute(ew.widen(y)), ew.absolute(ew.widen(x))
+    # Two zeros or two infinities have no quotient.
+    slope = ew.select(ew.equal(rise, run), functions.sign(rise), ew.divide(rise, run))
+    angle = functions.atan(slope)
+    return copy_sign(ew.select(is_negative(x), ew.subtract(math.pi, angle), angle), y)
+
+
+def _hypot(a: Value, b: Value) -> Value:
+    a, b = ew.absolute(ew.widen(a)), ew.absolute(ew.widen(b))
+    longer = ew.maximum(a, b)
+    ratio = ew.select(ew.equal(a, b), 1, ew.divide(ew.minimum(a, b), longer))
+    is_infinite = ew.bitwise_or(functions.is_infinite(a), functions.is_infinite(b))
+    return ew.select(is_infinite, math.inf, ew.multiply(longer, ew.sqrt(ew.fma(ratio, ratio, 1))))
+
+
+def _sign(x: Value) -> Value:
+    return x if x.dtype == BOOL else ew.select(is_nan(x), 0, functions.sign(x))
+
+
+def _unless_integer(rounding: Callable[[Value], Value]) -> Callable[[Value], Value]:
+    return lambda x: rounding(x) if text.is_float(x.dtype) else x
+
+
+def _ignoring_nan(choose: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
+    return lambda a, b: ew.select(is_nan(a), b, ew.select(is_nan(b), a, choose(a, b)))
+
+
+def _with_numbers(name: str) -> str:
+    return f"{name}.Tensor {name}.Scalar"
+
+
+def _shifts(side: str) -> str:
+    named = (f"bitwise_{side}_shift.{x}" for x in ("Tensor", "Tensor_Scalar", "Scalar_Tensor"))
+    return " ".join([*named, _with_numbers(f"__{side[0]}shift__")])
+
+
+_PROMOTING: dict[str, Callable[..., Value]] = {
+    "abs": lambda x: x if x.dtype == BOOL else ew.absolute(x),
+    "acos": functions.acos,
+    "acosh": functions.acosh,
+    "asin": functions.asin,
+    "asinh": functions.asinh,
+    "atan": functions.atan,
+    "atan2": _atan2,
+    "atanh": functions.atanh,
+    "bitwise_not": lambda x: ew.bitwise_xor(x, -1),
+    "ceil": _unless_integer(ew.ceil),
+    "cos": ew.cos,
+    "cosh": functions.cosh,
+    "erf": ew.erf,
+    "exp": ew.exp,
+    "exp2": lambda x: ew.power(2, x),
+    "expm1": functions.expm1,
+    "floor": _unless_integer(ew.floor),
+    "floor_divide floor_divide.Scalar": floor_divide,
+    "fmax": _ignoring_nan(ew.maximum),
+    "fmin": _ignoring_nan(ew.minimum),
+    "hypot": _hypot,
+    "ldexp.Tensor": lambda x, exponent: ew.multiply(x, ew.power(2, exponent)),
+    "log": ew.log,
+    "log10": lambda x: ew.multiply(ew.log(x), 1 / math.log(10)),
+    "log1p": functions.log1p,
+    "logical_and": ew.bitwise_and,
+    "logical_not": ew.logical_not,
+    "logical_or": ew.bitwise_or,
+    "logical_xor": ew.bitwise_xor,
+    "maximum": ew.maximum,
+    "minimum": ew.minimum,
+    "neg": ew.negate,
+    "reciprocal": lambda x: ew.divide(1, x),
+    "round": _unless_integer(ew.round_even),
+    "rsqrt": ew.rsqrt,
+    "sign": _sign,
+    "sin": ew.sin,
+    "sinh": functions.sinh,
+    "sqrt": ew.sqrt,
+    "tan": functions.tan,
+    "trunc": _unless_integer(truncate),
+    _with_numbers("copysign"): copy_sign,
+    _with_numbers("div"): ew.divide,
+    _with_numbers("fmod"): ew.remainder,
+    _with_numbers("mul"): times,
+    _with_numbers("remainder") + " remainder.Scalar_Tensor": ew.modulo,
+    _with_numbers("bitwise_and") + " bitwise_and.Scalar_Tensor": ew.bitwise_and,
+    _with_numbers("bitwise_or") + " bitwise_or.Scalar_Tensor": ew.bitwise_or,
+    _with_numbers("bitwise_xor") + " bitwise_xor.Scalar_Tensor": ew.bitwise_xor,
+    _shifts("left"): lambda x, count: arithmetic.shift(x, count, left=True),
+    _shifts("right"): lambda x, count: arithmetic.shift(x, count, left=False),
+}
+_COMPARISONS: dict[str, Callable[[Value, Value], Value]] = {
+    "eq": ew.equal,
+    "ge": ew.greater_equal,
+    "gt": ew.greater,
+    "le": ew.less_equal,
+    "lt": ew.less,
+    "ne": ew.not_equal,
+}
+
+
+def _comparing(compare: Callable[[Value, Value], Value]) -> Callable[[Operand, Operand], Value]:
+    def convert(a: Operand, b: Operand) -> Value:
+        dtype = common_type(a, b)
+        # Booleans have no order of their own.
+        dtype = I32 if dtype == BOOL and compare not in (ew.equal, ew.not_equal) else dtype
+        return compare(as_tensor(a, dtype), as_tensor(b, dtype))
+
+    return convert
+
+
+for _names, _function in _PROMOTING.items():
+    operator(_names)(promoting(_function))
+for _name, _function in _COMPARISONS.items():
+    operator(_with_numbers(_name))(_comparing(_function))
+operator("isnan")(is_nan)
+operator("signbit")(is_negative)
+
+
+@operator("isinf")
+def is_infinite(x: Value) -> Value:
+    return functions.is_infinite(x) if text.is_float(x.dtype) else _never(x)
+
+
+@operator("log2")
+def log2(x: Value, *, dtype: DType) -> Value:
+    """Exact at the powers of two, since models round it down."""
+    x = ew.widen(ew.cast(x, dtype))
+    rough = ew.multiply(ew.log(x), 1 / math.log(2))
+    fraction = ew.bitwise_and(functions.bits_of(x), 2**23 - 1)
+    return ew.select(ew.equal(fraction, 0), ew.round_even(rough), rough)
+
+
+@operator("add.Tensor add.Scalar")
+def add(a: Operand, b: Operand, factor: Operand = 1, *, alpha: Operand = 1, dtype: DType) -> Value:
+    dtype = working_type(dtype, a, b, factor, alpha)
+    return plus(as_tensor(a, dtype), scaled(scaled(as_tensor(b, dtype), factor), alpha))
+
+
+@operator("sub.Tensor sub.Scalar")
+def subtract(
+    a: Operand, b: Operand, factor: Operand = 1, *, alpha: Operand = 1, dtype: DType
+) -> Value:
+    dtype = working_type(dtype, a, b, factor, alpha)
+    return ew.subtract(as_tensor(a, dtype), scaled(scaled(as_tensor(b, dtype), factor), alpha))
+
+
+@operator("div.Tensor_mode div.Scalar_mode")
+def divide(a: Operand, b: Operand, *, rounding_mode: str | None, dtype: DType) -> Value:
+    dtype = working_type(dtype, a, b)
+    a, b = as_tensor(a, dtype), as_tensor(b, dtype)
+    if rounding_mode == "floor":
+        return floor_divide(a, b)
+    return _unless_integer(truncate)(ew.divide(a, b)) if rounding_mode else ew.divide(a, b)
+
+
+@operator("pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar")
+def power(base: Operand, exponent: Operand, *, dtype: DType) -> Value:
+    if dtype == BOOL:
+        return ew.bitwise_or(as_tensor(base, BOOL), ew.logical_not(as_tensor(exponent, BOOL)))
+    x = as_tensor(base, working_type(dtype, base))
+    if exponent in (0.5, -0.5):
+        return ew.sqrt(x) if exponent == 0.5 else ew.rsqrt(x)
+    if exponent == 2 and (dtype == F64 or not text.is_float(dtype)):
+        return ew.multiply(x, x)
+    is_exact = isinstance(exponent, Value) or exponent in range(-256, 257)
+    return arithmetic.power(x, as_tensor(exponent, x.dtype if is_exact else ew.widen(x).dtype))
+
+
+@operator("round.decimals")
+def round_to_decimals(x: Value, *, decimals: int) -> Value:
+    x, unit = ew.widen(x), 10.0 ** abs(decimals)
+    there, back = (ew.multiply, ew.divide) if decimals >= 0 else (ew.divide, ew.multiply)
+    return back(ew.round_even(there(x, unit)), unit)
+
+
+@operator("clamp clamp.Tensor hardtanh")
+def clamp(x: Value, low: Operand | None, high: Operand | None, *, dtype: DType) -> Value:
+    x = ew.cast(x, dtype)
+    # In this order, a lower bound above the upper gives the upper.
+    for limit, bound in [(low, ew.maximum), (high, ew.minimum)]:
+        if limit is not None:
+            x = bound(x, as_tensor(limit, dtype))
+    return x
+
+
+@operator("where.self")
+def where(condition: Value, a: Value, b: Value, *, dtype: DType) -> Value:
+    return ew.select(ew.cast(condition, BOOL), ew.cast(a, dtype), ew.cast(b, dtype))
+
+
+@operator("masked_fill.Scalar masked_fill.Tensor")
+def masked_fill(x: Value, mask: Value, number: Operand) -> Value:
+    return ew.select(mask, as_tensor(number, x.dtype), x)
+
+
+@operator("_to_copy")
+def cast(x: Value, *, dtype: DType) -> Value:
+    return ew.cast(x, dtype)
+
+
+@operator("view.dtype")
+def reinterpret(x: Value, _: object, *, dtype: DType) -> Value:
+    if dtype.itemsize != x.dtype.itemsize:
+        raise UnsupportedError(f"{x.dtype} and {dtype} differ in width")
+    return ew.cast(x, dtype) if BOOL in (x.dtype, dtype) else ew.bitcast(x, dtype)

@@ -1,0 +1,80 @@
+"""Operators that make a tensor from numbers, or copy one."""
+
+import math
+import operator as python
+from collections.abc import Sequence
+
+import numpy as np
+
+from pumice._errors import UnsupportedError
+from pumice._ir import elementwise as ew
+from pumice._ir import indexing, sizes, text, values, views
+from pumice._ir.sizes import Size
+from pumice._ir.text import F32, I64, DType
+from pumice._ir.values import Constant, Value
+from pumice._onnx.node import NotKnownError
+from pumice._torch.ops.arguments import Operand, as_tensor, filled
+from pumice._torch.ops.numbers import ARITHMETIC
+from pumice._torch.registry import operator
+
+
+@operator("full")
+def full(shape: Sequence[Size], number: Operand, *, dtype: DType) -> Value:
+    return filled(shape, number, dtype)
+
+
+@operator("full_like fill.Scalar fill.Tensor")
+def full_like(x: Value, number: Operand, *, dtype: DType) -> Value:
+    return filled(x.shape, number, dtype)
+
+
+@operator("scalar_tensor")
+def scalar(number: Operand, *, dtype: DType) -> Value:
+    return as_tensor(number, dtype)
+
+
+@operator("empty.memory_format empty_permuted empty_strided")
+def empty(shape: Sequence[Size], *_: object, dtype: DType) -> Value:
+    return filled(shape, 0, dtype)
+
+
+@operator("alias clone conj_physical _conj detach detach_copy lift_fresh lift_fresh_copy")
+def identity(x: Value) -> Value:
+    return x
+
+
+@operator("copy")
+def copy(x: Value, source: Operand, _: bool) -> Value:
+    y = as_tensor(source, x.dtype)
+    return views.broadcast(views.reshape(y, y.shape[max(y.rank - x.rank, 0) :]), x.shape)
+
+
+@operator("arange.start_step")
+def arange(start: Operand, end: Operand, step: Operand, *, dtype: DType) -> Value:
+    count = _count_steps(start, end, step)
+    is_small = isinstance(count, int) and count <= values.MAX_INLINE_ELEMENTS
+    if is_small and isinstance(start, int | float) and isinstance(step, int | float):
+        return Constant(start + step * np.arange(sizes.bounds(count)[1]), dtype)
+    is_whole = not any(isinstance(n, float) for n in (start, step))
+    working = I64 if is_whole or not text.is_float(dtype) else F32 if dtype.itemsize < 4 else dtype
+    steps = indexing.positions(count, dtype=working)
+    steps = steps if step == 1 else ew.multiply(steps, as_tensor(step, working))
+    return steps if start == 0 else ew.add(steps, as_tensor(start, working))
+
+
+def _count_steps(*numbers: Operand) -> Size:
+    start, end, step = (_as_size(number) for number in numbers)
+    if isinstance(step, int) and not isinstance(start, float) and not isinstance(end, float):
+        span = end - start if step > 0 else start - end
+        return sizes.maximum((span + abs(step) - 1) // abs(step), 0)
+    span = ARITHMETIC[python.sub](end, start)
+    count = ARITHMETIC[math.ceil](ARITHMETIC[python.truediv](span, step))
+    if isinstance(count, Value):
+        raise UnsupportedError(f"cannot count the steps of {step} from {start} to {end}")
+    return sizes.maximum(count, 0)
+
+
+def _as_size(number: Operand) -> Size | float:
+    if isinstance(number, Value):
+        raise NotKnownError("its length is known only at run time", number)
+    return int(number) if isinstance(number, float) and number.is_integer() else number

@@ -1,0 +1,107 @@
+"""Matrix products and convolutions. The compiler fuses scales and biases back into them."""
+
+from collections.abc import Sequence
+
+from pumice._ir import elementwise as ew
+from pumice._ir import layers
+from pumice._ir.einsum import einsum
+from pumice._ir.layers import Window
+from pumice._ir.sizes import Size
+from pumice._ir.transposed_conv import transposed_conv
+from pumice._ir.values import Value
+from pumice._torch.ops.arguments import Operand, per_axis, with_batch
+from pumice._torch.ops.arithmetic import scaled
+from pumice._torch.registry import operator
+
+type _Setting = Sequence[Size]
+
+operator("matmul mm bmm mv dot")(lambda a, b: layers.multiply_matrices(a, b))
+
+
+@operator("linear")
+def linear(x: Value, weights: Value, bias: Value | None) -> Value:
+    y = layers.multiply_matrices(x, weights, transpose_b=weights.rank > 1)
+    return ew.add(y, bias) if bias else y
+
+
+@operator("addmm addmv baddbmm")
+def add_product(x: Value, a: Value, b: Value, *, beta: Operand, alpha: Operand) -> Value:
+    return _weighted_sum(layers.multiply_matrices(a, b), alpha, x, beta)
+
+
+@operator("addbmm")
+def add_products(x: Value, a: Value, b: Value, *, beta: Operand, alpha: Operand) -> Value:
+    return _weighted_sum(einsum("bik,bkj->ij", [a, b]), alpha, x, beta)
+
+
+def _weighted_sum(product: Value, alpha: Operand, x: Value, beta: Operand) -> Value:
+    """With a `beta` of 0, even a NaN in `x` is ignored."""
+    y = scaled(product, alpha)
+    return y if beta == 0 else ew.add(y, scaled(x, beta))
+
+
+@operator("einsum")
+def einstein_sum(equation: str, operands: Sequence[Value], *, path: object) -> Value:
+    return einsum(equation, operands)
+
+
+@operator("bilinear")
+def bilinear(a: Value, b: Value, weights: Value, bias: Value | None) -> Value:
+    y = einsum("...i,oij,...j->...o", [a, weights, b])
+    return ew.add(y, bias) if bias else y
+
+
+@operator("conv1d conv2d conv3d conv1d.padding conv2d.padding conv3d.padding")
+def conv(
+    x: Value,
+    weights: Value,
+    bias: Value | None,
+    strides: _Setting,
+    padding: _Setting | str,
+    dilations: _Setting,
+    groups: int,
+) -> Value:
+    count = weights.rank - 2
+    shape, steps, gaps = (per_axis(n, count) for n in (weights.shape[2:], strides, dilations))
+    if isinstance(padding, str):
+        totals = [(n - 1) * gap * (padding == "same") for n, gap in zip(shape, gaps, strict=True)]
+        low, high = [n // 2 for n in totals], [n - n // 2 for n in totals]
+    else:
+        low = high = per_axis(padding, count)
+    window = Window(shape, steps, gaps, low, high)
+    return with_batch(x, count, lambda y: layers.conv(y, weights, bias, window, groups=groups))
+
+
+@operator("conv_transpose1d conv_transpose2d.input conv_transpose3d.input")
+def conv_transpose(
+    x: Value,
+    weights: Value,
+    bias: Value | None,
+    strides: _Setting,
+    padding: _Setting,
+    extra: _Setting,
+    groups: int,
+    dilations: _Setting,
+) -> Value:
+    count = weights.rank - 2
+    settings = (weights.shape[2:], strides, dilations, padding, extra)
+    shape, steps, gaps, low, more = (per_axis(n, count) for n in settings)
+    window = Window(shape, steps, gaps, low, [a - b for a, b in zip(low, more, strict=True)])
+    return with_batch(x, count, lambda y: transposed_conv(y, weights, bias, window, groups=groups))
+
+
+@operator("convolution")
+def convolution(
+    x: Value,
+    weights: Value,
+    bias: Value | None,
+    strides: _Setting,
+    padding: _Setting,
+    dilations: _Setting,
+    transposed: bool,
+    extra: _Setting,
+    groups: int,
+) -> Value:
+    if transposed:
+        return conv_transpose(x, weights, bias, strides, padding, extra, groups, dilations)
+    return conv(x, weights, bias, strides, padding, dilations, groups)

@@ -1,0 +1,113 @@
+"""Reductions and running totals."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from pumice._ir import elementwise as ew
+from pumice._ir import functions, indexing, layers, reductions, scans, sizes, views
+from pumice._ir.axes import wrap_axis
+from pumice._ir.text import BOOL, DType
+from pumice._ir.values import Value
+from pumice._torch.ops.arguments import as_tensor, read_axes, with_an_axis
+from pumice._torch.registry import decompose, operator
+
+type Axes = int | Sequence[int] | None
+
+_OF_BOOLEANS = {"sum": "max", "product": "min"}
+
+decompose("dist")
+
+
+def _reducing(kind: str) -> Callable[..., Value]:
+    def convert(x: Value, axes: Axes = None, keep: bool = False, *, dtype: DType) -> Value:
+        name = _OF_BOOLEANS.get(kind, kind) if dtype == BOOL else kind
+        return layers.reduce(name, ew.cast(x, dtype), read_axes(x, axes), keep_axes=keep)
+
+    return convert
+
+
+def _testing(kind: str) -> Callable[..., Value]:
+    def convert(x: Value, axes: Axes = None, keep: bool = False) -> Value:
+        chosen = [] if isinstance(axes, Sequence) and not axes else read_axes(x, axes)
+        return layers.reduce(kind, ew.cast(x, BOOL), chosen, keep_axes=keep)
+
+    return convert
+
+
+operator("sum sum.dim_IntList")(_reducing("sum"))
+operator("mean mean.dim")(_reducing("mean"))
+operator("prod prod.dim_int")(_reducing("product"))
+operator("max amax")(_reducing("max"))
+operator("min amin")(_reducing("min"))
+operator("any any.dim any.dims")(_testing("max"))
+operator("all all.dim all.dims")(_testing("min"))
+
+
+@operator("var_mean.correction")
+def variance_and_mean(
+    x: Value, axes: Axes, *, correction: float | None, keepdim: bool
+) -> list[Value]:
+    x, chosen = ew.widen(x), read_axes(x, axes)
+    mean = layers.reduce("mean", x, chosen, keep_axes=True)
+    centred = ew.subtract(x, mean)
+    variance = layers.reduce("mean", ew.multiply(centred, centred), chosen, keep_axes=keepdim)
+    if correction != 0:
+        count = indexing.size(sizes.product(x.shape[axis] for axis in chosen), x.dtype)
+        freedom = ew.subtract(count, as_tensor(1 if correction is None else correction, x.dtype))
+        variance = ew.multiply(variance, ew.divide(count, ew.maximum(freedom, 0)))
+    return [variance, views.reshape(mean, variance.shape)]
+
+
+@operator("var.correction")
+def variance(x: Value, axes: Axes, *, correction: float | None, keepdim: bool) -> Value:
+    return variance_and_mean(x, axes, correction=correction, keepdim=keepdim)[0]
+
+
+@operator("linalg_vector_norm")
+def vector_norm(x: Value, order: float, axes: Axes, keep: bool, *, dtype: DType) -> Value:
+    x, chosen = ew.widen(ew.cast(x, dtype)), read_axes(x, axes)
+
+    def add_up(terms: Value) -> Value:
+        return layers.reduce("sum", terms, chosen, keep_axes=keep)
+
+    if math.isinf(order):
+        return layers.reduce("max" if order > 0 else "min", ew.absolute(x), chosen, keep_axes=keep)
+    if order == 0:
+        return add_up(ew.cast(ew.not_equal(x, 0), x.dtype))
+    if order in (1, 2):
+        return functions.norm(x, int(order), add_up)
+    return ew.power(add_up(ew.power(ew.absolute(x), order)), 1 / order)
+
+
+@operator("logsumexp")
+def log_sum_exp(x: Value, axes: Axes, keep: bool, *, dtype: DType) -> Value:
+    chosen = read_axes(x, axes)
+    y = reductions.log_sum_exp(ew.widen(ew.cast(x, dtype)), chosen)
+    return reductions.restore_axes(y, x, chosen) if keep else y
+
+
+@operator("cumsum")
+@with_an_axis
+def running_sum(x: Value, axis: int, *, dtype: DType) -> Value:
+    return scans.scan("sum", ew.cast(x, dtype), wrap_axis(axis, x.rank))
+
+
+@operator("cumprod")
+@with_an_axis
+def running_product(x: Value, axis: int, *, dtype: DType) -> Value:
+    return scans.scan("product", ew.cast(x, dtype), wrap_axis(axis, x.rank))
+
+
+@operator("logcumsumexp")
+@with_an_axis
+def running_log_sum_exp(x: Value, axis: int) -> Value:
+    axis = wrap_axis(axis, x.rank)
+    own, other = (indexing.positions(x.shape[axis], i, x.rank + 1) for i in (axis, axis + 1))
+    prefixes = ew.select(ew.less_equal(other, own), views.add_axis(ew.widen(x), axis), -math.inf)
+    return reductions.log_sum_exp(prefixes, [axis + 1])
+
+
+@operator("_cdist_forward")
+def distances(a: Value, b: Value, order: float, _: object) -> Value:
+    differences = ew.subtract(views.add_axis(a, a.rank - 1), views.add_axis(b, b.rank - 2))
+    return vector_norm(differences, order, -1, False, dtype=a.dtype)

@@ -1,0 +1,264 @@
+"""Operators that move elements without computing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pumice._errors import UnsupportedError
+from pumice._ir import elements, indexing, resampling, sizes, slicing, views
+from pumice._ir import elementwise as ew
+from pumice._ir.axes import wrap_axes, wrap_axis
+from pumice._ir.sizes import Size
+from pumice._ir.text import DType
+from pumice._ir.values import Value
+from pumice._torch.ops.arguments import Operand, as_tensor, static
+from pumice._torch.registry import operator
+
+_PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+
+
+@operator("view view_copy _unsafe_view")
+def reshape(x: Value, shape: Sequence[Size]) -> Value:
+    return views.reshape_inferring(x, list(shape))
+
+
+@operator("unsqueeze")
+def unsqueeze(x: Value, axis: int) -> Value:
+    return views.add_axis(x, wrap_axis(axis, x.rank + 1))
+
+
+@operator("squeeze.dims")
+def squeeze(x: Value, axes: Sequence[int], *, node: Any) -> Value:
+    chosen = wrap_axes(axes, x.rank) if x.rank else []
+    # The trace decides which axes go, and a guard covers those that may have the size 1.
+    traced = node.args[0].meta["val"].shape
+    dropped = [axis for axis in chosen if str(traced[axis]) == "1"]
+    return views.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in dropped])
+
+
+@operator("permute permute_copy")
+def permute(x: Value, order: Sequence[int]) -> Value:
+    return views.transpose(x, wrap_axes(order, x.rank))
+
+
+@operator("transpose.int")
+def transpose(x: Value, a: int, b: int) -> Value:
+    order = list(range(x.rank))
+    if order:
+        order[a], order[b] = order[b], order[a]
+    return views.transpose(x, order)
+
+
+@operator("expand")
+def expand(x: Value, shape: Sequence[Size], *, implicit: bool) -> Value:
+    own = (*[1] * (len(shape) - x.rank), *x.shape)
+    return views.broadcast(x, tuple(a if b == -1 else b for a, b in zip(own, shape, strict=True)))
+
+
+@operator("repeat")
+def repeat(x: Value, counts: Sequence[Size]) -> Value:
+    x = views.reshape(x, [*[1] * (len(counts) - x.rank), *x.shape])
+    for axis, count in enumerate(counts):
+        if count != 1:
+            spread = views.add_axis(x, axis)
+            copies = views.broadcast(spread, views.resized(spread.shape, axis, count))
+            x = views.merge_axes(copies, axis, axis + 2)
+    return x
+
+
+@operator("repeat_interleave.self_int")
+def repeat_each(x: Value, times: Any, axis: int | None, *, output_size: object) -> Value:
+    x = views.along(x, 0, 1) if axis is None else x
+    return resampling.repeat_each(x, wrap_axis(axis or 0, x.rank), times)
+
+
+@operator("cat")
+def concatenate(parts: Sequence[Value], axis: int, *, dtype: DType) -> Value:
+    # An empty vector may stand among tensors of any rank.
+    parts = [x for x in parts if x.shape != (0,)]
+    axis = wrap_axis(axis, parts[0].rank)
+    return views.concat([ew.cast(x, dtype) for x in parts if x.shape[axis] != 0], axis)
+
+
+@operator("slice.Tensor slice_copy.Tensor")
+def slice_axis(x: Value, axis: int, start: Size | None, end: Size | None, step: Size) -> Value:
+    axis = wrap_axis(axis, x.rank)
+    end = x.shape[axis] if end is None else end
+    return slicing.slice_axis(x, axis, start or 0, end, static(step, "the step"))
+
+
+@operator("narrow_copy")
+def narrow(x: Value, axis: int, start: Size, length: Size) -> Value:
+    axis = wrap_axis(axis, x.rank)
+    return indexing.window(x, axis, from_start(start, x.shape[axis]), 1, length)
+
+
+@operator("select.int select_copy.int", reads_integers=True)
+def select(x: Value, axis: int, index: Size | Value) -> Value:
+    axis = wrap_axis(axis, x.rank)
+    if isinstance(index, Value):
+        return indexing.take(x, index, axis)
+    return views.split_axis(
+        indexing.window(x, axis, from_start(index, x.shape[axis]), 1, 1), axis, []
+    )
+
+
+def from_start(index: Size, length: Size) -> Size:
+    return index + length if sizes.is_less(index, 0) else index
+
+
+@operator("split_with_sizes")
+def split(x: Value, parts: Sequence[Size], axis: int) -> list[Value]:
+    return slicing.split(x, wrap_axis(axis, x.rank), parts)
+
+
+@operator("unbind.int unbind_copy.int")
+def unbind(x: Value, axis: int, *, node: Any) -> list[Value]:
+    return [select(x, axis, index) for index in range(len(node.meta["val"]))]
+
+
+@operator("flip")
+def flip(x: Value, axes: Sequence[int]) -> Value:
+    for axis in wrap_axes(axes, x.rank) if x.rank else []:
+        x = indexing.window(x, axis, x.shape[axis] - 1, -1, x.shape[axis])
+    return x
+
+
+@operator("roll")
+def roll(x: Value, shifts: Sequence[Size], axes: Sequence[int]) -> Value:
+    if not axes:
+        return views.reshape(roll(views.along(x, 0, 1), shifts, [0]), x.shape)
+    for shift, axis in zip(shifts, (wrap_axis(axis, x.rank) for axis in axes), strict=True):
+        length = x.shape[axis]
+        if not isinstance(length, int) or not isinstance(shift, int):
+            places = ew.subtract(indexing.positions(length, axis, x.rank), indexing.size(shift))
+            x = indexing.gather(x, ew.modulo(places, indexing.size(length)), axis)
+        elif cut := -shift % length:
+            x = views.concat(slicing.split(x, axis, [cut, length - cut])[::-1], axis)
+    return x
+
+
+@operator("pad")
+def pad(x: Value, amounts: Sequence[Size], mode: str, fill: Operand | None) -> Value:
+    """The amounts come in pairs, from the last axis backward."""
+    pairs = {x.rank - 1 - i // 2: (amounts[i], amounts[i + 1]) for i in range(0, len(amounts), 2)}
+    if mode == "constant" and fill not in (None, 0):
+        return slicing.pad(x, pairs, mode, as_tensor(fill or 0, x.dtype))
+    if mode in ("reflect", "replicate"):
+        # PyTorch pads first and crops afterward, so what it crops may still be repeated.
+        for axis, pair in pairs.items():
+            before, after = (n if isinstance(n, int) and n < 0 else 0 for n in pair)
+            x = slicing.pad(x, {axis: (pair[0] - before, pair[1] - after)}, _PAD_MODES[mode])
+            x = slicing.pad(x, {axis: (before, after)}, "constant")
+        return x
+    return slicing.pad(x, pairs, _PAD_MODES[mode])
+
+
+@operator("constant_pad_nd")
+def pad_with_number(x: Value, amounts: Sequence[Size], fill: Operand) -> Value:
+    return pad(x, amounts, "constant", fill)
+
+
+@operator("tril")
+def lower_triangle(x: Value, offset: Size) -> Value:
+    diagonals = elements.diagonals(x)
+    return ew.select(ew.less_equal(diagonals, as_tensor(offset, diagonals.dtype)), x, 0)
+
+
+@operator("triu")
+def upper_triangle(x: Value, offset: Size) -> Value:
+    diagonals = elements.diagonals(x)
+    return ew.select(ew.greater_equal(diagonals, as_tensor(offset, diagonals.dtype)), x, 0)
+
+
+@operator("diagonal diagonal_copy")
+def diagonal(x: Value, offset: int, first: int, second: int) -> Value:
+    axes = wrap_axes([first, second], x.rank)
+    x = views.transpose(x, [*(axis for axis in range(x.rank) if axis not in axes), *axes])
+    rows, columns = x.shape[-2:]
+    row, column = max(-offset, 0), max(offset, 0)
+    count = sizes.minimum(rows - row, columns - column)
+    flat, last = views.merge_axes(x, x.rank - 2, x.rank), x.rank - 2
+    if isinstance(columns, int):
+        return indexing.window(flat, last, row * columns + column, columns + 1, count)
+    return indexing.take(
+        flat, strided_positions([count], [columns + 1], row * columns + column), last
+    )
+
+
+@operator("unfold unfold_copy")
+def unfold(x: Value, axis: int, size: int, step: int) -> Value:
+    if not x.rank:
+        return views.reshape(x, [1])
+    axis = wrap_axis(axis, x.rank)
+    count = (x.shape[axis] - size) // step + 1
+    if step == size:
+        whole = views.split_axis(indexing.truncate(x, axis, count * size), axis, [count, size])
+    else:
+        whole = indexing.take(x, strided_positions([count, size], [step, 1], 0), axis)
+    return views.move_axis(whole, axis + 1, x.rank)
+
+
+def strided_positions(shape: Sequence[Size], strides: Sequence[Size], offset: Size) -> Value:
+    total = indexing.size(offset)
+    for axis, (size, stride) in enumerate(zip(shape, strides, strict=True)):
+        steps = indexing.positions(size, axis, len(shape))
+        total = ew.add(total, ew.multiply(steps, indexing.size(stride)))
+    return total
+
+
+def memory_order(x: Value, traced: Any) -> list[int]:
+    """The axes of `x` from the outermost in PyTorch's memory, which it must fill with no gaps."""
+    strides = [str(stride) for stride in traced.stride()]
+    if traced.is_contiguous():
+        return list(range(x.rank))
+    if all(stride.isdigit() for stride in strides):
+        order = sorted(range(x.rank), key=lambda axis: -int(strides[axis]))
+        if traced.permute(order).is_contiguous():
+            return order
+    raise UnsupportedError("it reads the memory of a view that has gaps or overlaps")
+
+
+def positions_in_memory(
+    x: Value, traced: Any, shape: Sequence[Size], strides: Sequence[Size], offset: Size | None
+) -> Value:
+    """Where the elements of `as_strided` lie, counting from the first of `x`."""
+    own = traced.storage_offset()
+    start = 0 if offset is None else offset - static(own, "the view's offset")
+    last = start + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    if sizes.bounds(start)[0] < 0 or sizes.bounds(sizes.product(x.shape) - last)[0] < 1:
+        raise UnsupportedError("it may read memory outside its input")
+    return strided_positions(shape, strides, start)
+
+
+@operator("as_strided as_strided_copy")
+def as_strided(
+    x: Value, shape: Sequence[Size], strides: Sequence[Size], offset: Size | None, *, node: Any
+) -> Value:
+    traced = node.args[0].meta["val"]
+    memory = views.along(views.transpose(x, memory_order(x, traced)), 0, 1)
+    return indexing.take(memory, positions_in_memory(x, traced, shape, strides, offset), 0)
+
+
+@operator("as_strided_scatter")
+def as_strided_scatter(
+    x: Value,
+    source: Value,
+    shape: Sequence[Size],
+    strides: Sequence[Size],
+    offset: Size | None,
+    *,
+    node: Any,
+) -> Value:
+    traced = node.args[0].meta["val"]
+    order = memory_order(x, traced)
+    memory, places = (
+        views.transpose(x, order),
+        positions_in_memory(x, traced, shape, strides, offset),
+    )
+    flat, places, source = (
+        views.along(y, 0, 1) for y in (memory, places, ew.cast(source, x.dtype))
+    )
+    written = views.reshape(indexing.scatter(flat, places, source, 0), memory.shape)
+    return views.transpose(written, np.argsort(order).tolist())

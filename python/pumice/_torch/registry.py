@@ -1,0 +1,112 @@
+"""The operators that the importer translates, and how PyTorch spells the others with them."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from pumice._errors import UnsupportedError
+from pumice._ir.values import Value
+from pumice._onnx.node import NotKnownError
+from pumice._torch.tensors import element_type
+
+# These say where and how PyTorch stores a result, and not what it is.
+_STORAGE = {"device", "dtype", "layout", "memory_format", "non_blocking", "pin_memory"}
+
+
+@dataclass(frozen=True)
+class Converter:
+    """`function` gets the operator's positional arguments, with their defaults filled in.
+
+    It also gets the keywords that it declares: the operator's own, `dtype` for the type of the
+    first result, and `node`. A tensor is a `Value`, as is a number that only the device knows.
+    """
+
+    function: Callable[..., Any]
+    reads_integers: bool = False
+    """Whether an integer argument may be one that only the device knows."""
+
+    def __call__(self, node: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        arguments, keywords = bind_arguments(node.target, arguments, keywords)
+        if hasattr(node.target, "_schema") and not self.reads_integers:
+            _check_integers(node.target._schema, [*arguments, *keywords.values()])
+        wanted = _keywords_of(self.function)
+        for name in node.kwargs.keys() & keywords.keys() - wanted - _STORAGE:
+            raise UnsupportedError(f"the argument {name!r} is not supported")
+        keywords["node"] = node
+        if "dtype" in wanted:
+            result = node.meta["val"]
+            keywords["dtype"] = element_type(result if torch.is_tensor(result) else result[0])
+        return self.function(*arguments, **{k: x for k, x in keywords.items() if k in wanted})
+
+
+CONVERTERS: dict[Any, Converter] = {}
+"""By ATen overload, or by Python function for arithmetic on numbers."""
+DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {}
+"""These add to PyTorch's default decompositions, or replace them."""
+
+
+def overloads(names: str) -> list[Any]:
+    """Takes ATen's names, such as "relu add.Tensor"."""
+    pairs = (name.partition(".") for name in names.split())
+    return [
+        getattr(getattr(torch.ops.aten, op), overload or "default") for op, _, overload in pairs
+    ]
+
+
+def operator[F: Callable[..., Any]](
+    names: str, *, reads_integers: bool = False
+) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        CONVERTERS.update(dict.fromkeys(overloads(names), Converter(function, reads_integers)))
+        return function
+
+    return register
+
+
+def decompose(names: str) -> None:
+    """Takes decompositions that PyTorch has, but does not apply by default."""
+    DECOMPOSITIONS.update(torch._decomp.get_decompositions(overloads(names)))
+
+
+def decompositions(kept: Callable[[Any], bool]) -> dict[Any, Callable[..., Any]]:
+    """For every operator that has no converter, and that is not to be `kept` for another reason."""
+    table = torch.export.default_decompositions().materialize()
+    table = {op: function for op, function in table.items() if op not in CONVERTERS}
+    return {op: function for op, function in (table | DECOMPOSITIONS).items() if not kept(op)}
+
+
+def name_of(target: Any) -> str:
+    """As errors show it, and as `operators=` takes it: "aten.relu"."""
+    if isinstance(target, torch._ops.OpOverload):
+        return str(target.overloadpacket)
+    return str(target.__name__)
+
+
+def bind_arguments(
+    target: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    """Every positional and every keyword-only argument of an operator, in its schema's order."""
+    if not hasattr(target, "_schema"):
+        return list(arguments), dict(keywords)
+    rest = target._schema.arguments[len(arguments) :]
+    given = {x.name: keywords.get(x.name, x.default_value) for x in rest}
+    positional = [given.pop(x.name) for x in rest if not x.kwarg_only]
+    return [*arguments, *positional], given
+
+
+def _check_integers(schema: Any, arguments: Sequence[Any]) -> None:
+    for declared, given in zip(schema.arguments, arguments, strict=True):
+        if "int" in str(declared.type):
+            for item in given if isinstance(given, Sequence) else [given]:
+                if isinstance(item, Value):
+                    raise NotKnownError(f"its {declared.name} is known only at run time", item)
+
+
+@functools.cache
+def _keywords_of(function: Callable[..., Any]) -> set[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return {x.name for x in parameters if x.kind == x.KEYWORD_ONLY}
