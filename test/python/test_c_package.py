@@ -6,9 +6,11 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from support.manual import read_blocks
+from support.release import RELEASE, compute_stored_model
 from support.tools import ROOT, refuse, succeed
 
 BUILD = Path(shutil.which("pumice-run")).resolve().parents[1]
@@ -85,3 +87,13 @@ def test_the_manuals_cpp_example_runs(flags, model, tmp_path):
     (tmp_path / "main.cpp").write_text(read_blocks("c-api.md", "cpp"))
     succeed("c++", "-std=c++20", *STRICT, tmp_path / "main.cpp", "-o", tmp_path / "main", *flags)
     assert succeed(tmp_path / "main", cwd=model.parent) == "1 16 81 256\n"
+
+
+@pytest.mark.parametrize("header", [[f"-I{RELEASE}/include"], []], ids=["its own", "today's"])
+def test_a_program_for_the_first_release_runs(header, flags, tmp_path):
+    program = tmp_path / "program"
+    succeed("cc", "-std=c99", *STRICT, *header, RELEASE / "program.c", "-o", program, *flags)
+    shapes, *total = succeed(program, cwd=RELEASE).splitlines()
+    assert shapes == "y 4 2"
+    x = np.arange(3 * 32).reshape(3, 32) % 7 - 3
+    np.testing.assert_allclose(np.float64(total), 2 * compute_stored_model(x).sum(0), atol=0.05)
