@@ -12,7 +12,8 @@ nanobind_add_module(_pumice STABLE_ABI NB_SUPPRESS_WARNINGS
   bindings/Bindings.cpp
   bindings/Device.cpp
   bindings/Module.cpp
-  bindings/Session.cpp)
+  bindings/Session.cpp
+  bindings/Sizes.cpp)
 target_link_libraries(_pumice PRIVATE PumiceTools)
 # Another Vulkan user in the process must not see volk's function pointers.
 target_link_options(_pumice PRIVATE LINKER:--exclude-libs,ALL)

@@ -1,6 +1,6 @@
 """The runtime, as python/bindings exposes it. Arrays must be C-contiguous."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,16 @@ def import_dlpack(tensor: object, /) -> tuple[NDArray[Any], bool]:
     """A view, and whether its uint16 elements stand for bf16."""
 
 def export_bf16(bits: NDArray[Any], /) -> Any: ...
+
+# Sizes in postfix order, as pumice/Format/Size.h has them. None stands for a failure.
+type Terms = Sequence[tuple[int, int]]
+
+def simplify_size(size: Terms, /) -> Terms | None: ...
+def divide_size_exactly(size: Terms, divisor: Terms, /) -> Terms | None: ...
+def bound_size(
+    size: Terms, ranges: Sequence[tuple[int, int, int]], /
+) -> tuple[int, int] | None: ...
+def print_size(size: Terms, name: Callable[[int], str], floor_divide: str, /) -> str: ...
 
 class DeviceInfo:
     name: str

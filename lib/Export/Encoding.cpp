@@ -16,34 +16,9 @@ std::optional<format::ElementType> encodeElementType(Type type,
   return ::pumice::parseElementType(name);
 }
 
-static format::Term encodeTerm(AffineExpr expr) {
-  using format::Operation;
-  switch (expr.getKind()) {
-  case AffineExprKind::Constant:
-    return {Operation::Constant, cast<AffineConstantExpr>(expr).getValue()};
-  case AffineExprKind::SymbolId:
-    return {Operation::Dimension, cast<AffineSymbolExpr>(expr).getPosition()};
-  case AffineExprKind::Add:
-    return {Operation::Add, 0};
-  case AffineExprKind::Mul:
-    return {Operation::Multiply, 0};
-  case AffineExprKind::FloorDiv:
-    return {Operation::FloorDivide, 0};
-  case AffineExprKind::CeilDiv:
-    return {Operation::CeilDivide, 0};
-  case AffineExprKind::Mod:
-    return {Operation::Modulo, 0};
-  case AffineExprKind::DimId:
-    break;
-  }
-  llvm_unreachable("sizes are expressions of symbols");
-}
-
 std::unique_ptr<format::SizeT> encodeSize(AffineExpr size) {
   auto encoded = std::make_unique<format::SizeT>();
-  // The walk is in postorder, which is postfix notation.
-  size.walk(
-      [&](AffineExpr expr) { encoded->terms.push_back(encodeTerm(expr)); });
+  encoded->terms = toPostfix(size);
   return encoded;
 }
 

@@ -3,15 +3,13 @@
 #ifndef PUMICE_LIB_EXPORT_ENCODING_H
 #define PUMICE_LIB_EXPORT_ENCODING_H
 
+#include "pumice/Dialect/Pumice/IR/Sizes.h"
 #include "pumice/Format/ElementType.h"
 #include "pumice/Format/ModuleWriter.h"
 
-#include "mlir/IR/AffineExpr.h"
 #include "mlir/IR/BuiltinAttributes.h"
 
 namespace mlir::pumice {
-
-namespace format = ::pumice::format;
 
 /// Nothing for a type that the format lacks.
 std::optional<format::ElementType> encodeElementType(Type type,

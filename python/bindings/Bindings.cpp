@@ -59,4 +59,5 @@ NB_MODULE(_pumice, module) {
   bindDevice(module);
   bindModule(module);
   bindSession(module);
+  bindSizes(module);
 }

@@ -23,6 +23,7 @@ void bindDLPack(nb::module_ &module);
 void bindDevice(nb::module_ &module);
 void bindModule(nb::module_ &module);
 void bindSession(nb::module_ &module);
+void bindSizes(nb::module_ &module);
 
 /// Keeps a message for `flushLog`. Taking the GIL at once could deadlock, as
 /// the runtime may hold a lock.

@@ -22,14 +22,14 @@ static void reseal(std::span<std::byte> file) {
 }
 
 static void useSize(const format::SizeT &size, Dimensions dimensions) {
-  Result<Interval> bounds = boundSize(size, dimensions);
+  Result<Interval> bounds = boundSize(size.terms, rangesOf(dimensions));
   require(bounds.has_value(), "a verified size has bounds");
-  printSize(size, dimensions);
+  printSize(size.terms, dimensions);
   for (auto end : {&format::DimensionT::min, &format::DimensionT::max}) {
     std::vector<uint32_t> values;
     for (const auto &dimension : dimensions)
       values.push_back(*dimension.*end);
-    int64_t value = evaluateSize(size, values);
+    int64_t value = evaluateSize(size.terms, values);
     require(value >= bounds->min && value <= bounds->max,
             "a size lies within its bounds");
   }

@@ -112,11 +112,9 @@ def test_what_is_known_only_at_run_time(tmp_path):
     x = model.input("n")
     model.case("Reshape", x, model.input(1, dtype=np.int64))
     model.case("Cast", model.node("Shape", x), to=TensorProto.FLOAT)
-    model.case("Slice", x, [0], [4])
     model.case("Conv", model.input(1, 1, "n"), f32(1, 1, 3), strides=[2], auto_pad="SAME_UPPER")
     for message in [
         "input 'shape' must be known at import",
-        "the lesser of 4 and n is known only at run time",
         "SAME padding at stride 2 varies with the size n",
     ]:
         assert_refused(model, tmp_path, pumice.UnsupportedError, message, dims=["n=1..8"])

@@ -23,19 +23,26 @@ static std::string spellElement(Type element) {
 }
 
 static std::string spellSize(AffineExpr size) {
-  if (std::optional<int64_t> constant = getStaticSize(size))
-    return llvm::formatv("({0})", *constant);
-  if (auto symbol = dyn_cast<AffineSymbolExpr>(size))
-    return llvm::formatv("pumice_parameters.at[{0}]", 1 + symbol.getPosition());
-  auto binary = cast<AffineBinaryOpExpr>(size);
-  const char *format =
-      size.getKind() == AffineExprKind::Add        ? "({0} + {1})"
-      : size.getKind() == AffineExprKind::Mul      ? "({0} * {1})"
-      : size.getKind() == AffineExprKind::FloorDiv ? "pumice_floor({0}, {1})"
-      : size.getKind() == AffineExprKind::CeilDiv ? "(-pumice_floor(-{0}, {1}))"
-                                                  : "pumice_modulo({0}, {1})";
-  return llvm::formatv(format, spellSize(binary.getLHS()),
-                       spellSize(binary.getRHS()));
+  auto leaf = [](const format::Term &term) -> std::string {
+    if (term.operation() == format::Operation::Constant)
+      return llvm::formatv("({0})", term.value());
+    return llvm::formatv("pumice_parameters.at[{0}]", 1 + term.value());
+  };
+  // By format::Operation.
+  static constexpr const char *kSpellings[] = {"",
+                                               "",
+                                               "({0} + {1})",
+                                               "({0} * {1})",
+                                               "pumice_floor({0}, {1})",
+                                               "(-pumice_floor(-{0}, {1}))",
+                                               "pumice_modulo({0}, {1})",
+                                               "min({0}, {1})",
+                                               "max({0}, {1})"};
+  return ::pumice::foldSize(
+      toPostfix(size), leaf, [](format::Operation operation, auto &a, auto &b) {
+        return llvm::formatv(kSpellings[llvm::to_underlying(operation)], a, b)
+            .str();
+      });
 }
 
 bool hasDynamicTensors(CustomOp op) {

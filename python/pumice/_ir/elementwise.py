@@ -67,28 +67,6 @@ def _comparison(
     return _Function(*names, on_floats, on_sizes, BOOL, has_bool=has_bool, attributes=attributes)
 
 
-def _divide_sizes(a: Size, b: Size) -> Size:
-    """Rounds toward zero."""
-    if b == 0:
-        raise ModelError(f"{a} is divided by zero")
-    if sizes.is_less(b, 0):
-        a, b = -a, -b
-    if isinstance(b, int):
-        return -(-a // b) if sizes.is_less(a, 0) else a // b
-    quotient = sizes.divide_exactly([a], [b])
-    if quotient is None:
-        raise UnsupportedError(f"cannot divide {a} by the run-time size {b}")
-    return quotient
-
-
-def _modulo_sizes(a: Size, b: Size) -> Size:
-    if isinstance(b, int) and b != 0:
-        return a - b * (a // b if b > 0 else -a // -b)
-    if sizes.bounds(b - a)[0] > 0 and sizes.bounds(a + b)[0] >= 0:
-        return a + b if sizes.is_less(a, 0) else a
-    return a - b * _divide_sizes(a, b)
-
-
 def _on_integers(function: Callable[[int, int], int]) -> Callable[[Size, Size], int]:
     def apply(a: Size, b: Size) -> int:
         if not isinstance(a, int) or not isinstance(b, int):
@@ -101,7 +79,7 @@ def _on_integers(function: Callable[[int, int], int]) -> Callable[[Size, Size], 
 add = _Function("arith.addf", "arith.addi", "arith.addi", np.add, operator.add)
 subtract = _Function("arith.subf", "arith.subi", "arith.subi", np.subtract, operator.sub)
 multiply = _Function("arith.mulf", "arith.muli", "arith.muli", np.multiply, operator.mul)
-divide = _Function("arith.divf", "arith.divsi", "arith.divui", np.divide, _divide_sizes)
+divide = _Function("arith.divf", "arith.divsi", "arith.divui", np.divide, sizes.divide_toward_zero)
 maximum = _Function(
     "arith.maximumf", "arith.maxsi", "arith.maxui", np.maximum, sizes.maximum, has_bool=True
 )
@@ -166,7 +144,7 @@ def remainder(a: Operand, b: Operand) -> Value:
 def modulo(a: Operand, b: Operand) -> Value:
     """Has the sign of `b`."""
     a, b = _unify([a, b])
-    if folded := _fold(np.mod if text.is_float(a.dtype) else _modulo_sizes, [a, b], None):
+    if folded := _fold(np.mod if text.is_float(a.dtype) else sizes.modulo, [a, b], None):
         return folded
     rest = remainder(a, b)
     wraps = select(less(b, 0), greater(rest, 0), less(rest, 0))

@@ -1,6 +1,6 @@
 #include "Boundary.h"
 
-#include "Runtime/Lending.h"
+#include "Runtime/Context.h"
 #include "pumice/pumice_vulkan.h"
 
 using namespace pumice;
@@ -94,7 +94,7 @@ PumiceStatus pumice_device_borrow(const PumiceVulkanDevice *lent,
   return create(device, [&]() -> Result<Device> {
     PUMICE_ASSIGN(LentDevice objects, readLentDevice(lent));
     PUMICE_ASSIGN(DeviceOptions settings, readDeviceOptions(options));
-    return borrowDevice(objects, settings);
+    return Device::borrow(objects, settings);
   });
 }
 
@@ -132,8 +132,8 @@ PumiceStatus pumice_tensor_borrow(PumiceDevice *device, VkBuffer buffer,
     PUMICE_REQUIRE(device);
     PUMICE_REQUIRE(buffer);
     PUMICE_ASSIGN(TensorType read, readType(type));
-    return borrowBuffer(device->device, buffer, offset, bytes, read.element,
-                        read.shape);
+    return DeviceTensor::borrow(device->device, {bytes, buffer, offset},
+                                read.element, read.shape);
   });
 }
 

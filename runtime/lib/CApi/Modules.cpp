@@ -79,9 +79,10 @@ static Result<> addShapes(PumiceModule &handle, const Tensors &tensors) {
   for (const auto &tensor : tensors) {
     auto &[declared, largest] = handle.shapes[tensor.get()];
     for (const auto &size : tensor->shape) {
-      PUMICE_ASSIGN(Interval bounds,
-                    boundSize(*size, handle.module.header().dimensions));
-      declared.push_back(isStatic(*size) ? bounds.max : -1);
+      PUMICE_ASSIGN(
+          Interval bounds,
+          boundSize(size->terms, rangesOf(handle.module.header().dimensions)));
+      declared.push_back(isStatic(size->terms) ? bounds.max : -1);
       largest.push_back(bounds.max);
     }
   }

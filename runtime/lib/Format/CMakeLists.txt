@@ -13,7 +13,9 @@ add_library(PumiceFormat STATIC
   File.cpp
   ModuleFile.cpp
   ModuleWriter.cpp
+  Polynomial.cpp
   Size.cpp
+  SizeBounds.cpp
   Target.cpp
   Verifier.cpp
   ${generated}/pumice/Format/Module_generated.h)

@@ -13,7 +13,8 @@ namespace pumice::container {
 
 inline constexpr std::array<char, 8> magic = {'\x89', 'P', 'U', 'M',
                                               'I',    'C', 'E', '\n'};
-inline constexpr uint64_t version = 1;
+/// The newest. A file has the oldest version that can hold it.
+inline constexpr uint64_t version = 2;
 inline constexpr uint64_t maxHeaderBytes = uint64_t{1} << 30;
 inline constexpr uint64_t sectionAlignment = 4096;
 inline constexpr uint64_t weightAlignment = 256;

@@ -42,13 +42,13 @@ Result<> pumice::writeModule(const std::filesystem::path &path,
                              const WeightProducer &produce) {
   Preamble preamble{};
   preamble.magic = container::magic;
-  preamble.version = container::version;
   for (const auto &weight : module.weights) {
     weight->offset = alignUp(preamble.weightBytes, container::weightAlignment);
     preamble.weightBytes = weight->offset + weight->bytes;
   }
-  PUMICE_TRY(within(verifyModule(module, preamble.weightBytes),
-                    "refusing to write an invalid module"));
+  PUMICE_ASSIGN(preamble.version,
+                within(verifyModule(module, preamble.weightBytes),
+                       "refusing to write an invalid module"));
   preamble.headerBytes = pack(module).size();
   if (preamble.headerBytes > container::maxHeaderBytes)
     return fail(ErrorCode::InvalidArgument, "the module's header takes ",

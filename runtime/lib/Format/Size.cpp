@@ -1,121 +1,57 @@
 #include "pumice/Format/Size.h"
 
-#include "pumice/Format/ElementType.h"
-
-#include <algorithm>
-
 using namespace pumice;
-using format::Operation;
-using format::SizeT;
 using format::Term;
 
-static constexpr size_t maxTerms = 4096;
-
-static bool isLeaf(const Term &term) {
-  return term.operation() == Operation::Constant ||
-         term.operation() == Operation::Dimension;
+std::vector<Range> pumice::rangesOf(Dimensions dimensions) {
+  std::vector<Range> ranges;
+  for (const auto &dimension : dimensions)
+    ranges.push_back({dimension->min, dimension->max, dimension->step});
+  return ranges;
 }
 
-/// Nothing on overflow. A divisor must be positive.
-static std::optional<int64_t> apply(Operation operation, int64_t a, int64_t b) {
-  int64_t result = 0;
-  switch (operation) {
-  case Operation::Add:
-    if (__builtin_add_overflow(a, b, &result))
-      return std::nullopt;
-    return result;
-  case Operation::Multiply:
-    if (__builtin_mul_overflow(a, b, &result))
-      return std::nullopt;
-    return result;
-  case Operation::FloorDivide:
-    return a / b - (a % b < 0);
-  case Operation::CeilDivide:
-    return a / b + (a % b > 0);
-  case Operation::Modulo:
-    return a % b + (a % b < 0 ? b : 0);
-  default:
-    return std::nullopt;
-  }
-}
-
-static Result<Interval> apply(Operation operation, Interval a, Interval b) {
-  bool divides =
-      operation != Operation::Add && operation != Operation::Multiply;
-  if (divides && b.min <= 0)
-    return fail(ErrorCode::InvalidModule, "a size may divide by ", b.min);
-  if (operation == Operation::Modulo && (a.min != a.max || b.min != b.max))
-    return Interval{0, a.min >= 0 ? std::min(a.max, b.max - 1) : b.max - 1};
-
-  // The other operations are monotonic in each operand.
-  Interval result{INT64_MAX, INT64_MIN};
-  for (int64_t x : {a.min, a.max}) {
-    for (int64_t y : {b.min, b.max}) {
-      std::optional<int64_t> corner = apply(operation, x, y);
-      if (!corner)
-        return fail(ErrorCode::InvalidModule, "a size may overflow 64 bits");
-      result = {std::min(result.min, *corner), std::max(result.max, *corner)};
-    }
-  }
-  return result;
-}
-
-Result<Interval> pumice::boundSize(const SizeT &size, Dimensions dimensions) {
-  if (size.terms.size() > maxTerms)
-    return fail(ErrorCode::InvalidModule, "a size has ", size.terms.size(),
-                " terms; the limit is ", maxTerms);
+Result<Interval> pumice::verifySize(const Expression &size, Ranges ranges) {
+  auto invalid = [](const auto &...parts) {
+    return fail(ErrorCode::InvalidModule, "a size ", parts...);
+  };
+  if (size.size() > maxSizeTerms)
+    return invalid("has ", size.size(), " terms; the limit is ", maxSizeTerms);
   std::vector<Interval> stack;
-  for (const Term &term : size.terms) {
+  for (const Term &term : size) {
     if (term.operation() > Operation::MAX)
-      return fail(ErrorCode::InvalidModule, "a size has the unknown operation ",
-                  static_cast<int>(term.operation()));
+      return invalid("has the unknown operation ",
+                     static_cast<int>(term.operation()));
     if (term.operation() == Operation::Constant) {
       stack.push_back({term.value(), term.value()});
     } else if (term.operation() == Operation::Dimension) {
-      if (static_cast<uint64_t>(term.value()) >= dimensions.size())
-        return fail(ErrorCode::InvalidModule, "a size uses dimension ",
-                    term.value(), " of ", dimensions.size());
-      const format::DimensionT &dimension = *dimensions[term.value()];
-      stack.push_back({dimension.min, dimension.max});
+      if (static_cast<uint64_t>(term.value()) >= ranges.size())
+        return invalid("uses dimension ", term.value(), " of ", ranges.size());
+      stack.push_back({ranges[term.value()].min, ranges[term.value()].max});
     } else {
       if (stack.size() < 2)
-        return fail(ErrorCode::InvalidModule, "a size lacks an operand");
+        return invalid("lacks an operand");
       Interval right = stack.back();
       stack.pop_back();
-      PUMICE_ASSIGN(stack.back(), apply(term.operation(), stack.back(), right));
+      if (divides(term.operation()) && right.min <= 0)
+        return invalid("may divide by ", right.min);
+      auto result = apply(term.operation(), stack.back(), right);
+      if (!result)
+        return invalid("may overflow 64 bits");
+      stack.back() = *result;
     }
   }
   if (stack.size() != 1)
-    return fail(ErrorCode::InvalidModule, "a size gives ", stack.size(),
-                " values instead of one");
-  if (stack.back().max < 0)
-    return fail(ErrorCode::InvalidModule, "a size is negative");
+    return invalid("gives ", stack.size(), " values instead of one");
   return stack.back();
 }
 
-Result<uint64_t> pumice::boundBytes(const format::TensorT &tensor,
-                                    Dimensions dimensions) {
-  uint64_t bytes = elementBytes(tensor.element_type);
-  bool empty = false;
-  for (const auto &size : tensor.shape) {
-    PUMICE_ASSIGN(Interval bounds, boundSize(*size, dimensions));
-    empty |= bounds.max == 0;
-    uint64_t extent = std::max<int64_t>(bounds.max, 1);
-    if (extent > maxBufferBytes / bytes)
-      return fail(ErrorCode::InvalidModule, "larger than the limit of ",
-                  maxBufferBytes, " bytes");
-    bytes *= extent;
-  }
-  return empty ? 0 : bytes;
-}
-
-int64_t pumice::evaluateSize(const SizeT &size,
+int64_t pumice::evaluateSize(const Expression &size,
                              std::span<const uint32_t> values) {
   // Each operand on the stack needs one more term to consume it.
-  int64_t stack[maxTerms / 2];
+  int64_t stack[maxSizeTerms / 2];
   size_t depth = 0;
   stack[0] = 0;
-  for (const Term &term : size.terms) {
+  for (const Term &term : size) {
     if (term.operation() == Operation::Constant) {
       stack[depth++] = term.value();
     } else if (term.operation() == Operation::Dimension) {
@@ -129,46 +65,73 @@ int64_t pumice::evaluateSize(const SizeT &size,
   return stack[0];
 }
 
-bool pumice::isStatic(const SizeT &size) {
-  return std::ranges::none_of(size.terms, [](const Term &term) {
-    return term.operation() == Operation::Dimension;
+bool pumice::isStatic(const Expression &size) {
+  return std::ranges::count(size, Operation::Dimension, &Term::operation) == 0;
+}
+
+std::optional<size_t> pumice::asDimension(const Expression &size) {
+  if (size.size() != 1 || isStatic(size))
+    return std::nullopt;
+  return size.front().value();
+}
+
+static std::string_view nameOf(Operation operation) {
+  constexpr std::string_view names[] = {
+      "", "", "+", "*", "floordiv", "ceildiv", "mod", "min", "max"};
+  return names[static_cast<size_t>(operation)];
+}
+
+std::string pumice::printSize(const Expression &size, Dimensions dimensions) {
+  auto leaf = [&](const Term &term) {
+    return term.operation() == Operation::Constant
+               ? std::to_string(term.value())
+               : dimensions[term.value()]->name;
+  };
+  return foldSize(size, leaf, [](Operation operation, auto &a, auto &b) {
+    return operation == Operation::Add ? concat('(', a, " + ", b, ')')
+           : operation == Operation::Multiply
+               ? concat(a, " * ", b)
+               : concat(nameOf(operation), '(', a, ", ", b, ')');
   });
 }
 
-std::optional<size_t> pumice::asDimension(const SizeT &size) {
-  if (size.terms.size() != 1 || isStatic(size))
-    return std::nullopt;
-  return size.terms.front().value();
-}
+namespace {
+/// The sign is kept apart, so that `a + b * -1` can become `a - b`.
+struct Infix {
+  std::string magnitude;
+  bool negative = false, isSum = false, isProduct = false;
 
-static std::string print(Operation operation, const std::string &a,
-                         const std::string &b) {
-  switch (operation) {
-  case Operation::Add:
-    return concat('(', a, " + ", b, ')');
-  case Operation::Multiply:
-    return concat(a, " * ", b);
-  case Operation::FloorDivide:
-    return concat("floordiv(", a, ", ", b, ')');
-  case Operation::CeilDivide:
-    return concat("ceildiv(", a, ", ", b, ')');
-  default:
-    return concat("mod(", a, ", ", b, ')');
+  std::string text() const { return (negative ? "-" : "") + magnitude; }
+  std::string factor() const {
+    return isSum ? '(' + magnitude + ')' : magnitude;
   }
-}
+  std::string operand() const {
+    return isSum || isProduct || negative ? '(' + text() + ')' : magnitude;
+  }
+};
+} // namespace
 
-std::string pumice::printSize(const SizeT &size, Dimensions dimensions) {
-  std::vector<std::string> stack;
-  for (const Term &term : size.terms) {
-    if (isLeaf(term)) {
-      stack.push_back(term.operation() == Operation::Constant
-                          ? std::to_string(term.value())
-                          : dimensions[term.value()]->name);
-      continue;
-    }
-    std::string right = std::move(stack.back());
-    stack.pop_back();
-    stack.back() = print(term.operation(), stack.back(), right);
-  }
-  return stack.back();
+std::string pumice::printInfix(const Expression &size,
+                               const std::function<std::string(size_t)> &name,
+                               std::string_view floorDivide) {
+  auto leaf = [&](const Term &term) -> Infix {
+    if (term.operation() == Operation::Dimension)
+      return {name(term.value())};
+    return {std::to_string(term.value()).substr(term.value() < 0),
+            term.value() < 0};
+  };
+  auto combine = [&](Operation operation, Infix &a, Infix &b) -> Infix {
+    if (operation == Operation::Add)
+      return {a.text() + (b.negative ? " - " : " + ") + b.magnitude, false,
+              true};
+    if (operation == Operation::Multiply)
+      return {a.factor() + (b.magnitude == "1" ? "" : " * " + b.factor()),
+              a.negative != b.negative, false, true};
+    std::string_view word =
+        operation == Operation::FloorDivide ? floorDivide : nameOf(operation);
+    if (divides(operation))
+      return {concat('(', a.operand(), ' ', word, ' ', b.operand(), ')')};
+    return {concat(word, '(', a.text(), ", ", b.text(), ')')};
+  };
+  return foldSize(size, leaf, combine).text();
 }

@@ -38,9 +38,10 @@ struct Signature {
 class ModuleVerifier {
 public:
   explicit ModuleVerifier(const ModuleT &module)
-      : module(module), parameters{parameterBytes(module)} {}
+      : module(module), ranges(rangesOf(module.dimensions)),
+        parameters{parameterBytes(module)} {}
 
-  Result<> verify(uint64_t weightSectionBytes);
+  Result<uint64_t> verify(uint64_t weightSectionBytes);
 
 private:
   using Tensors = std::vector<std::unique_ptr<TensorT>>;
@@ -59,6 +60,8 @@ private:
                           const Scope &scope);
 
   const ModuleT &module;
+  std::vector<Range> ranges;
+  uint64_t version = 1;
   std::vector<uint32_t> upperBounds;
   std::vector<uint64_t> parameters, weights, states;
   std::vector<Signature> signatures;
@@ -137,7 +140,8 @@ ModuleVerifier::verifyTensors(const Tensors &tensors) {
   std::vector<uint64_t> sizes;
   for (const auto &tensor : tensors) {
     auto bytes = verifyElementType(tensor->element_type).and_then([&] {
-      return boundBytes(*tensor, module.dimensions);
+      // Loosely, as a stored plan's byte ranges may rest on such bounds.
+      return boundBytes(*tensor, ranges, verifySize);
     });
     PUMICE_TRY(within(bytes, "tensor '", tensor->name, "'"));
     sizes.push_back(*bytes);
@@ -147,11 +151,14 @@ ModuleVerifier::verifyTensors(const Tensors &tensors) {
 
 Result<> ModuleVerifier::verifyBound(const SizeT &size,
                                      const std::set<size_t> &dimensions) {
-  for (const Term &term : size.terms)
+  for (const Term &term : size.terms) {
+    if (term.operation() >= Operation::Minimum)
+      version = std::max<uint64_t>(version, 2);
     if (term.operation() == Operation::Dimension &&
         !dimensions.contains(term.value()))
       return invalid("no input gives dimension '",
                      module.dimensions[term.value()]->name, "' its value");
+  }
   return {};
 }
 
@@ -161,7 +168,7 @@ Result<Signature> ModuleVerifier::verifyEntryPoint(const EntryPointT &entry) {
   PUMICE_ASSIGN(signature.outputs, verifyTensors(entry.outputs));
   for (const auto &input : entry.inputs)
     for (const auto &size : input->shape)
-      if (std::optional<size_t> dimension = asDimension(*size))
+      if (std::optional<size_t> dimension = asDimension(size->terms))
         signature.dimensions.insert(*dimension);
   for (const Tensors *tensors : {&entry.inputs, &entry.outputs})
     for (const auto &tensor : *tensors)
@@ -190,9 +197,11 @@ Result<> ModuleVerifier::verifyDispatch(const DispatchT &dispatch,
     return invalid("the grid must have three axes");
   for (size_t axis = 0; axis < 3; ++axis) {
     const SizeT &size = *dispatch.grid[axis];
-    PUMICE_TRY(boundSize(size, module.dimensions));
+    PUMICE_ASSIGN(Interval bounds, verifySize(size.terms, ranges));
+    if (bounds.max < 0)
+      return invalid("a size is negative");
     PUMICE_TRY(verifyBound(size, scope.dimensions));
-    int64_t workgroups = evaluateSize(size, scope.upperBounds);
+    int64_t workgroups = evaluateSize(size.terms, scope.upperBounds);
     if (workgroups > program.requirements->workgroups[axis])
       return invalid("axis ", axis, " of the grid has ", workgroups,
                      " workgroups, but the program requires only ",
@@ -281,7 +290,7 @@ Result<> ModuleVerifier::verifyProgram(const ProgramT &program) {
   return {};
 }
 
-Result<> ModuleVerifier::verify(uint64_t weightSectionBytes) {
+Result<uint64_t> ModuleVerifier::verify(uint64_t weightSectionBytes) {
   for (const auto &dimension : module.dimensions) {
     auto [min, max, step] =
         std::tuple(dimension->min, dimension->max, dimension->step);
@@ -314,10 +323,10 @@ Result<> ModuleVerifier::verify(uint64_t weightSectionBytes) {
   for (const auto &program : module.programs)
     PUMICE_TRY(
         within(verifyProgram(*program), "program '", program->name, "'"));
-  return {};
+  return version;
 }
 
-Result<> pumice::verifyModule(const ModuleT &module,
-                              uint64_t weightSectionBytes) {
+Result<uint64_t> pumice::verifyModule(const ModuleT &module,
+                                      uint64_t weightSectionBytes) {
   return ModuleVerifier(module).verify(weightSectionBytes);
 }

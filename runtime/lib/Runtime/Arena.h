@@ -2,7 +2,7 @@
 #define PUMICE_RUNTIME_ARENA_H
 
 #include "ArenaAllocator.h"
-#include "Memory.h"
+#include "Context.h"
 
 namespace pumice {
 

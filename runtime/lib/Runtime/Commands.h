@@ -2,7 +2,6 @@
 #define PUMICE_RUNTIME_COMMANDS_H
 
 #include "Arena.h"
-#include "Queue.h"
 
 namespace pumice {
 

@@ -1,15 +1,13 @@
 #include "Context.h"
 
 #include "Features.h"
-#include "Memory.h"
-#include "Queue.h"
 
 using namespace pumice;
 
 Context::Context(std::shared_ptr<Instance> instance, PhysicalDevice physical,
                  DeviceOptions options, VkDevice device)
-    : instance(std::move(instance)), physical(std::move(physical)),
-      options(std::move(options)), device(device),
+    : VulkanContext{std::move(instance), std::move(physical),
+                    std::move(options), device},
       memory(std::make_unique<Memory>(*this)) {
   volkLoadDeviceTable(&vk, device);
 }
@@ -72,11 +70,4 @@ Context::borrow(std::shared_ptr<Instance> instance,
                 "the lent instance must have an apiVersion of 1.3 or later");
   PUMICE_ASSIGN(context->queue, Queue::create(*context, lent.queue));
   return context;
-}
-
-Result<> Context::check(VkResult result, const char *call) const {
-  if (result == VK_ERROR_DEVICE_LOST && queue)
-    std::ignore = queue->reportLost();
-  PUMICE_TRY(instance->checkValidation());
-  return checkResult(result, call);
 }

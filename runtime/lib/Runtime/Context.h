@@ -1,34 +1,25 @@
 #ifndef PUMICE_RUNTIME_CONTEXT_H
 #define PUMICE_RUNTIME_CONTEXT_H
 
-#include "PhysicalDevice.h"
+#include "Memory.h"
+#include "Queue.h"
 #include "pumice/Runtime/Workers.h"
-
-#include <atomic>
 
 namespace pumice {
 
-template <typename Handle>
-using DestroyFunction = void(VKAPI_PTR *)(VkDevice, Handle,
-                                          const VkAllocationCallbacks *);
-
-template <typename Handle>
-struct Destroy {
+/// Vulkan objects that an application owns. pumice_vulkan.h states the rules.
+struct LentDevice {
+  VkInstance instance = VK_NULL_HANDLE;
+  VkPhysicalDevice physicalDevice = VK_NULL_HANDLE;
   VkDevice device = VK_NULL_HANDLE;
-  DestroyFunction<Handle> function = nullptr;
-  void operator()(Handle handle) const { function(device, handle, nullptr); }
+  /// Says which features and queues the device has.
+  const VkDeviceCreateInfo *createInfo = nullptr;
+  uint32_t queueFamily = 0;
+  LentQueue queue;
 };
 
-/// Owns an object of a VkDevice. Its Context must outlive it.
-template <typename Handle>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<Handle>>;
-
-class Memory;
-class Queue;
-struct LentDevice;
-
 /// A VkDevice, with its queue, its memory and its host threads. Thread-safe.
-class Context {
+class Context : public VulkanContext {
 public:
   /// Enables every feature that `physical` has.
   static Result<std::shared_ptr<const Context>>
@@ -41,32 +32,6 @@ public:
           DeviceOptions options, VkDevice device);
   ~Context();
 
-  /// Fails for a bad result, or for any message from the validation layer.
-  Result<> check(VkResult result, const char *call) const;
-
-  /// Calls `make(device, arguments..., allocator, &handle)`.
-  template <typename Handle, typename Make, typename... Arguments>
-  Result<Owned<Handle>> own(const char *call, Make make,
-                            DestroyFunction<Handle> destroy,
-                            Arguments... arguments) const {
-    Handle handle = VK_NULL_HANDLE;
-    VkResult result = make(device, arguments..., nullptr, &handle);
-    Owned<Handle> owner(result < 0 ? nullptr : handle, {device, destroy});
-    PUMICE_TRY(check(result, call));
-    return owner;
-  }
-
-  template <typename... Parts>
-  void log(LogLevel level, const Parts &...parts) const {
-    if (options.log)
-      options.log(level, concat(parts...));
-  }
-
-  const std::shared_ptr<Instance> instance;
-  const PhysicalDevice physical;
-  const DeviceOptions options;
-  VkDevice device;
-  VolkDeviceTable vk{};
   std::unique_ptr<Memory> memory;
   std::unique_ptr<Queue> queue;
   std::unique_ptr<Workers> workers = std::make_unique<Workers>();
@@ -76,14 +41,5 @@ private:
 };
 
 } // namespace pumice
-
-/// Calls a Vulkan function of a context, giving a Result that names it.
-#define PUMICE_VK(context, function, ...)                                      \
-  (context).check((context).vk.function(__VA_ARGS__), #function)
-
-/// Calls vkCreate<Type>, giving a Result<Owned<Vk<Type>>>.
-#define PUMICE_VK_CREATE(context, Type, info)                                  \
-  (context).own("vkCreate" #Type, (context).vk.vkCreate##Type,                 \
-                (context).vk.vkDestroy##Type, &(info))
 
 #endif // PUMICE_RUNTIME_CONTEXT_H

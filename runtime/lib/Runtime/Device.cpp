@@ -1,9 +1,7 @@
 #include "pumice/Runtime/Device.h"
 
+#include "Context.h"
 #include "Features.h"
-#include "Lending.h"
-#include "Memory.h"
-#include "Queue.h"
 
 using namespace pumice;
 
@@ -47,8 +45,8 @@ Result<Device> Device::open(const DeviceOptions &options) {
   return Context::create(instance, physical, options).map(announce);
 }
 
-Result<Device> pumice::borrowDevice(const LentDevice &lent,
-                                    const DeviceOptions &options) {
+Result<Device> Device::borrow(const LentDevice &lent,
+                              const DeviceOptions &options) {
   PUMICE_ASSIGN(auto instance, Instance::borrow(lent.instance));
   PUMICE_ASSIGN(
       PhysicalDevice physical,
@@ -69,6 +67,6 @@ Result<Device> pumice::borrowDevice(const LentDevice &lent,
 }
 
 const DeviceInfo &Device::info() const { return shared->physical.info; }
-bool Device::isLost() const { return shared->queue->isLost(); }
+bool Device::isLost() const { return shared->lost; }
 MemoryUsage Device::memoryUsage() const { return shared->memory->usage(); }
 void Device::trimMemory() const { shared->memory->trim(); }

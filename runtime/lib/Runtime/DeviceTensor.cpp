@@ -1,6 +1,5 @@
 #include "pumice/Runtime/DeviceTensor.h"
 
-#include "Lending.h"
 #include "TensorStorage.h"
 #include "Transfer.h"
 
@@ -30,16 +29,15 @@ Result<DeviceTensor> DeviceTensor::allocate(const Device &device,
   return makeTensor(device, type, std::move(region));
 }
 
-Result<DeviceTensor> pumice::borrowBuffer(const Device &device, VkBuffer buffer,
-                                          uint64_t offset, uint64_t bytes,
+Result<DeviceTensor> DeviceTensor::borrow(const Device &device,
+                                          const Region &region,
                                           ElementType element,
                                           std::span<const int64_t> shape) {
   PUMICE_ASSIGN(TensorType type, makeTensorType(element, shape));
-  if (bytes < type.bytes)
-    return wrongBytes(type, bytes);
-  return makeTensor(
-      device, type,
-      std::make_shared<Region>(Region{type.bytes, buffer, offset}));
+  if (region.bytes < type.bytes)
+    return wrongBytes(type, region.bytes);
+  return makeTensor(device, type,
+                    std::make_shared<Region>(region.slice(0, type.bytes)));
 }
 
 Result<DeviceTensor> DeviceTensor::copyOf(const Device &device,

@@ -52,7 +52,7 @@ EntryRunner::measure(std::span<const Input> inputs) {
     const format::TensorT &output = *signature.outputs[i];
     uint64_t bytes = elementBytes(output.element_type);
     for (size_t axis = 0; axis < output.shape.size(); ++axis) {
-      int64_t size = evaluateSize(*output.shape[axis], dimensions);
+      int64_t size = evaluateSize(output.shape[axis]->terms, dimensions);
       if (size < 0)
         return fail(ErrorCode::InvalidArgument,
                     "the inputs are too small: axis ", axis, " of output '",

@@ -12,8 +12,9 @@ measureTensors(std::span<const std::unique_ptr<format::TensorT>> tensors,
                Dimensions dimensions) {
   std::vector<uint64_t> sizes;
   for (const auto &tensor : tensors) {
-    PUMICE_ASSIGN(sizes.emplace_back(), within(boundBytes(*tensor, dimensions),
-                                               "tensor '", tensor->name, "'"));
+    PUMICE_ASSIGN(sizes.emplace_back(),
+                  within(boundBytes(*tensor, rangesOf(dimensions)), "tensor '",
+                         tensor->name, "'"));
   }
   return sizes;
 }

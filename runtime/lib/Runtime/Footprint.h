@@ -3,7 +3,7 @@
 
 // How much memory a module's parts take.
 
-#include "pumice/Runtime/Module.h"
+#include "pumice/Runtime/Loading.h"
 
 namespace pumice {
 

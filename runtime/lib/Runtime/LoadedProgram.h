@@ -4,7 +4,7 @@
 #include "Footprint.h"
 #include "Pipelines.h"
 #include "Poison.h"
-#include "pumice/Runtime/Module.h"
+#include "pumice/Format/ModuleFile.h"
 
 namespace pumice {
 

@@ -13,8 +13,8 @@ struct Memory::Block {
   explicit Block(std::atomic<uint64_t> &allocated) : allocated(allocated) {}
   ~Block() { allocated -= counted; }
 
-  Result<> create(const Context &context, MemoryUse use, uint64_t bytes);
-  Result<> allocate(const Context &context, MemoryUse use);
+  Result<> create(const VulkanContext &context, MemoryUse use, uint64_t bytes);
+  Result<> allocate(const VulkanContext &context, MemoryUse use);
 
   std::atomic<uint64_t> &allocated;
   uint64_t counted = 0;
@@ -29,7 +29,7 @@ struct Memory::Slab {
   FreeRanges free;
 };
 
-Result<> Memory::Block::allocate(const Context &context, MemoryUse use) {
+Result<> Memory::Block::allocate(const VulkanContext &context, MemoryUse use) {
   VkMemoryRequirements needs;
   context.vk.vkGetBufferMemoryRequirements(context.device, buffer.get(),
                                            &needs);
@@ -61,7 +61,7 @@ Result<> Memory::Block::allocate(const Context &context, MemoryUse use) {
                    memory.get(), 0);
 }
 
-Result<> Memory::Block::create(const Context &context, MemoryUse use,
+Result<> Memory::Block::create(const VulkanContext &context, MemoryUse use,
                                uint64_t bytes) {
   // Vulkan does not promise that an allocation's address has our alignment.
   VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
@@ -91,7 +91,7 @@ Result<> Memory::Block::create(const Context &context, MemoryUse use,
   return {};
 }
 
-Memory::Memory(const Context &context) : context(context) {}
+Memory::Memory(const VulkanContext &context) : context(context) {}
 Memory::~Memory() = default;
 
 Result<std::unique_ptr<Memory::Block>> Memory::addBlock(MemoryUse use,

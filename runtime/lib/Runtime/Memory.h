@@ -1,7 +1,7 @@
 #ifndef PUMICE_RUNTIME_MEMORY_H
 #define PUMICE_RUNTIME_MEMORY_H
 
-#include "Context.h"
+#include "VulkanContext.h"
 
 #include <list>
 
@@ -32,7 +32,7 @@ using Lease = std::shared_ptr<const Region>;
 /// Thread-safe.
 class Memory {
 public:
-  explicit Memory(const Context &context);
+  explicit Memory(const VulkanContext &context);
   ~Memory();
 
   /// An allocation of its own, which goes straight back to the driver.
@@ -52,7 +52,7 @@ private:
                 uint64_t bytes);
   void freeIdleSlabs(uint64_t bytesToKeep);
 
-  const Context &context;
+  const VulkanContext &context;
   std::mutex mutex;
   /// By MemoryUse.
   std::array<std::atomic<uint64_t>, 2> allocated{};

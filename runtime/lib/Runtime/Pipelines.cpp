@@ -142,7 +142,7 @@ void Pipelines::encode(Encoder &encoder, const format::PlanT &plan,
 
   auto along = [&](size_t axis) {
     return static_cast<uint32_t>(
-        evaluateSize(*dispatch.grid[axis], bindings.dimensions));
+        evaluateSize(dispatch.grid[axis]->terms, bindings.dimensions));
   };
   encoder.dispatch({along(0), along(1), along(2)});
 }

@@ -3,7 +3,7 @@
 
 #include "Commands.h"
 #include "Plans.h"
-#include "pumice/Runtime/Module.h"
+#include "pumice/Runtime/Loading.h"
 
 namespace pumice {
 

@@ -4,7 +4,7 @@
 // What a program's plans use, and how they are grouped and divided to be run.
 
 #include "pumice/Format/Module_generated.h"
-#include "pumice/Runtime/Device.h"
+#include "pumice/Runtime/DeviceInfo.h"
 
 namespace pumice {
 

@@ -4,7 +4,7 @@
 // The runtime's decisions, as functions of plain data that need no device.
 
 #include "pumice/Format/Module_generated.h"
-#include "pumice/Runtime/Device.h"
+#include "pumice/Runtime/DeviceInfo.h"
 
 #include <span>
 

@@ -3,7 +3,7 @@
 
 #include "Commands.h"
 #include "LoadedProgram.h"
-#include "pumice/Runtime/Session.h"
+#include "pumice/Runtime/DeviceTensor.h"
 
 namespace pumice {
 

@@ -4,7 +4,7 @@
 
 using namespace pumice;
 
-Result<std::unique_ptr<Queue>> Queue::create(const Context &context,
+Result<std::unique_ptr<Queue>> Queue::create(const VulkanContext &context,
                                              LentQueue lent) {
   auto queue = std::make_unique<Queue>(context, std::move(lent));
   VkSemaphoreTypeCreateInfo type{
@@ -24,17 +24,17 @@ VkResult Queue::exclusively(Call call) {
   if (queue.unlock)
     queue.unlock();
   if (result == VK_ERROR_DEVICE_LOST)
-    lost = true;
+    context.lost = true;
   return result;
 }
 
 Failure Queue::reportLost() {
-  lost = true;
+  context.lost = true;
   return fail(ErrorCode::DeviceLost, "the device was lost; ", lostDeviceAdvice);
 }
 
 Result<Queue::Ticket> Queue::submit(std::span<const VkCommandBuffer> commands) {
-  if (lost)
+  if (context.lost)
     return reportLost();
   Ticket ticket = 0;
   VkSemaphore semaphore = timeline.get();

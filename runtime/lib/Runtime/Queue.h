@@ -1,10 +1,15 @@
 #ifndef PUMICE_RUNTIME_QUEUE_H
 #define PUMICE_RUNTIME_QUEUE_H
 
-#include "Context.h"
-#include "Lending.h"
+#include "VulkanContext.h"
 
 namespace pumice {
+
+struct LentQueue {
+  VkQueue handle = VK_NULL_HANDLE;
+  /// If given, called around each use of the queue.
+  std::function<void()> lock, unlock;
+};
 
 /// A context's queue. Each submission signals the next value of one timeline
 /// semaphore, its ticket, so nothing has to be reset between runs. Thread-safe.
@@ -12,9 +17,9 @@ class Queue {
 public:
   using Ticket = uint64_t;
 
-  static Result<std::unique_ptr<Queue>> create(const Context &context,
+  static Result<std::unique_ptr<Queue>> create(const VulkanContext &context,
                                                LentQueue queue);
-  Queue(const Context &context, LentQueue queue)
+  Queue(const VulkanContext &context, LentQueue queue)
       : context(context), queue(std::move(queue)) {}
 
   Result<Ticket> submit(std::span<const VkCommandBuffer> commands);
@@ -24,19 +29,17 @@ public:
   Result<> wait(Ticket ticket);
   /// For work that was waited for and never ran. Nothing is submitted again.
   Failure reportLost();
-  bool isLost() const { return lost; }
 
 private:
   template <typename Call>
   VkResult exclusively(Call call);
   VkResult poll(Ticket &reached) const;
 
-  const Context &context;
+  const VulkanContext &context;
   LentQueue queue;
   Owned<VkSemaphore> timeline;
   std::mutex mutex;
   Ticket lastTicket = 0;
-  std::atomic<bool> lost = false;
 };
 
 } // namespace pumice

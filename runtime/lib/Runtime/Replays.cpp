@@ -18,7 +18,7 @@ void Replays::addChoice(const format::PlanT &plan,
   std::vector<Axis> dynamicAxes;
   for (uint32_t i = 0; i < plan.dispatches.size(); ++i)
     for (uint32_t axis = 0; axis < 3; ++axis)
-      if (!isStatic(*plan.dispatches[i]->grid[axis]))
+      if (!isStatic(plan.dispatches[i]->grid[axis]->terms))
         dynamicAxes.push_back({i, axis});
   choices.push_back({bounds, &plan,
                      splitIntoSubmissions(plan, loaded.context->physical.info,
@@ -42,8 +42,8 @@ Result<> Replays::evaluateGrids(const Choice &choice,
   grids.clear();
   const auto &limits = loaded.context->physical.info.reported.maxWorkgroups;
   for (auto [dispatch, axis] : choice.dynamicAxes) {
-    int64_t count = evaluateSize(*choice.plan->dispatches[dispatch]->grid[axis],
-                                 dimensions);
+    int64_t count = evaluateSize(
+        choice.plan->dispatches[dispatch]->grid[axis]->terms, dimensions);
     if (count < 0 || count > limits[axis])
       return fail(ErrorCode::InvalidArgument, "at these sizes, dispatch ",
                   dispatch, " would have ", count, " workgroups on axis ", axis,

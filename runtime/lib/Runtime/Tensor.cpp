@@ -36,8 +36,8 @@ static Failure mismatch(const format::ModuleT &module,
                         const TensorType &given, const Parts &...detail) {
   std::string expected;
   for (const auto &size : declared.shape) {
-    std::string text = printSize(*size, module.dimensions);
-    expected += isStatic(*size) ? text + 'x' : '{' + text + "}x";
+    std::string text = printSize(size->terms, module.dimensions);
+    expected += isStatic(size->terms) ? text + 'x' : '{' + text + "}x";
   }
   return fail(ErrorCode::InvalidArgument, "input '", declared.name,
               "': expected ", expected, elementTypeName(declared.element_type),
@@ -52,7 +52,7 @@ static Result<> readDimensions(const format::ModuleT &module,
       given.shape.size() != declared.shape.size())
     return mismatch(module, declared, given);
   for (size_t axis = 0; axis < given.shape.size(); ++axis) {
-    std::optional<size_t> index = asDimension(*declared.shape[axis]);
+    std::optional<size_t> index = asDimension(declared.shape[axis]->terms);
     if (!index)
       continue;
     const format::DimensionT &dimension = *module.dimensions[*index];
@@ -76,13 +76,13 @@ static Result<> checkShape(const format::ModuleT &module,
   uint64_t bytes = elementBytes(given.element);
   for (size_t axis = 0; axis < given.shape.size(); ++axis) {
     const format::SizeT &size = *declared.shape[axis];
-    int64_t expected = evaluateSize(size, values);
+    int64_t expected = evaluateSize(size.terms, values);
     if (given.shape[axis] != expected || expected < 0) {
-      if (isStatic(size))
+      if (isStatic(size.terms))
         return mismatch(module, declared, given);
-      return mismatch(module, declared, given,
-                      ": other axes of the inputs make ",
-                      printSize(size, module.dimensions), " = ", expected);
+      return mismatch(
+          module, declared, given, ": other axes of the inputs make ",
+          printSize(size.terms, module.dimensions), " = ", expected);
     }
     bytes *= expected;
   }

@@ -1,7 +1,7 @@
 #ifndef PUMICE_RUNTIME_TENSORSTORAGE_H
 #define PUMICE_RUNTIME_TENSORSTORAGE_H
 
-#include "Memory.h"
+#include "Context.h"
 #include "pumice/Format/ElementType.h"
 
 namespace pumice {

@@ -2,7 +2,7 @@
 #define PUMICE_RUNTIME_TIMING_H
 
 #include "EntryRunner.h"
-#include "pumice/Runtime/Session.h"
+#include "pumice/Runtime/Benchmark.h"
 
 namespace pumice {
 

@@ -5,7 +5,7 @@
 // two staging buffers, so that the host works on one while the device has the
 // other.
 
-#include "Memory.h"
+#include "Context.h"
 #include "pumice/Format/File.h"
 
 namespace pumice {

@@ -81,7 +81,8 @@ static void adoptDimensions(const format::ModuleT &module,
                             std::span<uint32_t> values) {
   size_t rank = std::min(declared.shape.size(), given.shape.size());
   for (size_t axis = 0; axis < rank; ++axis) {
-    if (std::optional<size_t> index = asDimension(*declared.shape[axis])) {
+    if (std::optional<size_t> index =
+            asDimension(declared.shape[axis]->terms)) {
       const format::DimensionT &bounds = *module.dimensions[*index];
       int64_t size = given.shape[axis];
       if (size >= bounds.min && size <= bounds.max &&
@@ -120,7 +121,7 @@ pumice::readInputs(const format::ModuleT &module,
     std::vector<int64_t> shape;
     shape.reserve(declared.shape.size());
     for (const auto &size : declared.shape)
-      shape.push_back(evaluateSize(*size, dimensions));
+      shape.push_back(evaluateSize(size->terms, dimensions));
     PUMICE_ASSIGN(inputs[i],
                   within(HostTensor::random(declared.element_type, shape, i),
                          "input '", declared.name, "'"));

@@ -33,9 +33,9 @@ public:
 
   /// A number if it is static, and otherwise an expression.
   Json describe(const format::SizeT &size) const {
-    if (isStatic(size))
-      return evaluateSize(size, {});
-    return printSize(size, module.dimensions);
+    if (isStatic(size.terms))
+      return evaluateSize(size.terms, {});
+    return printSize(size.terms, module.dimensions);
   }
 
   Json describe(const format::TensorT &tensor) const {

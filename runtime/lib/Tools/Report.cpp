@@ -1,7 +1,6 @@
 #include "pumice/Tools/Report.h"
 
 #include "Json.h"
-#include "pumice/Tools/Profile.h"
 
 #include <iomanip>
 

@@ -6,7 +6,7 @@
 #include "pumice/Tools/Difference.h"
 #include "pumice/Tools/Literal.h"
 #include "pumice/Tools/Npy.h"
-#include "pumice/Tools/Profile.h"
+#include "pumice/Tools/Report.h"
 
 #include <algorithm>
 
@@ -32,7 +32,8 @@ struct Destination {
 static bool haveSameTypes(const format::ModuleT &module, DeclaredTensors left,
                           DeclaredTensors right) {
   auto sameSize = [&](const auto &a, const auto &b) {
-    return printSize(*a, module.dimensions) == printSize(*b, module.dimensions);
+    return printSize(a->terms, module.dimensions) ==
+           printSize(b->terms, module.dimensions);
   };
   return std::ranges::equal(left, right, [&](const auto &a, const auto &b) {
     return a->element_type == b->element_type &&
@@ -163,7 +164,8 @@ static Result<bool> isAtBounds(const Module &module, const EntryReport &run,
       bounds = variant->bounds;
   for (const auto &input : entry.inputs)
     for (const auto &size : input->shape)
-      if (evaluateSize(*size, values) != evaluateSize(*size, bounds))
+      if (evaluateSize(size->terms, values) !=
+          evaluateSize(size->terms, bounds))
         return false;
   return true;
 }

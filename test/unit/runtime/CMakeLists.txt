@@ -19,6 +19,7 @@ add_executable(pumice-runtime-tests
   PolicyTest.cpp
   RunTest.cpp
   SessionTest.cpp
+  SizeAlgebraTest.cpp
   SizeTest.cpp
   SubmissionTest.cpp
   TargetTest.cpp

@@ -1,7 +1,7 @@
 #include "DeviceTest.h"
 
+#include "Runtime/Context.h"
 #include "Runtime/Features.h"
-#include "Runtime/Memory.h"
 #include "pumice/pumice.hpp"
 #include "pumice/pumice_vulkan.h"
 

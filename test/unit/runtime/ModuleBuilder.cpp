@@ -21,7 +21,9 @@ std::unique_ptr<format::SizeT> test::parseSize(const std::string &postfix) {
       {"*", Operation::Multiply},
       {"floordiv", Operation::FloorDivide},
       {"ceildiv", Operation::CeilDivide},
-      {"mod", Operation::Modulo}};
+      {"mod", Operation::Modulo},
+      {"min", Operation::Minimum},
+      {"max", Operation::Maximum}};
   auto size = std::make_unique<format::SizeT>();
   std::istringstream words(postfix);
   for (std::string word; words >> word;) {

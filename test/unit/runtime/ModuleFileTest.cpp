@@ -109,8 +109,8 @@ TEST(ModuleFile, SaysWhyAFileIsRefused) {
     ASSERT_TRUE(failsWith(ModuleFile::view(bytesOf(bytes).first(size)),
                           "truncated", ErrorCode::InvalidModule));
   EXPECT_TRUE(failsWith(ModuleFile::view(bytesOf(bytes + 'x')), "corrupt"));
-  bytes[offsetof(container::Preamble, version)] = 2;
-  EXPECT_TRUE(failsWith(ModuleFile::view(bytesOf(bytes)), "version 2, newer"));
+  bytes[offsetof(container::Preamble, version)] = 3;
+  EXPECT_TRUE(failsWith(ModuleFile::view(bytesOf(bytes)), "version 3, newer"));
 }
 
 TEST(ModuleFile, AnyChangeToTheHeaderIsCaught) {

@@ -17,22 +17,22 @@ static Dimensions dimensions() {
 }
 
 static Result<Interval> bound(const std::string &postfix) {
-  return boundSize(*parseSize(postfix), dimensions());
+  return boundSize(parseSize(postfix)->terms, rangesOf(dimensions()));
 }
 
 TEST(Size, DivisionRoundsTheSameWayForNegativeValues) {
-  EXPECT_EQ(evaluateSize(*parseSize("-7 2 floordiv"), {}), -4);
-  EXPECT_EQ(evaluateSize(*parseSize("-7 2 ceildiv"), {}), -3);
-  EXPECT_EQ(evaluateSize(*parseSize("-7 2 mod"), {}), 1);
-  EXPECT_EQ(evaluateSize(*parseSize("7 2 floordiv"), {}), 3);
-  EXPECT_EQ(evaluateSize(*parseSize("7 2 ceildiv"), {}), 4);
-  EXPECT_EQ(evaluateSize(*parseSize("8 2 ceildiv"), {}), 4);
+  EXPECT_EQ(evaluateSize(parseSize("-7 2 floordiv")->terms, {}), -4);
+  EXPECT_EQ(evaluateSize(parseSize("-7 2 ceildiv")->terms, {}), -3);
+  EXPECT_EQ(evaluateSize(parseSize("-7 2 mod")->terms, {}), 1);
+  EXPECT_EQ(evaluateSize(parseSize("7 2 floordiv")->terms, {}), 3);
+  EXPECT_EQ(evaluateSize(parseSize("7 2 ceildiv")->terms, {}), 4);
+  EXPECT_EQ(evaluateSize(parseSize("8 2 ceildiv")->terms, {}), 4);
 }
 
 TEST(Size, BoundsAndPrintsAConvolutionsOutput) {
   const char *postfix = "d0 -3 + 2 floordiv 1 + d1 *";
   EXPECT_EQ(must(bound(postfix)), (Interval{-5, 20}));
-  EXPECT_EQ(printSize(*parseSize(postfix), dimensions()),
+  EXPECT_EQ(printSize(parseSize(postfix)->terms, dimensions()),
             "(floordiv((m + -3), 2) + 1) * n");
 }
 
@@ -42,7 +42,9 @@ TEST(Size, RefusesWhatCannotBeEvaluated) {
   EXPECT_TRUE(failsWith(bound("1 +"), "lacks an operand"));
   EXPECT_TRUE(failsWith(bound("d2"), "uses dimension 2 of 2"));
   EXPECT_TRUE(failsWith(bound("d-1"), "uses dimension -1"));
-  EXPECT_TRUE(failsWith(bound("-1"), "is negative"));
+  format::TensorT tensor;
+  tensor.shape.push_back(parseSize("-1"));
+  EXPECT_TRUE(failsWith(boundBytes(tensor, {}), "is negative"));
   EXPECT_TRUE(failsWith(bound("8 d0 ceildiv"), "may divide by 0"));
   EXPECT_TRUE(failsWith(bound("8 -1 mod"), "may divide by -1"));
   EXPECT_TRUE(failsWith(bound("4611686018427387904 d1 *"), "may overflow"));
@@ -54,7 +56,7 @@ TEST(Size, EvaluatesTheDeepestExpressionThatItAccepts) {
   for (int i = 1; i < 2048; ++i)
     postfix = concat("1 ", postfix, " +");
   must(bound(postfix));
-  EXPECT_EQ(evaluateSize(*parseSize(postfix), {}), 2048);
+  EXPECT_EQ(evaluateSize(parseSize(postfix)->terms, {}), 2048);
   EXPECT_TRUE(failsWith(bound(postfix + " 1 +"), "the limit is 4096"));
 }
 
@@ -78,7 +80,7 @@ TEST(Size, BoundsHoldForRandomExpressions) {
     auto size = parseSize(postfix);
     for (uint32_t m = 0; m <= 9; ++m) {
       for (uint32_t n = 2; n <= 5; ++n) {
-        int64_t value = evaluateSize(*size, std::array{m, n});
+        int64_t value = evaluateSize(size->terms, std::array{m, n});
         ASSERT_TRUE(value >= bounds->min && value <= bounds->max) << postfix;
       }
     }

@@ -52,30 +52,44 @@ Index IndexSpace::atComponent(const Atom *atom, unsigned component) {
   return components[{atom, component}] = result;
 }
 
-Index IndexSpace::getSize(AffineExpr size) {
-  if (std::optional<int64_t> constant = getStaticSize(size))
-    return *constant;
-  if (auto symbol = dyn_cast<AffineSymbolExpr>(size)) {
-    // Counting in steps makes the size's alignment visible.
-    int64_t step = dims.getDivisor(size);
-    Interval bounds = dims.getBounds(size);
-    return step * getAtom(Kind::Dimension, symbol.getPosition(), step,
-                          {bounds.min / step, bounds.max / step});
-  }
-  auto binary = cast<AffineBinaryOpExpr>(size);
-  Index lhs = getSize(binary.getLHS()), rhs = getSize(binary.getRHS());
-  switch (size.getKind()) {
-  case AffineExprKind::Add:
-    return lhs + rhs;
-  case AffineExprKind::Mul:
-    return lhs * rhs;
-  case AffineExprKind::FloorDiv:
+/// Kernels divide by a variable without regard to sign.
+static Index divideSigned(const Index &lhs, const Index &rhs) {
+  if (rhs.getConstant() || lhs.getBounds().min >= 0)
     return lhs / rhs;
-  case AffineExprKind::CeilDiv:
-    return ceilDiv(lhs, rhs);
-  default:
-    return lhs % rhs;
-  }
+  return maximum(lhs, 0) / rhs - ceilDiv(maximum(0 - lhs, 0), rhs);
+}
+
+Index IndexSpace::getSize(AffineExpr size) {
+  using enum format::Operation;
+  auto leaf = [&](const format::Term &term) -> Index {
+    if (term.operation() == Constant)
+      return term.value();
+    // Counting in steps makes the size's alignment visible.
+    AffineExpr dim = getAffineSymbolExpr(term.value(), size.getContext());
+    int64_t step = dims.getDivisor(dim);
+    Interval bounds = dims.getBounds(dim);
+    return step * getAtom(Kind::Dimension, term.value(), step,
+                          {bounds.min / step, bounds.max / step});
+  };
+  auto combine = [](format::Operation operation, Index &lhs, Index &rhs) {
+    switch (operation) {
+    case Add:
+      return lhs + rhs;
+    case Multiply:
+      return lhs * rhs;
+    case FloorDivide:
+      return divideSigned(lhs, rhs);
+    case CeilDivide:
+      return divideSigned(lhs + rhs - 1, rhs);
+    case Modulo:
+      return rhs.getConstant() || lhs.getBounds().min >= 0
+                 ? lhs % rhs
+                 : lhs - divideSigned(lhs, rhs) * rhs;
+    default:
+      return operation == Minimum ? minimum(lhs, rhs) : maximum(lhs, rhs);
+    }
+  };
+  return ::pumice::foldSize(toPostfix(size), leaf, combine);
 }
 
 Index IndexSpace::linearize(ArrayRef<Index> index, ArrayRef<AffineExpr> shape) {

@@ -46,26 +46,6 @@ LogicalResult DimAttr::verify(EmitError emitError, StringAttr name, int64_t min,
   return success();
 }
 
-Attribute SizesAttr::parse(AsmParser &parser, Type) {
-  SmallVector<std::string, kMaxDims> names;
-  SmallVector<std::pair<StringRef, AffineExpr>> symbols;
-  for (unsigned i = 0; i < kMaxDims; ++i)
-    symbols.emplace_back(names.emplace_back("s" + std::to_string(i)),
-                         parser.getBuilder().getAffineSymbolExpr(i));
-  SmallVector<AffineExpr> sizes;
-  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::LessGreater, [&] {
-        return parser.parseAffineExpr(symbols, sizes.emplace_back());
-      }))
-    return {};
-  return get(parser.getContext(), sizes);
-}
-
-void SizesAttr::print(AsmPrinter &printer) const {
-  printer << '<';
-  llvm::interleaveComma(getSizes(), printer.getStream());
-  printer << '>';
-}
-
 LogicalResult SizesAttr::verifyEncoding(ArrayRef<int64_t> shape, Type,
                                         EmitError emitError) const {
   size_t dynamic = llvm::count_if(shape, ShapedType::isDynamic);

@@ -73,18 +73,6 @@ static LogicalResult verifyTensor(Value value, const Dims &dims,
   return verifyTarget(location, element, target);
 }
 
-/// A lower bound of `size - index`.
-static int64_t getLeastGap(AffineExpr size, AffineExpr index,
-                           const Dims &dims) {
-  IndexSpace space(dims);
-  Index gap = space.getSize(size) - space.getSize(index);
-  // A strided slice's count is a quotient: `-c * (x / c)` is `x % c - x`.
-  for (auto [atom, factor] : llvm::to_vector(gap.getTerms()))
-    if (atom->kind == Atom::Kind::Quotient && atom->rhs == -factor)
-      gap = gap - Index(atom) * factor + atom->lhs % atom->rhs - atom->lhs;
-  return std::max(gap.getBounds().min, dims.getBounds(size - index).min);
-}
-
 static LogicalResult verifySlice(SliceOp op, const Dims &dims) {
   Shape input = getShape(op.getInput()), result = getShape(op.getResult());
   for (auto [axis, size] : llvm::enumerate(input)) {
@@ -92,7 +80,7 @@ static LogicalResult verifySlice(SliceOp op, const Dims &dims) {
         getAffineConstantExpr(op.getStarts()[axis], op.getContext());
     AffineExpr last = first + (result[axis] - 1) * op.getSteps()[axis];
     AffineExpr furthest = op.getSteps()[axis] > 0 ? last : first;
-    bool inside = getLeastGap(size, furthest, dims) > 0;
+    bool inside = dims.getBounds(size - furthest).min > 0;
     if (dims.getMax(result[axis]) > 0 &&
         (!inside || (op.getSteps()[axis] < 0 && dims.getBounds(last).min < 0)))
       return op.emitOpError() << "may read outside axis " << axis

@@ -13,8 +13,9 @@ inline uint64_t parameterBytes(const format::ModuleT &module) {
 
 /// Checks every index, byte range, size and enumerator, so that users of the
 /// module need not. Kernels are opaque: what they access is taken on trust.
-Result<> verifyModule(const format::ModuleT &module,
-                      uint64_t weightSectionBytes);
+/// Gives the oldest version of the format that can hold the module.
+Result<uint64_t> verifyModule(const format::ModuleT &module,
+                              uint64_t weightSectionBytes);
 
 } // namespace pumice
 

@@ -4,8 +4,11 @@
 #include "pumice/Runtime/Device.h"
 #include "pumice/Runtime/Tensor.h"
 
+#include <variant>
+
 namespace pumice {
 
+struct Region;
 struct TensorStorage;
 
 /// A shared handle to a dense row-major tensor in a device's memory, for any
@@ -17,6 +20,10 @@ public:
   /// allocate outputs for every run.
   static Result<DeviceTensor> allocate(const Device &device, ElementType type,
                                        std::span<const int64_t> shape);
+  /// A tensor at the start of part of an application's buffer.
+  static Result<DeviceTensor> borrow(const Device &device, const Region &region,
+                                     ElementType type,
+                                     std::span<const int64_t> shape);
   static Result<DeviceTensor> copyOf(const Device &device,
                                      const TensorView &view);
   explicit DeviceTensor(std::shared_ptr<const TensorStorage> storage)
@@ -33,6 +40,11 @@ public:
 private:
   std::shared_ptr<const TensorStorage> shared;
 };
+
+using Input = std::variant<TensorView, DeviceTensor>;
+/// Where an output goes: nowhere, to the start of host memory that is large
+/// enough, or to a device tensor of exactly its type, which may be an input.
+using Output = std::variant<std::monostate, std::span<std::byte>, DeviceTensor>;
 
 } // namespace pumice
 

@@ -3,9 +3,22 @@
 
 // The time of each dispatch, as a table and as a trace.
 
-#include "pumice/Tools/Report.h"
+#include "pumice/Runtime/Session.h"
 
 namespace pumice {
+
+struct EntryReport {
+  size_t entry = 0;
+  /// The entry point's own, or the variant that the sizes chose.
+  const format::PlanT *plan = nullptr;
+  /// Whether the sizes were those at which the plan counts bytes and flops.
+  bool atBounds = true;
+  std::optional<Benchmark> benchmark;
+  /// The seconds of each dispatch.
+  std::optional<std::vector<double>> profile;
+  /// From the first entry's outputs.
+  std::optional<double> difference;
+};
 
 /// Text: a line for each dispatch of a run that has a profile.
 std::string printProfile(const Module &module, const EntryReport &run);

@@ -3,22 +3,9 @@
 
 // What pumice-run says about runs, for programs and for people.
 
-#include "pumice/Runtime/Session.h"
+#include "pumice/Tools/Profile.h"
 
 namespace pumice {
-
-struct EntryReport {
-  size_t entry = 0;
-  /// The entry point's own, or the variant that the sizes chose.
-  const format::PlanT *plan = nullptr;
-  /// Whether the sizes were those at which the plan counts bytes and flops.
-  bool atBounds = true;
-  std::optional<Benchmark> benchmark;
-  /// The seconds of each dispatch.
-  std::optional<std::vector<double>> profile;
-  /// From the first entry's outputs.
-  std::optional<double> difference;
-};
 
 /// JSON: the device, the program that was chosen, and what was run.
 std::string printReport(const DeviceInfo &device, const Module &module,

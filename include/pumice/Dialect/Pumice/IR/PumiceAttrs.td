@@ -70,9 +70,11 @@ def Pumice_SizesAttr : Pumice_Attr<"Sizes", "sizes",
   let summary = "Sizes as expressions of the module's dimensions";
   let description = [{
     As a tensor's encoding, it has one expression for each `?`, in order.
+    These are affine expressions, in which dimensions may also multiply and
+    divide one another, and `min(a, b)` and `max(a, b)` may stand.
 
     ```mlir
-    tensor<?x3x?xf32, #pumice.sizes<s0, (s1 - 3) floordiv 2 + 1>>
+    tensor<?x3x?xf32, #pumice.sizes<min(s0, 8), (s1 - 3) floordiv 2 + 1>>
     ```
   }];
   let parameters = (ins ArrayRefParameter<"AffineExpr">:$sizes);

@@ -1,10 +1,12 @@
-// A size is an affine expression of the module's dimensions. Static sizes are
-// constant expressions, so one piece of code serves both kinds.
+// The IR spells a size as an affine expression of the module's dimensions.
+// Static sizes are constant expressions, so one piece of code serves both
+// kinds. What a size equals, and its bounds, come from pumice/Format/Size.h.
 
 #ifndef PUMICE_DIALECT_PUMICE_IR_SIZES_H
 #define PUMICE_DIALECT_PUMICE_IR_SIZES_H
 
 #include "pumice/Dialect/Pumice/IR/PumiceAttrs.h"
+#include "pumice/Format/Size.h"
 
 #include "mlir/IR/AffineExpr.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -12,7 +14,16 @@
 
 namespace mlir::pumice {
 
+namespace format = ::pumice::format;
+using ::pumice::Interval;
 using Shape = SmallVector<AffineExpr, 6>;
+
+AffineExpr getMinimum(AffineExpr lhs, AffineExpr rhs);
+AffineExpr getMaximum(AffineExpr lhs, AffineExpr rhs);
+/// In the form that modules store, and that `foldSize` takes apart.
+::pumice::Expression toPostfix(AffineExpr size);
+/// As #pumice.sizes spells it.
+void printSize(raw_ostream &os, AffineExpr size);
 
 Shape getShape(Type tensor);
 inline Shape getShape(Value tensor) { return getShape(tensor.getType()); }
@@ -41,11 +52,6 @@ inline int64_t getElementsPerChunk(Type element) {
 /// What each of a kernel's buffers takes of its push constants.
 constexpr unsigned kAddressBytes = 8;
 
-/// The values from `min` to `max`, both included.
-struct Interval {
-  int64_t min = 0, max = 0;
-};
-
 /// The dimensions of the module, or the variant, around an op.
 /// Bounds saturate, never wrap.
 class Dims {
@@ -63,6 +69,7 @@ public:
 
 private:
   SmallVector<DimAttr> dims;
+  SmallVector<::pumice::Range, kMaxDims + 1> ranges;
 };
 
 } // namespace mlir::pumice
