@@ -135,6 +135,18 @@ Vector MergePartsOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   return sum * emitReciprocalOrZero(total);
 }
 
+/// The level that the low bits of `code` choose, found by bisection.
+static Vector lookUp(ArrayRef<float> levels, const Vector &code) {
+  ImplicitLocOpBuilder &builder = code.getBuilder();
+  if (levels.size() == 1)
+    return getConstant(builder, builder.getF32Type(), levels.front());
+  size_t half = levels.size() / 2;
+  Vector bit = apply<arith::AndIOp>(code, code.constant(static_cast<double>(half)));
+  Vector low = lookUp(levels.take_front(half), code),
+         high = lookUp(levels.drop_front(half), code);
+  return select(compare(arith::CmpIPredicate::eq, bit, bit.constant(0)), low, high);
+}
+
 Vector DequantizeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   KernelBuilder &builder = emitter.builder;
   auto bits = static_cast<int64_t>(getBits());
@@ -151,7 +163,10 @@ Vector DequantizeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   };
   Vector shifts = builder.emitVector(k % (8 / bits) * bits);
   Vector bytes = emitter.valueAt(getWeights(), {n, k / (8 / bits)});
-  Vector code = toBiased(apply<arith::ShRUIOp>(bytes, shifts), bits);
+  bytes = apply<arith::ShRUIOp>(bytes, shifts);
+  if (std::optional<ArrayRef<float>> levels = getLevels())
+    return lookUp(*levels, bytes) * emitter.valueAt(getScales(), group);
+  Vector code = toBiased(bytes, bits);
 
   Vector zero =
       getZeroPoints() ? emitter.valueAt(getZeroPoints(), group) : Vector();

@@ -44,7 +44,7 @@ ElementEmitter::Places ElementEmitter::locateEpilogue(Value anchor,
     auto *use = llvm::find_if(op.getOpOperands(), [&](OpOperand &use) {
       return places.contains(use.get());
     });
-    if (use == op.getOpOperands().end())
+    if (use == op.getOpOperands().end() || op.hasTrait<trait::Anchor>())
       continue;
     Place place = moveThrough(*use, places[use->get()]);
     places[op.getResult(0)] = place;
@@ -116,6 +116,9 @@ ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor,
     known[{tensor.getAsOpaquePointer(), place.index}] = values;
   }
   for (auto [number, result] : llvm::enumerate(kernel.getYielded())) {
+    // A kernel that quantizes has results of each row, and of each element.
+    if (!places.contains(result))
+      continue;
     const Place &place = places[result];
     auto scatter = result.getDefiningOp<ScatterOp>();
     Outputs own =

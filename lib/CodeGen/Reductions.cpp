@@ -132,6 +132,22 @@ Statistics measureRow(NormOp op, RowEmitter &row) {
           apply<math::RsqrtOp>(op.getEpsilon().convertToDouble() + variance)};
 }
 
+void QuantizeOp::emitRow(RowEmitter &row) {
+  Vector peak = row.reduce(Reduction::Max, [](const Vector &x) {
+    return apply<math::AbsFOp>(x);
+  });
+  row.yield((1. / 127) * peak);
+  // Adding 1.5 * 2^23 rounds a small float into the low bits of its mantissa.
+  constexpr double kRounder = 0x1.8p23, kLeastPeak = 0x1p-120;
+  Vector factor = 127 / larger(peak, peak.constant(kLeastPeak));
+  row.yieldEach([&](const Vector &x) {
+    KernelBuilder &builder = row.getBuilder();
+    Vector rounded = multiplyAdd(x, factor, x.constant(kRounder));
+    return builder.narrow(convert<arith::BitcastOp>(rounded, builder.getI32Type()),
+                          builder.getI8Type());
+  });
+}
+
 void NormOp::emitRow(RowEmitter &row) {
   Statistics statistics = measureRow(*this, row);
   row.yieldEach([&](const Vector &x) { return statistics.normalize(x); });

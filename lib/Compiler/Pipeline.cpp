@@ -32,6 +32,8 @@ static void addSimplify(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(createCSEPass());
   if (options.fusion)
     pm.addPass(createMergeProjectionsPass());
+  pm.addPass(createMultiplyBytesPass());
+  pm.addPass(createCSEPass());
   pm.addPass(createHoistWeightsPass());
 }
 
@@ -40,6 +42,8 @@ static void addFuse(OpPassManager &pm, const PipelineOptions &options) {
     pm.addPass(createSpecializeSizesPass());
   pm.addPass(createFusePass({.separate = !options.fusion}));
   pm.addPass(createNarrowActivationsPass());
+  if (options.fusion)
+    pm.addPass(createFuseQuantizationPass());
 }
 
 static void addSchedule(OpPassManager &pm, const PipelineOptions &options) {

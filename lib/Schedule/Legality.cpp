@@ -28,7 +28,7 @@ static const char *findPackingFault(const Tiling &tiling,
   if (!getStaticSize(product.n) || !getStaticSize(product.k))
     return "a packed operand needs a static N and K";
   int64_t elements = fragment.k * fragment.n / target.subgroupSize;
-  if (elements < 2 || !llvm::isPowerOf2_64(elements))
+  if (elements * getElementBytes(product.element) < 4 || !llvm::isPowerOf2_64(elements))
     return "the lanes of a subgroup do not share its fragment evenly";
   Packing packing(fragment.k, fragment.n, target.subgroupSize,
                   product.whenPacked(fragment).rhsBits);
@@ -43,6 +43,8 @@ const char *findFault(const Tiling &tiling, const Product &product,
     return "tiles do not hold f64";
   if (product.sizes.volume() == 0 || product.batches == 0)
     return "the product is empty";
+  if (tiling.tile.k % tiling.getStagedPerChunk(product) != 0)
+    return "a step along K is not a whole chunk of bytes";
   if (tiling.getInvocations(target) > target.maxInvocations)
     return kTooManyInvocations;
   int64_t slabs = tiling.usesMatrices()
@@ -70,6 +72,8 @@ const char *findFault(GemvScheduleAttr schedule, const Product &product,
   if (product.divisors.k % schedule.getVector() != 0 ||
       (schedule.getAlongN() && product.divisors.n % schedule.getColumns() != 0))
     return kRaggedVector;
+  if (schedule.getAlongN() && product.getTermsPerWord() > 1)
+    return "bytes are read along K";
   int64_t sums =
       schedule.getInvocations() * schedule.getRows() * schedule.getColumns();
   if (sums * (product.element.isF64() ? 8 : 4) > target.sharedMemoryBytes)
@@ -226,8 +230,11 @@ static const char *findFault(KernelOp kernel, const Target &target) {
 
 LogicalResult verifyBody(KernelOp kernel) {
   Operation *anchor = kernel.getAnchor();
-  DenseSet<Value> epilogue = {anchor ? anchor->getResult(0)
-                                     : kernel.getYielded().front()};
+  DenseSet<Value> epilogue(llvm::from_range,
+      anchor ? ValueRange(anchor->getResults()) : ValueRange(kernel.getYielded()).take_front());
+  // A norm before quantizing has an epilogue of its own.
+  if (isa_and_present<QuantizeOp>(anchor) && kernel.getPrologue())
+    epilogue.insert(kernel.getPrologue());
   // The sum of a split product's parts keeps the product's epilogue.
   bool hasColumns = isa_and_present<MatmulOp, ReduceOp>(anchor);
   for (Operation &op : kernel.getBody()->without_terminator()) {
@@ -241,7 +248,7 @@ LogicalResult verifyBody(KernelOp kernel) {
       bool isRhs = isa<MatmulOp>(op) && use.getOperandNumber() == 1;
       if (use.get().getDefiningOp<UnpackOp>() && !isRhs)
         return op.emitOpError() << "cannot read a packed operand";
-      if (!epilogue.contains(use.get()))
+      if (!epilogue.contains(use.get()) || &op == anchor)
         continue;
       if (!keepsIndex(use) && !isa<InvertibleViewOpInterface>(op) &&
           !(hasColumns && llvm::is_contained({Reading::Columns, Reading::Pairs},

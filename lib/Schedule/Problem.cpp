@@ -56,7 +56,10 @@ bool canFinishInNorm(KernelOp kernel, const Target &target) {
       kernel.getOverwritten(0))
     return false;
   auto reader = dyn_cast<KernelOp>(*kernel->user_begin());
-  if (!reader || !isa_and_present<NormOp>(reader.getAnchor()))
+  Operation *norm = reader ? reader.getAnchor() : nullptr;
+  if (isa_and_present<QuantizeOp>(norm))
+    norm = reader.getPrologue();
+  if (!isa_and_present<NormOp>(norm))
     return false;
   Value read =
       reader.getBody()->getArgument(kernel->use_begin()->getOperandNumber());
@@ -64,20 +67,23 @@ bool canFinishInNorm(KernelOp kernel, const Target &target) {
     read = read.user_begin()->getResult(0);
   size_t buffers = kernel.getNumOperands() + reader.getNumOperands() +
                    reader.getNumResults();
-  return read.hasOneUse() && *read.user_begin() == reader.getAnchor() &&
+  return read.hasOneUse() && *read.user_begin() == norm &&
          buffers * kAddressBytes < target.pushConstantBytes;
 }
 
 SmallVector<MNK> getFragments(Type element, const Target &target) {
   SmallVector<MNK> fragments;
   if (!target.has(Feature::CooperativeMatrix) || target.subgroupSize == 0 ||
-      !isNarrowFloat(element) ||
-      !target.has(element.isF16() ? Feature::Float16 : Feature::BFloat16))
+      !(isNarrowFloat(element) || element.isInteger(8)))
     return fragments;
+  auto [feature, operand, sum] =
+      element.isF16() ? std::tuple(Feature::Float16, "f16", "f32")
+      : element.isBF16() ? std::tuple(Feature::BFloat16, "bf16", "f32")
+      : std::tuple(Feature::Int8, "i8", "i32");
   for (const MatrixShape &shape : target.matrices)
-    if (shape.operand == (element.isF16() ? "f16" : "bf16") &&
-        shape.accumulator == "f32" && shape.m % 8 == 0 && shape.n % 8 == 0 &&
-        shape.k % 8 == 0)
+    if (target.has(feature) && shape.operand == operand &&
+        shape.accumulator == sum && shape.m % 8 == 0 && shape.n % 8 == 0 &&
+        (shape.k == 8 || shape.k % getElementsPerChunk(element) == 0))
       fragments.push_back({shape.m, shape.n, shape.k});
   return fragments;
 }
@@ -92,7 +98,8 @@ bool isBestAlongK(KernelOp kernel, Value operand, size_t kAxis) {
            static_cast<double>(
                std::max<int64_t>(1, countLoads(kernel, operand, axis, width)));
   };
-  if (shape[otherAxis] == 1 || dims.getMaxElements(shape) == 0)
+  // Dot products and matrices of bytes both take neighbours along K.
+  if (getElementTypeOrSelf(operand).isInteger(8) || shape[otherAxis] == 1 || dims.getMaxElements(shape) == 0)
     return true;
   double alongK = elementsPerLoad(kAxis), across = elementsPerLoad(otherAxis);
   return alongK == across ? kAxis > otherAxis : alongK > across;
@@ -142,12 +149,16 @@ Product::Product(KernelOp kernel)
     readQuantization(codes);
   else
     rhsAlongK = isBestAlongK(kernel, op.getRhs(), op.getRhsKAxis());
+  auto codes = op.getRhs().getDefiningOp<DequantizeOp>();
+  hasLevels = codes && codes.getLevels();
 }
+
+Type Product::getSumType() const { return kernel::getComputeType(element); }
 
 Product Product::whenPacked(MNK fragment) const {
   Product packed = *this;
-  if (!element.isF16() || groupSize % fragment.k != 0) {
-    packed.rhsBits = 16;
+  if (!element.isF16() || groupSize % fragment.k != 0 || hasLevels) {
+    packed.rhsBits = element.getIntOrFloatBitWidth();
     packed.groupSize = 0;
   }
   return packed;
@@ -165,7 +176,7 @@ Rows::Rows(Operation *anchor)
 
 TileLayout::TileLayout(int64_t rows, int64_t maxRows, int64_t depth,
                        int64_t perChunk, bool alongK)
-    : lines(alongK ? std::min(rows, maxRows) : depth),
+    : alongK(alongK), perChunk(perChunk), lines(alongK ? std::min(rows, maxRows) : depth),
       lineChunks((alongK ? depth : rows) / perChunk),
       stride(alongK && lines == 1 ? 0 : lineChunks + 1),
       chunks(stride == 0 ? lineChunks : (alongK ? rows : depth) * stride) {}
@@ -204,17 +215,28 @@ int64_t Tiling::getInvocations(const Target &target) const {
   return workers.volume() * (usesMatrices() ? target.subgroupSize : 1);
 }
 
-// Matrices load in either order. Scalar code wants the elements of one k side
-// by side.
+int64_t Tiling::getStagedPerChunk(const Product &product) const {
+  // A matrix is loaded from the start of a chunk, so one whose rows are shorter
+  // leaves the rest of each chunk unused.
+  return usesMatrices() ? std::min(getElementsPerChunk(product.element), fragment.k)
+                        : 4 * product.getTermsPerWord();
+}
+
+TileLayout Tiling::getLayout(const Product &product, int64_t rows,
+                             int64_t maxRows, bool alongK) const {
+  // Matrices load in either order. Scalar code wants the words of neighbouring
+  // rows side by side.
+  if (usesMatrices())
+    return {rows, maxRows, tile.k, getStagedPerChunk(product), alongK};
+  return {rows, maxRows, tile.k / product.getTermsPerWord(), 4, false};
+}
 
 TileLayout Tiling::getLhsLayout(const Product &product) const {
-  return {tile.m, product.sizes.m, tile.k, getStagedPerChunk(),
-          usesMatrices() && product.lhsAlongK};
+  return getLayout(product, tile.m, product.sizes.m, product.lhsAlongK);
 }
 
 TileLayout Tiling::getRhsLayout(const Product &product) const {
-  return {tile.n, product.sizes.n, tile.k, getStagedPerChunk(),
-          usesMatrices() && product.rhsAlongK};
+  return getLayout(product, tile.n, product.sizes.n, product.rhsAlongK);
 }
 
 int64_t Tiling::getStageChunks(const Product &product) const {

@@ -280,7 +280,7 @@ private:
                         MNK{4, 8}, MNK{8, 4}, MNK{4, 4}})
         for (int64_t depth : {4, 8, 16, 32})
           offerSplits(kRegisterTile,
-                      {{}, workers * share * MNK{1, 1, depth}, workers},
+                      {{}, workers * share * MNK{1, 1, depth * product.getTermsPerWord()}, workers},
                       product);
   }
 

@@ -18,6 +18,8 @@ BY_FEATURE = {
     "float_controls": {4466},
     "subgroup_shuffle": {65},
     "cooperative_matrix": {6022},
+    "int8": {39},
+    "integer_dot_product": {6018, 6019},
 }
 
 EXECUTION_MODE, CAPABILITY, CONSTANT, VARIABLE = 16, 17, 43, 59

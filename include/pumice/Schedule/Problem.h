@@ -27,7 +27,7 @@ Target getBudget(KernelOp kernel, Target target);
 /// Whether the only reader of a product is a norm, whose loads can add the
 /// parts of a split K and run the epilogue.
 bool canFinishInNorm(KernelOp kernel, const Target &target);
-/// The shapes of `target` that multiply matrices of `element` into f32.
+/// The shapes of `target` that multiply matrices of `element` into f32 or i32.
 SmallVector<MNK> getFragments(Type element, const Target &target);
 
 /// A kernel around a `pumice.matmul`.
@@ -37,6 +37,10 @@ struct Product {
   /// The product once its right operand is packed. Codes stay codes only in f16
   /// and in groups of whole fragments; otherwise they are dequantized first.
   Product whenPacked(MNK fragment) const;
+  /// The type of its sums, and of operands that scalar code multiplies.
+  Type getSumType() const;
+  /// How many terms one multiply-add of scalars takes: a word of bytes, or one.
+  int64_t getTermsPerWord() const { return element.isInteger(8) ? 4 : 1; }
 
   MatmulOp op;
   Type element;
@@ -53,6 +57,8 @@ struct Product {
   int64_t rhsBits;
   /// The scales' group, if the right operand is quantized; otherwise 0.
   int64_t groupSize = 0;
+  /// Whether its codes choose from a table of levels.
+  bool hasLevels = false;
 
   /// Whether the right operand is known at load time.
   bool rhsAtRest = true;
@@ -100,7 +106,8 @@ struct TileLayout {
   TileLayout(int64_t rows, int64_t maxRows, int64_t depth, int64_t perChunk,
              bool alongK);
 
-  int64_t lines, lineChunks;
+  bool alongK;
+  int64_t perChunk, lines, lineChunks;
   /// From line to line; 0 when there is one row, which then stands for all.
   int64_t stride;
   int64_t chunks;
@@ -122,11 +129,12 @@ struct Tiling {
   Attribute getAttr(MLIRContext *context) const;
 
   bool usesMatrices() const { return fragment.m > 1; }
-  /// Matrices are staged as 16-bit elements, and scalars as f32.
-  int64_t getStagedPerChunk() const { return usesMatrices() ? 8 : 4; }
+  /// How many elements a chunk of workgroup memory holds.
+  int64_t getStagedPerChunk(const Product &product) const;
   /// What one worker multiplies in a step, in fragments.
   MNK getShare() const { return tile / (fragment * workers); }
   int64_t getInvocations(const Target &target) const;
+  TileLayout getLayout(const Product &product, int64_t rows, int64_t maxRows, bool alongK) const;
   TileLayout getLhsLayout(const Product &product) const;
   TileLayout getRhsLayout(const Product &product) const;
   /// One step's staged operands.

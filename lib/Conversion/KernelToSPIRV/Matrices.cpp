@@ -8,8 +8,10 @@ using spirv::MemoryAccessAttr;
 
 Value ShaderBuilder::translate(kernel::MatrixSplatOp op) {
   Type element = op.getType().getElementType();
-  Value scalar = spirv::ConstantOp::create(
-      b, element, b.getFloatAttr(element, op.getValue().convertToDouble()));
+  double value = op.getValue().convertToDouble();
+  Value scalar = element.isInteger()
+      ? constant(static_cast<int64_t>(value), element.getIntOrFloatBitWidth())
+      : spirv::ConstantOp::create(b, element, b.getFloatAttr(element, value));
   return spirv::CompositeConstructOp::create(b, convert(op.getType()), scalar);
 }
 
@@ -39,30 +41,42 @@ void ShaderBuilder::translate(kernel::MatrixStoreOp op) {
       /*alignment=*/nullptr);
 }
 
+/// The elements of `matrix` that fill one word.
+static Type getWordType(kernel::MatrixType matrix) {
+  Type element = matrix.getElementType();
+  int64_t count = 4 / getElementBytes(element);
+  return count == 1 ? element : VectorType::get(count, element);
+}
+
 Value ShaderBuilder::translate(kernel::MatrixFromWordsOp op) {
-  Type pairType = VectorType::get(2, op.getType().getElementType());
+  Type type = getWordType(op.getType());
+  auto several = dyn_cast<VectorType>(type);
   Value matrix = spirv::UndefOp::create(b, convert(op.getType()));
   int32_t position = 0;
   for (Value word : op.getWords()) {
-    Value pair = spirv::BitcastOp::create(b, pairType, get(word));
-    for (int32_t half : {0, 1})
-      matrix = spirv::CompositeInsertOp::create(b, extract(pair, half), matrix,
-                                                position++);
+    Value elements = type == word.getType()
+                         ? get(word)
+                         : spirv::BitcastOp::create(b, type, get(word));
+    for (int32_t i = 0; i < (several ? several.getNumElements() : 1); ++i)
+      matrix = spirv::CompositeInsertOp::create(
+          b, several ? extract(elements, i) : elements, matrix, position++);
   }
   return matrix;
 }
 
 SmallVector<Value> ShaderBuilder::translate(kernel::MatrixToWordsOp op) {
-  Type pairType = VectorType::get(2, op.getMatrix().getType().getElementType());
-  Value matrix = get(op.getMatrix());
-  return llvm::map_to_vector(
-      llvm::seq(static_cast<int32_t>(op.getNumResults())),
-      [&](int32_t i) -> Value {
-        Value pair = spirv::CompositeConstructOp::create(
-            b, pairType,
-            ValueRange{extract(matrix, 2 * i), extract(matrix, 2 * i + 1)});
-        return spirv::BitcastOp::create(b, b.getI32Type(), pair);
-      });
+  Type type = getWordType(op.getMatrix().getType());
+  auto several = dyn_cast<VectorType>(type);
+  int32_t position = 0;
+  return llvm::map_to_vector(op.getResultTypes(), [&](Type word) -> Value {
+    SmallVector<Value> elements(several ? several.getNumElements() : 1);
+    for (Value &element : elements)
+      element = extract(get(op.getMatrix()), position++);
+    Value joined = several
+                       ? spirv::CompositeConstructOp::create(b, type, elements)
+                       : elements.front();
+    return type == word ? joined : spirv::BitcastOp::create(b, word, joined);
+  });
 }
 
 Value ShaderBuilder::translate(kernel::MatrixCombineOp op) {
@@ -72,8 +86,12 @@ Value ShaderBuilder::translate(kernel::MatrixCombineOp op) {
 }
 
 Value ShaderBuilder::translate(kernel::MultiplyAddOp op) {
-  return spirv::KHRCooperativeMatrixMulAddOp::create(
+  auto product = spirv::KHRCooperativeMatrixMulAddOp::create(
       b, get(op.getLhs()), get(op.getRhs()), get(op.getSum()));
+  using enum spirv::CooperativeMatrixOperandsKHR;
+  if (op.getType().getElementType().isInteger())
+    product.setMatrixOperands(ASigned | BSigned | CSigned | ResultSigned);
+  return product;
 }
 
 } // namespace mlir::pumice

@@ -107,6 +107,8 @@ Type ShaderBuilder::convert(Type type) {
   capabilities.insert(Capability::CooperativeMatrixKHR);
   if (element.isF16())
     capabilities.insert(Capability::Float16);
+  if (element.isInteger(8))
+    capabilities.insert(Capability::Int8);
   if (element.isBF16())
     capabilities.insert_range(std::array{
         Capability::BFloat16TypeKHR, Capability::BFloat16CooperativeMatrixKHR});
@@ -132,7 +134,7 @@ void ShaderBuilder::translateOp(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case<scf::ForOp, scf::IfOp, StoreOp, WriteOp, BarrierOp, MatrixStoreOp>(
           [&](auto known) { translate(known); })
-      .Case<LoadOp, AllocOp, ReadOp, IdOp, ShuffleXorOp, kernel::ToWordsOp,
+      .Case<LoadOp, AllocOp, ReadOp, IdOp, ShuffleXorOp, DotAddOp, kernel::ToWordsOp,
             kernel::FromWordsOp, MatrixSplatOp, MatrixLoadOp, MatrixFromWordsOp,
             MatrixToWordsOp, MatrixCombineOp, MultiplyAddOp>([&](auto known) {
         values.map(op->getResults(), SmallVector<Value>{translate(known)});

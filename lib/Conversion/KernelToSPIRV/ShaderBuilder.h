@@ -55,6 +55,7 @@ private:
   SmallVector<Value> splitWord(Value word, Type element, size_t count);
   Value joinWords(Value low, Value high, Type element);
   Value hide(Value word);
+  Value translate(kernel::DotAddOp op);
   Value translate(kernel::ToWordsOp op);
   SmallVector<Value> translate(kernel::FromWordsOp op);
 

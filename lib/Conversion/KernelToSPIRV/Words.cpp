@@ -103,6 +103,23 @@ Value ShaderBuilder::hide(Value word) {
       spirv::BitwiseAndOp::create(b, address, constant(kChunkBytes - 1)));
 }
 
+Value ShaderBuilder::translate(kernel::DotAddOp op) {
+  Value lhs = get(op.getLhs()), rhs = get(op.getRhs()), sum = get(op.getSum());
+  if (target.has(Feature::IntegerDotProduct)) {
+    capabilities.insert(spirv::Capability::DotProduct);
+    capabilities.insert(spirv::Capability::DotProductInput4x8BitPacked);
+    auto bytes = b.getAttr<spirv::PackedVectorFormatAttr>(
+        spirv::PackedVectorFormat::PackedVectorFormat4x8Bit);
+    return spirv::IAddOp::create(
+        b, sum, spirv::SDotOp::create(b, sum.getType(), lhs, rhs, bytes));
+  }
+  SmallVector<Value> left = splitWord(lhs, b.getI8Type(), 4),
+                     right = splitWord(rhs, b.getI8Type(), 4);
+  for (auto [x, y] : llvm::zip(left, right))
+    sum = spirv::IAddOp::create(b, sum, spirv::IMulOp::create(b, x, y));
+  return sum;
+}
+
 Value ShaderBuilder::translate(kernel::ToWordsOp op) {
   Type element = op.getElement();
   auto scalars = llvm::map_to_vector(op.getValues(),

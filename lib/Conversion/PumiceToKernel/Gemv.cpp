@@ -18,7 +18,7 @@ public:
 
   void emit() {
     emitPrologue(tiler);
-    Type type = kernel::getComputeType(tile.product.element);
+    Type type = tile.product.getSumType();
     int64_t stride = schedule.getKInvocations() * vector;
     auto step = [&](const Index &trip, ValueRange carried) {
       return multiply(trip * stride + team.member * vector, carried);
@@ -56,18 +56,34 @@ private:
                            false)
                  : guarded({clamp(first + i, tile.n), k}, false));
 
+    int64_t terms = tile.product.getTermsPerWord();
+    for (Vector &line : rhs)
+      line = terms > 1 ? joinBytes(line) : line;
+
     KernelBuilder::Values sums = carried;
     for (int64_t row = 0; row < rows; ++row) {
       Vector lhs = guarded({clamp(tile.firstRow + row, tile.m), k}, true);
-      for (int64_t i = 0; i < vector; ++i) {
+      lhs = terms > 1 ? joinBytes(lhs) : lhs;
+      for (int64_t i = 0; i * terms < vector; ++i) {
         for (int64_t j = 0; j < columns; ++j) {
           Value &sum = sums[row * columns + j];
-          sum = multiplyAdd(lhs.at(i), alongN ? rhs[i].at(j) : rhs[j].at(i),
-                            Vector(b, sum))[0];
+          sum = tile.accumulate(lhs[i], alongN ? rhs[i][j] : rhs[j][i], sum);
         }
       }
     }
     return sums;
+  }
+
+  /// Bytes along K as words, of which zeros fill the last.
+  Vector joinBytes(const Vector &bytes) {
+    KernelBuilder::Values all = bytes.expand(vector), words;
+    all.resize(llvm::alignTo(vector, 4), bytes.constant(0)[0]);
+    int64_t run = getVectorWidth(std::ssize(all), kChunkBytes);
+    for (int64_t first = 0; first < std::ssize(all); first += run)
+      llvm::append_range(words,
+          b.fromWords(b.toWords(ArrayRef(all).slice(first, run), b.getI8Type()),
+                      b.getI32Type(), run / 4).getScalars());
+    return {b, words};
   }
 
   ProductTile &tile;

@@ -77,7 +77,7 @@ private:
     bool inF16 = MatmulOp(tile.product.op).getAccumulateF16() &&
                  tile.product.element.isF16() &&
                  llvm::is_contained(tiler.target.matrices, narrow);
-    return inF16 ? b.getF16Type() : b.getF32Type();
+    return inF16 ? b.getF16Type() : tile.product.getSumType();
   }
 
   /// In fragments.
@@ -211,7 +211,7 @@ private:
       Index slab =
           (other * team + subgroup % team) * tiling.getSlabChunks(slabWidth);
       Vector partial = readSums(slab + run.down * getSlabStride(), run.across);
-      total = other == 0 ? partial : total + partial;
+      total = other == 0 ? partial : combine(Reduction::Sum, total, partial);
     }
     return total;
   }

@@ -8,13 +8,11 @@
 namespace mlir::pumice {
 
 /// Enough along K to read whole cache lines.
-constexpr int64_t kPreferredDepth = 64;
+constexpr int64_t kPreferredBytes = 128;
 
-/// The words of one run, from the lane's pairs of 16-bit elements.
+/// The words of one run of codes, from the lane's pairs of f16 elements.
 static SmallVector<Value> encode(KernelBuilder &b, const Packing &packing,
                                  ArrayRef<Value> pairs) {
-  if (packing.bits == 16)
-    return llvm::to_vector(pairs);
   SmallVector<Value> words =
       getConstant(b, b.getI32Type(), 0).expand(packing.runChunks * 4);
   for (auto [number, pair] : llvm::enumerate(pairs)) {
@@ -34,6 +32,7 @@ void emitPack(Tiler &tiler, PackScheduleAttr schedule) {
   auto op = cast<PackOp>(tiler.kernel.getAnchor());
   Value input = op.getInput();
   Type element = getElementTypeOrSelf(input);
+  int64_t bytes = getElementBytes(element);
   int64_t fragmentK = op.getFragment()[0], fragmentN = op.getFragment()[1];
   int64_t subgroups = schedule.getSubgroups(),
           subgroupSize = tiler.target.subgroupSize;
@@ -46,8 +45,8 @@ void emitPack(Tiler &tiler, PackScheduleAttr schedule) {
   int64_t runDepth = packing.runFragments * fragmentK;
   int64_t runs = getVectorWidth(
       allRuns,
-      std::min<int64_t>(kPreferredDepth, tiler.target.maxAccumulators / 2) /
-          runDepth);
+      std::min<int64_t>(kPreferredBytes, tiler.target.maxAccumulators) /
+ (runDepth * bytes));
   Index columns = tiler.size(order[kAxis]);
   order.resize(kAxis + 1);
   order.back() = order.back().ceilDiv(subgroups);
@@ -71,7 +70,7 @@ void emitPack(Tiler &tiler, PackScheduleAttr schedule) {
                         tiler.size(matrix[kAxis]),
                         isBestAlongK(tiler.kernel, input, kAxis)};
         int64_t rows = subgroups * fragmentN, depth = runs * runDepth;
-        TileLayout layout(rows, rows, depth, 8, operand.alongK);
+        TileLayout layout(rows, rows, depth, std::min(getElementsPerChunk(element), fragmentK), operand.alongK);
         Index subgroup = tiler.getSubgroup(), lane = tiler.getLane();
         Stager stager(tiler, operand, rows, depth, element, layout,
                       tiler.allocateChunks(layout.chunks),
@@ -82,16 +81,17 @@ void emitPack(Tiler &tiler, PackScheduleAttr schedule) {
         auto type = b.getType<kernel::MatrixType>(fragmentK, fragmentN, element,
                                                   kernel::Role::Rhs);
         for (int64_t run = 0; run < runs; ++run) {
-          SmallVector<Value> pairs;
+          SmallVector<Value> words;
           for (int64_t k = run * runDepth; k < (run + 1) * runDepth;
                k += fragmentK)
             llvm::append_range(
-                pairs,
+                words,
                 kernel::MatrixToWordsOp::create(
-                    b, SmallVector<Type>(packing.pairs, b.getI32Type()),
+                    b, SmallVector<Type>(packing.pairs * bytes / 2, b.getI32Type()),
                     stager.loadFragment(type, 0, subgroup * fragmentN, k))
                     .getWords());
-          SmallVector<Value> words = encode(b, packing, pairs);
+          if (packing.bits < 8 * bytes)
+ words = encode(b, packing, words);
           for (int64_t chunk = 0; chunk < packing.runChunks; ++chunk) {
             Indices index = batch;
             index.append({firstColumn + subgroup,

@@ -61,6 +61,13 @@ Vector ProductTile::readRhs(const Index &column, const Index &k) {
   return tiler.emitter.valueAt(op.getRhs(), op.getRhsIndex(at(0, column), k));
 }
 
+Value ProductTile::accumulate(Value lhs, Value rhs, Value sum) {
+  KernelBuilder &b = tiler.b;
+  if (product.getTermsPerWord() > 1)
+    return kernel::DotAddOp::create(b, lhs, rhs, sum);
+  return multiplyAdd({b, lhs}, {b, rhs}, {b, sum})[0];
+}
+
 Indices ProductTile::locate(const Index &row, const Index &column,
                             int64_t width) {
   return at(clamp(firstRow + row, m),

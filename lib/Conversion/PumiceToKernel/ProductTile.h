@@ -18,6 +18,8 @@ public:
 
   Vector readLhs(const Index &row, const Index &k);
   Vector readRhs(const Index &column, const Index &k);
+  /// `sum + lhs * rhs`, where bytes come four to a word.
+  Value accumulate(Value lhs, Value rhs, Value sum);
   /// Hands `sums`, for neighbouring columns from a multiple of their number, to
   /// the epilogue. Rows and columns count from the tile's corner.
   void finish(const Index &row, const Index &column, const Vector &sums,

@@ -34,7 +34,7 @@ static void emitTile(ProductTile &tile, const Tiling &tiling) {
   auto multiply = [&](const Index &lhsBase, const Index &rhsBase,
                       const std::optional<Index> &, ValueRange carried) {
     StepLoop::Values sums = carried;
-    for (int64_t k = 0; k < share.k; ++k) {
+    for (int64_t k = 0; k < share.k / tile.product.getTermsPerWord(); ++k) {
       SmallVector<Value> lhs, rhs;
       for (int64_t i = 0; i < share.m; i += kBlock)
         llvm::append_range(
@@ -44,13 +44,12 @@ static void emitTile(ProductTile &tile, const Tiling &tiling) {
             rhs,
             loop.stagers[1].readRows(rhsBase, columnAt(j), k).getScalars());
       for (auto [i, sum] : llvm::enumerate(sums))
-        sum = multiplyAdd({b, lhs[i / share.n]}, {b, rhs[i % share.n]},
-                          {b, sum})[0];
+        sum = tile.accumulate(lhs[i / share.n], rhs[i % share.n], sum);
     }
     return sums;
   };
   StepLoop::Values sums = loop.run(
-      getConstant(b, b.getF32Type(), 0).expand(share.m * share.n), multiply);
+      getConstant(b, tile.product.getSumType(), 0).expand(share.m * share.n), multiply);
 
   for (int64_t i = 0; i < share.m; ++i) {
     for (int64_t j = 0; j < share.n; j += kBlock)

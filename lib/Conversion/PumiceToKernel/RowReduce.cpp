@@ -49,7 +49,7 @@ public:
   void yield(const Vector &result) override {
     b.when({isRow, {team.member, 1}}, [&] {
       tiler.emitter.store(
-          tiler.emitter.runEpilogue(rows.op->getResult(0), rest, result), {});
+          tiler.emitter.runEpilogue(rows.op->getResults().back(), rest, result), {});
     });
   }
 
@@ -63,6 +63,10 @@ public:
     });
   }
 
+  /// Goes on to an op with rows of the same shape, which may still be in
+  /// registers.
+  void turnTo(Operation *op) { rows = Rows(op); }
+
 private:
   using Step = function_ref<KernelBuilder::Values(const Indices &,
                                                   const Below &, ValueRange)>;
@@ -70,7 +74,7 @@ private:
   /// A short row's scale and bias would otherwise wait for its statistics.
   void prefetch(const Indices &index) {
     constexpr int64_t kMaxElements = 16;
-    if (isa<NormOp>(*rows.op) && rows.op == tiler.kernel.getAnchor() &&
+    if (isa<NormOp>(*rows.op) && !isa<MatmulOp>(tiler.kernel.getAnchor()) &&
         tiler.size(rows.length).getBounds().max * rowWidth <=
             kMaxElements * teamSize)
       tiler.emitter.prefetchEpilogue(rows.op->getResult(0), index);
@@ -93,7 +97,7 @@ private:
 
   Tiler &tiler;
   KernelBuilder &b;
-  const Rows &rows;
+  Rows rows;
   int64_t teamSize;
   /// Components across rows, and along the row; one of them is 1.
   int64_t rowWidth, width;
@@ -126,6 +130,13 @@ void emitRowReduce(Tiler &tiler, RowReduceScheduleAttr schedule) {
   tiler.launch(rows.count.ceilDiv(perWorkgroup), schedule.getInvocations(),
                [&](const Index &workgroup) {
                  RowWalker walker(tiler, rows, schedule, workgroup);
+                 if (NormOp norm = tiler.kernel.getPrologue()) {
+                   walker.turnTo(norm);
+                   Statistics statistics = measureRow(norm, walker);
+                   tiler.emitter.prologue = statistics;
+                   walker.yieldEach([&](const Vector &x) { return statistics.normalize(x); });
+                   walker.turnTo(rows.op);
+                 }
                  emitRow(rows.op, walker);
                });
 }

@@ -28,7 +28,7 @@ Stager::Stager(Tiler &tiler, Operand source, int64_t rows, int64_t depth,
                Type stored, TileLayout layout, Value shared, Index invocation)
     : tiler(tiler), b(tiler.b), operand(std::move(source)), stored(stored),
       layout(layout), shared(shared), invocation(std::move(invocation)),
-      perChunk(getElementsPerChunk(stored)),
+      perChunk(layout.alongK ? layout.perChunk : getElementsPerChunk(stored)),
       lineChunks((operand.alongK ? depth : rows) / perChunk),
       totalChunks(lineChunks *
                   (operand.alongK ? std::min(rows, operand.rows.getBounds().max)
@@ -73,18 +73,22 @@ void Stager::stage(ArrayRef<Vector> chunks, const Index &base) {
   for (auto [pass, chunk] : llvm::enumerate(chunks)) {
     Place place = locate(static_cast<int64_t>(pass));
     b.when(place.exists, [&] {
-      if (!operand.alongK || !stored.isF32()) {
+      SmallVector<Value> scalars(chunk.getScalars());
+      scalars.resize(getElementsPerChunk(stored), scalars.back());
+      Value words = b.toWords(scalars, stored);
+      if (operand.alongK == layout.alongK) {
         auto [line, offset] = operand.alongK ? std::pair(place.row, place.k)
                                              : std::pair(place.k, place.row);
-        return b.write(b.toWords(chunk.getScalars(), stored), shared,
+        return b.write(words, shared,
                        base + line * layout.stride + offset / perChunk);
       }
-      // Scalar code reads rows side by side: transpose.
-      for (int64_t i = 0; i < perChunk; ++i)
+      // Scalar code reads rows side by side: transpose the words.
+      Vector apart = b.fromWords(words, b.getI32Type(), 4);
+      for (unsigned i = 0; i < 4; ++i)
         kernel::WriteOp::create(
-            b, b.toWords(chunk[i], stored), shared,
-            b.emit(base + (place.k + i) * layout.stride + place.row / perChunk),
-            b.emit(place.row % perChunk));
+            b, apart[i], shared,
+            b.emit(base + (place.k / (perChunk / 4) + i) * layout.stride + place.row / 4),
+            b.emit(place.row % 4));
     });
   }
 }
@@ -99,8 +103,8 @@ Value Stager::loadFragment(kernel::MatrixType type, const Index &base,
 }
 
 Vector Stager::readRows(const Index &base, const Index &row, const Index &k) {
-  return b.fromWords(b.read(shared, base + k * layout.stride + row / perChunk),
-                     stored, perChunk);
+  return b.fromWords(b.read(shared, base + k * layout.stride + row / 4),
+                     kernel::getComputeType(stored), 4);
 }
 
 StepLoop::StepLoop(ProductTile &tile, const Tiling &tiling,
@@ -111,8 +115,8 @@ StepLoop::StepLoop(ProductTile &tile, const Tiling &tiling,
       rhsOffset(tiling.getLhsLayout(tile.product).chunks) {
   Tiler &tiler = tile.tiler;
   shared = tiler.allocateChunks(std::max(stages * stageChunks, minChunks));
-  Type stored =
-      tiling.usesMatrices() ? tile.product.element : tiler.b.getF32Type();
+  Type stored = tiling.usesMatrices() || tile.product.getTermsPerWord() > 1
+      ? tile.product.element : tile.product.getSumType();
   stagers.emplace_back(tiler, getLhs(tile), tiling.tile.m, depth, stored,
                        tiling.getLhsLayout(tile.product), shared, invocation);
   if (!tiling.packed)

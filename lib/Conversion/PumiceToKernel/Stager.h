@@ -33,7 +33,7 @@ public:
   /// The fragment at `row` and `k` of the tile at `base`.
   Value loadFragment(kernel::MatrixType type, const Index &base,
                      const Index &row, const Index &k, bool transposed = false);
-  /// Rows `row` to `row + 3` at `k` of an f32 tile.
+  /// For scalar code: the `k`th word of each of the rows `row` to `row + 3`.
   Vector readRows(const Index &base, const Index &row, const Index &k);
 
 private:

@@ -1,6 +1,7 @@
 #include "FragmentCheck.h"
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
+#include "pumice/Dialect/Kernel/IR/KernelOps.h"
 #include "pumice/Schedule/Selection.h"
 #include "pumice/Schedule/Transforms/Passes.h"
 
@@ -74,7 +75,9 @@ static void inlineIntoReader(KernelOp kernel) {
 static Value addSlices(GraphBuilder &b, Value parts, int64_t count) {
   Value sum = b.slice(parts, 0, 0, 1);
   for (int64_t part = 1; part < count; ++part)
-    sum = arith::AddFOp::create(b, sum, b.slice(parts, 0, part, 1));
+    sum = getElementTypeOrSelf(sum).isInteger()
+      ? Value(arith::AddIOp::create(b, sum, b.slice(parts, 0, part, 1)))
+      : arith::AddFOp::create(b, sum, b.slice(parts, 0, part, 1));
   return sum;
 }
 
@@ -106,7 +109,7 @@ static void splitK(KernelOp kernel, Tiling tiling, const Target &target) {
   } else {
     rhs = split(op.getRhs(), op.getRhsKAxis());
   }
-  Value partial = b.matmul(op, lhs, rhs, b.getF32Type());
+  Value partial = b.matmul(op, lhs, rhs, kernel::getComputeType(getElementTypeOrSelf(lhs)));
   Value total = inNorm ? addSlices(b, partial, tiling.splitK)
                        : ReduceOp::create(b, Reduction::Sum, partial,
                                           ArrayRef<int64_t>{0});
@@ -168,7 +171,7 @@ static void packRhs(KernelOp kernel, const Tiling &tiling,
     Type groups = weights.getScales().getType();
     rhs = DequantizeOp::create(
         b, weights.getType(), weights.getWeights(), b.splat(1, groups),
-        b.splat(0, groups), weights.getGroupSizeAttr(), weights.getBitsAttr());
+        b.splat(0, groups), weights.getGroupSizeAttr(), weights.getBitsAttr(), /*levels=*/nullptr);
   }
   int64_t rank = std::ssize(getShape(rhs));
   if (op.getTransposeRhs())

@@ -1,5 +1,7 @@
 #include "FragmentCheck.h"
 
+#include "pumice/Dialect/Kernel/IR/KernelOps.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 #include <random>
@@ -9,7 +11,7 @@ namespace mlir::pumice {
 static DenseElementsAttr makeMatrix(int64_t rows, int64_t columns, Type element,
                                     ArrayRef<int> values) {
   auto numbers = llvm::map_to_vector(values, [&](int value) -> Attribute {
-    return FloatAttr::get(element, value);
+    return element.isInteger() ? Attribute(IntegerAttr::get(element, value)) : FloatAttr::get(element, value);
   });
   return DenseElementsAttr::get(RankedTensorType::get({rows, columns}, element),
                                 numbers);
@@ -17,7 +19,7 @@ static DenseElementsAttr makeMatrix(int64_t rows, int64_t columns, Type element,
 
 KernelOp addFragmentCheck(ModuleOp module, MNK fragment, Type element,
                           const Target &target) {
-  Packing packing(fragment.k, fragment.n, target.subgroupSize, 16);
+  Packing packing(fragment.k, fragment.n, target.subgroupSize, element.getIntOrFloatBitWidth());
   MNK size = fragment * MNK{1, 1, packing.runFragments};
 
   // Small integers, so that every product and sum is exact.
@@ -37,7 +39,7 @@ KernelOp addFragmentCheck(ModuleOp module, MNK fragment, Type element,
   auto b = ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
   DenseElementsAttr left = makeMatrix(size.m, size.k, element, lhs);
   DenseElementsAttr right = makeMatrix(size.k, size.n, element, rhs);
-  DenseElementsAttr expected = makeMatrix(size.m, size.n, b.getF32Type(), sums);
+  DenseElementsAttr expected = makeMatrix(size.m, size.n, kernel::getComputeType(element), sums);
   SmallVector<Type> operands = {left.getType(), right.getType()};
   Type result = expected.getType();
 

@@ -36,6 +36,8 @@ std::vector<std::pair<Feature, VkBool32 *>> FeatureChain::optional() {
   return {{Feature::Storage8, &v12.storageBuffer8BitAccess},
           {Feature::Storage16, &v11.storageBuffer16BitAccess},
           {Feature::Float16, &v12.shaderFloat16},
+          {Feature::Int8, &v12.shaderInt8},
+          {Feature::IntegerDotProduct, &v13.shaderIntegerDotProduct},
           {Feature::Float64, &head.features.shaderFloat64},
           {Feature::BFloat16, &bfloat16.shaderBFloat16Type},
           {Feature::BFloat16, &bfloat16.shaderBFloat16CooperativeMatrix},

@@ -9,7 +9,8 @@ static LogicalResult verifyProduct(Operation *op, Value lhs, Value rhs,
   if (failed(verifyRank(op, "a left operand", lhs, 2)) ||
       failed(verifyRank(op, "a right operand", rhs, 2)) ||
       failed(verifyElement(op, "a right operand", rhs, element)) ||
-      failed(verifyWidened(op, "a result", op->getResult(0), element)))
+      failed(verifyWidened(op, "a result", op->getResult(0),
+                           element.isInteger() ? Builder(op).getI32Type() : element)))
     return failure();
 
   Shape left = getShape(lhs), right = getShape(rhs);
@@ -93,6 +94,8 @@ template <typename OpT>
 static LogicalResult verifyQuantized(OpT op, AffineExpr n, AffineExpr k) {
   if (op.getBits() != 4 && op.getBits() != 8)
     return op.emitOpError() << "expected 4 or 8 bits, found " << op.getBits();
+  if (op.getLevels() && (op.getLevels()->size() != 16 || op.getBits() != 4 || op.getZeroPoints()))
+    return op.emitOpError() << "expected 16 levels, for 4 bits without zero points";
   if (!getStaticSize(n) || !getStaticSize(k))
     return op.emitOpError() << "expected N and K to be static";
   if (failed(verifyShape(op, "weights", op.getWeights(),
@@ -131,6 +134,18 @@ LogicalResult DequantizeOp::verify() {
     return emitOpError() << "expected a result of f16, bf16 or f32";
   Shape result = getShape(getResult());
   return verifyQuantized(*this, result[0], result[1]);
+}
+
+LogicalResult QuantizeOp::verify() {
+  Shape shape = getShape(getInput());
+  return failure(
+      failed(verifyRank(*this, "an input", getInput(), 1)) ||
+      failed(verifyShape(*this, "codes", getCodes(), shape)) ||
+      failed(verifyShape(*this, "scales", getScales(), ArrayRef(shape).drop_back())));
+}
+
+SmallVector<int64_t> QuantizeOp::getRowAxes() {
+  return {getInput().getType().getRank() - 1};
 }
 
 /// The operand's index for the batch of `result`, and these last two axes.

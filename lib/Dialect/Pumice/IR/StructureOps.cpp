@@ -50,7 +50,7 @@ Operation *KernelOp::getAnchor() {
 
 NormOp KernelOp::getPrologue() {
   auto norms = getBody()->getOps<NormOp>();
-  return !norms.empty() && isa<MatmulOp>(getAnchor()) ? *norms.begin()
+  return !norms.empty() && isa<MatmulOp, QuantizeOp>(getAnchor()) ? *norms.begin()
                                                       : nullptr;
 }
 
@@ -89,7 +89,7 @@ LogicalResult PackOp::verify() {
 }
 
 LogicalResult UnpackOp::verify() {
-  bool quantized = getBits() != 16;
+  bool quantized = getBits() != getType().getElementTypeBitWidth();
   if (quantized != (getScales() != nullptr) ||
       quantized != (getGroupSize().value_or(0) > 0))
     return emitOpError() << "expected scales and a group size with codes, and "

@@ -27,7 +27,8 @@ static Value multiply(GraphBuilder &b, Operation *layer, Value lhs, Value rhs,
                       bool transposeRhs) {
   Value sums = MatmulOp::create(b, getTensorType(shape, element), lhs, rhs,
                                 /*transpose_lhs=*/false, transposeRhs,
-                                layer->hasAttr("accumulate_f16"));
+                                layer->hasAttr("accumulate_f16"),
+ layer->hasAttr("quantize_input"));
   inheritSchedule(layer, sums);
   return sums;
 }
@@ -54,7 +55,7 @@ static Value decompose(GraphBuilder &b, QuantizedLinearOp op) {
   Value weights = DequantizeOp::create(
       b, getTensorType({n, k}, getElementTypeOrSelf(op.getInput())),
       op.getWeights(), op.getScales(), op.getZeroPoints(),
-      op.getGroupSizeAttr(), op.getBitsAttr());
+      op.getGroupSizeAttr(), op.getBitsAttr(), op.getLevelsAttr());
   Value sums =
       multiply(b, op, b.reshape(op.getInput(), {m, k}), weights, {m, n},
                getSumType(op, op.getBias()), /*transposeRhs=*/true);
@@ -95,10 +96,12 @@ static Value decomposeDepthwise(GraphBuilder &b, ConvOp op, Value windows,
   weights.pop_back();
   Value taps = b.moveAxis(b.reshape(op.getWeights(), weights), 0,
                           std::ssize(weights) - 1);
+  windows = b.cast(windows, element);
+  taps = b.broadcast(b.cast(taps, element), shape);
   Value sums = reduceWindows(
       b, Reduction::Sum,
-      arith::MulFOp::create(b, b.cast(windows, element),
-                            b.broadcast(b.cast(taps, element), shape)));
+      element.isInteger() ? Value(arith::MulIOp::create(b, windows, taps))
+                          : arith::MulFOp::create(b, windows, taps));
   inheritSchedule(op, sums);
   return sums;
 }

@@ -183,9 +183,10 @@ private:
       auto reader = llvm::find_if_not(op->getUsers(), isInside);
       if (!op->use_empty() && reader == op->user_end())
         continue;
-      group.results.push_back(op->getResult(0));
-      group.reasons.push_back(op->use_empty() ? "nothing reads its result"
-                                              : explainEnd(op, *reader));
+      llvm::append_range(group.results, op->getResults());
+      group.reasons.resize(group.results.size(),
+                           op->use_empty() ? "nothing reads its result"
+                                           : explainEnd(op, *reader));
     }
   }
 

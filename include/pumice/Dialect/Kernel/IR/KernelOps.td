@@ -324,6 +324,13 @@ def Kernel_MatrixCombineOp
   let assemblyFormat = "$kind $lhs `,` $rhs attr-dict `:` qualified(type($result))";
 }
 
+def Kernel_DotAddOp : Kernel_Op<"dot_add", [Pure]> {
+  let summary = "`sum` plus the products of the four signed bytes of two words";
+  let arguments = (ins I32:$lhs, I32:$rhs, I32:$sum);
+  let results = (outs I32:$result);
+  let assemblyFormat = "operands attr-dict";
+}
+
 def Kernel_MultiplyAddOp
     : Kernel_Op<"multiply_add", [Pure, AllTypesMatch<["sum", "result"]>]> {
   let summary = "`lhs x rhs + sum`";

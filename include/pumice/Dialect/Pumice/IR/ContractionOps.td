@@ -1,5 +1,7 @@
 // Matrix products, and the ops that decompose into one.
 
+def Pumice_FactorTensor : RankedTensorOf<[Pumice_Float, I8, I32]>;
+
 def Pumice_MatmulOp : Pumice_TensorOp<"matmul", [Product, Indexable]> {
   let summary = "Matrix product";
   let description = [{
@@ -9,14 +11,18 @@ def Pumice_MatmulOp : Pumice_TensorOp<"matmul", [Product, Indexable]> {
     f32 result. `accumulate_f16` lets cooperative matrices sum f16 in f16, which
     some GPUs do faster, and which can overflow.
 
+    i8 and i32 operands are signed. They are summed in i32, which wraps, and give
+    an i32 result. If the right operand is dequantized from 8 bits, `quantize_lhs`
+    lets the compiler round each row of the left to 8 bits as well.
+
     ```mlir
     %c = pumice.matmul %a, %b {transpose_rhs}
         : (tensor<4x8x16xf16>, tensor<32x16xf16>) -> tensor<4x8x32xf32>
     ```
   }];
-  let arguments = (ins Pumice_FloatTensor:$lhs, Pumice_FloatTensor:$rhs,
+  let arguments = (ins Pumice_FactorTensor:$lhs, Pumice_FactorTensor:$rhs,
                        UnitAttr:$transpose_lhs, UnitAttr:$transpose_rhs,
-                       UnitAttr:$accumulate_f16);
+                       UnitAttr:$accumulate_f16, UnitAttr:$quantize_lhs);
   let extraClassDeclaration = [{
     /// The axis of each operand that is summed over.
     unsigned getLhsKAxis() {
@@ -65,7 +71,8 @@ def Pumice_ConvOp : Pumice_TensorOp<"conv", [Product]> {
     the bias `[Cout]`; one and three spatial axes work alike. `strides` and
     `dilations` default to ones. `padding` is zeros at the start of each spatial
     axis and then at the end: `top, left, bottom, right`. f16 and bf16 operands
-    may take an f32 bias and give an f32 result.
+    may take an f32 bias and give an f32 result. Integers are as in
+    `pumice.matmul`, but only of i32.
 
     The compiler sets `channels_last`, under which axis 1 of the input, the
     weights and the result comes last.
@@ -77,7 +84,8 @@ def Pumice_ConvOp : Pumice_TensorOp<"conv", [Product]> {
     ```
   }];
   let arguments = !con(
-      (ins Pumice_FloatTensor:$input, Pumice_FloatTensor:$weights,
+      (ins RankedTensorOf<[Pumice_Float, I32]>:$input,
+           RankedTensorOf<[Pumice_Float, I32]>:$weights,
            Optional<Pumice_FloatTensor>:$bias),
       Pumice_SlidingArguments,
       (ins DefaultValuedAttr<ConfinedAttr<I64Attr, [IntPositive]>, "1">:$groups,
@@ -91,7 +99,8 @@ defvar Pumice_QuantizedArguments = (ins
   Optional<RankedTensorOf<[F16, BF16, F32, I8]>>:$zero_points);
 defvar Pumice_QuantizedAttributes = (ins
   ConfinedAttr<I64Attr, [IntPositive]>:$group_size,
-  DefaultValuedAttr<I64Attr, "4">:$bits);
+  DefaultValuedAttr<I64Attr, "4">:$bits,
+  OptionalAttr<DenseF32ArrayAttr>:$levels);
 
 def Pumice_QuantizedLinearOp
     : Pumice_TensorOp<"quantized_linear", [Product, AttrSizedOperandSegments]> {
@@ -110,6 +119,10 @@ def Pumice_QuantizedLinearOp
     layout. An f16 or bf16 input may take an f32 bias and give an f32 result; on
     cooperative matrices, each weight is rounded to the input's type.
 
+    With 16 `levels`, as in NF4, `levels[code]` replaces `code - zero`.
+    `quantize_input` is `quantize_lhs` of `pumice.matmul`; it has an effect with 8
+    `bits` and one group for each output.
+
     ```mlir
     %y = pumice.quantized_linear %x, %w, %scales bias %b {group_size = 32}
         : (tensor<1x64xf16>, tensor<8x32xi8>, tensor<2x8xf16>, tensor<8xf16>)
@@ -119,7 +132,8 @@ def Pumice_QuantizedLinearOp
   let arguments = !con((ins RankedTensorOf<[F16, BF16, F32]>:$input),
                        Pumice_QuantizedArguments,
                        (ins Optional<Pumice_FloatTensor>:$bias),
-                       Pumice_QuantizedAttributes);
+                       Pumice_QuantizedAttributes,
+                       (ins UnitAttr:$quantize_input));
   let assemblyFormat = !strconcat([{
     $input `,` $weights `,` $scales (`zero_points` $zero_points^)? (`bias` $bias^)?
   }], Pumice_TypeFormat);
@@ -131,4 +145,23 @@ def Pumice_DequantizeOp : Pumice_TensorOp<"dequantize", [Free, Indexable]> {
     Fused into the loads of a product, so the result is never stored.
   }];
   let arguments = !con(Pumice_QuantizedArguments, Pumice_QuantizedAttributes);
+}
+
+def Pumice_QuantizeOp : Pumice_Op<"quantize", [Pure, Rowwise, Stored]> {
+  let summary = "Rounds each row to signed bytes, with a scale of its own";
+  let description = [{
+    A row runs along the last axis. Its scale is its largest magnitude over 127,
+    and its codes are its elements over the scale, rounded to the nearest. A row
+    with a NaN or an infinity gets a scale that is not finite.
+
+    ```mlir
+    %codes, %scales = pumice.quantize %x
+        : (tensor<4x64xf16>) -> (tensor<4x64xi8>, tensor<4xf32>)
+    ```
+  }];
+  let arguments = (ins RankedTensorOf<[F16, BF16, F32]>:$input);
+  let results = (outs RankedTensorOf<[I8]>:$codes, RankedTensorOf<[F32]>:$scales);
+  let assemblyFormat = !strconcat("operands", Pumice_TypeFormat);
+  let hasVerifier = 1;
+  let extraClassDeclaration = "void emitRow(RowEmitter &row);";
 }

@@ -113,10 +113,10 @@ def Pumice_PackOp : Pumice_TensorOp<"pack", [Anchor]> {
     Cuts `[..., K, N]` into fragments, padded with zeros, and writes each as the
     lanes of a subgroup hold it, `bits` to an element. The result is
     `[..., column of fragments, run along K, lane, 4]` words, where a run is the
-    fragments that fill four words of each lane. Fewer than 16 bits hold
-    unsigned integers.
+    fragments that fill four words of each lane. Floats in fewer than 16
+    bits are unsigned integers.
   }];
-  let arguments = (ins RankedTensorOf<[F16, BF16]>:$input,
+  let arguments = (ins RankedTensorOf<[F16, BF16, I8]>:$input,
                        DenseI64ArrayAttr:$fragment, I64Attr:$bits);
   let results = (outs RankedTensorOf<[I32]>:$result);
 }

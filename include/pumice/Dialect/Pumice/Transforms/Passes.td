@@ -91,6 +91,20 @@ def MergeProjectionsPass : Pumice_Pass<"merge-projections"> {
   }];
 }
 
+def MultiplyBytesPass : Pumice_Pass<"multiply-bytes"> {
+  let summary = "Multiply 8-bit codes as integers, and dequantize the sums";
+  let description = [{
+    It applies to a product, and so to a convolution, both of whose operands are
+    `(codes - zero) * scale` with a zero point and a scale that do not vary along
+    K. Under `quantize_lhs`, a left operand of floats gets a `pumice.quantize`.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def FuseQuantizationPass : Pumice_Pass<"fuse-quantization"> {
+  let summary = "Have a norm's kernel also quantize the rows that it holds";
+}
+
 def HoistWeightsPass : Pumice_Pass<"hoist-weights"> {
   let summary = "Move work on weights alone into `pumice.init`";
   let description = [{
