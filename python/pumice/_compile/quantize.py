@@ -21,7 +21,7 @@ from pumice._ir.values import Weight
 from pumice._run.description import REPORT_KEY, QuantizedLayer
 from pumice._support.terminal import write_columns
 
-BITS = {"int4": 4, "int8": 8}
+BITS = {"int4": 4, "int8": 8, "w8a8": 8}
 
 _log = logging.getLogger("pumice")
 
@@ -29,7 +29,8 @@ _log = logging.getLogger("pumice")
 @dataclass(frozen=True)
 class QuantizeOptions:
     bits: int
-    group_size: int
+    group_size: int | None
+    """None for w8a8, where a whole row shares a scale, and inputs are rounded as well."""
     keep: Sequence[str]
 
 
@@ -42,6 +43,10 @@ def read_options(
         return None
     if kind not in tuple(BITS):
         raise ArgumentError(f"quantize: expected one of {tuple(BITS)}, not {kind!r}")
+    if kind == "w8a8":
+        if group_size is not None:
+            raise ArgumentError("w8a8 has one scale for each output, and so takes no group size")
+        return QuantizeOptions(BITS[kind], None, keep)
     group_size = DEFAULT_GROUP_SIZE if group_size is None else group_size
     quantized.check_format(BITS[kind], group_size)
     return QuantizeOptions(BITS[kind], group_size, keep)
@@ -91,12 +96,12 @@ def _quantize(matrix: Matrix, options: QuantizeOptions) -> tuple[QuantizedWeight
     name, array = matrix.source.name, matrix.source.array
     array = array.T if matrix.transposed else array
     try:
-        result = quantized.quantize(array, options.bits, options.group_size)
+        result = quantized.quantize(array, options.bits, options.group_size or array.shape[1])
     except ModelError as error:
         raise ModelError(f"weight {name!r}: {error}") from error
     error_size = _relative_error(array, result)
     layer = QuantizedLayer(name, *result.shape, array.nbytes, result.nbytes, error_size)
-    return QuantizedWeight(name, result), layer
+    return QuantizedWeight(name, result, quantize_input=not options.group_size), layer
 
 
 def _relative_error(array: Array, result: Quantized) -> float:

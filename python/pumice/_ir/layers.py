@@ -9,7 +9,7 @@ from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import sizes, text, views
 from pumice._ir.sizes import Size, describe
-from pumice._ir.text import Attributes, DType, Keyword
+from pumice._ir.text import Array, Attributes, DType, Keyword
 from pumice._ir.values import Operation, Value, unsupported_type
 
 
@@ -59,7 +59,7 @@ def matmul(
     dtype: DType | None = None,
 ) -> Value:
     shape = _product_shape(a, b, transpose_lhs, transpose_rhs)
-    if not text.is_float(a.dtype):
+    if not text.is_float(a.dtype) and a.dtype != text.I32:
         rows = views.move_axis(a, a.rank - 1, a.rank - 2) if transpose_lhs else a
         columns = views.move_axis(b, b.rank - 1, b.rank - 2) if transpose_rhs else b
         terms = ew.multiply(views.add_axis(rows, a.rank), views.add_axis(columns, b.rank - 2))
@@ -103,7 +103,7 @@ def conv(
     groups: int = 1,
     dtype: DType | None = None,
 ) -> Value:
-    if not text.is_float(x.dtype):
+    if not text.is_float(x.dtype) and (x.dtype != text.I32 or bias):
         raise unsupported_type(x.dtype)
     filters, depth = weights.shape[:2]
     if groups < 1 or x.shape[1] != depth * groups or sizes.remainder(filters, groups) != 0:
@@ -129,13 +129,15 @@ def quantized_linear(
     zero_points: Value | None = None,
     bias: Value | None = None,
     dtype: DType | None = None,
+    levels: Array | None = None,
+    quantize_input: bool = False,
 ) -> Value:
     return Operation(
         "pumice.quantized_linear",
         [x, codes, scales],
         [*x.shape[:-1], codes.shape[0]],
         _result_type(x, dtype),
-        {"group_size": group_size, "bits": bits},
+        {"group_size": group_size, "bits": bits, "levels": levels, "quantize_input": quantize_input},
         {"zero_points": zero_points, "bias": bias},
     )
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pumice._ir import views
 from pumice._ir.module import Function
 from pumice._ir.quantized import QuantizedWeight
-from pumice._ir.text import F64
+from pumice._ir.text import F64, I32
 from pumice._ir.values import Operation, Region, Value, locate
 
 _SEEN_THROUGH = ("pumice.transpose", "arith.extf", "arith.truncf")
@@ -24,7 +24,7 @@ class Matrix(NamedTuple):
 
 
 def find_matrix(op: Operation) -> Matrix | None:
-    if op.name != "pumice.matmul" or op.operands[1].rank != 2 or op.dtype == F64:
+    if op.name != "pumice.matmul" or op.operands[1].rank != 2 or op.dtype in (F64, I32):
         return None
     source, transposed = op.operands[1], not op.attributes["transpose_rhs"]
     while isinstance(source, Operation) and source.name in _SEEN_THROUGH:

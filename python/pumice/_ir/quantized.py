@@ -67,9 +67,15 @@ class Quantized:
 
 
 class QuantizedWeight:
-    """A quantized matrix in a model. Its products share one copy."""
+    """A quantized matrix in a model. Its products share one copy.
 
-    def __init__(self, name: str, matrix: Quantized) -> None:
+    `levels` and `quantize_input` are those of `pumice.quantized_linear`.
+    """
+
+    def __init__(
+        self, name: str, matrix: Quantized, *, levels: Array | None = None, quantize_input: bool = False
+    ) -> None:
+        self._levels, self._quantize_input = levels, quantize_input
         self.name = name
         self.matrix = matrix
         self._codes = Weight(f"{name}.codes", matrix.codes)
@@ -93,6 +99,8 @@ class QuantizedWeight:
             zero_points=self._zero_points,
             bias=bias,
             dtype=dtype,
+            levels=self._levels,
+            quantize_input=self._quantize_input,
         )
 
 

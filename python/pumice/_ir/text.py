@@ -76,6 +76,8 @@ def _attribute(value: Attribute) -> str:
             return quote(value)
         case float():
             return _attribute(np.asarray(value, F64))
+        case np.ndarray(ndim=1):
+            return f"array<{ELEMENT_TYPES[value.dtype]}: {', '.join(map(number, value))}>"
         case np.ndarray():
             return number(value) + (
                 "" if value.dtype == BOOL else f" : {ELEMENT_TYPES[value.dtype]}"

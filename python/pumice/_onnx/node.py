@@ -63,7 +63,8 @@ class Node:
             found = type_name(value.dtype)
             if found not in formal.types:
                 raise ModelError(f"input {formal.name!r} cannot be a {found}")
-            if (expected := bound.setdefault(formal.type_str, found)) != found:
+            expected = bound.setdefault(formal.type_str, found)
+            if expected != found and formal.is_homogeneous:
                 raise ModelError(f"input {formal.name!r} is a {found}; expected a {expected}")
 
     def optional(self, name: str) -> Value | None:

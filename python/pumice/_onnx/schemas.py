@@ -14,7 +14,8 @@ _KINDS = {int: "INT", float: "FLOAT", str: "STRING", list: "INTS"}
 def make_schema(
     name: str, domain: str, inputs: str, outputs: str, attributes: Mapping[str, object]
 ) -> OpSchema:
-    """Inputs and outputs are names between spaces, with "?" after the optional ones.
+    """Inputs and outputs are names between spaces, with "?" after the optional ones and "*" after one
+    that stands for any number.
 
     Each attribute has its default, or its type if it is required. A list holds integers.
     """
@@ -33,9 +34,10 @@ def make_schema(
 
 
 def _make_parameter(word: str) -> OpSchema.FormalParameter:
-    name, options = word.removesuffix("?"), OpSchema.FormalParameterOption
-    option = options.Single if name == word else options.Optional
-    return OpSchema.FormalParameter(name, f"T_{name}", param_option=option)
+    name, options = word.rstrip("?*"), OpSchema.FormalParameterOption
+    option = {"?": options.Optional, "*": options.Variadic}.get(word[-1], options.Single)
+    alike = option != options.Variadic
+    return OpSchema.FormalParameter(name, f"T_{name}", param_option=option, is_homogeneous=alike)
 
 
 def _make_attribute(name: str, default: object) -> OpSchema.Attribute:

@@ -18,8 +18,7 @@ static Value getInteger(GraphBuilder &b, int64_t value, unsigned bits,
   return b.broadcast(arith::ConstantOp::create(b, scalar), shape);
 }
 
-/// `op` on another first operand, of the same shape but of any element type.
-static Value repeatOn(GraphBuilder &b, Operation *op, Value operand) {
+Value repeatOn(GraphBuilder &b, Operation *op, Value operand) {
   Operation *copy = b.clone(*op);
   copy->setOperand(0, operand);
   Value result = copy->getResult(0);

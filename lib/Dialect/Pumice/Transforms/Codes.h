@@ -27,6 +27,9 @@ struct Codes {
   bool isUniformAlong(int64_t axis) const;
 };
 
+/// `op` on another first operand, of the same shape but of any element type.
+Value repeatOn(GraphBuilder &b, Operation *op, Value operand);
+
 } // namespace mlir::pumice
 
 #endif // PUMICE_LIB_DIALECT_PUMICE_TRANSFORMS_CODES_H

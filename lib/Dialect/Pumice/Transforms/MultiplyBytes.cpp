@@ -119,9 +119,34 @@ static void multiplyBytes(MatmulOp op) {
     replaceWith(op, multiplyCodes(b, op, *lhs, *rhs));
 }
 
+/// Otherwise the whole table would be dequantized at load time, and kept so.
+static void gatherBytes(GatherOp op) {
+  Type element = op.getType().getElementType();
+  if (!element.isFloat() || element.isF64())
+    return;
+  GraphBuilder b(op);
+  std::optional<Codes> table = Codes::match(b, op.getData());
+  if (!table)
+    return;
+  Shape shape = getShape(op.getResult());
+  auto gather = [&](Value tensor) -> Value {
+    if (getShape(tensor).empty())
+      return b.broadcast(tensor, shape);
+    return repeatOn(b, op, b.broadcast(tensor, getShape(op.getData())));
+  };
+  Value steps = arith::ExtSIOp::create(b, getTensorType(shape, b.getI32Type()), gather(table->bytes));
+  if (table->zero)
+    steps = arith::SubIOp::create(b, steps, gather(table->zero));
+  steps = arith::SIToFPOp::create(b, getTensorType(shape, b.getF32Type()), steps);
+  if (table->scale)
+    steps = arith::MulFOp::create(b, steps, gather(table->scale));
+  replaceWith(op, b.cast(steps, element));
+}
+
 namespace {
 struct MultiplyBytesPass : impl::MultiplyBytesPassBase<MultiplyBytesPass> {
   void runOnOperation() override {
+    llvm::for_each(collect<GatherOp>(getOperation()), gatherBytes);
     llvm::for_each(collect<MatmulOp>(getOperation()), multiplyBytes);
     foldAndSweep(getOperation());
   }

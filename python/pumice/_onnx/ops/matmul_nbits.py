@@ -34,7 +34,7 @@ def matmul_nbits(node: Node) -> Value:
     blocks = -(-k // block)
     _check_order(node, k, block)
 
-    codes = _read(node, "B", n, blocks * block * bits // 8)
+    codes = read_matrix(node, "B", n, blocks * block * bits // 8)
     if codes.dtype != np.uint8:
         raise ModelError(f"input 'B' must be uint8, found {codes.dtype}")
     zeros = _read_zero_points(node, n, blocks, bits)
@@ -42,7 +42,7 @@ def matmul_nbits(node: Node) -> Value:
         # Adding 6 moves the default zero point from 2 to 8.
         codes = quantized.pack(quantized.unpack(codes, 2) + (6 if zeros is None else 0), 4)
         bits = 4
-    scales = _read(node, "scales", n, blocks).T
+    scales = read_matrix(node, "scales", n, blocks).T
     matrix = Quantized(codes[:, : -(-k * bits // 8)], scales, k, bits, block, zeros)
 
     x, weights = node.inputs[:2]
@@ -54,7 +54,7 @@ def matmul_nbits(node: Node) -> Value:
     return QuantizedWeight(name, matrix).multiply(x, bias)
 
 
-def _read(node: Node, name: str, rows: int, columns: int) -> Array:
+def read_matrix(node: Node, name: str, rows: int, columns: int) -> Array:
     """Older files flatten the scales and zero points."""
     value = node.known(name)
     assert value, "the input is required, or was found"
@@ -70,8 +70,8 @@ def _read_zero_points(node: Node, n: int, blocks: int, bits: int) -> Array | Non
     if given is None:
         return None
     if given.dtype != np.uint8:
-        return _read(node, "zero_points", n, blocks).T
-    packed = _read(node, "zero_points", n, -(-blocks * bits // 8))
+        return read_matrix(node, "zero_points", n, blocks).T
+    packed = read_matrix(node, "zero_points", n, -(-blocks * bits // 8))
     return quantized.unpack(packed, bits)[:, :blocks].T
 
 

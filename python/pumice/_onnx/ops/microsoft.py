@@ -1,5 +1,7 @@
 """The norms, activations and products that ONNX Runtime's optimizer fuses, taken apart again."""
 
+from collections.abc import Callable
+
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, layers, transformer, views
@@ -46,18 +48,24 @@ def skip_rms_normalization(node: Node) -> list[Value | None]:
     mask_index_type=1,
 )
 def embed_layer_normalization(node: Node) -> list[Value]:
+    return embed_and_normalize(node, node.required)
+
+
+def embed_and_normalize(node: Node, read: Callable[[str], Value]) -> list[Value]:
+    """`read` gives the floats of a table, or of the norm's scale or bias, by its input's name."""
     words, mask = node.inputs[0], node.optional("mask")
     _check_rank(words, 2)
     positions = node.optional("position_ids") or indexing.positions(words.shape[1], 1, 2)
     total = ew.add(
-        _embed(node.required("word_embedding"), words),
-        _embed(node.required("position_embedding"), positions),
+        _embed(read("word_embedding"), words),
+        _embed(read("position_embedding"), positions),
     )
     if segments := node.optional("segment_ids"):
-        total = ew.add(total, _embed(node.required("segment_embedding"), segments))
+        total = ew.add(total, _embed(read("segment_embedding"), segments))
     mask = views.broadcast(mask or Constant(0, I32), words.shape)
     lengths = layers.reduce("sum", ew.cast(ew.equal(mask, 1), I32), [1])
-    return [_normalize("layer", total, node), lengths, total]
+    y = transformer.norm("layer", total, [total.rank - 1], node.attribute("epsilon"))
+    return [scale_and_shift(y, read("gamma"), read("beta")), lengths, total]
 
 
 @contrib_operator(
@@ -77,17 +85,17 @@ def group_normalization(node: Node) -> Value:
 @contrib_operator("Gelu", "X", "Y")
 @contrib_operator("BiasGelu", "X bias", "Y")
 def gelu(node: Node) -> Value:
-    return ew.activation("gelu", _add_bias(node.inputs[0], node))
+    return ew.activation("gelu", add_bias(node.inputs[0], node))
 
 
 @contrib_operator("FastGelu", "X bias?", "Y")
 def fast_gelu(node: Node) -> Value:
-    return ew.activation("gelu_tanh", _add_bias(node.inputs[0], node))
+    return ew.activation("gelu_tanh", add_bias(node.inputs[0], node))
 
 
 @contrib_operator("GemmFastGelu", "X W bias?", "Y")
 def gemm_fast_gelu(node: Node) -> Value:
-    return ew.activation("gelu_tanh", _add_bias(layers.multiply_matrices(*node.inputs[:2]), node))
+    return ew.activation("gelu_tanh", add_bias(layers.multiply_matrices(*node.inputs[:2]), node))
 
 
 @contrib_operator("QuickGelu", "X", "Y", alpha=1.702)
@@ -100,7 +108,7 @@ def quick_gelu(node: Node) -> Value:
 @contrib_operator("BiasSplitGelu", "X bias", "Y")
 def bias_split_gelu(node: Node) -> Value:
     _check_rank(node.inputs[0], 3)
-    x = _add_bias(node.inputs[0], node)
+    x = add_bias(node.inputs[0], node)
     half, odd = divmod(static(x.shape[2], "the size to split"), 2)
     if odd:
         raise ModelError(f"cannot halve the last axis of {describe(x.shape)}")
@@ -110,7 +118,7 @@ def bias_split_gelu(node: Node) -> Value:
 
 @contrib_operator("BiasAdd", "X bias skip", "Y")
 def bias_add(node: Node) -> Value:
-    return ew.add(_add_bias(node.inputs[0], node), node.inputs[2])
+    return ew.add(add_bias(node.inputs[0], node), node.inputs[2])
 
 
 @contrib_operator(
@@ -130,7 +138,7 @@ def fused_matmul(node: Node) -> Value:
 
 def _skip_norm(kind: str, node: Node) -> list[Value | None]:
     x, skip = node.inputs[:2]
-    total = ew.add(_add_bias(x, node), views.broadcast(skip, x.shape))
+    total = ew.add(add_bias(x, node), views.broadcast(skip, x.shape))
     return [_normalize(kind, total, node), None, None, total]
 
 
@@ -139,7 +147,7 @@ def _normalize(kind: str, x: Value, node: Node) -> Value:
     return scale_and_shift(y, node.required("gamma"), node.optional("beta"))
 
 
-def _add_bias(x: Value, node: Node) -> Value:
+def add_bias(x: Value, node: Node) -> Value:
     bias = node.optional("bias")
     return ew.add(x, views.broadcast(bias, x.shape, fold=False)) if bias else x
 

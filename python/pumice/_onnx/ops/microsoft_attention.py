@@ -26,13 +26,16 @@ from pumice._onnx.registry import contrib_operator
     unidirectional=0,
 )
 def attention(node: Node) -> list[Value]:
+    return attend_to_projection(node, layers.dense(*node.inputs[:2]))
+
+
+def attend_to_projection(node: Node, projected: Value) -> list[Value]:
+    """`projected` holds the queries, keys and values side by side, before their bias."""
     node.choice("do_rotary", [0])
     node.choice("past_present_share_buffer", [0])
-    x, weights = node.inputs[:2]
-    projected = layers.dense(x, weights)
     if bias := node.optional("bias"):
         projected = ew.add(projected, views.broadcast(bias, projected.shape, fold=False))
-    third = static(weights.shape[-1], "the hidden size") // 3
+    third = static(projected.shape[-1], "the hidden size") // 3
     parts = _split(projected, node.attribute("qkv_hidden_sizes") or [third] * 3)
     query, key, value = (heads.split_heads(part, node.attribute("num_heads")) for part in parts)
     if past := node.optional("past"):

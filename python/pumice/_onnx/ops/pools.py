@@ -51,7 +51,10 @@ def max_unpool(node: Node) -> Value:
     limits=f"{SPATIAL} Not dilations, ceil_mode and count_include_pad at once.",
 )
 def average_pool(node: Node) -> Value:
-    x = node.inputs[0]
+    return average(node, node.inputs[0])
+
+
+def average(node: Node, x: Value) -> Value:
     window = read_window(node, x, node.attribute("kernel_shape"))
     rounded, count_padding = _round_up(node, window), bool(node.attribute("count_include_pad"))
     if count_padding and rounded != window and max(window.dilations) > 1:

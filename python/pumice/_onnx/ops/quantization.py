@@ -1,17 +1,14 @@
 """Linear quantization, and products of quantized tensors."""
 
-import functools
-from collections.abc import Callable
-
 import numpy as np
 
-from pumice._errors import ModelError, UnsupportedError
+from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import functions, indexing, layers, resampling, sizes, text, views
 from pumice._ir.axes import wrap_axis
-from pumice._ir.sizes import Size, describe
+from pumice._ir.sizes import describe
 from pumice._ir.text import F32, I32, DType
-from pumice._ir.values import Constant, Value
+from pumice._ir.values import Constant, Known, Value
 from pumice._onnx.node import Node
 from pumice._onnx.ops.windows import SLIDING, SPATIAL, read_kernel, read_window
 from pumice._onnx.quantized_weights import remember_codes
@@ -38,7 +35,7 @@ def quantize(node: Node) -> Value:
         raise ModelError(f"output_dtype does not fit a zero point of {zero.dtype}")
     precision = _read_type(node, "precision", scale.dtype if text.is_float(scale.dtype) else F32)
     steps = _divide_closely(ew.cast(x, precision), _spread(node, ew.cast(scale, precision), x))
-    return _round(steps, _spread(node, zero, x))
+    return round_codes(steps, _spread(node, zero, x))
 
 
 @operator(
@@ -47,47 +44,55 @@ def quantize(node: Node) -> Value:
 def dequantize(node: Node) -> Value:
     x, scale = node.inputs[:2]
     zero = node.optional("x_zero_point")
-    steps = ew.cast(_centre(x, zero and _spread(node, zero, x)), F32)
+    steps = ew.cast(centre(x, zero and _spread(node, zero, x)), F32)
     y = ew.multiply(steps, _spread(node, ew.cast(scale, F32), x))
     return remember_codes(node, ew.cast(y, _read_type(node, "output_dtype", scale.dtype)))
 
 
 @operator("DynamicQuantizeLinear")
 def quantize_dynamically(node: Node) -> list[Value]:
-    x = node.inputs[0]
+    return quantize_by_range(node.inputs[0])
+
+
+def quantize_by_range(x: Value) -> list[Value]:
+    """The codes, their scale and their zero point."""
     low = ew.minimum(layers.reduce("min", x, range(x.rank)), 0)
     high = ew.maximum(layers.reduce("max", x, range(x.rank)), 0)
     scale = ew.select(ew.equal(low, high), 1, _divide_closely(ew.subtract(high, low), 255))
     zero = functions.round_into(_divide_closely(ew.negate(low), scale), _U8)
-    return [_round(_divide_closely(x, scale), zero), scale, zero]
+    return [round_codes(_divide_closely(x, scale), zero), scale, zero]
 
 
 @operator("MatMulInteger")
 def matmul_integer(node: Node) -> Value:
     a, b = node.inputs[:2]
-    return _matmul(a, b, node.optional("a_zero_point"), node.optional("b_zero_point"))
+    return multiply_codes(a, b, node.optional("a_zero_point"), node.optional("b_zero_point"))
 
 
 @operator("QLinearMatMul")
 def quantized_matmul(node: Node) -> Value:
     a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = node.inputs
     factor = _rescaling(_by_row(a_scale), b_scale, scale)
-    return _round(ew.multiply(ew.cast(_matmul(a, b, a_zero, b_zero), F32), factor), zero)
+    return round_codes(ew.multiply(ew.cast(multiply_codes(a, b, a_zero, b_zero), F32), factor), zero)
 
 
 @operator("ConvInteger", *SLIDING, "group", limits=SPATIAL)
 def conv_integer(node: Node) -> Value:
-    return _conv(node, *node.inputs[:2])
+    return _convolve(node, *node.inputs[:2])
 
 
 @operator("QLinearConv", *SLIDING, "group", limits=SPATIAL)
 def quantized_conv(node: Node) -> Value:
-    x, x_scale, _, weights, w_scale, _, scale, zero = node.inputs[:8]
-    sums = _conv(node, x, weights)
+    return convolve_and_round(node, node.inputs[0])
+
+
+def convolve_and_round(node: Node, x: Value) -> Value:
+    _, x_scale, _, weights, w_scale, _, scale, zero = node.inputs[:8]
+    sums = _convolve(node, x, weights)
     if bias := node.optional("B"):
         sums = ew.add(sums, views.along(bias, 1, x.rank))
     factor = _rescaling(x_scale, views.along(w_scale, 1, x.rank), scale)
-    return _round(ew.multiply(ew.cast(sums, F32), factor), zero)
+    return round_codes(ew.multiply(ew.cast(sums, F32), factor), zero)
 
 
 def _read_type(node: Node, name: str, default: DType) -> DType:
@@ -125,12 +130,16 @@ def _divide_closely(x: Value, divisor: Value | int) -> Value:
     return ew.select(functions.is_nan(mended), quotient, mended)
 
 
-def _round(steps: Value, zero: Value) -> Value:
+def round_codes(steps: Value, zero: Value) -> Value:
     return functions.round_into(ew.cast(steps, F32), zero.dtype, ew.cast(zero, F32))
 
 
-def _centre(x: Value, zero: Value | None) -> Value:
-    return ew.subtract(ew.cast(x, I32), ew.cast(zero, I32)) if zero else ew.cast(x, I32)
+def centre(x: Value, zero: Value | None) -> Value:
+    if zero is None:
+        return ew.cast(x, I32)
+    if common := _find_common(zero):
+        zero = views.broadcast(common, zero.shape, fold=False)
+    return ew.subtract(ew.cast(x, I32), ew.cast(zero, I32))
 
 
 def _rescaling(a: Value, b: Value, result: Value) -> Value:
@@ -142,36 +151,22 @@ def _by_row(parameter: Value) -> Value:
     return views.add_axis(parameter, 1) if is_vector else parameter
 
 
-def _matmul(a: Value, b: Value, a_zero: Value | None, b_zero: Value | None) -> Value:
-    a, b = _centre(a, a_zero and _by_row(a_zero)), _centre(b, b_zero)
-    return _multiply_exactly(layers.multiply_matrices, a, b, sizes.product(a.shape[-1:]))
+def multiply_codes(a: Value, b: Value, a_zero: Value | None, b_zero: Value | None) -> Value:
+    """In i32. The compiler finds the bytes again, and multiplies those."""
+    return layers.multiply_matrices(centre(a, a_zero and _by_row(a_zero)), centre(b, b_zero))
 
 
-def _conv(node: Node, x: Value, weights: Value) -> Value:
-    window, zero = (
-        read_window(node, x, read_kernel(node, x, weights)),
-        node.optional("w_zero_point"),
-    )
-    conv = functools.partial(layers.conv, bias=None, window=window, groups=node.attribute("group"))
-    x = _centre(x, node.optional("x_zero_point"))
-    weights = _centre(weights, zero and views.along(zero, 0, weights.rank))
-    return _multiply_exactly(conv, x, weights, sizes.product(weights.shape[1:]))
+def _convolve(node: Node, x: Value, weights: Value) -> Value:
+    window = read_window(node, x, read_kernel(node, x, weights))
+    zero = node.optional("w_zero_point")
+    x = centre(x, node.optional("x_zero_point"))
+    weights = centre(weights, zero and views.along(zero, 0, weights.rank))
+    return layers.conv(x, weights, None, window, groups=node.attribute("group"))
 
 
-def _multiply_exactly(
-    multiply: Callable[[Value, Value], Value], a: Value, b: Value, terms: Size
-) -> Value:
-    """Integers from -255 to 255, on the fast kernels for floats.
-
-    Sums in f32 are exact up to 2^24, so `b` is split into digits small enough to stay below that.
-    """
-    bits = (2**24 // (255 * max(sizes.bounds(terms)[1], 1))).bit_length() - 1
-    if bits < 1:
-        raise UnsupportedError(f"a sum of {terms} terms is over the limit of {2**23 // 255}")
-    floats, parts = ew.cast(a, F32), []
-    for shift in range(0, 8, bits):
-        digit = ew.shift_right(b, shift) if shift else b
-        digit = ew.bitwise_and(digit, 2**bits - 1) if shift + bits < 8 else digit
-        part = ew.cast(multiply(floats, ew.cast(digit, F32)), I32)
-        parts.append(ew.shift_left(part, shift) if shift else part)
-    return functools.reduce(ew.add, parts)
+def _find_common(parameter: Value) -> Value | None:
+    """Quantizers repeat one zero point for every output, and the compiler sees no weight's values."""
+    if not isinstance(parameter, Known) or not parameter.array.size:
+        return None
+    first = parameter.array.flat[0]
+    return Constant(first, parameter.dtype) if (parameter.array == first).all() else None

@@ -83,7 +83,7 @@ def columns_to_image(node: Node) -> Value:
 
 def read_kernel(node: Node, x: Value, weights: Value) -> list[int]:
     kernel = [static(size, "the kernel's size") for size in weights.shape[2:]]
-    if weights.rank != x.rank or node.attribute("kernel_shape", kernel) != kernel:
+    if weights.rank != x.rank or (node.attribute("kernel_shape") or kernel) != kernel:
         raise ModelError(
             f"the weights {describe(weights.shape)} do not fit the input {describe(x.shape)} "
             "and kernel_shape"

@@ -1,0 +1,217 @@
+"""The 8-bit operators that ONNX Runtime's quantizer and optimizer write, taken apart again."""
+
+import functools
+from collections.abc import Callable
+
+from pumice._errors import ModelError
+from pumice._ir import elementwise as ew
+from pumice._ir import layers, views
+from pumice._ir.axes import wrap_axis
+from pumice._ir.sizes import describe
+from pumice._ir.text import F32
+from pumice._ir.values import Constant, Value
+from pumice._onnx.node import Node
+from pumice._onnx.ops import microsoft, microsoft_attention, pools, quantization
+from pumice._onnx.ops.quantization import centre, multiply_codes, round_codes
+from pumice._onnx.ops.windows import SPATIAL
+from pumice._onnx.registry import contrib_operator
+
+_BINARY = "A A_scale A_zero_point? B B_scale B_zero_point? C_scale C_zero_point?"
+_UNARY = "X X_scale X_zero_point? Y_scale Y_zero_point?"
+_SLIDING = {"auto_pad": "NOTSET", "pads": [], "strides": [], "channels_last": 0}
+
+
+@contrib_operator("QuantizeLinear", "x y_scale y_zero_point?", "y", axis=1)
+def quantize(node: Node) -> Value:
+    return quantization.quantize(node)
+
+
+@contrib_operator("DequantizeLinear", "x x_scale x_zero_point?", "y", axis=1)
+def dequantize(node: Node) -> Value:
+    return quantization.dequantize(node)
+
+
+@contrib_operator("DynamicQuantizeMatMul", "A B b_scale b_zero_point? bias?", "Y")
+def quantize_and_multiply(node: Node) -> Value:
+    codes, scale, zero = quantization.quantize_by_range(node.inputs[0])
+    return microsoft.add_bias(_project(node, codes, scale, zero, node.inputs[1], "b"), node)
+
+
+@contrib_operator(
+    "MatMulIntegerToFloat", "A B a_scale b_scale a_zero_point? b_zero_point? bias?", "Y"
+)
+def multiply_into_floats(node: Node) -> Value:
+    a, b, scale = node.inputs[:3]
+    return microsoft.add_bias(_project(node, a, scale, node.optional("a_zero_point"), b, "b"), node)
+
+
+@contrib_operator(
+    "QGemm",
+    "A a_scale a_zero_point B b_scale b_zero_point C? y_scale? y_zero_point?",
+    "Y",
+    alpha=1.0,
+    transA=0,
+    transB=0,
+)
+def gemm(node: Node) -> Value:
+    a, a_scale, a_zero, b, b_scale, b_zero = node.inputs[:6]
+    if a.rank != 2 or b.rank != 2:
+        raise ModelError(f"expected matrices, found {describe(a.shape)} and {describe(b.shape)}")
+    a, b = (views.move_axis(x, 0, bool(node.attribute(f"trans{n}"))) for x, n in [(a, "A"), (b, "B")])
+    sums = multiply_codes(a, b, a_zero, b_zero)
+    if bias := node.optional("C"):
+        sums = ew.add(sums, views.broadcast(bias, sums.shape, fold=False))
+    factor = ew.multiply(ew.multiply(a_scale, node.attribute("alpha")), b_scale)
+    if not (scale := node.optional("y_scale")):
+        return ew.multiply(ew.cast(sums, F32), factor)
+    steps = ew.multiply(ew.cast(sums, F32), ew.divide(factor, scale))
+    return round_codes(steps, node.optional("y_zero_point") or Constant(0, a.dtype))
+
+
+@contrib_operator(
+    "QAttention",
+    "input weight bias input_scale weight_scale mask_index? input_zero_point? weight_zero_point? "
+    "past?",
+    "output present?",
+    limits="As for Attention.",
+    num_heads=int,
+    do_rotary=0,
+    mask_filter_value=-10000.0,
+    past_present_share_buffer=0,
+    scale=0.0,
+    unidirectional=0,
+)
+def attention(node: Node) -> list[Value]:
+    x, weights, _, scale = node.inputs[:4]
+    projected = _project(node, x, scale, node.optional("input_zero_point"), weights, "weight")
+    return microsoft_attention.attend_to_projection(node, projected)
+
+
+@contrib_operator(
+    "QEmbedLayerNormalization",
+    "input_ids segment_ids? word_embedding position_embedding segment_embedding? gamma beta mask? "
+    "word_embedding_scale position_embedding_scale segment_embedding_scale? gamma_scale beta_scale "
+    "word_embedding_zero_point position_embedding_zero_point segment_embedding_zero_point? "
+    "gamma_zero_point beta_zero_point",
+    "output mask_index",
+    epsilon=1e-12,
+)
+def embed_layer_normalization(node: Node) -> list[Value]:
+    return microsoft.embed_and_normalize(node, functools.partial(_read, node))[:2]
+
+
+@contrib_operator(
+    "QLinearConv",
+    "x x_scale x_zero_point w w_scale w_zero_point y_scale y_zero_point B?",
+    "y",
+    limits=SPATIAL,
+    dilations=[],
+    group=1,
+    kernel_shape=[],
+    **_SLIDING,
+)
+def conv(node: Node) -> Value:
+    return _with_channels_first(node, lambda x: quantization.convolve_and_round(node, x))
+
+
+@contrib_operator("QLinearAdd", _BINARY, "C")
+def add(node: Node) -> Value:
+    return _write(node, "C", ew.add(_read(node, "A"), _read(node, "B")))
+
+
+@contrib_operator("QLinearMul", _BINARY, "C")
+def multiply(node: Node) -> Value:
+    return _write(node, "C", ew.multiply(_read(node, "A"), _read(node, "B")))
+
+
+@contrib_operator("QLinearSigmoid", _UNARY, "Y")
+def sigmoid(node: Node) -> Value:
+    return _write(node, "Y", ew.activation("sigmoid", _read(node, "X")))
+
+
+@contrib_operator("QLinearLeakyRelu", _UNARY, "Y", alpha=0.01)
+def leaky_relu(node: Node) -> Value:
+    x = _read(node, "X")
+    return _write(node, "Y", ew.select(ew.less(x, 0), ew.multiply(x, node.attribute("alpha")), x))
+
+
+@contrib_operator("QLinearSoftmax", _UNARY, "Y", opset=int, axis=-1)
+def softmax(node: Node) -> Value:
+    x = _read(node, "X")
+    axis = wrap_axis(node.attribute("axis"), x.rank)
+    rows = x if node.attribute("opset") >= 13 else views.merge_axes(x, axis, x.rank)
+    return _write(node, "Y", views.reshape(layers.softmax(rows, axis), x.shape))
+
+
+@contrib_operator("QLinearGlobalAveragePool", _UNARY, "Y", channels_last=0)
+def global_average_pool(node: Node) -> Value:
+    def pool(codes: Value) -> Value:
+        x = _read(node, "X", codes)
+        return _write(node, "Y", layers.reduce("mean", x, range(2, x.rank), keep_axes=True))
+
+    return _with_channels_first(node, pool)
+
+
+@contrib_operator(
+    "QLinearAveragePool",
+    _UNARY,
+    "Y",
+    limits=SPATIAL,
+    kernel_shape=list,
+    ceil_mode=0,
+    count_include_pad=0,
+    **_SLIDING,
+)
+def average_pool(node: Node) -> Value:
+    return _with_channels_first(
+        node, lambda codes: _write(node, "Y", pools.average(node, _read(node, "X", codes)))
+    )
+
+
+@contrib_operator("QLinearConcat", "Y_scale Y_zero_point inputs*", "Y", axis=int)
+def concat(node: Node) -> Value:
+    rest = node.inputs[2:]
+    if len(rest) % 3:
+        raise ModelError("expected a scale and a zero point after each tensor")
+    parts = [_to_floats(*rest[first : first + 3]) for first in range(0, len(rest), 3)]
+    axis = wrap_axis(node.attribute("axis"), parts[0].rank)
+    return views.concat([_write(node, "Y", part) for part in parts], axis)
+
+
+@contrib_operator(
+    "QLinearWhere", "condition X X_scale X_zero_point Y Y_scale Y_zero_point Z_scale Z_zero_point", "Z"
+)
+def where(node: Node) -> Value:
+    return _write(node, "Z", ew.select(node.inputs[0], _read(node, "X"), _read(node, "Y")))
+
+
+def _to_floats(codes: Value, scale: Value, zero: Value | None) -> Value:
+    return ew.multiply(ew.cast(centre(codes, zero), F32), ew.cast(scale, F32))
+
+
+def _read(node: Node, name: str, codes: Value | None = None) -> Value:
+    """Dequantizes an input, or `codes` in its place."""
+    scale, zero = node.required(f"{name}_scale"), node.optional(f"{name}_zero_point")
+    return _to_floats(codes or node.required(name), scale, zero)
+
+
+def _write(node: Node, name: str, x: Value) -> Value:
+    """Without a zero point, the codes have the type of the first input."""
+    zero = node.optional(f"{name}_zero_point") or Constant(0, node.inputs[0].dtype)
+    return round_codes(ew.divide(x, ew.cast(node.required(f"{name}_scale"), F32)), zero)
+
+
+def _project(node: Node, a: Value, scale: Value, zero: Value | None, b: Value, name: str) -> Value:
+    """The product in floats. The inputs that go with `b` start with `name`."""
+    sums = ew.cast(multiply_codes(a, b, zero, node.optional(f"{name}_zero_point")), F32)
+    for factor in (scale, node.required(f"{name}_scale")):
+        sums = ew.multiply(sums, views.broadcast(ew.cast(factor, F32), sums.shape, fold=False))
+    return ew.cast(sums, scale.dtype)
+
+
+def _with_channels_first(node: Node, compute: Callable[[Value], Value]) -> Value:
+    x = node.inputs[0]
+    if x.rank < 3:
+        raise ModelError(f"expected 3 or more axes, found {describe(x.shape)}")
+    channels = x.rank - 1 if node.attribute("channels_last") else 1
+    return views.move_axis(compute(views.move_axis(x, channels, 1)), 1, channels)
