@@ -19,6 +19,8 @@ class Network:
     max_tokens: int | None = None
     # Whether to also time Pumice's second load, and what the host adds to a run.
     times_loading: bool = False
+    # What Pumice is asked to quantize to. Only Pumice runs such a case.
+    quantize: str | None = None
 
 
 @dataclass(frozen=True)

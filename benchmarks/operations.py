@@ -108,6 +108,27 @@ class Quantized(Contraction):
 
 
 @dataclass(frozen=True)
+class IntegerProduct(Contraction):
+    """Of bytes, summed exactly, with a scale for each output."""
+
+    @property
+    def operands(self) -> list[Tensor]:
+        return [
+            Tensor("x", (self.m, self.k), "i8"),
+            Tensor("w", (self.n, self.k), "i8"),
+            Tensor("scales", (self.n,), "f32", deviation=self.k**-0.5 / 64**2),
+        ]
+
+    @property
+    def result(self) -> Tensor:
+        return Tensor("y", (self.m, self.n), "f16")
+
+    def compute(self, operands: list[Array], rows: Array, columns: Array) -> Array:
+        x, w, scales = operands
+        return widen(widen(x[rows]) @ widen(w[columns]).T * scales[columns])
+
+
+@dataclass(frozen=True)
 class Convolution(Operation):
     """Of square f16 images, channels last, padded by half the window."""
 

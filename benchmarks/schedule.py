@@ -72,6 +72,8 @@ def pair(names: list[str], cases: list[Case[Any]]) -> list[Task]:
         # A bounded length only compares Pumice's dynamic module with its static ones.
         if peer.kind is Network and case.work.max_tokens:
             return peer.name in {"pumice", "dynamic"} & {*names} and "dynamic" in names
+        if peer.kind is Network and case.work.quantize and peer.name != "pumice":
+            return False
         return peer.name in names and peer.name != "dynamic"
 
     return [(p, c) for p in PEERS for c in cases if isinstance(c.work, p.kind) and applies(p, c)]

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 type Array = NDArray[Any]
 
 DTYPES = {"f16": "float16", "f32": "float32", "f64": "float64", "i8": "int8", "i64": "int64"}
-# Relative L2 error, by the operands' type. 16 bits leave room for PyTorch's bf16.
-TOLERANCES = {"f16": 1e-2, "f32": 1e-4, "f64": 1e-12}
+# Relative L2 error, by the operands' type. 16 bits leave room for PyTorch's bf16. Bytes
+# are summed exactly, and only the result is rounded.
+TOLERANCES = {"i8": 1e-3, "f16": 1e-2, "f32": 1e-4, "f64": 1e-12}
 # Large tensors repeat this many random values, which is far quicker than drawing them all. It is
 # prime, so that no mistaken stride finds the same values.
 PERIOD = 1_000_003

@@ -16,6 +16,8 @@ from results import Record
 from tensors import Array
 
 PROFILE_SECONDS = 0.5
+# Rounding to 8 bits costs more than the arithmetic does.
+QUANTIZED_LENIENCE = 10
 
 
 def compile_model(job: Job[Any], *model: Any, **options: Any) -> tuple[pumice.Module, Record]:
@@ -55,10 +57,11 @@ def describe_module(
 
 
 class Pumice(NetworkRunner):
-    name, lenience = "pumice", 1
+    name = "pumice"
 
     def __init__(self, job: Job[Network]) -> None:
         super().__init__(job)
+        self.lenience = QUANTIZED_LENIENCE if self.work.quantize else 1
         self.arrays = list(self.inputs.values())
         self.module, self.details = self.compile()
         self.module(*self.arrays)
@@ -66,13 +69,15 @@ class Pumice(NetworkRunner):
     def compile(self) -> tuple[pumice.Module, Record]:
         if not self.options.direct:
             shapes = {name: x.shape for name, x in self.inputs.items()}
-            return compile_model(self.job, self.job.onnx, shapes=shapes)
+            return compile_model(
+                self.job, self.job.onnx, shapes=shapes, quantize=self.work.quantize
+            )
         import torch
 
         from networks.source import build_model
 
         examples = tuple(map(torch.from_numpy, self.arrays))
-        return compile_model(self.job, build_model(self.job), examples)
+        return compile_model(self.job, build_model(self.job), examples, quantize=self.work.quantize)
 
     def measure(self) -> dict[str, Measurement]:
         times = self.module.benchmark(self.arrays, warmup=self.options.warmup, limit=1)

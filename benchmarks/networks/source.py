@@ -31,8 +31,8 @@ class FirstResult(torch.nn.Module):  # type: ignore[misc]
 
 def randomize(model: Any, network: Network) -> None:
     for parameter in model.parameters():
-        if parameter.ndim == 1:
-            # Zero biases and unit scales would hide mistakes, and could be optimised away.
+        if parameter.ndim == 1 or not parameter.any():
+            # Zeros and unit scales would hide mistakes, and could be optimised away.
             parameter.add_(torch.randn_like(parameter), alpha=0.1)
     norms = [module for module in model.modules() if isinstance(module, BATCH_NORMS)]
     for norm in norms:

@@ -70,6 +70,7 @@ def list_models(small: bool) -> list[Case[Network]]:
         return [
             Case("classifier", resnet, over_replay(1.2, 2.0)),
             Case("encoder", bert(2, 8, base), over_replay(0.8, 1.3)),
+            Case("encoder-w8a8", replace(bert(2, 8, base), quantize="w8a8")),
             *by_length,
         ]
     return [
@@ -79,6 +80,11 @@ def list_models(small: bool) -> list[Case[Network]]:
         Case("bert-b1", bert(1, 128, base), over_replay(0.8, 1.3)),
         Case("resnet50-b32", timm("resnet50", images(32)), over_replay(0.8, 1.4)),
         Case("bert-b32", bert(32, 128, base), over_fastest(0.75, 0.9)),
+        Case(
+            "bert-b32-w8a8",
+            replace(bert(32, 128, base), quantize="w8a8"),
+            replace(over_fastest(0.95, 1.2), case="bert-b32"),
+        ),
         *by_length,
     ]
 

@@ -11,7 +11,7 @@ import numpy as np
 from cases import Case, list_layers, list_tensors
 from commands import RUN_SECONDS, Failure, execute, spell
 from job import Job, Measurement, Runner
-from operations import Attention, Operation
+from operations import Attention, IntegerProduct, Operation
 from tensors import TOLERANCES, Array, Tensor, relative_error
 
 SAMPLED_ROWS, SAMPLED_COLUMNS = 64, 256
@@ -105,7 +105,7 @@ class PreparedRunner(KernelRunner):
 
     @staticmethod
     def supports(case: Case[Operation]) -> bool:
-        return case.target is not None and not isinstance(case.work, Attention)
+        return case.target is not None and not isinstance(case.work, Attention | IntegerProduct)
 
     @staticmethod
     @abstractmethod

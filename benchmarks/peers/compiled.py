@@ -16,6 +16,7 @@ from operations import (
     Attention,
     Convolution,
     Copy,
+    IntegerProduct,
     MultiplyAdd,
     Operation,
     Polynomial,
@@ -63,6 +64,15 @@ def write_layer(operation: Operation, operands: list[Tensor], y: Tensor) -> list
         case Quantized():
             return [
                 write_op("quantized_linear", operands, y, f"{{group_size = {operation.group}}}")
+            ]
+        case IntegerProduct():
+            sums, floats = replace(y, name="sums", type="i32"), replace(y, name="each", type="f32")
+            return [
+                write_op("matmul", operands[:2], sums, "{transpose_rhs}"),
+                write_op("broadcast", operands[2:], floats),
+                f"%floats = arith.sitofp %sums : {sums.mlir} to {floats.mlir}",
+                f"%scaled = arith.mulf %floats, %each : {floats.mlir}",
+                f"%{y.name} = arith.truncf %scaled : {floats.mlir} to {y.mlir}",
             ]
         case Polynomial():
             return [write_op("polyval", operands, y)]

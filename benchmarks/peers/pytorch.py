@@ -14,6 +14,7 @@ from operations import (
     Attention,
     Convolution,
     Copy,
+    IntegerProduct,
     MultiplyAdd,
     Operation,
     Polynomial,
@@ -130,7 +131,7 @@ class PyTorch(KernelRunner):
 
     @staticmethod
     def supports(case: Case[Operation]) -> bool:
-        return not isinstance(case.work, MultiplyAdd)
+        return not isinstance(case.work, MultiplyAdd | IntegerProduct)
 
     def __init__(self, job: Job[Operation]) -> None:
         if job.device.software:

@@ -8,6 +8,7 @@ from operations import (
     Attention,
     Convolution,
     Copy,
+    IntegerProduct,
     MultiplyAdd,
     Operation,
     Polynomial,
@@ -61,6 +62,11 @@ def list_main(small: bool) -> list[Case[Operation]]:
         Case("dense-f16", Product(side, side, side), Target("cuBLAS", 0.5, 0.65)),
         Case("matmul-f16", Product(side, side, side, constant=False), Target("cuBLAS", 0.42, 0.6)),
         Case("dense-gelu", Product(*layer, bias_gelu=True), Target("PyTorch", 0.68, 1.0)),
+        Case(
+            "dense-int8",
+            IntegerProduct(side, side, side),
+            Target("cuBLAS f16", 0.95, 1.25, "pytorch", "dense-f16"),
+        ),
         Case(
             "dense-odd",
             Product(side - 1, side + 1, side - 3),
