@@ -141,10 +141,12 @@ static Vector lookUp(ArrayRef<float> levels, const Vector &code) {
   if (levels.size() == 1)
     return getConstant(builder, builder.getF32Type(), levels.front());
   size_t half = levels.size() / 2;
-  Vector bit = apply<arith::AndIOp>(code, code.constant(static_cast<double>(half)));
+  Vector bit =
+      apply<arith::AndIOp>(code, code.constant(static_cast<double>(half)));
   Vector low = lookUp(levels.take_front(half), code),
          high = lookUp(levels.drop_front(half), code);
-  return select(compare(arith::CmpIPredicate::eq, bit, bit.constant(0)), low, high);
+  return select(compare(arith::CmpIPredicate::eq, bit, bit.constant(0)), low,
+                high);
 }
 
 Vector DequantizeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {

@@ -133,9 +133,8 @@ Statistics measureRow(NormOp op, RowEmitter &row) {
 }
 
 void QuantizeOp::emitRow(RowEmitter &row) {
-  Vector peak = row.reduce(Reduction::Max, [](const Vector &x) {
-    return apply<math::AbsFOp>(x);
-  });
+  Vector peak = row.reduce(
+      Reduction::Max, [](const Vector &x) { return apply<math::AbsFOp>(x); });
   row.yield((1. / 127) * peak);
   // Adding 1.5 * 2^23 rounds a small float into the low bits of its mantissa.
   constexpr double kRounder = 0x1.8p23, kLeastPeak = 0x1p-120;
@@ -143,8 +142,9 @@ void QuantizeOp::emitRow(RowEmitter &row) {
   row.yieldEach([&](const Vector &x) {
     KernelBuilder &builder = row.getBuilder();
     Vector rounded = multiplyAdd(x, factor, x.constant(kRounder));
-    return builder.narrow(convert<arith::BitcastOp>(rounded, builder.getI32Type()),
-                          builder.getI8Type());
+    return builder.narrow(
+        convert<arith::BitcastOp>(rounded, builder.getI32Type()),
+        builder.getI8Type());
   });
 }
 

@@ -66,8 +66,9 @@ Vector compare(arith::CmpIPredicate predicate, const Vector &a,
 }
 
 Vector multiplyAdd(const Vector &a, const Vector &b, const Vector &c) {
-  return a.getType().isFloat() ? apply<math::FmaOp>(a, b, c)
- : apply<arith::AddIOp>(apply<arith::MulIOp>(a, b), c);
+  return a.getType().isFloat()
+             ? apply<math::FmaOp>(a, b, c)
+             : apply<arith::AddIOp>(apply<arith::MulIOp>(a, b), c);
 }
 
 Vector combine(Reduction kind, const Vector &a, const Vector &b) {

@@ -99,14 +99,18 @@ double CostModel::estimateStep(const Tiling &tiling,
                                const Workgroup &group) const {
   const TileRates &own = getRates(tiling);
   MNK tile = tiling.tile, share = tiling.getShare();
-  double multiplying = 2. * tile.volume() / own.flops;
+  // An instruction takes twice as many bytes as halves, or a word of them.
+  double perWord = product.getTermsPerWord();
+  double speedup = tiling.usesMatrices() ? 2 / elementBytes : perWord;
+  double multiplying = 2. * tile.volume() / own.flops / speedup;
 
-  double reads = !tiling.usesMatrices()
-                     ? 2 * rates.issueWidth * share.k * (share.m + share.n)
-                     : 2. * tiling.fragment.k * share.k *
-                           (product.sizes.m == 1 ? 0.25 : 1) *
-                           (share.m * tiling.fragment.m +
-                            (tiling.packed ? 0 : share.n * tiling.fragment.n));
+  double reads =
+      !tiling.usesMatrices()
+          ? 2 * rates.issueWidth * share.k / perWord * (share.m + share.n)
+          : elementBytes * tiling.fragment.k * share.k *
+                (product.sizes.m == 1 ? 0.25 : 1) *
+                (share.m * tiling.fragment.m +
+                 (tiling.packed ? 0 : share.n * tiling.fragment.n));
   double rhsTraffic = tiling.packed
                           ? group.rhsBytes * tiling.workers.m
                           : own.staging * tile.n * tile.k * elementBytes;
@@ -122,7 +126,7 @@ double CostModel::estimateStep(const Tiling &tiling,
        group.rhsBytes * (1 + repeats)) /
       own.cacheBytes;
 
-  int64_t lineChunks = tile.k / tiling.getStagedPerChunk();
+  int64_t lineChunks = tile.k / tiling.getStagedPerChunk(product);
   bool uneven = static_cast<int64_t>(group.invocations) % lineChunks != 0;
   double window =
       windowed ? own.windowChunk + (uneven ? own.unevenChunk : 0) : 0;
@@ -157,7 +161,7 @@ double CostModel::estimateEpilogue(const Tiling &tiling,
 double CostModel::estimate(const Tiling &tiling) const {
   const TileRates &own = getRates(tiling);
   MNK tile = tiling.tile, sizes = product.sizes;
-  double perChunk = tiling.getStagedPerChunk();
+  double perChunk = tiling.getStagedPerChunk(product);
   Workgroup group{};
   group.invocations = tiling.getInvocations(target);
   group.subgroups = group.invocations / rates.issueWidth;
@@ -174,7 +178,8 @@ double CostModel::estimate(const Tiling &tiling) const {
   double limit = std::min(budget + rates.spareRegisters,
                           rates.unitRegisters / group.invocations);
   double unrolled =
-      tiling.getShare().volume() * (tiling.usesMatrices() ? 128 : 8);
+      tiling.getShare().volume() *
+      (tiling.usesMatrices() ? 128 : 8 / product.getTermsPerWord());
   if (tile.m * tile.n * tiling.workers.k > budget * group.invocations ||
       registers > limit + 30 || unrolled > budget * budget ||
       group.lhsPasses + group.rhsPasses > budget / 8)
@@ -259,7 +264,7 @@ double CostModel::estimate(GemvScheduleAttr schedule) const {
   double arithmetic =
       depth *
           (columns * (rows + (product.groupSize ? 4 : 1)) + rows * lhsLoads) /
-          rates.gemvArithmetic +
+          rates.gemvArithmetic / product.getTermsPerWord() +
       invocations * rows * columns * std::log2(team) / rates.gemvExchanges;
   double waiting = up(invocations, rates.unitInvocations / 2) * (trips + 1) *
                    rates.gemvLatency;

@@ -28,7 +28,8 @@ static const char *findPackingFault(const Tiling &tiling,
   if (!getStaticSize(product.n) || !getStaticSize(product.k))
     return "a packed operand needs a static N and K";
   int64_t elements = fragment.k * fragment.n / target.subgroupSize;
-  if (elements * getElementBytes(product.element) < 4 || !llvm::isPowerOf2_64(elements))
+  if (elements * getElementBytes(product.element) < 4 ||
+      !llvm::isPowerOf2_64(elements))
     return "the lanes of a subgroup do not share its fragment evenly";
   Packing packing(fragment.k, fragment.n, target.subgroupSize,
                   product.whenPacked(fragment).rhsBits);
@@ -230,8 +231,9 @@ static const char *findFault(KernelOp kernel, const Target &target) {
 
 LogicalResult verifyBody(KernelOp kernel) {
   Operation *anchor = kernel.getAnchor();
-  DenseSet<Value> epilogue(llvm::from_range,
-      anchor ? ValueRange(anchor->getResults()) : ValueRange(kernel.getYielded()).take_front());
+  DenseSet<Value> epilogue(
+      llvm::from_range, anchor ? ValueRange(anchor->getResults())
+                               : ValueRange(kernel.getYielded()).take_front());
   // A norm before quantizing has an epilogue of its own.
   if (isa_and_present<QuantizeOp>(anchor) && kernel.getPrologue())
     epilogue.insert(kernel.getPrologue());

@@ -77,9 +77,9 @@ SmallVector<MNK> getFragments(Type element, const Target &target) {
       !(isNarrowFloat(element) || element.isInteger(8)))
     return fragments;
   auto [feature, operand, sum] =
-      element.isF16() ? std::tuple(Feature::Float16, "f16", "f32")
+      element.isF16()    ? std::tuple(Feature::Float16, "f16", "f32")
       : element.isBF16() ? std::tuple(Feature::BFloat16, "bf16", "f32")
-      : std::tuple(Feature::Int8, "i8", "i32");
+                         : std::tuple(Feature::Int8, "i8", "i32");
   for (const MatrixShape &shape : target.matrices)
     if (target.has(feature) && shape.operand == operand &&
         shape.accumulator == sum && shape.m % 8 == 0 && shape.n % 8 == 0 &&
@@ -99,7 +99,8 @@ bool isBestAlongK(KernelOp kernel, Value operand, size_t kAxis) {
                std::max<int64_t>(1, countLoads(kernel, operand, axis, width)));
   };
   // Dot products and matrices of bytes both take neighbours along K.
-  if (getElementTypeOrSelf(operand).isInteger(8) || shape[otherAxis] == 1 || dims.getMaxElements(shape) == 0)
+  if (getElementTypeOrSelf(operand).isInteger(8) || shape[otherAxis] == 1 ||
+      dims.getMaxElements(shape) == 0)
     return true;
   double alongK = elementsPerLoad(kAxis), across = elementsPerLoad(otherAxis);
   return alongK == across ? kAxis > otherAxis : alongK > across;
@@ -176,7 +177,8 @@ Rows::Rows(Operation *anchor)
 
 TileLayout::TileLayout(int64_t rows, int64_t maxRows, int64_t depth,
                        int64_t perChunk, bool alongK)
-    : alongK(alongK), perChunk(perChunk), lines(alongK ? std::min(rows, maxRows) : depth),
+    : alongK(alongK), perChunk(perChunk),
+      lines(alongK ? std::min(rows, maxRows) : depth),
       lineChunks((alongK ? depth : rows) / perChunk),
       stride(alongK && lines == 1 ? 0 : lineChunks + 1),
       chunks(stride == 0 ? lineChunks : (alongK ? rows : depth) * stride) {}
@@ -218,8 +220,9 @@ int64_t Tiling::getInvocations(const Target &target) const {
 int64_t Tiling::getStagedPerChunk(const Product &product) const {
   // A matrix is loaded from the start of a chunk, so one whose rows are shorter
   // leaves the rest of each chunk unused.
-  return usesMatrices() ? std::min(getElementsPerChunk(product.element), fragment.k)
-                        : 4 * product.getTermsPerWord();
+  return usesMatrices()
+             ? std::min(getElementsPerChunk(product.element), fragment.k)
+             : 4 * product.getTermsPerWord();
 }
 
 TileLayout Tiling::getLayout(const Product &product, int64_t rows,

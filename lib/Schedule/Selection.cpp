@@ -279,9 +279,12 @@ private:
       for (MNK share : {MNK{8, 16}, MNK{16, 8}, MNK{8, 12}, MNK{8, 8},
                         MNK{4, 8}, MNK{8, 4}, MNK{4, 4}})
         for (int64_t depth : {4, 8, 16, 32})
-          offerSplits(kRegisterTile,
-                      {{}, workers * share * MNK{1, 1, depth * product.getTermsPerWord()}, workers},
-                      product);
+          offerSplits(
+              kRegisterTile,
+              {{},
+               workers * share * MNK{1, 1, depth * product.getTermsPerWord()},
+               workers},
+              product);
   }
 
   void offerMatrices(const Product &product) {

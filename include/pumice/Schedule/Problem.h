@@ -134,7 +134,8 @@ struct Tiling {
   /// What one worker multiplies in a step, in fragments.
   MNK getShare() const { return tile / (fragment * workers); }
   int64_t getInvocations(const Target &target) const;
-  TileLayout getLayout(const Product &product, int64_t rows, int64_t maxRows, bool alongK) const;
+  TileLayout getLayout(const Product &product, int64_t rows, int64_t maxRows,
+                       bool alongK) const;
   TileLayout getLhsLayout(const Product &product) const;
   TileLayout getRhsLayout(const Product &product) const;
   /// One step's staged operands.

@@ -10,8 +10,10 @@ Value ShaderBuilder::translate(kernel::MatrixSplatOp op) {
   Type element = op.getType().getElementType();
   double value = op.getValue().convertToDouble();
   Value scalar = element.isInteger()
-      ? constant(static_cast<int64_t>(value), element.getIntOrFloatBitWidth())
-      : spirv::ConstantOp::create(b, element, b.getFloatAttr(element, value));
+                     ? constant(static_cast<int64_t>(value),
+                                element.getIntOrFloatBitWidth())
+                     : spirv::ConstantOp::create(
+                           b, element, b.getFloatAttr(element, value));
   return spirv::CompositeConstructOp::create(b, convert(op.getType()), scalar);
 }
 

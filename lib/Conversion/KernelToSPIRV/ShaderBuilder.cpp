@@ -134,11 +134,12 @@ void ShaderBuilder::translateOp(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case<scf::ForOp, scf::IfOp, StoreOp, WriteOp, BarrierOp, MatrixStoreOp>(
           [&](auto known) { translate(known); })
-      .Case<LoadOp, AllocOp, ReadOp, IdOp, ShuffleXorOp, DotAddOp, kernel::ToWordsOp,
-            kernel::FromWordsOp, MatrixSplatOp, MatrixLoadOp, MatrixFromWordsOp,
-            MatrixToWordsOp, MatrixCombineOp, MultiplyAddOp>([&](auto known) {
-        values.map(op->getResults(), SmallVector<Value>{translate(known)});
-      })
+      .Case<LoadOp, AllocOp, ReadOp, IdOp, ShuffleXorOp, DotAddOp,
+            kernel::ToWordsOp, kernel::FromWordsOp, MatrixSplatOp, MatrixLoadOp,
+            MatrixFromWordsOp, MatrixToWordsOp, MatrixCombineOp, MultiplyAddOp>(
+          [&](auto known) {
+            values.map(op->getResults(), SmallVector<Value>{translate(known)});
+          })
       .Default([&](Operation *other) { b.clone(*other, values); });
 }
 

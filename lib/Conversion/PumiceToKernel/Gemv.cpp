@@ -80,9 +80,11 @@ private:
     all.resize(llvm::alignTo(vector, 4), bytes.constant(0)[0]);
     int64_t run = getVectorWidth(std::ssize(all), kChunkBytes);
     for (int64_t first = 0; first < std::ssize(all); first += run)
-      llvm::append_range(words,
+      llvm::append_range(
+          words,
           b.fromWords(b.toWords(ArrayRef(all).slice(first, run), b.getI8Type()),
-                      b.getI32Type(), run / 4).getScalars());
+                      b.getI32Type(), run / 4)
+              .getScalars());
     return {b, words};
   }
 

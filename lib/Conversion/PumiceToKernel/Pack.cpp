@@ -43,10 +43,10 @@ void emitPack(Tiler &tiler, PackScheduleAttr schedule) {
   size_t kAxis = matrix.size() - 2;
   int64_t allRuns = op.getType().getDimSize(kAxis + 1) / packing.runChunks;
   int64_t runDepth = packing.runFragments * fragmentK;
-  int64_t runs = getVectorWidth(
-      allRuns,
-      std::min<int64_t>(kPreferredBytes, tiler.target.maxAccumulators) /
- (runDepth * bytes));
+  int64_t runs =
+      getVectorWidth(allRuns, std::min<int64_t>(kPreferredBytes,
+                                                tiler.target.maxAccumulators) /
+                                  (runDepth * bytes));
   Index columns = tiler.size(order[kAxis]);
   order.resize(kAxis + 1);
   order.back() = order.back().ceilDiv(subgroups);
@@ -70,7 +70,9 @@ void emitPack(Tiler &tiler, PackScheduleAttr schedule) {
                         tiler.size(matrix[kAxis]),
                         isBestAlongK(tiler.kernel, input, kAxis)};
         int64_t rows = subgroups * fragmentN, depth = runs * runDepth;
-        TileLayout layout(rows, rows, depth, std::min(getElementsPerChunk(element), fragmentK), operand.alongK);
+        TileLayout layout(rows, rows, depth,
+                          std::min(getElementsPerChunk(element), fragmentK),
+                          operand.alongK);
         Index subgroup = tiler.getSubgroup(), lane = tiler.getLane();
         Stager stager(tiler, operand, rows, depth, element, layout,
                       tiler.allocateChunks(layout.chunks),
@@ -87,11 +89,13 @@ void emitPack(Tiler &tiler, PackScheduleAttr schedule) {
             llvm::append_range(
                 words,
                 kernel::MatrixToWordsOp::create(
-                    b, SmallVector<Type>(packing.pairs * bytes / 2, b.getI32Type()),
+                    b,
+                    SmallVector<Type>(packing.pairs * bytes / 2,
+                                      b.getI32Type()),
                     stager.loadFragment(type, 0, subgroup * fragmentN, k))
                     .getWords());
           if (packing.bits < 8 * bytes)
- words = encode(b, packing, words);
+            words = encode(b, packing, words);
           for (int64_t chunk = 0; chunk < packing.runChunks; ++chunk) {
             Indices index = batch;
             index.append({firstColumn + subgroup,

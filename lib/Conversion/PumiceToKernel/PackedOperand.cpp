@@ -72,18 +72,19 @@ Value PackedOperand::decode(ArrayRef<Value> chunks, int64_t fragment) {
     llvm::append_range(run, b.fromWords(chunk, b.getI32Type(), 4).getScalars());
   if (!source.getScales()) {
     size_t count = run.size() / packing.runFragments;
-    return kernel::MatrixFromWordsOp::create(b, type, ArrayRef(run).slice(fragment * count, count));
+    return kernel::MatrixFromWordsOp::create(
+        b, type, ArrayRef(run).slice(fragment * count, count));
   }
   // A code in the mantissa of the f16 1024 reads as 1024 + code.
   constexpr double kBias = 1024;
   for (int64_t pair = 0; pair < packing.pairs; ++pair) {
     auto [number, shift] = packing.locate(fragment * packing.pairs + pair);
     Vector word(b, run[number]);
-      word = apply<arith::ShRUIOp>(word,
-                                   word.constant(static_cast<double>(shift)));
-      word = apply<arith::AndIOp>(
-          word, word.constant(((1 << packing.bits) - 1) * 0x10001));
-      word = apply<arith::OrIOp>(word, word.constant(0x64006400));
+    word =
+        apply<arith::ShRUIOp>(word, word.constant(static_cast<double>(shift)));
+    word = apply<arith::AndIOp>(
+        word, word.constant(((1 << packing.bits) - 1) * 0x10001));
+    word = apply<arith::OrIOp>(word, word.constant(0x64006400));
     words.push_back(word[0]);
   }
   Value matrix = kernel::MatrixFromWordsOp::create(b, type, words);

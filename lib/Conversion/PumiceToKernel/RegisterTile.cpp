@@ -49,7 +49,8 @@ static void emitTile(ProductTile &tile, const Tiling &tiling) {
     return sums;
   };
   StepLoop::Values sums = loop.run(
-      getConstant(b, tile.product.getSumType(), 0).expand(share.m * share.n), multiply);
+      getConstant(b, tile.product.getSumType(), 0).expand(share.m * share.n),
+      multiply);
 
   for (int64_t i = 0; i < share.m; ++i) {
     for (int64_t j = 0; j < share.n; j += kBlock)

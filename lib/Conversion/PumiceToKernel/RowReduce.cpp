@@ -49,7 +49,8 @@ public:
   void yield(const Vector &result) override {
     b.when({isRow, {team.member, 1}}, [&] {
       tiler.emitter.store(
-          tiler.emitter.runEpilogue(rows.op->getResults().back(), rest, result), {});
+          tiler.emitter.runEpilogue(rows.op->getResults().back(), rest, result),
+          {});
     });
   }
 
@@ -134,7 +135,9 @@ void emitRowReduce(Tiler &tiler, RowReduceScheduleAttr schedule) {
                    walker.turnTo(norm);
                    Statistics statistics = measureRow(norm, walker);
                    tiler.emitter.prologue = statistics;
-                   walker.yieldEach([&](const Vector &x) { return statistics.normalize(x); });
+                   walker.yieldEach([&](const Vector &x) {
+                     return statistics.normalize(x);
+                   });
                    walker.turnTo(rows.op);
                  }
                  emitRow(rows.op, walker);

@@ -87,7 +87,8 @@ void Stager::stage(ArrayRef<Vector> chunks, const Index &base) {
       for (unsigned i = 0; i < 4; ++i)
         kernel::WriteOp::create(
             b, apart[i], shared,
-            b.emit(base + (place.k / (perChunk / 4) + i) * layout.stride + place.row / 4),
+            b.emit(base + (place.k / (perChunk / 4) + i) * layout.stride +
+                   place.row / 4),
             b.emit(place.row % 4));
     });
   }
@@ -116,7 +117,8 @@ StepLoop::StepLoop(ProductTile &tile, const Tiling &tiling,
   Tiler &tiler = tile.tiler;
   shared = tiler.allocateChunks(std::max(stages * stageChunks, minChunks));
   Type stored = tiling.usesMatrices() || tile.product.getTermsPerWord() > 1
-      ? tile.product.element : tile.product.getSumType();
+                    ? tile.product.element
+                    : tile.product.getSumType();
   stagers.emplace_back(tiler, getLhs(tile), tiling.tile.m, depth, stored,
                        tiling.getLhsLayout(tile.product), shared, invocation);
   if (!tiling.packed)

@@ -76,8 +76,8 @@ static Value addSlices(GraphBuilder &b, Value parts, int64_t count) {
   Value sum = b.slice(parts, 0, 0, 1);
   for (int64_t part = 1; part < count; ++part)
     sum = getElementTypeOrSelf(sum).isInteger()
-      ? Value(arith::AddIOp::create(b, sum, b.slice(parts, 0, part, 1)))
-      : arith::AddFOp::create(b, sum, b.slice(parts, 0, part, 1));
+              ? Value(arith::AddIOp::create(b, sum, b.slice(parts, 0, part, 1)))
+              : arith::AddFOp::create(b, sum, b.slice(parts, 0, part, 1));
   return sum;
 }
 
@@ -109,7 +109,8 @@ static void splitK(KernelOp kernel, Tiling tiling, const Target &target) {
   } else {
     rhs = split(op.getRhs(), op.getRhsKAxis());
   }
-  Value partial = b.matmul(op, lhs, rhs, kernel::getComputeType(getElementTypeOrSelf(lhs)));
+  Value partial =
+      b.matmul(op, lhs, rhs, kernel::getComputeType(getElementTypeOrSelf(lhs)));
   Value total = inNorm ? addSlices(b, partial, tiling.splitK)
                        : ReduceOp::create(b, Reduction::Sum, partial,
                                           ArrayRef<int64_t>{0});
@@ -169,9 +170,10 @@ static void packRhs(KernelOp kernel, const Tiling &tiling,
     zeroPoints = prepareGroups(b, kernel, weights.getZeroPoints(), tiling);
     // With scales of 1 and zero points of 0, the weights are the codes.
     Type groups = weights.getScales().getType();
-    rhs = DequantizeOp::create(
-        b, weights.getType(), weights.getWeights(), b.splat(1, groups),
-        b.splat(0, groups), weights.getGroupSizeAttr(), weights.getBitsAttr(), /*levels=*/nullptr);
+    rhs = DequantizeOp::create(b, weights.getType(), weights.getWeights(),
+                               b.splat(1, groups), b.splat(0, groups),
+                               weights.getGroupSizeAttr(),
+                               weights.getBitsAttr(), /*levels=*/nullptr);
   }
   int64_t rank = std::ssize(getShape(rhs));
   if (op.getTransposeRhs())

@@ -11,7 +11,8 @@ namespace mlir::pumice {
 static DenseElementsAttr makeMatrix(int64_t rows, int64_t columns, Type element,
                                     ArrayRef<int> values) {
   auto numbers = llvm::map_to_vector(values, [&](int value) -> Attribute {
-    return element.isInteger() ? Attribute(IntegerAttr::get(element, value)) : FloatAttr::get(element, value);
+    return element.isInteger() ? Attribute(IntegerAttr::get(element, value))
+                               : FloatAttr::get(element, value);
   });
   return DenseElementsAttr::get(RankedTensorType::get({rows, columns}, element),
                                 numbers);
@@ -19,7 +20,8 @@ static DenseElementsAttr makeMatrix(int64_t rows, int64_t columns, Type element,
 
 KernelOp addFragmentCheck(ModuleOp module, MNK fragment, Type element,
                           const Target &target) {
-  Packing packing(fragment.k, fragment.n, target.subgroupSize, element.getIntOrFloatBitWidth());
+  Packing packing(fragment.k, fragment.n, target.subgroupSize,
+                  element.getIntOrFloatBitWidth());
   MNK size = fragment * MNK{1, 1, packing.runFragments};
 
   // Small integers, so that every product and sum is exact.
@@ -39,7 +41,8 @@ KernelOp addFragmentCheck(ModuleOp module, MNK fragment, Type element,
   auto b = ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
   DenseElementsAttr left = makeMatrix(size.m, size.k, element, lhs);
   DenseElementsAttr right = makeMatrix(size.k, size.n, element, rhs);
-  DenseElementsAttr expected = makeMatrix(size.m, size.n, kernel::getComputeType(element), sums);
+  DenseElementsAttr expected =
+      makeMatrix(size.m, size.n, kernel::getComputeType(element), sums);
   SmallVector<Type> operands = {left.getType(), right.getType()};
   Type result = expected.getType();
 

@@ -236,7 +236,9 @@ def _add_model(parser: argparse.ArgumentParser, output: str | None, optional: bo
         summary = "keep these on the device between runs: 'past_key_values.*=present.*'"
         _add_list(parser, "--state", "INPUT=OUTPUT", summary)
     parser.add_argument(
-        "--quantize", choices=quantize.BITS, help="round the weights of linear layers, and with w8a8 their inputs"
+        "--quantize",
+        choices=quantize.BITS,
+        help="round the weights of linear layers, and with w8a8 their inputs",
     )
     parser.add_argument(
         "--group-size", type=int, metavar="N", help="weights that share a scale (default: 32)"

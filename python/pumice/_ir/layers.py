@@ -137,7 +137,12 @@ def quantized_linear(
         [x, codes, scales],
         [*x.shape[:-1], codes.shape[0]],
         _result_type(x, dtype),
-        {"group_size": group_size, "bits": bits, "levels": levels, "quantize_input": quantize_input},
+        {
+            "group_size": group_size,
+            "bits": bits,
+            "levels": levels,
+            "quantize_input": quantize_input,
+        },
         {"zero_points": zero_points, "bias": bias},
     )
 

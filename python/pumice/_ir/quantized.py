@@ -73,7 +73,12 @@ class QuantizedWeight:
     """
 
     def __init__(
-        self, name: str, matrix: Quantized, *, levels: Array | None = None, quantize_input: bool = False
+        self,
+        name: str,
+        matrix: Quantized,
+        *,
+        levels: Array | None = None,
+        quantize_input: bool = False,
     ) -> None:
         self._levels, self._quantize_input = levels, quantize_input
         self.name = name

@@ -15,8 +15,9 @@ static constexpr size_t maxDescriptionBytes = size_t{1} << 16;
 
 /// In the order of the enumeration.
 static constexpr std::string_view featureNames[] = {
-    "storage8", "storage16",      "float16",          "float64",
-    "bfloat16", "float_controls", "subgroup_shuffle", "cooperative_matrix", "int8", "integer_dot_product"};
+    "storage8", "storage16",          "float16",          "float64",
+    "bfloat16", "float_controls",     "subgroup_shuffle", "cooperative_matrix",
+    "int8",     "integer_dot_product"};
 
 std::string_view pumice::featureName(Feature feature) {
   return featureNames[static_cast<size_t>(feature)];

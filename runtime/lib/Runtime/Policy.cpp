@@ -118,7 +118,8 @@ void pumice::disableFeatures(DeviceInfo &device,
              !target.has(feature);
     };
     return !target.has(Feature::CooperativeMatrix) ||
-           lacks("f16", Feature::Float16) || lacks("bf16", Feature::BFloat16) || lacks("i8", Feature::Int8) || lacks("u8", Feature::Int8);
+           lacks("f16", Feature::Float16) || lacks("bf16", Feature::BFloat16) ||
+           lacks("i8", Feature::Int8) || lacks("u8", Feature::Int8);
   });
 }
 
@@ -175,9 +176,15 @@ Result<> pumice::checkCapabilities(const format::ProgramT &program) {
   constexpr size_t headerWords = 5;
   constexpr uint32_t opCapability = 2 << 16 | 17;
   static const std::map<uint32_t, Feature> capabilities = {
-      {9, Feature::Float16},      {10, Feature::Float64}, {39, Feature::Int8}, {6018, Feature::IntegerDotProduct}, {6019, Feature::IntegerDotProduct},
-      {4433, Feature::Storage16}, {4448, Feature::Storage8},
-      {5116, Feature::BFloat16},  {6022, Feature::CooperativeMatrix}};
+      {9, Feature::Float16},
+      {10, Feature::Float64},
+      {39, Feature::Int8},
+      {6018, Feature::IntegerDotProduct},
+      {6019, Feature::IntegerDotProduct},
+      {4433, Feature::Storage16},
+      {4448, Feature::Storage8},
+      {5116, Feature::BFloat16},
+      {6022, Feature::CooperativeMatrix}};
   for (const auto &kernel : program.kernels) {
     const std::vector<uint32_t> &words = kernel->spirv;
     for (size_t i = headerWords;

@@ -10,7 +10,8 @@ static LogicalResult verifyProduct(Operation *op, Value lhs, Value rhs,
       failed(verifyRank(op, "a right operand", rhs, 2)) ||
       failed(verifyElement(op, "a right operand", rhs, element)) ||
       failed(verifyWidened(op, "a result", op->getResult(0),
-                           element.isInteger() ? Builder(op).getI32Type() : element)))
+                           element.isInteger() ? Builder(op).getI32Type()
+                                               : element)))
     return failure();
 
   Shape left = getShape(lhs), right = getShape(rhs);
@@ -94,8 +95,10 @@ template <typename OpT>
 static LogicalResult verifyQuantized(OpT op, AffineExpr n, AffineExpr k) {
   if (op.getBits() != 4 && op.getBits() != 8)
     return op.emitOpError() << "expected 4 or 8 bits, found " << op.getBits();
-  if (op.getLevels() && (op.getLevels()->size() != 16 || op.getBits() != 4 || op.getZeroPoints()))
-    return op.emitOpError() << "expected 16 levels, for 4 bits without zero points";
+  if (op.getLevels() &&
+      (op.getLevels()->size() != 16 || op.getBits() != 4 || op.getZeroPoints()))
+    return op.emitOpError()
+           << "expected 16 levels, for 4 bits without zero points";
   if (!getStaticSize(n) || !getStaticSize(k))
     return op.emitOpError() << "expected N and K to be static";
   if (failed(verifyShape(op, "weights", op.getWeights(),
@@ -138,10 +141,10 @@ LogicalResult DequantizeOp::verify() {
 
 LogicalResult QuantizeOp::verify() {
   Shape shape = getShape(getInput());
-  return failure(
-      failed(verifyRank(*this, "an input", getInput(), 1)) ||
-      failed(verifyShape(*this, "codes", getCodes(), shape)) ||
-      failed(verifyShape(*this, "scales", getScales(), ArrayRef(shape).drop_back())));
+  return failure(failed(verifyRank(*this, "an input", getInput(), 1)) ||
+                 failed(verifyShape(*this, "codes", getCodes(), shape)) ||
+                 failed(verifyShape(*this, "scales", getScales(),
+                                    ArrayRef(shape).drop_back())));
 }
 
 SmallVector<int64_t> QuantizeOp::getRowAxes() {

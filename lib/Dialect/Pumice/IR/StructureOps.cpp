@@ -50,8 +50,9 @@ Operation *KernelOp::getAnchor() {
 
 NormOp KernelOp::getPrologue() {
   auto norms = getBody()->getOps<NormOp>();
-  return !norms.empty() && isa<MatmulOp, QuantizeOp>(getAnchor()) ? *norms.begin()
-                                                      : nullptr;
+  return !norms.empty() && isa<MatmulOp, QuantizeOp>(getAnchor())
+             ? *norms.begin()
+             : nullptr;
 }
 
 OpOperand *KernelOp::getOverwritten(unsigned result) {

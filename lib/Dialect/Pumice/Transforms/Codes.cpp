@@ -12,9 +12,9 @@ constexpr int64_t kUnsignedOffset = 128;
 
 static Value getInteger(GraphBuilder &b, int64_t value, unsigned bits,
                         ArrayRef<AffineExpr> shape) {
-  auto scalar = DenseElementsAttr::get(
-      RankedTensorType::get({}, b.getIntegerType(bits)),
-      APInt(bits, value, /*isSigned=*/bits > 1));
+  auto scalar =
+      DenseElementsAttr::get(RankedTensorType::get({}, b.getIntegerType(bits)),
+                             APInt(bits, value, /*isSigned=*/bits > 1));
   return b.broadcast(arith::ConstantOp::create(b, scalar), shape);
 }
 
@@ -66,8 +66,8 @@ static Value moveThrough(GraphBuilder &b, ViewOpInterface view,
   return moved;
 }
 
-/// `tensor` without the repeats that broadcasts have made in it.
-static Value dropRepeats(GraphBuilder &b, Value tensor) {
+/// A zero point or a scale, without the repeats that broadcasts made in it.
+static Value readParameter(GraphBuilder &b, Value tensor) {
   SmallVector<ViewOpInterface> views;
   for (; auto view = tensor.getDefiningOp<ViewOpInterface>();
        tensor = view->getOperand(0))
@@ -144,7 +144,7 @@ static std::optional<Codes> matchSource(GraphBuilder &b, Operation *op) {
   if (!readsBytes(op) || (zero && !(getElementTypeOrSelf(zero).isInteger(32) &&
                                     fitsInByte(zero, isUnsigned(op)))))
     return std::nullopt;
-  return makeSigned(b, op->getOperand(0), zero ? dropRepeats(b, zero) : zero,
+  return makeSigned(b, op->getOperand(0), zero ? readParameter(b, zero) : zero,
                     isUnsigned(op));
 }
 
@@ -159,12 +159,11 @@ static OpOperand *findPath(Operation *op) {
     return &op->getOpOperand(isFirst ? 0 : 1);
   }
   auto pad = dyn_cast<PadOp>(op);
-  bool passes =
-      pad ? !pad.getValue() ||
-                pad.getValueAttr() ==
-                    Builder(op).getZeroAttr(pad.getType().getElementType())
-          : isa<ViewOpInterface, MaterializeOp, arith::ExtFOp, arith::TruncFOp,
-                arith::SIToFPOp>(op);
+  bool passes = pad ? !pad.getValue() || pad.getValueAttr() ==
+                                             Builder(op).getZeroAttr(
+                                                 pad.getType().getElementType())
+                    : isa<ViewOpInterface, MaterializeOp, arith::ExtFOp,
+                          arith::TruncFOp, arith::SIToFPOp>(op);
   return passes ? &op->getOpOperand(0) : nullptr;
 }
 
@@ -193,7 +192,7 @@ static LogicalResult pad(GraphBuilder &b, PadOp op, Codes &codes) {
 }
 
 static void multiply(GraphBuilder &b, Value factor, Codes &codes) {
-  factor = b.cast(dropRepeats(b, factor), b.getF32Type());
+  factor = b.cast(readParameter(b, factor), b.getF32Type());
   if (codes.scale) {
     Shape shape = broadcastShapes(getShape(factor), getShape(codes.scale))
                       .value_or(getShape(codes.bytes));

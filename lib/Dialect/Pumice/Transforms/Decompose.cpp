@@ -28,7 +28,7 @@ static Value multiply(GraphBuilder &b, Operation *layer, Value lhs, Value rhs,
   Value sums = MatmulOp::create(b, getTensorType(shape, element), lhs, rhs,
                                 /*transpose_lhs=*/false, transposeRhs,
                                 layer->hasAttr("accumulate_f16"),
- layer->hasAttr("quantize_input"));
+                                layer->hasAttr("quantize_input"));
   inheritSchedule(layer, sums);
   return sums;
 }

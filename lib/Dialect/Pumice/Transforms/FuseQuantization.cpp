@@ -29,7 +29,8 @@ static KernelOp findNorm(KernelOp kernel, const Target &target) {
       !staysInPlace(kernel.getBody()->getArgument(0)))
     return nullptr;
   auto before = kernel.getOperand(0).getDefiningOp<KernelOp>();
-  auto norm = dyn_cast_if_present<NormOp>(before ? before.getAnchor() : nullptr);
+  auto norm =
+      dyn_cast_if_present<NormOp>(before ? before.getAnchor() : nullptr);
   if (!norm || before.getScheduleAttr() || !staysInPlace(norm) ||
       norm.getAxes() != ArrayRef(norm.getType().getRank() - 1))
     return nullptr;
@@ -50,7 +51,8 @@ static void merge(KernelOp first, KernelOp second) {
     builder.clone(op, clones);
 
   SmallVector<Value> results, yielded;
-  for (auto [result, value] : llvm::zip(first.getResults(), first.getYielded())) {
+  for (auto [result, value] :
+       llvm::zip(first.getResults(), first.getYielded())) {
     if (result == read && result.hasOneUse())
       continue;
     results.push_back(result);

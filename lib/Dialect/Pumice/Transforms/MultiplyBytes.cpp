@@ -40,7 +40,8 @@ static Value sumRows(GraphBuilder &b, Value bytes, Value zero) {
   std::optional<int64_t> known = getStaticSize(length);
   Value count =
       known ? Value(arith::ConstantOp::create(
-                  b, DenseElementsAttr::get(scalar, static_cast<int32_t>(*known))))
+                  b,
+                  DenseElementsAttr::get(scalar, static_cast<int32_t>(*known))))
             : SizeOp::create(b, scalar, b.getAttr<SizesAttr>(ArrayRef(length)));
   return arith::SubIOp::create(
       b, sums,
@@ -72,13 +73,14 @@ static Value multiplyCodes(GraphBuilder &b, MatmulOp op, const Codes &lhs,
   if (rhs.zero)
     corrections.emplace_back(across(rhs.zero), down(sumRows(b, lhs.bytes, {})));
 
-  Value sums = MatmulOp::create(b, getTensorType(shape, b.getI32Type()),
-                                storeAlongK(b, lhs.bytes),
-                                storeAlongK(b, rhs.bytes),
-                                /*transpose_lhs=*/false, /*transpose_rhs=*/true);
+  Value sums =
+      MatmulOp::create(b, getTensorType(shape, b.getI32Type()),
+                       storeAlongK(b, lhs.bytes), storeAlongK(b, rhs.bytes),
+                       /*transpose_lhs=*/false, /*transpose_rhs=*/true);
   inheritSchedule(op, sums);
   for (auto [zero, total] : corrections)
-    sums = arith::SubIOp::create(b, sums, arith::MulIOp::create(b, zero, total));
+    sums =
+        arith::SubIOp::create(b, sums, arith::MulIOp::create(b, zero, total));
   Type element = op.getType().getElementType();
   if (element.isInteger())
     return sums;
@@ -106,7 +108,8 @@ static void multiplyBytes(MatmulOp op) {
       match(op.getTransposeRhs() ? op.getRhs() : swapLastAxes(b, op.getRhs()));
   if (!rhs)
     return;
-  Value rows = op.getTransposeLhs() ? swapLastAxes(b, op.getLhs()) : op.getLhs();
+  Value rows =
+      op.getTransposeLhs() ? swapLastAxes(b, op.getLhs()) : op.getLhs();
   std::optional<Codes> lhs = match(rows);
   if (!lhs && op.getQuantizeLhs())
     lhs = Codes::quantizeRows(b, rows);
@@ -134,10 +137,12 @@ static void gatherBytes(GatherOp op) {
       return b.broadcast(tensor, shape);
     return repeatOn(b, op, b.broadcast(tensor, getShape(op.getData())));
   };
-  Value steps = arith::ExtSIOp::create(b, getTensorType(shape, b.getI32Type()), gather(table->bytes));
+  Value steps = arith::ExtSIOp::create(b, getTensorType(shape, b.getI32Type()),
+                                       gather(table->bytes));
   if (table->zero)
     steps = arith::SubIOp::create(b, steps, gather(table->zero));
-  steps = arith::SIToFPOp::create(b, getTensorType(shape, b.getF32Type()), steps);
+  steps =
+      arith::SIToFPOp::create(b, getTensorType(shape, b.getF32Type()), steps);
   if (table->scale)
     steps = arith::MulFOp::create(b, steps, gather(table->scale));
   replaceWith(op, b.cast(steps, element));

@@ -57,7 +57,9 @@ def gemm(node: Node) -> Value:
     a, a_scale, a_zero, b, b_scale, b_zero = node.inputs[:6]
     if a.rank != 2 or b.rank != 2:
         raise ModelError(f"expected matrices, found {describe(a.shape)} and {describe(b.shape)}")
-    a, b = (views.move_axis(x, 0, bool(node.attribute(f"trans{n}"))) for x, n in [(a, "A"), (b, "B")])
+    a, b = (
+        views.move_axis(x, 0, bool(node.attribute(f"trans{n}"))) for x, n in [(a, "A"), (b, "B")]
+    )
     sums = multiply_codes(a, b, a_zero, b_zero)
     if bias := node.optional("C"):
         sums = ew.add(sums, views.broadcast(bias, sums.shape, fold=False))
@@ -179,7 +181,9 @@ def concat(node: Node) -> Value:
 
 
 @contrib_operator(
-    "QLinearWhere", "condition X X_scale X_zero_point Y Y_scale Y_zero_point Z_scale Z_zero_point", "Z"
+    "QLinearWhere",
+    "condition X X_scale X_zero_point Y Y_scale Y_zero_point Z_scale Z_zero_point",
+    "Z",
 )
 def where(node: Node) -> Value:
     return _write(node, "Z", ew.select(node.inputs[0], _read(node, "X"), _read(node, "Y")))

@@ -73,7 +73,9 @@ def matmul_integer(node: Node) -> Value:
 def quantized_matmul(node: Node) -> Value:
     a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = node.inputs
     factor = _rescaling(_by_row(a_scale), b_scale, scale)
-    return round_codes(ew.multiply(ew.cast(multiply_codes(a, b, a_zero, b_zero), F32), factor), zero)
+    return round_codes(
+        ew.multiply(ew.cast(multiply_codes(a, b, a_zero, b_zero), F32), factor), zero
+    )
 
 
 @operator("ConvInteger", *SLIDING, "group", limits=SPATIAL)
@@ -135,6 +137,8 @@ def round_codes(steps: Value, zero: Value) -> Value:
 
 
 def centre(x: Value, zero: Value | None) -> Value:
+    if x.dtype.kind not in "iu":
+        raise ModelError(f"expected integer codes, found {x.dtype}")
     if zero is None:
         return ew.cast(x, I32)
     if common := _find_common(zero):

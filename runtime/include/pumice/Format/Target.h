@@ -24,7 +24,7 @@ enum class Feature : uint8_t {
   FloatControls,     ///< shaderSignedZeroInfNanPreserveFloat32
   SubgroupShuffle,   ///< In compute shaders, at a subgroup size that is pinned.
   CooperativeMatrix, ///< VK_KHR_cooperative_matrix, at subgroup scope.
-  Int8, ///< shaderInt8, which matrices of bytes need
+  Int8,              ///< shaderInt8, which matrices of bytes need
   IntegerDotProduct, ///< shaderIntegerDotProduct
 };
 
