@@ -14,8 +14,8 @@ _KINDS = {int: "INT", float: "FLOAT", str: "STRING", list: "INTS"}
 def make_schema(
     name: str, domain: str, inputs: str, outputs: str, attributes: Mapping[str, object]
 ) -> OpSchema:
-    """Inputs and outputs are names between spaces, with "?" after the optional ones and "*" after one
-    that stands for any number.
+    """Inputs and outputs are names between spaces, with "?" after the optional ones and "*" after
+    one that stands for any number.
 
     Each attribute has its default, or its type if it is required. A list holds integers.
     """

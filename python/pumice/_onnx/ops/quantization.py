@@ -169,7 +169,7 @@ def _convolve(node: Node, x: Value, weights: Value) -> Value:
 
 
 def _find_common(parameter: Value) -> Value | None:
-    """Quantizers repeat one zero point for every output, and the compiler sees no weight's values."""
+    """Quantizers repeat one zero point for each output, which the compiler could not tell."""
     if not isinstance(parameter, Known) or not parameter.array.size:
         return None
     first = parameter.array.flat[0]
