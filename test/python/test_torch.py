@@ -1,16 +1,21 @@
-"""PyTorch models through `pumice.compile` and `torch.compile`, and tensors through DLPack."""
+"""PyTorch models through `pumice.compile`, and tensors through DLPack."""
 
 import collections
+import copy
+import functools
+import types
 
 import numpy as np
 import pytest
 import torch
+from torch.nn import functional
 
 import pumice
-from pumice._compile import entry
+from pumice import graph
+from pumice._commands import cli
 from pumice._ir.text import BF16
 from support.compare import find_mismatch
-from support.manual import read_blocks
+from support.manual import check_page, read_blocks
 from support.onnx_model import OnnxModel
 
 torch.manual_seed(0)
@@ -62,52 +67,253 @@ def test_keyword_inputs_named_outputs_and_dynamic_axes(checked_device):
             check(got, want)
 
 
-class Function(torch.nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
+@pytest.fixture
+def build(checked_device):
+    return functools.partial(pumice.compile, target="portable", device=checked_device)
 
-    def forward(self, x):
-        return self.function(x)
+
+def test_functions_keep_their_small_numbers_and_corner_cases(build):
+    def model(zeros, x, y, image, group):
+        cleared = x.clone()
+        cleared[x < 0] = 0
+        return (
+            zeros / (zeros.norm() + 1e-8),
+            torch.log(zeros + 1e-9),
+            (x.clamp(0, 1) * 0.999999 * 256).long(),
+            x.clamp(0, 1).clamp(2, 3),
+            x.squeeze(0),
+            cleared,
+            x.masked_scatter(x < 0, y),
+            torch.atan2(y, x),
+            functional.logsigmoid(x * 200),
+            functional.avg_pool2d(image, 2, divisor_override=1),
+            torch.zeros(2).scatter_reduce(0, group, x, "mean", include_self=False),
+        )
+
+    x, y = torch.tensor([0.0, -1.0, 1.0, -0.3]), torch.tensor([0.0, 0.0, 2.0, -1.0])
+    inputs = torch.zeros(4), x, y, torch.randn(1, 2, 4, 4), torch.tensor([0, 0, 1, 1])
+    for got, want in zip(build(model, inputs)(*inputs), model(*inputs), strict=True):
+        check(got, want)
+
+
+def test_rows_under_a_mask_and_complex_rotations(build):
+    turns = torch.polar(torch.ones(5, 20), torch.randn(5, 20, dtype=torch.float32))
+
+    def model(x, mask, rows):
+        y = torch.view_as_real(torch.view_as_complex(x.view(5, 20, 2)) * turns).flatten(1)
+        y[mask] = rows
+        return y
+
+    inputs = torch.randn(5, 40), torch.tensor([1, 0, 0, 1, 1]).bool(), torch.randn(3, 40)
+    check(build(model, inputs)(*inputs), model(*inputs))
+
+
+def test_what_only_pytorch_can_compute_is_computed_once_from_weights(build):
+    layer = torch.nn.Linear(6, 6).requires_grad_(False)
+
+    def model(x):
+        angles = torch.arange(6, dtype=torch.float64).sin().float()
+        return x @ torch.linalg.matrix_exp(layer.weight) + angles
+
+    x = torch.randn(2, 6)
+    check(build(model, x)(x), model(x))
+
+
+def by_parity(x):
+    return x + 1 if x.shape[0] % 4 else x - 1
 
 
 @pytest.mark.parametrize(
     ("function", "dims", "message"),
     [
-        (
-            lambda x: x * 2 if x.shape[0] < 9 else -x,
-            {"x:0": (1, 16)},
-            "only while 'x:0' is from 0 to 8",
-        ),
-        (lambda x: x, {"length": (1, 16)}, "not among the inputs' axes"),
-        (lambda x: x if x.sum() > 0 else -x, None, "PyTorch could not export the model"),
+        (lambda x: x * 2 if x.shape[0] < 9 else -x, (1, 16), "only while 'x:0' is from 0 to 8"),
+        (by_parity, (1, 16), "only while .*'x:0' % 4.*, which fails if 'x:0' is 4"),
+        (lambda x: x * 2 if x.shape[0] == 1 else x, (1, 16), "which fails if 'x:0' is 1"),
+        (lambda x: x.squeeze(0), (1, 16), "which fails if 'x:0' is 1"),
+        (lambda x: x + torch.ones(5), (1, 16), "'x:0' cannot differ from 5"),
+        (lambda x: x if x.sum() > 0 else -x, 5, "PyTorch could not export the model"),
+        (lambda x: x.multinomial(1) + torch.rand(1), 5, r"(?s)aten\.multinomial.*aten\.rand"),
     ],
 )
 def test_what_a_trace_cannot_stand_for_is_refused(function, dims, message):
     with pytest.raises(pumice.Error, match=message):
-        pumice.compile(Function(function), np.ones(4, np.float32), dims=dims)
+        pumice.compile(function, np.ones(5, np.float32), dims={"x:0": dims})
 
 
-def test_torch_compile_follows_sizes_and_weights(checked_device, monkeypatch):
-    builds, build = [], entry.build
-    monkeypatch.setattr(entry, "build", lambda *arguments: builds.append(1) or build(*arguments))
+def test_an_unknown_axis_is_refused():
+    with pytest.raises(pumice.ArgumentError, match="not among the inputs' axes"):
+        pumice.compile(by_parity, torch.ones(4), dims={"length": (1, 16)})
 
-    class Scaled(torch.nn.Linear):
-        def forward(self, x):
-            return {"y": super().forward(x.reshape(x.shape[0], 8)).relu(), "rows": x.shape[0] + 1}
 
-    model = Scaled(8, 6)
-    options = {"device": checked_device, "target": "portable"}
-    compiled = torch.compile(model, backend="pumice", options=options)
-    with torch.no_grad():
-        for rows in (2, 7, 4, 3):
-            x = torch.randn(rows, 2, 4)
-            result = compiled(x)
-            assert isinstance(result["y"], torch.Tensor) and result["rows"] == rows + 1
-            check(result["y"], model(x)["y"])
-        assert len(builds) == 2, "one for the first size, and one for all others"
-        model.weight.mul_(-2)
-        check(compiled(x)["y"], model(x)["y"])
+def test_guards_that_the_bounds_prove_or_that_change_nothing(build):
+    table = torch.randn(13)
+
+    def model(x):
+        y = by_parity(x) + table[: x.shape[0]]
+        return (y if x.shape[0] > 1 else y.clone())[: -(-x.shape[0] // 2)]
+
+    module = build(model, torch.randn(5), dims={"x:0": (1, 13, 4)})
+    for x in map(torch.randn, (1, 9, 13)):
+        check(module(x), model(x))
+
+
+def test_a_call_that_breaks_a_guard_is_traced_again_with_the_first_weights(build):
+    layer = torch.nn.Linear(2, 2)
+    original = copy.deepcopy(layer)
+    module = build(lambda x: by_parity(layer(x)), torch.randn(5, 2), dims={"x:0": None})
+    layer.weight.data.mul_(3)
+    for x in (torch.randn(8, 2), torch.randn(5, 2)):
+        check(module(x), by_parity(original(x)))
+
+
+class Recorder(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("history", torch.zeros(4, 3))
+        self.register_buffer("place", torch.tensor([1]))
+
+    def forward(self, x):
+        self.history.index_copy_(0, self.place, x)
+        self.place += 1
+        x *= 2
+        return self.history.sum(0)
+
+
+def test_changed_buffers_are_states_and_changed_inputs_are_written_back(build, tmp_path):
+    model = Recorder()
+    build(model, torch.ones(1, 3)).save(tmp_path / "model.pumice")
+    assert model.place == 1 and not model.history.any()
+    module = pumice.load(tmp_path / "model.pumice")
+    assert {"history", "place"} <= {state.name for state in module.states}
+    for _ in range(2):
+        model = Recorder()
+        for convert in (torch.clone, np.array, pumice.to_device):
+            x = torch.randn(1, 3)
+            given = convert(x if convert is torch.clone else x.numpy())
+            check(module(given), model(x))
+            check(given, x)
+        module.reset()
+
+
+def test_compiling_leaves_the_callers_objects_as_they_were(build):
+    def model(x, cache):
+        cache.keys = torch.cat([cache.keys, x])
+        cache.lengths.append(len(cache.keys))
+        return cache.keys * 2
+
+    keys, x = torch.randn(2), torch.randn(3)
+    cache = types.SimpleNamespace(keys=keys, lengths=[2])
+    check(build(model, (x, cache))(x), torch.cat([keys, x]) * 2)
+    assert cache.keys is keys and cache.lengths == [2]
+
+
+class Joined(torch.nn.Linear):
+    def forward(self, past, new, mask):
+        present = torch.cat([past, super().forward(new)])
+        return {"sum": (present * mask[:, None]).sum(0), "present": present}
+
+
+def test_exported_programs_and_their_files(checked_device, tmp_path):
+    def inputs(past, new):
+        return torch.randn(past, 3), torch.randn(new, 4), torch.rand(past + new)
+
+    model, varies = Joined(4, 3), {0: torch.export.Dim.AUTO}
+    exported = torch.export.export(model, inputs(3, 2), dynamic_shapes=[varies] * 3)
+    torch.export.save(exported, source := tmp_path / "model.pt2")
+    flags = ["--target=portable", "--dim=past:0=1..8", "--dim=new:0=1..4"]
+    assert cli.main(["compile", str(source), "-o", str(tmp_path / "out.pumice"), *flags]) == 0
+    unbounded = pumice.compile(exported, target="portable", device=checked_device)
+    for module in (pumice.load(tmp_path / "out.pumice", checked_device), unbounded):
+        for given in (inputs(7, 1), inputs(2, 4)):
+            for name, got in module.run(given).items():
+                check(got, model(*given)[name])
+
+
+def test_a_file_keeps_its_bounds_and_guards(build, tmp_path):
+    class Model(torch.nn.Module):
+        def forward(self, x, y):
+            return by_parity(x), y * 2
+
+    shapes = [{0: torch.export.Dim.AUTO}, {0: 2 * torch.export.Dim("half", max=6)}]
+    exported = torch.export.export(Model(), (torch.ones(5), torch.ones(4)), dynamic_shapes=shapes)
+    torch.export.save(exported, path := tmp_path / "model.pt2")
+    with pytest.raises(pumice.ArgumentError, match="which fails if 'x:0' is 4"):
+        build(path, dims={"x:0": (2, 9)})
+    halves = build(path, dims={"x:0": (5, 7)}).dims["y:0"]
+    assert (halves.min, halves.max, halves.step) == (2, 12, 2)
+    path.write_text("not an archive")
+    with pytest.raises(pumice.ModelError, match=r"not a program from torch\.export\.save"):
+        build(path)
+
+
+def test_options_name_layers_weights_inputs_and_outputs(build):
+    model = torch.nn.Sequential(torch.nn.Linear(32, 32), torch.nn.GELU(), torch.nn.Linear(32, 8))
+    options = {"precision": "f16", "keep_f32": "0/*", "quantize": "int8", "keep_float": "2/*"}
+    module = pumice.compile(model, torch.randn(2, 32), target="desktop", **options)
+    assert [layer.name for layer in module.quantized_layers] == ["model.0.weight"]
+
+    def largest(x, count, unused):
+        return {"best": x.topk(count.item()).values, "other": unused + 1}
+
+    x = torch.randn(6)
+    module = build(largest, (x, torch.tensor(2), x), values={"count": 3}, outputs="best")
+    check(module(x), x.topk(3).values)
+
+
+def test_a_cache_that_grows_can_be_a_state(build):
+    def model(x, past):
+        present = torch.cat([past, x], 1)
+        return {"y": present.sum(1), "present": present}
+
+    dims = {"x:1": (1, 4), "past:1": (0, 8)}
+    module = build(model, (torch.ones(1, 2), torch.ones(1, 3)), dims=dims, state="past=present")
+    x = torch.randn(1, 4)
+    module.run([x[:, :3], np.zeros(0, bool)], "prefill")
+    check(module.run([x[:, 3:], np.zeros(3, bool)], "decode")["y"], x.sum(1))
+
+
+@torch.library.custom_op("pumice_test::cap", mutates_args=())
+def cap(x: torch.Tensor, limit: float) -> torch.Tensor:
+    return x.clamp(max=limit)
+
+
+cap.register_fake(lambda x, limit: torch.empty_like(x))
+
+
+def test_operators_answer_to_their_own_names_and_to_onnxs(build):
+    def model(x):
+        settings = {"dtype": x.dtype, "shape": x.shape, "version": 1}
+        y = torch.onnx.ops.symbolic("com.example::Shift", [x], {"by": 2.0}, **settings)
+        return cap(x, 0.5), y, functional.leaky_relu(x, 0.25), torch.celu(x, 0.75)
+
+    operators = {
+        "pumice_test.cap": graph.minimum,
+        "com.example.Shift": lambda x, *, by: x + by,
+        "LeakyRelu": lambda x, *, alpha: x * alpha,
+        "aten.celu": lambda x, alpha: x - alpha,
+    }
+    x = torch.randn(6)
+    wanted = x.clamp(max=0.5), x + 2, x / 4, x - 0.75
+    for got, want in zip(build(model, x, operators=operators)(x), wanted, strict=True):
+        check(got, want)
+
+
+def test_layers_stay_whole(build):
+    def model(q, k, image, scale):
+        y = functional.scaled_dot_product_attention(q, k, k, is_causal=True, enable_gqa=True)
+        image = functional.group_norm(image, 2, scale, scale)
+        return y, functional.interpolate(functional.silu(image), scale_factor=2.0)
+
+    inputs = (
+        torch.randn(1, 4, 5, 8),
+        torch.randn(1, 2, 5, 8),
+        torch.randn(1, 4, 3, 3),
+        torch.randn(4),
+    )
+    module = build(model, inputs)
+    assert len(module.program.dispatches["main"]) <= 3
+    for got, want in zip(module(*inputs), model(*inputs), strict=True):
+        check(got, want)
 
 
 class OnlyDLPack:
@@ -145,3 +351,8 @@ def test_the_manual(tmp_path, monkeypatch):
     names = {}
     exec(read_blocks("python.md", "python"), names)
     assert names["y"].shape == (5, 4)
+
+
+def test_the_page_on_pytorch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    check_page("pytorch.md")

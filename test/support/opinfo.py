@@ -1,20 +1,23 @@
 """Runs samples from PyTorch's own table of operators, OpInfo, beside PyTorch.
 
-    python -m support.opinfo [--samples N] [OPERATOR...]
+    python -m support.opinfo [--samples N] [--jobs N] [OPERATOR...]
 
-prints each operator that does not pass, and how many do. Run it in test/.
+prints each sample that does not pass, and how many operators do. Run it in test/.
 """
 
 import argparse
 import collections
+import concurrent.futures
 import contextlib
+import functools
 import io
 import logging
+import multiprocessing
 import random
 import sys
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 import torch
@@ -29,16 +32,17 @@ from pumice._torch.model import TorchModel
 from pumice._torch.traces import ModelTraces
 from pumice._torch.user_operators import UserOperators
 
+OPERATORS = {operator.full_name: operator for operator in opinfo.op_db}
 DTYPES = (torch.float32, torch.int64, torch.bool)
 TOLERANCE = 2e-4
-BATCH = 24
-# Their results hold whatever was in memory.
-UNINITIALIZED = ("empty", "new_empty", "resize_", "resize_as_")
+BATCH = 40
+# Names that begin so give whatever was in memory, or random numbers.
+UNREPEATABLE = ("bernoulli", "empty", "new_empty", "rand", "resize_")
 # PyTorch does not say which of several equal elements these point to.
-ANY_OF_EQUALS = ("kthvalue", "median", "mode", "nanmedian", "topk")
+ANY_OF_EQUALS = ("argsort", "kthvalue", "median", "mode", "nanmedian", "sort", "topk")
 
 
-@dataclass
+@dataclass(eq=False)
 class Sample:
     operator: Any
     dtype: Any
@@ -63,6 +67,8 @@ class Sample:
         with mock.patch.object(opinfo, "wrapper_set_seed", lambda op, *a, **k: op(*a, **k)):
             results = _pytree.tree_leaves(self.operator(*arguments, **keywords))
         results = [x if torch.is_tensor(x) else torch.full((), x) for x in results if x is not None]
+        if self.has_ties and self.operator.name == "argsort":
+            return [arguments[0].gather(keywords.get("dim", [*arguments, -1][1]), results[0])]
         return results[:1] if self.has_ties else results
 
     def __str__(self):
@@ -74,7 +80,7 @@ def draw_samples(operator, count, seed=0):
     """For each type, the first sample and others at random, of those whose results are real,
     dense and deterministic."""
     samples = []
-    if operator.name.startswith(UNINITIALIZED):
+    if operator.name.startswith(UNREPEATABLE):
         return samples
     for dtype in (x for x in DTYPES if x in operator.supported_dtypes("cpu")):
         torch.manual_seed(seed)
@@ -89,7 +95,7 @@ def _as_sample(operator, dtype, number, given):
     arguments = ((given.input, *given.args), given.kwargs)
     leaves, structure = _pytree.tree_flatten(arguments, lambda x: isinstance(x, torch.Size))
     sample, before = Sample(operator, dtype, number, leaves, structure), torch.get_rng_state()
-    if operator.name in ANY_OF_EQUALS:
+    if operator.name in ANY_OF_EQUALS and not given.kwargs.get("stable"):
         sample.has_ties = given.input.nan_to_num().unique().numel() < given.input.numel()
     try:
         sample.expected = sample.call(sample.tensors)
@@ -101,55 +107,70 @@ def _as_sample(operator, dtype, number, given):
 
 
 def judge(samples, **options):
-    """Compiles the samples as one model, which is halved for as long as it fails as a whole."""
+    """Compiles the samples as one model, to save time. Each has outputs of its own there."""
     try:
-        _judge_together(samples, options)
-    except pumice.Error as error:
-        left = [x for x in samples if not x.verdict]
-        if len(left) == 1:
+        held, inputs = _export(samples)
+    except pumice.UnsupportedError as error:
+        _blame(samples, "refused", error, lambda half: judge(half, **options))
+        return
+    outputs = {x: [f"s{i}.{j}" for j in range(len(x.expected))] for i, x in enumerate(samples)}
+    for sample in (x for x in samples if not x.verdict):
+        try:
+            held.to_ir(ImportOptions(outputs=outputs[sample]))
+        except Exception as error:
             is_refusal = isinstance(error, pumice.UnsupportedError)
-            left[0].verdict, left[0].detail = "refused" if is_refusal else "wrong", str(error)
+            sample.verdict, sample.detail = (
+                "refused" if is_refusal else "wrong",
+                str(error) if is_refusal else repr(error),
+            )
+
+    def run(group):
+        ir = held.to_ir(ImportOptions(outputs=[name for x in group for name in outputs[x]]))
+        try:
+            module = pumice.compile(ir, cache=False, progress=False, target="portable", **options)
+            results = module.run({x.name: inputs[x.name].clone() for x in module.inputs})
+        except pumice.Error as error:
+            _blame(group, "wrong", error, run)
             return
-        judge(left[: len(left) // 2], **options)
-        judge(left[len(left) // 2 :], **options)
+        for sample in group:
+            found = [torch.from_dlpack(results[name]) for name in outputs[sample]]
+            sample.detail = _find_difference(found, sample.expected)
+            sample.verdict = "wrong" if sample.detail else "right"
+
+    if accepted := [x for x in samples if not x.verdict]:
+        run(accepted)
 
 
-def _judge_together(samples, options):
+def _blame(samples, verdict, error, retry):
+    """Halves a group that fails as a whole."""
+    if len(samples) == 1:
+        samples[0].verdict, samples[0].detail = verdict, str(error)
+    else:
+        retry(samples[: len(samples) // 2])
+        retry(samples[len(samples) // 2 :])
+
+
+def _export(samples):
     def model(tensors):
-        results = {}
+        results = {"any": torch.zeros(1)}
         for i, sample in enumerate(samples):
             try:
                 results[f"s{i}"] = sample.call(tensors[i])
             except Exception as error:
-                if len(samples) == 1:
-                    raise
-                failures.append((sample, error))
-        return results or torch.zeros(1)
+                refuse(i, f"PyTorch could not export it: {error}")
+        return results
 
-    failures, operators = [], UserOperators({})
+    # A trace restores the objects that its model holds, but does not look into functions.
+    def refuse(i, reason):
+        failures[i] = reason
+
+    failures, operators = {}, UserOperators({})
     example = Example(model, [[x.tensors for x in samples]])
     with contextlib.redirect_stderr(io.StringIO()):
-        held = TorchModel(ModelTraces(Flat(model, example), (), operators, False), {}, operators)
-    for sample, error in failures:
-        sample.verdict, sample.detail = "refused", f"PyTorch could not export it: {error}"
-    outputs = {}
-    for i, sample in enumerate(samples):
-        names = [f"s{i}.{j}" for j in range(len(sample.expected))]
-        try:
-            if not sample.verdict:
-                held.to_ir(ImportOptions(outputs=names))
-                outputs[i] = names
-        except pumice.UnsupportedError as error:
-            sample.verdict, sample.detail = "refused", str(error)
-    if not outputs:
-        return
-    ir = held.to_ir(ImportOptions(outputs=[name for names in outputs.values() for name in names]))
-    module = pumice.compile(ir, cache=False, progress=False, target="portable", **options)
-    results = module.run({x.name: example.tensors[x.name].clone() for x in module.inputs})
-    for i, names in outputs.items():
-        found = [torch.from_dlpack(results[name]) for name in names]
-        samples[i].detail = _find_difference(found, samples[i].expected)
-        samples[i].verdict = "wrong" if samples[i].detail else "right"
+        traces = ModelTraces(Flat(model, example), (), operators, False)
+    for i, reason in failures.items():
+        samples[i].verdict, samples[i].detail = "refused", reason
+    return TorchModel(traces, {}, operators), example.tensors
 
 
 def _find_difference(found, expected):
@@ -162,43 +183,61 @@ def _find_difference(found, expected):
     return ""
 
 
-def sweep(operators, count, **options):
-    """Yields the judged samples, several operators at a time."""
-    pending = []
+class Result(NamedTuple):
+    operator: str
+    dtype: str
+    verdict: str
+    description: str
+
+
+def run_operators(names, count, **options):
+    """`count` samples for each operator and type, or with None all of them."""
     with warnings.catch_warnings(action="ignore"):
-        for operator in operators:
-            pending += draw_samples(operator, count)
-            while len(pending) >= BATCH or (pending and operator is operators[-1]):
-                batch, pending = pending[:BATCH], pending[BATCH:]
-                judge(batch, **options)
-                yield from batch
+        samples = [sample for name in names for sample in draw_samples(OPERATORS[name], count)]
+        for start in range(0, len(samples), BATCH):
+            judge(samples[start : start + BATCH], **options)
+    return [Result(x.operator.full_name, str(x.dtype), x.verdict, str(x)) for x in samples]
 
 
-def share_that_pass(samples):
-    """Of the operators, by whether all of an operator's samples are right."""
+def sweep(names, count, jobs):
+    """Yields the results as processes find them."""
+    size = max(BATCH // (count or BATCH), 1)
+    groups = [names[start : start + size] for start in range(0, len(names), size)]
+    context = multiprocessing.get_context("spawn")
+    with concurrent.futures.ProcessPoolExecutor(jobs, context, _start_worker) as pool:
+        for results in pool.map(functools.partial(run_operators, count=count), groups):
+            yield from results
+
+
+def _start_worker():
+    logging.disable(logging.CRITICAL)
+    torch.set_num_threads(1)
+
+
+def count_passing(results):
+    """The operators whose samples are all right, and all operators."""
     verdicts = collections.defaultdict(set)
-    for sample in samples:
-        verdicts[sample.operator.full_name].add(sample.verdict)
+    for result in results:
+        verdicts[result.operator].add(result.verdict)
     return sum(x == {"right"} for x in verdicts.values()), len(verdicts)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("operators", nargs="*")
+    parser.add_argument("operators", nargs="*", default=list(OPERATORS))
     parser.add_argument("--samples", type=int, help="for each operator and type (default: all)")
+    parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
-    logging.disable(logging.CRITICAL)
-    chosen = [x for x in opinfo.op_db if x.full_name in (arguments.operators or [x.full_name])]
-    samples = []
-    for sample in sweep(chosen, arguments.samples):
-        samples.append(sample)
-        if sample.verdict != "right":
-            print(sample.verdict, " ".join(str(sample).split())[:400], flush=True)
-    print(dict(collections.Counter(x.verdict for x in samples)))
-    groups = {str(dtype): [x for x in samples if x.dtype == dtype] for dtype in DTYPES}
-    for name, group in {**groups, "all types": samples}.items():
-        print("{}: {} of {} operators pass on every sample".format(name, *share_that_pass(group)))
-    return any(x.verdict == "wrong" for x in samples)
+    results = []
+    for result in sweep(arguments.operators, arguments.samples, arguments.jobs):
+        results.append(result)
+        if result.verdict != "right":
+            print(result.verdict, " ".join(result.description.split())[:500], flush=True)
+    print(dict(collections.Counter(x.verdict for x in results)))
+    groups = {str(dtype): [x for x in results if x.dtype == str(dtype)] for dtype in DTYPES}
+    for name, group in {**groups, "all types": results}.items():
+        print("{}: {} of {} operators pass on every sample".format(name, *count_passing(group)))
+    return any(x.verdict == "wrong" for x in results)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ AOTAutograd turns Dynamo's graph into ATen operators that change nothing in plac
 returned views alias as they do in eager mode, and Dynamo checks the guards.
 """
 
+import threading
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,6 +16,7 @@ from torch.export import exported_program
 
 from pumice._onnx.user_operators import check_definitions
 from pumice._torch import registry
+from pumice._torch.copies import join_copies_last
 from pumice._torch.host import Host
 from pumice._torch.partition import Partition
 from pumice._torch.stamps import stamp_of
@@ -61,33 +64,49 @@ class CompiledGraph:
     """Dynamo passes parameters and buffers as arguments, and Pumice compiles them in."""
 
     def __init__(self, graph: Any, options: Mapping[str, Any], operators: UserOperators) -> None:
+        join_copies_last(graph.graph)
         self._graph = graph
         self._options = options
         self._operators = operators
         self._placeholders = graph.graph.find_nodes(op="placeholder")
-        self._partition: Partition | None = None
+        copies = graph.graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default)
+        self._changing = {copy.args[0] for copy in copies}
+        """Placeholders that are inputs, whatever they hold."""
+        self._weights: list[Any] = []
         self._buffers: dict[Any, tuple[int, object]] = {}
-        self._changing: set[Any] = set()
+        self._partition: Partition | None = None
         self._warned: set[str] = set()
+        self._lock = threading.Lock()
 
     def __call__(self, *arguments: Any) -> Any:
         given = dict(zip(self._placeholders, arguments, strict=True))
         host = Host(self._graph, given)
-        if self._notice_changes(given) or self._partition is None:
-            fixed = [x for x in given if _is_weight(given[x]) and x not in self._changing]
-            self._partition = Partition(host, fixed, self._options, self._operators, self._warned)
-        return self._partition.run(host)
+        with self._lock:
+            self._notice_changes(given)
+            if self._partition is None:
+                self._weights = [
+                    x for x in given if _is_weight(given[x]) and x not in self._changing
+                ]
+                attributes = (x for x in host.graph.nodes if x.op == "get_attr")
+                fixed = {*self._weights, *(x for x in attributes if torch.is_tensor(host[x]))}
+                self._partition = Partition(host, fixed, self._options, self._operators, self._warn)
+                self._notice_changes(given)
+            return self._partition.run(host)
 
-    def _notice_changes(self, given: Mapping[Any, Any]) -> bool:
+    def _notice_changes(self, given: Mapping[Any, Any]) -> None:
         """A buffer that changes once is likely to change again, so it becomes an input."""
-        count = len(self._changing)
-        for node in self._partition.fixed if self._partition else ():
+        for node in self._weights:
             if not isinstance(tensor := given[node], torch.nn.Parameter):
                 now = id(tensor), stamp_of(tensor)
                 before, self._buffers[node] = self._buffers.get(node, now), now
                 if before[0] == now[0] and before != now:
                     self._changing.add(node)
-        return len(self._changing) > count
+                    self._partition = None
+
+    def _warn(self, name: str, reason: Exception) -> None:
+        if name not in self._warned:
+            self._warned.add(name)
+            warnings.warn(f"Pumice leaves {name} to PyTorch: {reason}", stacklevel=2)
 
 
 def _is_weight(argument: Any) -> bool:

@@ -3,9 +3,10 @@
 import contextlib
 import functools
 import inspect
+import logging
 import types
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ from pumice._torch.inputs import Example, name_outputs
 from pumice._torch.program import Program
 from pumice._torch.user_operators import UserOperators
 
-_OPAQUE = (type, types.ModuleType, types.FunctionType, torch.Tensor)
+_OPAQUE = (type, types.ModuleType, types.FunctionType, logging.Logger, torch.Tensor)
 
 
 class Flat(torch.nn.Module):  # type: ignore[misc]
@@ -23,27 +24,29 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, model: Any, example: Example) -> None:
         super().__init__()
-        self.model = model
         self.example = example
+        self.captured = _find_captured(model)
+        self._call = functools.partial(example.call, model)
         # The layers that a function uses are named after its variables.
-        for name, layer in _find_captured(model).items():
+        for name, layer in self.captured.items():
             if isinstance(layer, torch.nn.Module):
                 self.add_module(f"{name}_" if hasattr(self, name) else name, layer)
 
     def forward(self, *tensors: Any) -> dict[str, Any]:
-        return dict(name_outputs(self.example.call(self.model, tensors)))
+        return dict(name_outputs(self._call(tensors)))
 
 
-def _find_captured(function: Any) -> Mapping[str, Any]:
-    if isinstance(function, functools.partial):
-        positional = {f"argument{i}": x for i, x in enumerate(function.args)}
-        return {**_find_captured(function.func), **positional, **function.keywords}
-    if inspect.ismethod(function):
-        return {"self": function.__self__}
-    if not inspect.isfunction(function):
-        return {}
-    variables = inspect.getclosurevars(function)
-    return {**variables.globals, **variables.nonlocals}
+def _find_captured(model: Any) -> dict[str, Any]:
+    """The objects that a model or a function holds."""
+    if isinstance(model, functools.partial):
+        positional = {f"argument{i}": x for i, x in enumerate(model.args)}
+        return _find_captured(model.func) | positional | model.keywords
+    if inspect.isfunction(model):
+        # A variable of an enclosing function may have no value yet.
+        with contextlib.suppress(ValueError):
+            variables = inspect.getclosurevars(model)
+            return {**variables.globals, **variables.nonlocals}
+    return {"model": model.__self__ if inspect.ismethod(model) else model}
 
 
 def trace(
@@ -92,7 +95,7 @@ def untouched(flat: Flat) -> Iterator[None]:
 
     A model may store what it computes, as in a cache, and a trace computes only stand-ins.
     """
-    saved = [(x, x.copy()) for x in _find_containers([flat, *_find_captured(flat.model).values()])]
+    saved = [(x, _contents(x)) for x in _find_containers(flat)]
     for module in flat.modules():
         module.training = False
     try:
@@ -104,22 +107,26 @@ def untouched(flat: Flat) -> Iterator[None]:
                 (container.update if isinstance(container, dict) else container.extend)(items)
 
 
-def _find_containers(roots: list[Any]) -> Iterator[Any]:
+def _find_containers(root: object) -> Iterator[Any]:
     """Lists and dicts, among them those that hold objects' attributes."""
-    seen, pending = {}, roots
+    seen, pending = {}, [root]
     while pending:
         item = pending.pop()
         if id(item) in seen or isinstance(item, _OPAQUE):
             continue
         seen[id(item)] = item
         if isinstance(item, dict | list | tuple):
-            pending += item.values() if isinstance(item, dict) else item
+            pending += dict.values(item) if isinstance(item, dict) else item
         if isinstance(item, dict | list):
             yield item
         if isinstance(getattr(item, "__dict__", None), dict):
             pending.append(item.__dict__)
 
 
+def _contents(container: Any) -> Any:
+    return dict(dict.items(container)) if isinstance(container, dict) else list(container)
+
+
 def _is_unchanged(container: Any, items: Any) -> bool:
-    now, before = (x.values() if isinstance(x, dict) else x for x in (container, items))
+    now, before = (dict.values(x) if isinstance(x, dict) else x for x in (container, items))
     return list(map(id, now)) == list(map(id, before))

@@ -32,14 +32,14 @@ class Host:
     def __getitem__(self, node: Any) -> Any:
         if node not in self._results:
             for step in ancestors(
-                [node], lambda x: x not in self._results and not is_size(x, self)
+                [node], lambda x: x not in self._results and not self._is_size(x)
             ):
                 if step not in self._results:
                     self.store(step, self._compute(step))
         return self._results[node]
 
     def _compute(self, node: Any) -> Any:
-        if is_size(node, self):
+        if self._is_size(node):
             return self.evaluate(node.meta["val"])
         return self._interpreter.run_node(node)
 
@@ -51,13 +51,12 @@ class Host:
     def fetch(self, arguments: Any) -> Any:
         return map_arg(arguments, self.__getitem__)
 
-
-def is_size(node: Any, host: Host) -> bool:
-    """Whether a node is a number that follows from the sizes which are known."""
-    traced = node.meta.get("val")
-    if not isinstance(traced, symbols.SYMBOLIC_TYPES):
-        return False
-    return bool(symbols.expression_of(traced).free_symbols <= host.sizes.keys())
+    def _is_size(self, node: Any) -> bool:
+        """Whether a node is a number that follows from the sizes which are known."""
+        traced = node.meta.get("val")
+        if not isinstance(traced, symbols.SYMBOLIC_TYPES):
+            return False
+        return bool(symbols.expression_of(traced).free_symbols <= self.sizes.keys())
 
 
 def _find_symbols(traced: Any) -> list[tuple[Any, int | None]]:

@@ -172,7 +172,7 @@ class _Import:
         self._outputs = outputs
         self._weights: dict[int, Weights] = {}
         self._states: dict[str, State] = {}
-        self._started = State("started", (), BOOL)
+        self._started = State("pumice.started", (), BOOL)
 
     def convert(self, inputs: Mapping[str, Value]) -> dict[str, Value]:
         axes = _axes_of(inputs)

@@ -1,6 +1,5 @@
 """One trace of a model: a graph of ATen operators that changes nothing in place."""
 
-import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,6 +11,7 @@ from torch.utils import _pytree
 
 from pumice._errors import ArgumentError, UnsupportedError
 from pumice._torch import registry
+from pumice._torch.copies import join_copies_last
 from pumice._torch.inputs import name_outputs
 from pumice._torch.symbols import expression_of, range_of
 from pumice._torch.user_operators import UserOperators
@@ -39,18 +39,20 @@ class Program:
     def read(cls, exported: Any, names: list[str] | None, operators: UserOperators) -> Self:
         """`names` are for the inputs, which otherwise keep PyTorch's."""
         squeezed = _find_squeezed(exported.graph)
-        with contextlib.suppress(AssertionError, AttributeError):
-            # In a program from a file, the guards exist only as code. Running it records them.
-            if not _shape_env(exported.graph).guards:
-                _run_guards(exported)
+        _revive(exported)
         exported = exported.run_decompositions(registry.decompositions(operators.covers))
         graph, signature = exported.graph, exported.graph_signature
+        join_copies_last(graph)
         placeholders = graph.find_nodes(op="placeholder")
         stored = {**exported.constants, **exported.state_dict}
-        inputs, weights, literals, by_target = [], {}, {}, {}
+        inputs, weights, by_target = [], {}, {}
+        literals: dict[Any, Any] = {}
         for node, spec in zip(placeholders, signature.input_specs, strict=True):
             by_target[spec.target or node.name] = node
-            if spec.kind != InputKind.USER_INPUT:
+            if spec.kind == InputKind.TOKEN:
+                # It orders side effects, such as printing or a check that raises an error.
+                literals[node] = None
+            elif spec.kind != InputKind.USER_INPUT:
                 if not torch.is_tensor(stored.get(spec.target)):
                     raise UnsupportedError(f"{spec.target or node.name!r} is not a tensor")
                 weights[node] = spec.target, stored[spec.target]
@@ -98,9 +100,19 @@ def _shape_env(graph: Any) -> Any:
     return next((size.node.shape_env for size in sizes if isinstance(size, torch.SymInt)), None)
 
 
-def _run_guards(exported: Any) -> None:
-    module = exported.module()
-    module._guards_fn(*(node.meta["val"] for node in module.graph.find_nodes(op="placeholder")))
+def _revive(exported: Any) -> None:
+    """Makes a program from a file as good as one that was just exported."""
+    if (environment := _shape_env(exported.graph)) is None:
+        return
+    # Loading gives ranges to expressions such as `2 * n`, which fails a later trace.
+    for expression in [x for x in environment.var_to_range if not x.is_Symbol]:
+        del environment.var_to_range[expression]
+    # The guards were saved as code. Running that on stand-ins records them again.
+    if exported._guards_code and not environment.guards:
+        module = exported.module()
+        if not hasattr(module, "_guards_fn"):
+            raise UnsupportedError("the program has guards, but no example inputs to read them by")
+        module._guards_fn(*(node.meta["val"] for node in module.graph.find_nodes(op="placeholder")))
 
 
 def _find_squeezed(graph: Any) -> list[Any]:

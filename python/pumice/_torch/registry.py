@@ -11,7 +11,7 @@ import torch
 from pumice._errors import UnsupportedError
 from pumice._ir.values import Value
 from pumice._onnx.node import NotKnownError
-from pumice._torch.tensors import element_type
+from pumice._torch.tensors import part_type
 
 # These say where and how PyTorch stores a result, and not what it is.
 _STORAGE = {"device", "dtype", "layout", "memory_format", "non_blocking", "pin_memory"}
@@ -39,12 +39,14 @@ class Converter:
         keywords["node"] = node
         if "dtype" in wanted:
             result = node.meta["val"]
-            keywords["dtype"] = element_type(result if torch.is_tensor(result) else result[0])
+            keywords["dtype"] = part_type(result if torch.is_tensor(result) else result[0])
         return self.function(*arguments, **{k: x for k, x in keywords.items() if k in wanted})
 
 
 CONVERTERS: dict[Any, Converter] = {}
 """By ATen overload, or by Python function for arithmetic on numbers."""
+COMPLEX_CONVERTERS: dict[Any, Callable[[Any, Sequence[Any], Mapping[str, Any]], Any]] = {}
+"""For nodes that take or give a complex tensor. Their `dtype` is that of its parts."""
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {}
 """These add to PyTorch's default decompositions, or replace them."""
 
@@ -67,6 +69,14 @@ def operator[F: Callable[..., Any]](
     return register
 
 
+def complex_operator[F: Callable[..., Any]](names: str) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        COMPLEX_CONVERTERS.update(dict.fromkeys(overloads(names), Converter(function)))
+        return function
+
+    return register
+
+
 def decompose(names: str) -> None:
     """Takes decompositions that PyTorch has, but does not apply by default."""
     DECOMPOSITIONS.update(torch._decomp.get_decompositions(overloads(names)))
@@ -83,7 +93,7 @@ def name_of(target: Any) -> str:
     """As errors show it, and as `operators=` takes it: "aten.relu"."""
     if isinstance(target, torch._ops.OpOverload):
         return str(target.overloadpacket)
-    return str(target.__name__)
+    return str(getattr(target, "__name__", target))
 
 
 def bind_arguments(

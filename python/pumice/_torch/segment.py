@@ -14,7 +14,7 @@ from pumice._errors import CompileError, Error, ModelError, UnsupportedError
 from pumice._ir import module as ir
 from pumice._ir.linear import find_matrix
 from pumice._ir.sizes import Dim, Size
-from pumice._ir.text import BOOL, F32
+from pumice._ir.text import BOOL
 from pumice._ir.values import Input, Weight, as_data
 from pumice._onnx.inputs import MAX_DIMS
 from pumice._run.module import Module
@@ -22,8 +22,8 @@ from pumice._support.options import as_strings
 from pumice._torch import symbols
 from pumice._torch.host import Host
 from pumice._torch.stamps import restamp, stamp_of
-from pumice._torch.tensors import element_type, to_torch
-from pumice._torch.translator import Translator, Weights
+from pumice._torch.tensors import to_torch
+from pumice._torch.translator import Translator, Weights, stand_in
 from pumice._torch.user_operators import UserOperators
 
 _aten = torch.ops.aten
@@ -37,24 +37,6 @@ IN_PLACE: dict[Any, Callable[..., object]] = {
 
 # A number reaches the device as the length of an input, so a larger one is compiled in.
 _MAX_NUMBER = 2**20
-
-
-def stand_in(node: Any, translator: Translator) -> Any:
-    """A size, or an input, for the result of a node that is computed elsewhere."""
-    traced = node.meta.get("val")
-    if torch.is_tensor(traced):
-        return Input(node.name, translator.shape_of(traced), element_type(traced))
-    if isinstance(traced, int | float):
-        return traced
-    if not isinstance(traced, symbols.SYMBOLIC_TYPES):
-        raise UnsupportedError("it takes something that is neither a tensor nor a number")
-    if _follows_sizes(traced):
-        return symbols.translate(symbols.expression_of(traced), translator.sizes)
-    return Input(node.name, (), F32)
-
-
-def _follows_sizes(number: Any) -> bool:
-    return all(symbol.is_integer for symbol in symbols.expression_of(number).free_symbols)
 
 
 @dataclass
@@ -72,13 +54,13 @@ class Segment:
         inputs: Sequence[Any],
         weights: Sequence[Any],
         outputs: Sequence[Any],
-        states: Mapping[Any, Any],
+        updates: Sequence[Any],
         options: Mapping[str, Any],
         operators: UserOperators,
     ) -> None:
-        """`states` has the next value of each input that stays on the device."""
-        self.states = states
-        self._inputs = [node for node in inputs if node not in states]
+        """Each of `updates` replaces a part of an input, which stays on the device as a state."""
+        self._states = {update.args[0]: update for update in updates}
+        self._inputs = [node for node in inputs if node not in self._states]
         self._weights = weights
         self._outputs = outputs
         self._options = options
@@ -99,9 +81,9 @@ class Segment:
                 self._failure = error
         if self._failure:
             return self._failure
-        stamps = {node: stamp_of(host[node]) for node in self.states}
+        stamps = {node: stamp_of(host[node]) for node in self._states}
         if stamps != variant.stamps:
-            variant.module.run([host[node] for node in self.states], "load")
+            variant.module.run([host[node] for node in self._states], "load")
         # A run that fails may have changed the states.
         variant.stamps = {}
         arguments |= {
@@ -165,10 +147,10 @@ class Segment:
         weights = Weights(host.graph, {node: (node.name, host[node]) for node in self._weights})
         translator = Translator({}, weights, sizes, self._operators)
         given = {node: stand_in(node, translator) for node in self._inputs}
-        loaded = [stand_in(node, translator) for node in self.states]
+        loaded = [stand_in(node, translator) for node in self._states]
         states = [ir.State(x.name, x.shape, x.dtype) for x in loaded]
-        translator.results |= given | dict(zip(self.states, states, strict=True))
-        results = map(as_data, translator.translate([*self._outputs, *self.states.values()]))
+        translator.results |= given | dict(zip(self._states, states, strict=True))
+        results = map(as_data, translator.translate([*self._outputs, *self._states.values()]))
         outputs = {
             f"{node.name}_output": x for node, x in zip(self._outputs, results, strict=False)
         }
@@ -189,7 +171,7 @@ def _find_symbols(nodes: Sequence[Any]) -> dict[Any, range]:
     found = {}
     for traced in (node.meta.get("val") for node in nodes):
         for number in traced.shape if torch.is_tensor(traced) else [traced]:
-            if isinstance(number, symbols.SYMBOLIC_TYPES) and _follows_sizes(number):
+            if isinstance(number, symbols.SYMBOLIC_TYPES) and symbols.follows_sizes(number):
                 for symbol in sorted(symbols.expression_of(number).free_symbols, key=str):
                     found[symbol] = symbols.range_of(symbol, number.node.shape_env)
     return found

@@ -15,47 +15,41 @@ import xxhash
 
 from pumice._support.dlpack import as_array
 
-# What each marked storage held when it got its mark.
-_stamps: WeakKeyDictionary[Any, Hashable] = WeakKeyDictionary()
+# For each marked storage, the layout and the stamp of its tensor when it got the mark.
+_marked: WeakKeyDictionary[Any, tuple[Hashable, Hashable]] = WeakKeyDictionary()
 
 
 def stamp_of(tensor: Any) -> Hashable:
-    """Tensors with equal stamps have equal elements."""
-    storage = tensor.untyped_storage()
-    stamp = _stamps.get(storage) if torch._C._is_cow_tensor(tensor) else None
-    if stamp is None:
+    """Tensors of one shape and type that have equal stamps have equal elements."""
+    layout, stamp = _marked.get(tensor.untyped_storage(), (None, None))
+    if layout != _layout(tensor) or not torch._C._is_cow_tensor(tensor):
         stamp = _hash(tensor)
         _mark(tensor, stamp)
-    return stamp, tensor.storage_offset(), tensor.stride(), tensor.shape
+    return stamp
 
 
 def restamp(tensor: Any) -> Hashable:
-    """A stamp for a tensor that the caller has just changed, which costs no hashing."""
+    """A stamp for a tensor that the caller has just changed, which mostly costs no hashing."""
     _mark(tensor, object())
     return stamp_of(tensor)
 
 
+def _layout(tensor: Any) -> Hashable:
+    return tensor.storage_offset(), tensor.stride(), tensor.shape
+
+
 def _hash(tensor: Any) -> int:
-    """Of a whole storage where that is marked, and so stands for every view of it."""
-    if _can_mark(tensor):
-        data = tensor.new_empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
-    else:
-        data = tensor.detach().contiguous().view(-1).view(torch.uint8)
+    data = tensor.detach().contiguous().view(-1).view(torch.uint8)
     return xxhash.xxh3_128_intdigest(as_array(data).data)
 
 
-def _can_mark(tensor: Any) -> bool:
-    """Not if NumPy, a file or another tensor shares the memory, and could write unseen."""
-    storage = tensor.untyped_storage()
-    # One reference is the tensor's, and one is that of `storage`.
-    return bool(storage.resizable() and torch._C._storage_Use_Count(storage._cdata) <= 2)
-
-
 def _mark(tensor: Any, stamp: Hashable) -> None:
+    """Not if NumPy, a file or another tensor shares the memory, and so could write unseen."""
     storage = tensor.untyped_storage()
-    _stamps.pop(storage, None)
-    # Memory from another allocator cannot be marked.
-    with contextlib.suppress(RuntimeError):
-        if _can_mark(tensor):
+    _marked.pop(storage, None)
+    # One reference is the tensor's, and one is that of `storage`.
+    if storage.resizable() and torch._C._storage_Use_Count(storage._cdata) <= 2:
+        # Memory from another allocator cannot be marked.
+        with contextlib.suppress(RuntimeError):
             torch._lazy_clone(tensor.detach())
-            _stamps[storage] = stamp
+            _marked[storage] = _layout(tensor), stamp

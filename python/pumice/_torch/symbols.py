@@ -54,6 +54,11 @@ def expression_of(number: Any) -> Any:
     return number.node.expr if isinstance(number, SYMBOLIC_TYPES) else sympy.sympify(number)
 
 
+def follows_sizes(number: Any) -> bool:
+    """Whether a symbolic number depends on no float."""
+    return all(symbol.is_integer for symbol in expression_of(number).free_symbols)
+
+
 def range_of(symbol: Any, environment: Any) -> range:
     """The sizes that PyTorch's guards leave a symbol."""
     limits = environment.var_to_range[symbol]

@@ -1,5 +1,6 @@
 """PyTorch's element types, and its tensors as NumPy arrays."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,16 @@ import torch
 
 from pumice._errors import UnsupportedError
 from pumice._ir.text import BF16, ELEMENT_TYPES, Array, DType
+from pumice._ir.values import Value
 
 TORCH_TYPES: dict[DType, Any] = {dtype: getattr(torch, dtype.name) for dtype in ELEMENT_TYPES}
 NUMPY_TYPES: dict[Any, DType] = {theirs: ours for ours, theirs in TORCH_TYPES.items()}
+
+
+@dataclass(frozen=True)
+class Complex:
+    real: Value
+    imag: Value
 
 
 def element_type(tensor: Any) -> DType:
@@ -19,6 +27,11 @@ def element_type(tensor: Any) -> DType:
         name = str(tensor.dtype).removeprefix("torch.")
         raise UnsupportedError(f"elements of type {name} are not supported")
     return NUMPY_TYPES[tensor.dtype]
+
+
+def part_type(tensor: Any) -> DType:
+    """The element type, or for a complex tensor that of its two parts."""
+    return NUMPY_TYPES[tensor.dtype.to_real()] if tensor.is_complex() else element_type(tensor)
 
 
 def to_torch(array: Array) -> Any:

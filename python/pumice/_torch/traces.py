@@ -14,16 +14,15 @@ from pumice._ir import sizes
 from pumice._ir.sizes import Size
 from pumice._support.progress import step
 from pumice._torch import guards, symbols
-from pumice._torch.export import Flat, trace, untouched
+from pumice._torch.comparison import is_faithful
+from pumice._torch.export import Flat, trace
 from pumice._torch.program import Program
-from pumice._torch.translator import ancestors
 from pumice._torch.user_operators import UserOperators
 
 type Axes = Mapping[str, Size]
 """A size for each axis of the inputs, which is spelled INPUT:INDEX."""
 
 _MAX_TRACES = 8
-_TOLERANCES = {torch.float16: 1e-2, torch.bfloat16: 5e-2}
 
 
 def bind_symbols(program: Program, axes: Axes) -> dict[Any, Size]:
@@ -204,57 +203,9 @@ class ModelTraces(Traces):
         key = id(program), *axes.values()
         if key not in self._verdicts:
             with step("comparing the trace with the model", self._progress), torch.no_grad():
-                self._verdicts[key] = _compare(self._flat, program, self._resize(axes))
+                self._verdicts[key] = is_faithful(program, self._flat, self._resize(axes))
         return self._verdicts[key]
 
 
 def _nearest(allowed: range, size: int) -> int:
     return allowed[min(max(-(-(size - allowed.start) // allowed.step), 0), len(allowed) - 1)]
-
-
-def _compare(flat: Flat, program: Program, tensors: list[Any]) -> bool:
-    # The example may be all zeros, which hide a difference.
-    random = torch.Generator().manual_seed(0)
-    tensors = [
-        x + torch.rand(x.shape, generator=random).to(x) if x.is_floating_point() else x
-        for x in tensors
-    ]
-    changed = {
-        name: tensor.clone()
-        for node, (name, tensor) in program.weights.items()
-        if node in program.changes
-    }
-    try:
-        with untouched(flat):
-            copies = tuple(x.clone() for x in tensors)
-            expected = torch.func.functional_call(flat, changed, copies)
-    except Exception:
-        # The model has no result at this size, so none can be wrong.
-        return True
-    given = dict(zip(program.inputs.values(), tensors, strict=True))
-    wanted = [
-        changed[program.weights[x][0]]
-        if x in program.weights
-        else dict(zip(given, copies, strict=True))[x]
-        for x in program.changes
-    ]
-    results = given | {node: tensor for node, (_, tensor) in program.weights.items()}
-    nodes = [*program.outputs.values(), *program.changes.values()]
-    interpreter = torch.fx.Interpreter(program.graph_module, garbage_collect_values=False)
-    interpreter.env = results
-    try:
-        for node in ancestors(nodes):
-            if node not in results:
-                results[node] = interpreter.run_node(node)
-    except Exception:
-        return False
-    pairs = zip(nodes, [*expected.values(), *wanted], strict=False)
-    return len(expected) == len(program.outputs) and all(_is_close(results[x], y) for x, y in pairs)
-
-
-def _is_close(found: Any, expected: Any) -> bool:
-    if found.shape != expected.shape or not found.is_floating_point():
-        return bool(torch.equal(found, expected))
-    finite = expected[expected.isfinite()].abs()
-    margin = _TOLERANCES.get(found.dtype, 1e-4) * float(finite.max()) if finite.numel() else 0
-    return bool(torch.allclose(found, expected, rtol=0, atol=margin, equal_nan=True))

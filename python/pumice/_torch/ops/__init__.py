@@ -4,8 +4,10 @@ from pumice._torch.ops import (  # noqa: F401
     activations,
     arithmetic,
     attention,
+    complex,
     creation,
     indexing,
+    matrices,
     normalization,
     numbers,
     ordering,
@@ -15,4 +17,5 @@ from pumice._torch.ops import (  # noqa: F401
     resampling,
     scatters,
     shapes,
+    special,
 )

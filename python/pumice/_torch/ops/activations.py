@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from pumice._errors import UnsupportedError
-from pumice._ir import activations, functions, layers, views
+from pumice._ir import activations, doubles, functions, layers, views
 from pumice._ir import elementwise as ew
 from pumice._ir.axes import wrap_axis
-from pumice._ir.text import BOOL, DType
+from pumice._ir.text import BOOL, F64, DType
 from pumice._ir.values import Value
 from pumice._torch.ops.arguments import Operand, as_tensor, filled, promoting, with_an_axis
 from pumice._torch.ops.arithmetic import scaled
@@ -60,13 +60,31 @@ def softplus(x: Value, beta: float, threshold: float) -> Value:
 @operator("softmax.int _softmax")
 @with_an_axis
 def softmax(x: Value, axis: int, _: object, *, dtype: DType) -> Value:
-    return layers.softmax(ew.cast(x, dtype), wrap_axis(axis, x.rank))
+    return _softmax(ew.cast(x, dtype), wrap_axis(axis, x.rank), log=False)
 
 
 @operator("log_softmax.int _log_softmax")
 @with_an_axis
 def log_softmax(x: Value, axis: int, _: object, *, dtype: DType) -> Value:
-    return layers.softmax(ew.cast(x, dtype), wrap_axis(axis, x.rank), log=True)
+    return _softmax(ew.cast(x, dtype), wrap_axis(axis, x.rank), log=True)
+
+
+def _softmax(x: Value, axis: int, *, log: bool) -> Value:
+    if x.dtype != F64:
+        return layers.softmax(x, axis, log=log)
+    below = ew.subtract(x, layers.reduce("max", x, [axis], keep_axes=True))
+    terms = doubles.exp(below)
+    total = layers.reduce("sum", terms, [axis], keep_axes=True)
+    return ew.subtract(below, doubles.log(total)) if log else ew.divide(terms, total)
+
+
+@operator("rrelu_with_noise_functional")
+def random_leaky_relu(
+    x: Value, noise: Value, low: float, high: float, training: bool, _: object
+) -> list[Value]:
+    if training:
+        raise UnsupportedError("random numbers are not supported")
+    return [leaky_relu(x, (low + high) / 2), noise]
 
 
 @operator("native_dropout")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from pumice._errors import UnsupportedError
-from pumice._ir import arithmetic, functions, text, views
+from pumice._ir import arithmetic, doubles, functions, text, views
 from pumice._ir import elementwise as ew
 from pumice._ir.text import BOOL, F64, I32, DType
 from pumice._ir.values import Constant, Value
@@ -18,6 +18,14 @@ def plus(a: Value, b: Value) -> Value:
 
 def times(a: Value, b: Value) -> Value:
     return ew.bitwise_and(a, b) if a.dtype == BOOL else ew.multiply(a, b)
+
+
+def greatest(a: Value, b: Value) -> Value:
+    return ew.bitwise_or(a, b) if a.dtype == BOOL else ew.maximum(a, b)
+
+
+def least(a: Value, b: Value) -> Value:
+    return ew.bitwise_and(a, b) if a.dtype == BOOL else ew.minimum(a, b)
 
 
 def scaled(x: Value, factor: Operand) -> Value:
@@ -60,7 +68,7 @@ def _never(x: Value) -> Value:
     return views.broadcast(Constant(False, BOOL), x.shape)
 
 
-def _atan2(y: Value, x: Value) -> Value:
+def atan2(y: Value, x: Value) -> Value:
     rise, run = ew.absolute(ew.widen(y)), ew.absolute(ew.widen(x))
     # Two zeros or two infinities have no quotient.
     slope = ew.select(ew.equal(rise, run), functions.sign(rise), ew.divide(rise, run))
@@ -68,7 +76,7 @@ def _atan2(y: Value, x: Value) -> Value:
     return copy_sign(ew.select(is_negative(x), ew.subtract(math.pi, angle), angle), y)
 
 
-def _hypot(a: Value, b: Value) -> Value:
+def hypot(a: Value, b: Value) -> Value:
     a, b = ew.absolute(ew.widen(a)), ew.absolute(ew.widen(b))
     longer = ew.maximum(a, b)
     ratio = ew.select(ew.equal(a, b), 1, ew.divide(ew.minimum(a, b), longer))
@@ -78,6 +86,12 @@ def _hypot(a: Value, b: Value) -> Value:
 
 def _sign(x: Value) -> Value:
     return x if x.dtype == BOOL else ew.select(is_nan(x), 0, functions.sign(x))
+
+
+def _by_width(
+    usual: Callable[[Value], Value], wide: Callable[[Value], Value]
+) -> Callable[[Value], Value]:
+    return lambda x: wide(x) if x.dtype == F64 else usual(x)
 
 
 def _unless_integer(rounding: Callable[[Value], Value]) -> Callable[[Value], Value]:
@@ -101,40 +115,43 @@ _PROMOTING: dict[str, Callable[..., Value]] = {
     "abs": lambda x: x if x.dtype == BOOL else ew.absolute(x),
     "acos": functions.acos,
     "acosh": functions.acosh,
+    "angle": lambda x: ew.select(
+        is_nan(x), x, ew.select(ew.less(x, 0), math.pi, Constant(0, x.dtype))
+    ),
     "asin": functions.asin,
     "asinh": functions.asinh,
     "atan": functions.atan,
-    "atan2": _atan2,
+    "atan2": atan2,
     "atanh": functions.atanh,
     "bitwise_not": lambda x: ew.bitwise_xor(x, -1),
     "ceil": _unless_integer(ew.ceil),
-    "cos": ew.cos,
+    "cos": _by_width(ew.cos, doubles.cos),
     "cosh": functions.cosh,
     "erf": ew.erf,
-    "exp": ew.exp,
+    "exp": _by_width(ew.exp, doubles.exp),
     "exp2": lambda x: ew.power(2, x),
     "expm1": functions.expm1,
     "floor": _unless_integer(ew.floor),
     "floor_divide floor_divide.Scalar": floor_divide,
-    "fmax": _ignoring_nan(ew.maximum),
-    "fmin": _ignoring_nan(ew.minimum),
-    "hypot": _hypot,
+    "fmax": _ignoring_nan(greatest),
+    "fmin": _ignoring_nan(least),
+    "hypot": hypot,
     "ldexp.Tensor": lambda x, exponent: ew.multiply(x, ew.power(2, exponent)),
-    "log": ew.log,
+    "log": _by_width(ew.log, doubles.log),
     "log10": lambda x: ew.multiply(ew.log(x), 1 / math.log(10)),
     "log1p": functions.log1p,
     "logical_and": ew.bitwise_and,
     "logical_not": ew.logical_not,
     "logical_or": ew.bitwise_or,
     "logical_xor": ew.bitwise_xor,
-    "maximum": ew.maximum,
-    "minimum": ew.minimum,
+    "maximum": greatest,
+    "minimum": least,
     "neg": ew.negate,
     "reciprocal": lambda x: ew.divide(1, x),
     "round": _unless_integer(ew.round_even),
     "rsqrt": ew.rsqrt,
     "sign": _sign,
-    "sin": ew.sin,
+    "sin": _by_width(ew.sin, doubles.sin),
     "sinh": functions.sinh,
     "sqrt": ew.sqrt,
     "tan": functions.tan,
@@ -224,6 +241,8 @@ def power(base: Operand, exponent: Operand, *, dtype: DType) -> Value:
         return ew.sqrt(x) if exponent == 0.5 else ew.rsqrt(x)
     if exponent == 2 and (dtype == F64 or not text.is_float(dtype)):
         return ew.multiply(x, x)
+    if dtype == F64:
+        return doubles.power(x, as_tensor(exponent, F64))
     is_exact = isinstance(exponent, Value) or exponent in range(-256, 257)
     return arithmetic.power(x, as_tensor(exponent, x.dtype if is_exact else ew.widen(x).dtype))
 
@@ -239,7 +258,7 @@ def round_to_decimals(x: Value, *, decimals: int) -> Value:
 def clamp(x: Value, low: Operand | None, high: Operand | None, *, dtype: DType) -> Value:
     x = ew.cast(x, dtype)
     # In this order, a lower bound above the upper gives the upper.
-    for limit, bound in [(low, ew.maximum), (high, ew.minimum)]:
+    for limit, bound in [(low, greatest), (high, least)]:
         if limit is not None:
             x = bound(x, as_tensor(limit, dtype))
     return x

@@ -67,10 +67,8 @@ def _to_integer(rounding: Callable[[Value], Value]) -> Callable[..., Any]:
 
 def _floor_divide(a: Operand, b: Operand) -> Any:
     if isinstance(a, int | sizes.Symbolic) and isinstance(b, int | sizes.Symbolic):
-        if isinstance(b, int) and b:
-            return a // b if b > 0 else -a // -b
-        if (quotient := sizes.divide_exactly([a], [b])) is not None:
-            return quotient
+        with contextlib.suppress(UnsupportedError):
+            return sizes.floor_divide(a, b)
     return _lift(arithmetic.floor_divide)(a, b)
 
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 
 from pumice._ir import elementwise as ew
-from pumice._ir import indexing, layers, ordering, pooling, sizes, views
+from pumice._ir import indexing, layers, ordering, pooling, sizes, text, views
 from pumice._ir.layers import Window
 from pumice._ir.sizes import Size
 from pumice._ir.text import I64
-from pumice._ir.values import Value
+from pumice._ir.values import Value, unsupported_type
 from pumice._torch.ops.arguments import per_axis, with_batch
 from pumice._torch.registry import operator
 
@@ -42,6 +42,8 @@ def _register_sliding(count: int) -> None:
         count_padding: bool,
         divisor: int | None = None,
     ) -> Value:
+        if not text.is_float(x.dtype):
+            raise unsupported_type(x.dtype)
         window = read(shape, strides, padding)
         rounded = pooling.round_up(window) if rounds_up else window
 

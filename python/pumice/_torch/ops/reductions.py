@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
 
 from pumice._ir import elementwise as ew
-from pumice._ir import functions, indexing, layers, reductions, scans, sizes, views
+from pumice._ir import functions, indexing, layers, reductions, scans, sizes, values, views
 from pumice._ir.axes import wrap_axis
 from pumice._ir.text import BOOL, DType
 from pumice._ir.values import Value
-from pumice._torch.ops.arguments import as_tensor, read_axes, with_an_axis
+from pumice._torch.ops.arguments import as_tensor, read_axes, static, with_an_axis
 from pumice._torch.registry import decompose, operator
 
 type Axes = int | Sequence[int] | None
@@ -111,3 +114,10 @@ def running_log_sum_exp(x: Value, axis: int) -> Value:
 def distances(a: Value, b: Value, order: float, _: object) -> Value:
     differences = ew.subtract(views.add_axis(a, a.rank - 1), views.add_axis(b, b.rank - 2))
     return vector_norm(differences, order, -1, False, dtype=a.dtype)
+
+
+@operator("_pdist_forward")
+def distances_between_rows(x: Value, order: float, *, node: Any) -> Value:
+    pairs = np.stack(np.triu_indices(static(x.shape[0], "the number of rows"), 1))
+    first, second = views.unstack(indexing.take(x, values.known(node.name, pairs), 0), 0)
+    return vector_norm(ew.subtract(first, second), order, -1, False, dtype=x.dtype)
