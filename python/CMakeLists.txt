@@ -11,10 +11,13 @@ nanobind_add_module(_pumice STABLE_ABI NB_SUPPRESS_WARNINGS
   bindings/Arrays.cpp
   bindings/Bindings.cpp
   bindings/Device.cpp
+  bindings/Gil.cpp
   bindings/Module.cpp
   bindings/Session.cpp
   bindings/Sizes.cpp)
 target_link_libraries(_pumice PRIVATE PumiceTools)
+set_source_files_properties(bindings/Bindings.cpp PROPERTIES
+  COMPILE_DEFINITIONS PUMICE_VERSION="${PROJECT_VERSION}")
 # Another Vulkan user in the process must not see volk's function pointers.
 target_link_options(_pumice PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(_pumice PROPERTIES

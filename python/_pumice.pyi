@@ -6,6 +6,14 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+version: str
+
+def map_file(path: Path, /) -> NDArray[Any]:
+    """The file's bytes, read-only."""
+
+def explain_foreign_file(contents: NDArray[Any], /) -> str:
+    """The end of an error message: what kind of file these bytes are, if that is known."""
+
 def import_dlpack(tensor: object, /) -> tuple[NDArray[Any], bool]:
     """A view, and whether its uint16 elements stand for bf16."""
 

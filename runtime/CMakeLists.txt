@@ -15,6 +15,7 @@ include(GNUInstallDirs)
 
 find_package(flatbuffers REQUIRED CONFIG GLOBAL)
 find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
 find_package(tl-expected 1.2 REQUIRED)
 find_package(VulkanHeaders 1.4.311 REQUIRED CONFIG)
 find_path(VOLK_DIR volk.c REQUIRED)

@@ -3,15 +3,16 @@
 import textwrap
 
 import pumice._onnx.ops  # noqa: F401 (fills the registry)
-from pumice._onnx.registry import DEFINED_BY_ONNX, OPERATORS, OPSETS
+from pumice._onnx.registry import CONVERTED_OPSETS, DEFINED_BY_ONNX, OPERATORS, OPSETS
 
 if __name__ == "__main__":
     first, *_, last = OPSETS[""]
     expanded = ", ".join(sorted(name for name in DEFINED_BY_ONNX if ("", name) not in OPERATORS))
     paragraphs = [
         "## Operators",
-        f"Opsets {first} to {last}. An earlier opset serves for operators that had not changed "
-        f"by {first}.",
+        f"Opsets {first} to {last}. ONNX's own converter brings a model of opset "
+        f"{CONVERTED_OPSETS[0]} to {CONVERTED_OPSETS[-1]} up to {first}. "
+        "An earlier one serves for operators that had not changed by then.",
         "These import through ONNX's own definitions, at the opsets that have one, if all that "
         f"it uses is in the table: {expanded}.",
     ]

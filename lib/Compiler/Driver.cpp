@@ -97,6 +97,26 @@ LogicalResult Driver::readOptions() {
   return success();
 }
 
+/// Most devices allocate more at once than Vulkan guarantees, and one that does
+/// not says so at load. Offsets in a buffer must still fit 32 bits.
+static void makeRoomForTensors(Target &target, ModuleOp model) {
+  constexpr uint64_t kLargestBuffer = (uint64_t{4} << 30) - (2 << 20);
+  Dims dims(model);
+  auto fit = [&](TypeRange types) {
+    for (Type type : types)
+      if (auto tensor = dyn_cast<RankedTensorType>(type);
+          tensor && tensor.getElementType().isIntOrFloat())
+        target.maxAllocationBytes =
+            std::max(target.maxAllocationBytes,
+                     std::min(llvm::PowerOf2Ceil(dims.getMaxBytes(tensor)),
+                              kLargestBuffer));
+  };
+  model.walk([&](Operation *op) {
+    fit(op->getOperandTypes());
+    fit(op->getResultTypes());
+  });
+}
+
 LogicalResult Driver::chooseTargets() {
   bool modelHasTarget = (*model)->hasAttr(kTargetAttr);
   std::vector<std::string> names = options.targets;
@@ -118,6 +138,9 @@ LogicalResult Driver::chooseTargets() {
       targets != std::vector{getTarget(*model)})
     return emitError() << "this IR is already compiled in part for '"
                        << getTarget(*model).name << "'; leave out --target";
+  if (firstStage == 0)
+    for (Target &target : llvm::make_filter_range(targets, isGeneric))
+      makeRoomForTensors(target, *model);
   return success();
 }
 

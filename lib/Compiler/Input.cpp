@@ -1,5 +1,7 @@
 #include "pumice/Compiler/Input.h"
 
+#include "pumice/Format/ForeignFile.h"
+
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
@@ -120,6 +122,10 @@ OwningOpRef<ModuleOp> readModel(StringRef path, MLIRContext *context) {
   }
   StringRef text = (*file)->getBuffer();
   text.consume_front("\xEF\xBB\xBF");
+  if (std::string kind = ::pumice::explainForeignFile(text); !kind.empty()) {
+    emitError(nowhere) << path << " is not MLIR text" << kind;
+    return nullptr;
+  }
   if (path.ends_with_insensitive(".onnx") || isBytecode({text, path})) {
     emitError(nowhere) << path << " is not MLIR text; for an ONNX model, use "
                        << "`pumice compile`";

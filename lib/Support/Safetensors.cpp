@@ -1,5 +1,6 @@
 #include "pumice/Support/Safetensors.h"
 
+#include "pumice/Format/ForeignFile.h"
 #include "pumice/Support/JsonDepth.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FileSystem.h"
@@ -54,10 +55,17 @@ Result<Safetensors> Safetensors::open(StringRef path) {
   uint64_t headerBytes =
       llvm::support::endian::read64le(length->getBufferStart());
   uint64_t limit = std::min(fileBytes - kLengthBytes, kMaxHeaderBytes);
-  if (headerBytes > limit)
+  if (headerBytes > limit) {
+    PUMICE_ASSIGN(auto start,
+                  readSlice(path, 0, std::min(fileBytes, kPieceBytes)));
+    std::string kind = ::pumice::explainForeignFile(start->getBuffer());
+    if (!kind.empty() &&
+        !start->getBuffer().drop_front(kLengthBytes).starts_with("{"))
+      return invalid("it is not a safetensors file", kind);
     return invalid("it is truncated or not a safetensors file: its header "
                    "claims ",
                    headerBytes, " bytes, where at most ", limit, " fit");
+  }
 
   Safetensors file;
   PUMICE_ASSIGN(auto text, readSlice(path, kLengthBytes, headerBytes));

@@ -128,11 +128,14 @@ Result<std::vector<Target>> loadTargets(StringRef nameOrFile) {
   return targets;
 }
 
+bool isGeneric(const Target &target) {
+  return llvm::is_contained(kDesktop, target.name);
+}
+
 bool allows(const Target &target, Feature feature) {
   bool isForElementType = llvm::is_contained(
       {Feature::Storage8, Feature::Storage16, Feature::Float64}, feature);
-  return target.has(feature) ||
-         (isForElementType && llvm::is_contained(kDesktop, target.name));
+  return target.has(feature) || (isForElementType && isGeneric(target));
 }
 
 } // namespace mlir::pumice

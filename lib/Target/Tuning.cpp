@@ -1,5 +1,6 @@
 #include "pumice/Target/Tuning.h"
 
+#include "pumice/Format/ForeignFile.h"
 #include "pumice/Support/JsonDepth.h"
 #include "llvm/Support/JSON.h"
 
@@ -41,6 +42,8 @@ static bool fromJSON(const json::Value &value, Tuning &tuning,
 
 llvm::Expected<Tuning> parseTuning(StringRef text) {
   text.consume_front("\xEF\xBB\xBF");
+  if (std::string kind = ::pumice::explainForeignFile(text); !kind.empty())
+    return llvm::createStringError("it is not JSON" + kind);
   if (!isShallowJson(text))
     return llvm::createStringError("it is nested more than %d deep",
                                    kMaxJsonDepth);

@@ -55,6 +55,8 @@ NB_MODULE(_pumice, module) {
   using namespace pumice::python;
   // Modules in global variables rightly outlive the interpreter's last sweep.
   nb::set_leak_warnings(false);
+  watchThreads();
+  module.attr("version") = PUMICE_VERSION;
   bindDLPack(module);
   bindDevice(module);
   bindModule(module);

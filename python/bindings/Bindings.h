@@ -42,11 +42,27 @@ T unwrap(Result<T> result) {
     return std::move(*result);
 }
 
+/// Lets other threads run, like nb::gil_scoped_release, and is safe in a daemon
+/// thread while Python exits. Needs `watchThreads` to have been called.
+class ReleasedGil {
+public:
+  ReleasedGil();
+  ReleasedGil(const ReleasedGil &) = delete;
+  ~ReleasedGil();
+
+private:
+  PyThreadState *state;
+};
+
+void watchThreads();
+/// Without the GIL: whether a signal handler has raised, or Python is exiting.
+bool shouldStop();
+
 /// Lets other threads run during `work`, which returns a Result.
 template <typename Work>
 auto withoutGil(const Work &work) {
   return unwrap([&] {
-    nb::gil_scoped_release release;
+    ReleasedGil released;
     return work();
   }());
 }

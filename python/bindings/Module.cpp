@@ -1,6 +1,9 @@
 #include "pumice/Runtime/Module.h"
 #include "Bindings.h"
+#include "pumice/Format/ForeignFile.h"
 #include "pumice/Tools/Description.h"
+
+#include <nanobind/ndarray.h>
 
 namespace pumice::python {
 
@@ -13,7 +16,20 @@ static ModuleFile viewFile(const nb::bytes &data) {
   return withoutGil([&] { return ModuleFile::view(bytes); });
 }
 
+using MappedBytes =
+    nb::ndarray<nb::numpy, const uint8_t, nb::ndim<1>, nb::c_contig>;
+
+/// Python's own mappings each keep a descriptor, of which a process has few.
+static MappedBytes mapFile(const std::filesystem::path &path) {
+  auto *file = new MappedFile(unwrap(MappedFile::open(path)));
+  nb::capsule owner(file, [](void *held) noexcept {
+    delete static_cast<MappedFile *>(held);
+  });
+  return {file->bytes().data(), {file->bytes().size()}, owner};
+}
+
 static nb::object lendBytes(const ModuleFile &file) {
+  unwrap(file.verifyUnchanged());
   const auto *data = reinterpret_cast<const char *>(file.bytes().data());
   return nb::steal(PyMemoryView_FromMemory(
       const_cast<char *>(data), std::ssize(file.bytes()), PyBUF_READ));
@@ -54,6 +70,12 @@ static nb::list listPassedOver(const Module &module) {
 }
 
 void bindModule(nb::module_ &module) {
+  module.def("map_file", mapFile);
+  module.def("explain_foreign_file",
+             [](const nb::ndarray<const uint8_t, nb::c_contig> &bytes) {
+               return explainForeignFile(
+                   std::as_bytes(std::span(bytes.data(), bytes.size())));
+             });
   nb::class_<ModuleOptions>(module, "ModuleOptions")
       .def(nb::init<>())
       .def_rw("program", &ModuleOptions::program, nb::arg("index").none())

@@ -60,12 +60,6 @@ outputShapes(Runner &runner, size_t entry, const nb::list &inputs) {
   return shapes;
 }
 
-/// Lets Ctrl-C end a long run between its submissions.
-static bool wasInterrupted() {
-  nb::gil_scoped_acquire acquire;
-  return PyErr_CheckSignals() != 0;
-}
-
 static void run(Runner &runner, size_t entry, const nb::list &inputs,
                 const nb::list &outputs) {
   Call call(runner, entry, inputs);
@@ -73,10 +67,10 @@ static void run(Runner &runner, size_t entry, const nb::list &inputs,
     call.addOutput(output);
   Result<> result;
   {
-    nb::gil_scoped_release release;
+    ReleasedGil released;
     // A run of one submission is spared the wait for the GIL.
     auto cancelled = [asked = 0]() mutable {
-      return asked++ > 0 && wasInterrupted();
+      return asked++ > 0 && shouldStop();
     };
     result = runner.session.run(entry, call.inputs, call.outputs, cancelled);
   }

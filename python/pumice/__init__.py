@@ -1,5 +1,6 @@
 """Pumice compiles trained models into one file that runs on any Vulkan GPU."""
 
+from _pumice import version as __version__
 from pumice._compile.entry import compile
 from pumice._errors import (
     ArgumentError,
@@ -55,6 +56,7 @@ __all__ = [
     "Session",
     "TensorInfo",
     "UnsupportedError",
+    "__version__",
     "compile",
     "devices",
     "load",

@@ -33,6 +33,10 @@ class CompileError(Error):
     """The compiler refused the model, or could not be run."""
 
 
+class CompilerCrashError(CompileError):
+    """The compiler gave no verdict on the model, so nothing should be tried in its place."""
+
+
 class ExecutionError(Error):
     """A kernel met a bad index in its data."""
 

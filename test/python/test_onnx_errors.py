@@ -120,11 +120,12 @@ def test_what_is_known_only_at_run_time(tmp_path):
         assert_refused(model, tmp_path, pumice.UnsupportedError, message, dims=["n=1..8"])
 
 
-@pytest.mark.parametrize("opset", [10, 1000])
+@pytest.mark.parametrize("opset", [6, 1000])
 def test_opsets_out_of_range(tmp_path, opset):
     model = OnnxModel(opset)
     model.case("Clip", model.input(1))
-    assert_refused(model, tmp_path, pumice.UnsupportedError, f"the model uses opset {opset}")
+    with pytest.raises(pumice.UnsupportedError, match=f"the model uses opset {opset}"):
+        pumice.compile(model.proto)
 
 
 def test_an_early_opset_serves_operators_that_have_not_changed(tmp_path):

@@ -127,7 +127,7 @@ def test_large_tensors_stay_in_the_file(tmp_path, variant):
     model = build_large_layers()
     VARIANTS[variant](model.proto)
     plain, path = read_import(model.to_module(tmp_path), tmp_path / "plain"), model.save(tmp_path)
-    assert read_model(path).ByteSize() < 10_000
+    assert read_model(path)[0].ByteSize() < 10_000
     tracemalloc.start()
     module = import_file(path)
     module.save(tmp_path / "model.mlir")

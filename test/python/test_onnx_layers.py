@@ -66,6 +66,7 @@ def test_pools(tools, device):
         model.case(op, image, kernel_shape=[3, 2], pads=[1, 0, 1, 1], **options)
         model.case(op, image, kernel_shape=[3, 3], auto_pad="SAME_LOWER", **options)
         model.case(op, image, kernel_shape=[3, 2], ceil_mode=1, **options)
+        model.case(op, image, kernel_shape=[3, 2], ceil_mode=1, auto_pad="VALID", **options)
         # Along the width, rounding up would start a window in the padding.
         model.case(op, image, kernel_shape=[3, 2], pads=[1, 1, 1, 1], ceil_mode=1, **options)
     model.case("MaxPool", model.input(1, 2, 11), kernel_shape=[3], dilations=[2])

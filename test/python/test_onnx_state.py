@@ -211,6 +211,7 @@ def test_group_query_attention_without_state(tools, device):
     add_attention(model, 1, 9, 6, [6, 3], extra=tables, do_rotary=1, rotary_interleaved=1)
     add_attention(model, 2, 9, 6, [6], extra=[None] * 3 + [model.weight(1, HEADS, 2, 6)])
     add_attention(model, 2, 3, 5, [5], extra=[*tables, [[9, 4]]], do_rotary=1, softcap=0.5)
+    add_attention(model, 3, 4, 3, [3, 3], extra=[*tables, [[5, 2, 9], [1, 8, 3]]], do_rotary=1)
     model.check(tools, device)
 
     add_attention(model, 1, 4, 5, [5], smooth_softmax=1)

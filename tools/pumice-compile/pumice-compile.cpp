@@ -1,4 +1,5 @@
 #include "pumice/Compiler/Driver.h"
+#include "pumice/Format/Interruption.h"
 
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -11,6 +12,7 @@ namespace cl = llvm::cl;
 using namespace mlir::pumice;
 
 int main(int argc, char **argv) {
+  ::pumice::endCleanlyWhenInterrupted();
   llvm::InitLLVM init(argc, argv);
   llvm::setBugReportMsg("This is a bug in Pumice. Please report it, with the "
                         "input and the lines below.\n");

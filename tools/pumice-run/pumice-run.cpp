@@ -1,3 +1,4 @@
+#include "pumice/Format/Interruption.h"
 #include "pumice/Tools/Run.h"
 
 #include <CLI/CLI.hpp>
@@ -106,8 +107,10 @@ static int reportError(std::string_view message) {
 }
 
 int main(int argc, char **argv) try {
+  endCleanlyWhenInterrupted();
   CLI::App app("Runs a compiled Pumice module on a Vulkan device.",
                "pumice-run");
+  app.set_version_flag("--version", "pumice-run " PUMICE_VERSION);
   RunOptions options;
   CLI::Option *module =
       app.add_option("module", options.modulePath, "A .pumice file");

@@ -27,9 +27,10 @@ void setTarget(ModuleOp module, const Target &target);
 /// preference. Only `desktop` stands for several.
 ::pumice::Result<std::vector<Target>> loadTargets(StringRef nameOrFile);
 
-/// Whether a program for `target` may use `feature`. `portable` and the members
-/// of `desktop` describe no one device, so they also allow what a model's own
-/// element types call for.
+/// `portable` and the members of `desktop` describe no one device.
+bool isGeneric(const Target &target);
+/// Whether a program for `target` may use `feature`. A generic target also
+/// allows what a model's own element types call for.
 bool allows(const Target &target, Feature feature);
 
 } // namespace mlir::pumice

@@ -1,6 +1,7 @@
 """The `pumice` command."""
 
 import argparse
+import io
 import logging
 import signal
 import sys
@@ -9,20 +10,21 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+import _pumice
 from pumice._commands.check.checker import CheckOptions, check
 from pumice._commands.inspect.inspector import inspect
 from pumice._commands.tune.samples import build_samples
 from pumice._commands.tune.tuner import TuneOptions, tune
 from pumice._compile import quantize
 from pumice._compile.build import BuildOptions
-from pumice._compile.compiler import CompileOptions, compile_mlir, scratch_folder
+from pumice._compile.compiler import CompileOptions, compile_mlir
 from pumice._errors import ArgumentError, Error
 from pumice._ir.module import Module
 from pumice._onnx.importer import ImportOptions
 from pumice._onnx.inputs import parse_dims, parse_shapes, parse_values
 from pumice._onnx.model import OnnxModel
 from pumice._run.description import read_report
-from pumice._support.files import replacing
+from pumice._support.files import replacing, scratch_folder
 from pumice._support.progress import step
 
 type _Command = Callable[[argparse.Namespace], int | None]
@@ -32,7 +34,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _make_parser().parse_args(argv)
     logging.basicConfig(format="pumice: %(message)s")
     # Unwinding stops the compiler and removes half-written files.
-    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    endings = [x for x in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(x) != signal.SIG_IGN]
+    usual = {x: signal.signal(x, lambda number, _: sys.exit(128 + number)) for x in endings}
+    # A model's names may hold what the terminal cannot show.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(arguments.run(arguments) or 0)
     except (Error, OSError) as error:
@@ -41,7 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     finally:
-        signal.signal(signal.SIGTERM, usual)
+        for number, handler in usual.items():
+            signal.signal(number, handler)
 
 
 def _import(arguments: argparse.Namespace) -> None:
@@ -149,6 +156,7 @@ def _make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="pumice", description="Compiles trained models for Vulkan GPUs.", allow_abbrev=False
     )
+    parser.add_argument("--version", action="version", version=f"pumice {_pumice.version}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add_command(name: str, run: _Command, summary: str) -> argparse.ArgumentParser:

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import _pumice
-from pumice._compile.compiler import CompileOptions, run_compiler, scratch_folder, spell_options
+from pumice._compile.compiler import CompileOptions, run_compiler, spell_options
 from pumice._compile.quantize import QuantizeOptions, quantize_module
 from pumice._errors import ArgumentError
 from pumice._ir.module import Module
 from pumice._run.device import as_device
 from pumice._run.executable import Executable
 from pumice._support import cache
+from pumice._support.files import scratch_folder
 from pumice._support.progress import step
 
 

@@ -3,15 +3,14 @@
 import logging
 import signal
 import subprocess
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pumice._errors import CompileError, DeviceError, FileError
+from pumice._errors import CompileError, CompilerCrashError, DeviceError
 from pumice._run.device import DeviceLike, as_device
-from pumice._support.tools import tool_path
+from pumice._support.files import scratch_folder
+from pumice._support.tools import tool_environment, tool_path
 
 _log = logging.getLogger("pumice")
 
@@ -24,15 +23,6 @@ class CompileOptions:
     tuning: Path | None = None
     device: DeviceLike = None
     """What the target `auto` describes."""
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    try:
-        with tempfile.TemporaryDirectory(prefix="pumice-") as folder:
-            yield Path(folder)
-    except OSError as error:
-        raise FileError(f"cannot use a temporary folder; TMPDIR names another: {error}") from error
 
 
 def compile_mlir(
@@ -60,11 +50,14 @@ def run_compiler(source: Path, output: Path, flags: Sequence[str]) -> None:
     tool = tool_path("pumice-compile")
     command = [str(tool), str(source.absolute()), "-o", str(output.absolute()), *flags]
     try:
-        result = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+        result = subprocess.run(
+            command, env=tool_environment(), capture_output=True, encoding="utf-8", errors="replace"
+        )
     except (OSError, ValueError) as error:
-        raise CompileError(f"cannot run {tool}: {error}") from error
+        raise CompilerCrashError(f"cannot run {tool}: {error}") from error
     if result.returncode:
-        raise CompileError(f"pumice-compile failed:\n{describe_failure(result)}")
+        kind = CompileError if result.returncode == 1 else CompilerCrashError
+        raise kind(f"pumice-compile failed:\n{describe_failure(result)}")
     if result.stderr:
         _log.warning("%s", result.stderr.rstrip())
 

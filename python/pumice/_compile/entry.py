@@ -53,7 +53,7 @@ def compile(
 
     docs/python.md describes the options, most of which are those of the `pumice compile` command.
     """
-    if precision not in (None, *PRECISIONS):
+    if precision is not None and str(precision) not in PRECISIONS:
         raise ArgumentError(f"precision: expected one of {PRECISIONS}, not {precision!r}")
     compiling = CompileOptions(
         as_strings("target", target) or ["auto"],

@@ -41,7 +41,7 @@ def read_options(
         if group_size is not None or keep:
             raise ArgumentError("a group size, and layers to keep as floats, need quantization")
         return None
-    if kind not in tuple(BITS):
+    if str(kind) not in tuple(BITS):
         raise ArgumentError(f"quantize: expected one of {tuple(BITS)}, not {kind!r}")
     if kind == "w8a8":
         if group_size is not None:

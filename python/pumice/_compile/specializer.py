@@ -14,6 +14,7 @@ from pumice._compile.build import BuildOptions, build
 from pumice._errors import (
     ArgumentError,
     CompileError,
+    CompilerCrashError,
     Error,
     ModelError,
     NeedsValuesError,
@@ -228,6 +229,8 @@ class Specializer:
             if groups not in self._refused:
                 try:
                     return self._compile(groups, feeds)
+                except CompilerCrashError:
+                    raise
                 except (ArgumentError, CompileError, ModelError, UnsupportedError) as error:
                     _log.info("cannot compile for %s: %s", [group.dim for group in groups], error)
         return None

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -192,7 +193,7 @@ def cast(x: Value, dtype: DType) -> Value:
     if dtype == BOOL:
         return not_equal(x, 0)
     if isinstance(x, Constant) and x.is_symbolic:
-        convert = ratios.to_real if text.is_float(dtype) else ratios.to_size
+        convert = partial(ratios.to_real, dtype=dtype) if text.is_float(dtype) else ratios.to_size
         if dtype in (I32, I64, F32, F64) and (folded := _fold(convert, [x], dtype, each=True)):
             return folded
         x = as_data(x)

@@ -118,7 +118,7 @@ class _Weights:
         try:
             safetensors.numpy.save_file(arrays, path, _WEIGHTS_METADATA)
         except safetensors.SafetensorError as error:
-            raise FileError(f"cannot write {path.name}: {error}") from error
+            raise OSError(None, str(error)) from error
 
 
 def _signless(array: text.Array) -> text.Array:

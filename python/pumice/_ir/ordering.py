@@ -36,6 +36,11 @@ def argmax(
         )
     best = ew.bitwise_and(layers.reduce("max", ranks, [axis]), _LAST_INDEX)
     index = best if last else ew.subtract(_LAST_INDEX, best)
+    if sizes.bounds(length := x.shape[axis])[0] < 1:
+        # An empty axis has no answer. Looking the index up among none fails the run.
+        flat = views.reshape(index, [sizes.product(index.shape)])
+        found = indexing.gather(indexing.positions(length, 0, 1, I64), flat, 0)
+        index = views.reshape(found, index.shape)
     return views.add_axis(index, axis) if keep_axis else index
 
 

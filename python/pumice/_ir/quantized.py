@@ -112,7 +112,10 @@ class QuantizedWeight:
 def quantize(matrix: Array, bits: int = 4, group_size: int = DEFAULT_GROUP_SIZE) -> Quantized:
     """Rounds an `[N, K]` matrix, with a scale for each `group_size` neighbours in a row."""
     check_format(bits, group_size)
-    matrix = np.asarray(matrix)
+    try:
+        matrix = np.asarray(matrix)
+    except ValueError as error:
+        raise ArgumentError(f"expected a matrix to quantize: {error}") from error
     if matrix.ndim != 2 or not matrix.size or not text.is_float(matrix.dtype):
         found = f"{matrix.dtype} {describe(matrix.shape)}"
         raise ModelError(f"expected a matrix of floats to quantize, found {found}")
@@ -151,7 +154,7 @@ def unpack(packed: Array, bits: int) -> Array:
 def check_format(bits: int, group_size: int) -> None:
     if not isinstance(bits, int) or bits not in (4, 8):
         raise ArgumentError(f"expected 4 or 8 bits, found {bits}")
-    if not isinstance(group_size, int) or not 0 < group_size < 2**31:
+    if type(group_size) is not int or not 0 < group_size < 2**31:
         raise ArgumentError(f"expected a group size from 1 to 2^31 - 1, found {group_size}")
 
 

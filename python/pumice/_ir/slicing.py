@@ -20,7 +20,9 @@ def _slice_range(size: Size, start: Size, end: Size, step: int) -> tuple[Size, i
         raise ModelError("a step is 0")
 
     def clamp(index: Size, low: int, high: Size) -> Size:
-        index = index + size if sizes.is_less(index, 0) else index
+        # Exporters write the ends of int64 for "all the way".
+        index = sizes.minimum(sizes.maximum(index, -(2**31)), 2**31)
+        index = sizes.if_negative(index, index + size, index)
         return sizes.minimum(sizes.maximum(index, low), high)
 
     if step > 0:

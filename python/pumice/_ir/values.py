@@ -201,10 +201,13 @@ def _element_as_data(element: Size | Ratio | float, dtype: DType) -> Value:
         return Operation("pumice.reshape", [size], [1], dtype)
     if not isinstance(element, Ratio):
         return Constant([element], dtype)
-    divisor = Constant([element.denominator], dtype)
-    whole = _element_as_data(element.numerator, text.I64)
-    real = Operation("arith.sitofp", [whole], [1], dtype)
-    return Operation("arith.divf", [real, divisor], [1], dtype)
+    first, *others = element.operands
+    if isinstance(first, sizes.Symbolic):
+        return Operation("arith.sitofp", [_element_as_data(first, text.I64)], [1], dtype)
+    if not others:
+        return _element_as_data(first, dtype)
+    name = f"arith.{element.function.__name__[:3]}f"  # addf, mulf or divf
+    return Operation(name, [_element_as_data(x, dtype) for x in element.operands], [1], dtype)
 
 
 def locate(results: Iterable[Value], location: str) -> None:

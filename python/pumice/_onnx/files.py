@@ -1,13 +1,17 @@
 """Reads ONNX files. Large tensors are mapped, not copied, so a model is never in memory twice."""
 
-import mmap
 from collections.abc import Iterator
+from contextlib import suppress
+from copy import copy as shallow_copy
 from pathlib import Path
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError, Message
 
+import _pumice
 from pumice._errors import FileError, ModelError
+from pumice._support.files import scratch_folder
 
 _LARGE = 1 << 16
 # Below this many levels of messages, protobuf takes over and applies its own limit.
@@ -15,23 +19,27 @@ _MAX_DEPTH = 16
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 
 
-def read_model(path: Path) -> onnx.ModelProto:
+def read_model(path: Path) -> tuple[onnx.ModelProto, "ExternalData"]:
     """Large tensors come back as external data with no location: they lie in the file itself."""
     model = onnx.ModelProto()
     try:
-        data = _map(path)
-        if path.is_file():
-            _merge(model, data, slice(0, len(data)))
-        else:
-            # A pipe cannot be read again.
-            model.MergeFromString(data)
+        # A pipe cannot be mapped.
+        data = _pumice.map_file(path).data if path.is_file() else memoryview(path.read_bytes())
+        _merge(model, data, slice(0, len(data)))
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from error
     except DecodeError as error:
-        raise ModelError(f"{path} is not an ONNX model, or is damaged or cut short") from error
+        why = _explain(data) or ", or is damaged or cut short"
+        raise ModelError(f"{path} is not an ONNX model{why}") from error
     if not model.HasField("graph"):
-        raise ModelError(f"{path} is not an ONNX model: it holds no graph")
-    return model
+        raise ModelError(f"{path} is not an ONNX model{_explain(data) or ': it holds no graph'}")
+    external = ExternalData(path.absolute().parent, path.absolute())
+    external.files[""] = data
+    return model, external
+
+
+def _explain(data: memoryview) -> str:
+    return _pumice.explain_foreign_file(np.frombuffer(data, np.uint8))
 
 
 class ExternalData:
@@ -39,31 +47,57 @@ class ExternalData:
 
     def __init__(self, folder: Path, model: Path | None = None) -> None:
         self._folder = folder
-        self._model = model
         # In a download cache, the model and its data are both links into another folder.
         self._roots = [folder.resolve(), *([model.resolve().parent] if model else [])]
-        self._files: dict[Path, memoryview] = {}
+        self.files: dict[str, memoryview] = {}
+        """Those that are open, by location."""
 
     def read(self, location: str, offset: int, length: int) -> memoryview:
-        path = (self._model if self._model and not location else self._folder / location).resolve()
-        if not any(map(path.is_relative_to, self._roots)):
-            raise FileError("it is outside the model's folder")
-        if path not in self._files:
-            if not path.is_file():
-                raise FileError("no such regular file")
-            self._files[path] = _map(path)
-        data = self._files[path]
+        data = self._open(location)
+        # A pointer may be longer than a small tensor, and must not be taken for its elements.
+        if "LFS" in (kind := _explain(data[:64])):
+            raise FileError(kind.removeprefix("; "))
         if not 0 <= offset <= len(data) - length:
             raise FileError(f"they start at {offset}, and the file has {len(data)} bytes")
         return data[offset : offset + length]
 
+    def snapshot(self, model: onnx.ModelProto) -> "ExternalData":
+        """A private copy of all that the model names. A mapping would follow its file's changes."""
+        sources = {}
+        for location in set(_find_locations(model)):
+            # A file that cannot be read is an error only once a tensor in it is needed.
+            with suppress(FileError, OSError, RuntimeError, TypeError, ValueError):
+                sources[location] = self._open(location)
+        copy = shallow_copy(self)
+        copy.files = {}
+        if sources:
+            with scratch_folder() as folder:
+                for index, (location, data) in enumerate(sources.items()):
+                    (folder / str(index)).write_bytes(data)
+                    copy.files[location] = _pumice.map_file(folder / str(index)).data
+        return copy
 
-def _map(path: Path) -> memoryview:
-    with path.open("rb") as file:
-        # Each mapping keeps a descriptor, and a pipe or an empty file cannot be mapped.
-        if path.stat().st_size < _LARGE:
-            return memoryview(file.read())
-        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    def _open(self, location: str) -> memoryview:
+        if location not in self.files:
+            path = (self._folder / location).resolve()
+            if not any(map(path.is_relative_to, self._roots)):
+                raise FileError("it is outside the model's folder")
+            if not path.is_file():
+                raise FileError("no such regular file")
+            self.files[location] = _pumice.map_file(path).data
+        return self.files[location]
+
+
+def _find_locations(model: onnx.ModelProto) -> Iterator[str]:
+    pending: list[Message] = [model]
+    while pending:
+        message = pending.pop()
+        if not isinstance(message, onnx.TensorProto):
+            for field, value in message.ListFields():
+                if field.message_type:
+                    pending += [value] if isinstance(value, Message) else value
+        elif message.data_location == onnx.TensorProto.EXTERNAL:
+            yield {x.key: x.value for x in message.external_data}.get("location", "")
 
 
 def _merge(message: Message, data: memoryview, span: slice, depth: int = 0) -> None:

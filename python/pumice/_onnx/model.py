@@ -13,6 +13,7 @@ from pumice._onnx.files import ExternalData, read_model
 from pumice._onnx.graph import Graph
 from pumice._onnx.importer import ImportOptions, import_model
 from pumice._onnx.inputs import fixed_size
+from pumice._onnx.opsets import upgrade
 from pumice._onnx.tensors import element_type
 from pumice._run.description import EntryPoint, TensorInfo
 
@@ -29,15 +30,17 @@ class OnnxModel:
     def read(cls, model: Path | onnx.ModelProto) -> Self:
         """A proto's external data is in the current folder."""
         if isinstance(model, Path):
-            return cls(read_model(model), ExternalData(model.absolute().parent, model.absolute()))
+            proto, external = read_model(model)
+            return cls(upgrade(proto), external)
         if not model.HasField("graph"):
             raise ModelError("the ModelProto holds no graph")
-        return cls(model, ExternalData(Path.cwd()))
+        return cls(upgrade(model), ExternalData(Path.cwd()))
 
     def copy(self) -> Self:
+        """One that stays as it is, whatever happens to the caller's proto and files."""
         proto = onnx.ModelProto()
         proto.CopyFrom(self.proto)
-        return type(self)(proto, self.external)
+        return type(self)(proto, self.external.snapshot(proto))
 
     def to_ir(self, options: ImportOptions) -> Module:
         return import_model(self.proto, self.external, options)

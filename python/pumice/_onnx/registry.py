@@ -14,6 +14,7 @@ from pumice._onnx.schemas import make_schema
 # The versions of each domain that the converters were checked against. A later one may change
 # what an operator means.
 OPSETS = {"": range(11, 30), "com.microsoft": range(1, 2)}
+CONVERTED_OPSETS = range(7, OPSETS[""].start)
 NO_SUCH_OPERATOR = "no such operator in Pumice"
 
 DEFINED_BY_ONNX = {
@@ -80,8 +81,9 @@ def read_opsets(model: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:
 
 
 def _wrong_opset(opset: int, known: range) -> UnsupportedError:
+    first = CONVERTED_OPSETS[0] if known == OPSETS[""] else known[0]
     return UnsupportedError(
-        f"the model uses opset {opset}, and Pumice reads {known[0]} to {known[-1]}; "
+        f"the model uses opset {opset}, and Pumice reads {first} to {known[-1]}; "
         "export it again, or convert it with onnx.version_converter"
     )
 

@@ -90,4 +90,7 @@ def _from_python(value: Any, dtype: DType) -> Array:
     """Python's numbers take the declared type, if that keeps their kind."""
     found = np.asarray(value)
     kinds = "biuf" if is_float(dtype) else "b" if dtype.kind == "b" else "biu"
-    return np.asarray(value, dtype) if found.dtype.kind in kinds or not found.size else found
+    if found.size and found.dtype.kind not in kinds:
+        return found
+    # NumPy checks the range of Python's integers, but lets those in an array wrap.
+    return np.asarray(found.tolist() if dtype.kind in "iu" else value, dtype)

@@ -56,6 +56,8 @@ class Device:
         self.validate = bool(validate)
         self.poison = bool(poison)
         self._wanted = "" if selector is None else str(selector)
+        if not all(map(str.isprintable, [self._wanted, *self.disabled])):
+            raise ArgumentError(f"expected names, not {selector!r:.80} and {disable!r:.80}")
         self._found: _pumice.DeviceInfo | None = None
         self._opened: _pumice.Device | None = None
         self._lock = threading.Lock()

@@ -116,7 +116,9 @@ def load(
     if program is not None and (not isinstance(program, int) or not 0 <= program < 2**31):
         raise ArgumentError(f"program: expected an index, not {program!r}")
     file = _pumice.File.view(path) if isinstance(path, bytes) else _pumice.File.open(as_path(path))
-    return Module(Executable(file, as_device(device), program, _read_bounds(dims) if dims else ()))
+    return Module(
+        Executable(file, as_device(device), program, () if dims is None else _read_bounds(dims))
+    )
 
 
 def _read_bounds(dims: Mapping[str, Bounds]) -> list[Dim]:

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Collection, Iterable, Mapping
+from numbers import Real
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -121,8 +122,9 @@ class Session:
 
 
 def _check_seconds(warmup: float, limit: float | None) -> None:
-    if not (0 <= warmup < math.inf and (limit is None or 0 < limit < math.inf)):
-        raise ArgumentError(f"expected seconds, not warmup={warmup} and limit={limit}")
+    are_numbers = isinstance(warmup, Real) and isinstance(limit, Real | None)
+    if not (are_numbers and 0 <= warmup < math.inf and (limit is None or 0 < limit < math.inf)):
+        raise ArgumentError(f"expected seconds, not warmup={warmup!r} and limit={limit!r}")
 
 
 def _handles(tensors: Iterable[Any]) -> list[Any]:
@@ -141,6 +143,6 @@ def find_entry(entries: Mapping[str, EntryPoint], name: str | None) -> EntryPoin
     """By default the only one, or `main`."""
     if name is None:
         name = next(iter(entries)) if len(entries) == 1 else "main"
-    if name not in entries:
+    if not isinstance(name, str) or name not in entries:
         raise ArgumentError(f"the module has no entry point {name!r}; it has {list(entries)}")
     return entries[name]

@@ -25,7 +25,8 @@ _log = logging.getLogger("pumice")
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("PUMICE_CACHE_DIR") or platformdirs.user_cache_dir("pumice"))
+    folder = os.environ.get("PUMICE_CACHE_DIR") or platformdirs.user_cache_dir("pumice")
+    return Path(os.path.expanduser(folder))  # noqa: PTH111 (never raises)
 
 
 def entry_for(sources: Iterable[Path], flags: Sequence[str]) -> Path:

@@ -1,5 +1,7 @@
 """Outputs that appear whole or not at all."""
 
+import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,9 +20,46 @@ def replacing(path: Path) -> Iterator[Path]:
         raise FileError(f"cannot write {path}: not a regular file")
     try:
         target = path.resolve()
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=DRAFT_PREFIX) as folder:
-            draft = Path(folder, path.name)
+        with _temporary_folder(DRAFT_PREFIX, target.parent) as folder:
+            draft = folder / path.name
             yield draft
+            if target.exists():
+                shutil.copymode(target, draft)
             draft.replace(target)
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror}") from error
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    advice = "TMPDIR names another"
+    try:
+        with _temporary_folder("pumice-") as folder:
+            try:
+                yield folder
+            except FileError as error:
+                if str(folder) in str(error):
+                    raise FileError(f"{error}; this is a temporary folder, and {advice}") from error
+                raise
+    except OSError as error:
+        where = tempfile.tempdir or "TMPDIR"
+        raise FileError(f"cannot use a temporary folder in {where}; {advice}: {error}") from error
+
+
+@contextmanager
+def _temporary_folder(prefix: str, parent: Path | None = None) -> Iterator[Path]:
+    """Even if this process is killed, a shell sees its pipe close and removes the folder."""
+    with (
+        tempfile.TemporaryDirectory(dir=parent, prefix=prefix) as folder,
+        subprocess.Popen(
+            ["/bin/sh", "-c", 'read _; command -p rm -rf -- "$0"', folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        ) as sweeper,
+    ):
+        try:
+            yield Path(folder)
+        finally:
+            sweeper.kill()

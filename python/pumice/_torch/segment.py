@@ -10,7 +10,7 @@ import torch
 
 from pumice._compile.entry import compile
 from pumice._compile.specializer import MAX_VARIANTS
-from pumice._errors import CompileError, Error, ModelError, UnsupportedError
+from pumice._errors import CompileError, CompilerCrashError, Error, ModelError, UnsupportedError
 from pumice._ir import module as ir
 from pumice._ir.linear import find_matrix
 from pumice._ir.sizes import Dim, Size
@@ -77,6 +77,8 @@ class Segment:
         if self._failure is None:
             try:
                 variant = self._select(host)
+            except CompilerCrashError:
+                raise
             except (CompileError, ModelError, UnsupportedError) as error:
                 self._failure = error
         if self._failure:
@@ -135,6 +137,8 @@ class Segment:
         if wide != exact and tuple(wide.values()) not in self._refused:
             try:
                 return self._compile(host, wide), weights, wide
+            except CompilerCrashError:
+                raise
             except (CompileError, ModelError, UnsupportedError):
                 self._refused.add(tuple(wide.values()))
         return self._compile(host, exact), weights, exact

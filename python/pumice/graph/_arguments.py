@@ -21,7 +21,9 @@ def expect[T](given: T, kind: type, what: str) -> T:
 
 
 def as_name(name: str) -> str:
-    return expect(name, str, "a string as a name")
+    if expect(name, str, "a string as a name").encode(errors="replace").decode() != name:
+        raise ArgumentError(f"the name {name!r:.80} is not valid Unicode")
+    return name
 
 
 def as_int(number: int, what: str) -> int:

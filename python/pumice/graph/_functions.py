@@ -128,7 +128,7 @@ def gather(x: Tensor, indices: Tensor, axis: int) -> Tensor:
 def scatter(x: Tensor, indices: Tensor, updates: Tensor, axis: int) -> Tensor:
     """`x` after NumPy's put_along_axis. A state is changed in place."""
     data, new = unify(x, updates)
-    return Tensor(indexing.scatter(data, unwrap(indices), new, as_axis(axis, x.ndim)))
+    return Tensor(indexing.scatter(data, unwrap(indices), new, as_axis(axis, unwrap(x).rank)))
 
 
 def _reduce(kind: str, x: Tensor, axes: Axes, keepdims: bool) -> Tensor:

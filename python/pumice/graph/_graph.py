@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import overload
 
 from numpy.typing import DTypeLike
@@ -13,6 +12,7 @@ from pumice._ir.quantized import Quantized, QuantizedWeight
 from pumice._ir.sizes import Dim, Size, describe, dims_of
 from pumice._ir.text import Array
 from pumice._ir.values import Input, Value, Weight, as_data
+from pumice._support.options import as_path
 from pumice.graph._arguments import as_array, as_int, as_name, as_shape, element_type, expect
 from pumice.graph._tensor import Tensor, unwrap
 
@@ -87,7 +87,7 @@ class Graph:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes .mlir text, with the weights in a .safetensors file beside it."""
-        to_module(self).save(Path(path))
+        to_module(self).save(as_path(path))
 
     def _check_sources(self, function: Function) -> None:
         results = [*function.outputs.values(), *function.updates.values()]

@@ -37,7 +37,9 @@ def conv(
     image, filters, *offsets = unify(x, weight, *([] if bias is None else [bias]))
     taps = [size for size in filters.shape[2:] if isinstance(size, int)]
     if not 3 <= image.rank == filters.rank == len(taps) + 2 <= 5:
-        raise ModelError(f"cannot apply weights {describe(weight.shape)} to {describe(x.shape)}")
+        raise ModelError(
+            f"cannot apply weights {describe(filters.shape)} to {describe(image.shape)}"
+        )
     options = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
     stride, padding, dilation, groups = (as_int(n, name) for name, n in options.items())
     if stride < 1 or dilation < 1 or padding < 0:
@@ -85,7 +87,7 @@ def attention(
     """
     operands = unify(query, key, value)
     if scale is None:
-        depth = query.shape[-1] if query.ndim else 0
+        depth = query.shape[-1] if unwrap(query).rank else 0
         if not isinstance(depth, int) or depth == 0:
             raise ModelError(f"queries of {describe(query.shape)} have no default scale")
         scale = depth**-0.5

@@ -11,6 +11,8 @@ add_custom_command(
 add_library(PumiceFormat STATIC
   ElementType.cpp
   File.cpp
+  ForeignFile.cpp
+  Interruption.cpp
   ModuleFile.cpp
   ModuleWriter.cpp
   Polynomial.cpp
@@ -28,4 +30,4 @@ target_include_directories(PumiceFormat SYSTEM PUBLIC
   $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(PumiceFormat
   PUBLIC tl::expected
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE nlohmann_json::nlohmann_json Threads::Threads)

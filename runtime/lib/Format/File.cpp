@@ -1,13 +1,16 @@
 #include "pumice/Format/File.h"
 
 #include <cerrno>
+#include <mutex>
 #include <random>
+#include <set>
 
 #ifdef _WIN32
 #include <io.h>
 #include <windows.h>
 #else
 #include <sys/mman.h>
+#include <sys/stat.h>
 #endif
 
 using namespace pumice;
@@ -15,7 +18,26 @@ namespace fs = std::filesystem;
 
 namespace {
 enum class Access : uint8_t { Read, Overwrite, CreateNew };
+
+/// The temporary files that exist.
+struct Drafts {
+  std::mutex mutex;
+  std::set<fs::path> paths;
+};
 } // namespace
+
+/// Never destroyed, as a signal may come while the process exits.
+static Drafts &drafts() {
+  static auto *all = new Drafts;
+  return *all;
+}
+
+static void forgetDraft(const fs::path &path, bool remove) {
+  std::lock_guard lock(drafts().mutex);
+  std::error_code ignored;
+  if (drafts().paths.erase(path) && remove)
+    fs::remove(path, ignored);
+}
 
 // Each of these leaves the cause of a failure in errno.
 #ifdef _WIN32
@@ -45,6 +67,10 @@ void MappedFile::Unmap::operator()(std::byte *address) const {
   UnmapViewOfFile(address);
 }
 
+// Windows lets no one cut a mapped file short.
+static uint64_t inodeOf(std::FILE *) { return 0; }
+bool MappedFile::hasShrunk() const { return false; }
+
 #else
 
 static std::FILE *openStream(const fs::path &path, Access access) {
@@ -64,6 +90,19 @@ static void *mapStream(std::FILE *stream, size_t size) {
 
 void MappedFile::Unmap::operator()(std::byte *address) const {
   munmap(address, size);
+}
+
+static uint64_t inodeOf(std::FILE *stream) {
+  struct stat status{};
+  fstat(fileno(stream), &status);
+  return status.st_ino;
+}
+
+bool MappedFile::hasShrunk() const {
+  // Another file that has taken the name leaves the mapped one whole.
+  struct stat status{};
+  return stat(origin.c_str(), &status) == 0 && status.st_ino == inode &&
+         static_cast<size_t>(status.st_size) < bytes().size();
 }
 
 #endif
@@ -105,6 +144,8 @@ Result<MappedFile> MappedFile::open(const fs::path &path) {
   if (!address)
     return cannot("map", path);
   file.data = {static_cast<std::byte *>(address), Unmap{size}};
+  file.origin = fs::absolute(path, error);
+  file.inode = inodeOf(stream.get());
   return file;
 }
 
@@ -123,9 +164,13 @@ Result<OutputFile> OutputFile::create(const fs::path &path) {
     return cannot("write", path, error);
   fs::path temporary =
       target.parent_path() / concat(".pumice-", std::random_device()(), ".tmp");
+  std::lock_guard lock(drafts().mutex);
   std::FILE *file = openStream(temporary, Access::CreateNew);
   if (!file)
     return cannot("write", path);
+  drafts().paths.insert(temporary);
+  if (fs::file_status old = fs::status(target, error); fs::exists(old))
+    fs::permissions(temporary, old.permissions(), error);
   return OutputFile(target, file, {temporary});
 }
 
@@ -151,15 +196,20 @@ Result<> OutputFile::commit() {
     error = {errno, std::generic_category()};
   else if (!temporary.empty())
     fs::rename(temporary, path, error);
-  if (!error)
-    return {};
-  std::error_code ignored;
-  fs::remove(temporary, ignored);
-  return cannot("write", path, error);
+  forgetDraft(temporary, /*remove=*/static_cast<bool>(error));
+  if (error)
+    return cannot("write", path, error);
+  return {};
 }
 
 void OutputFile::Discard::operator()(std::FILE *file) const {
   std::fclose(file);
+  forgetDraft(temporary, /*remove=*/true);
+}
+
+void OutputFile::abandonAll() {
+  drafts().mutex.lock();
   std::error_code ignored;
-  fs::remove(temporary, ignored);
+  for (const fs::path &path : drafts().paths)
+    fs::remove(path, ignored);
 }

@@ -1,6 +1,7 @@
 #include "pumice/Format/ModuleFile.h"
 
 #include "Container.h"
+#include "pumice/Format/ForeignFile.h"
 #include "pumice/Format/Verifier.h"
 
 #include <algorithm>
@@ -14,7 +15,8 @@ static Result<Preamble> readPreamble(Bytes file) {
   if (file.empty() ||
       std::memcmp(file.data(), container::magic.data(),
                   std::min(file.size(), container::magic.size())) != 0)
-    return fail(ErrorCode::InvalidModule, "not a Pumice module");
+    return fail(ErrorCode::InvalidModule, "not a Pumice module",
+                explainForeignFile(file));
   Preamble preamble;
   if (file.size() < sizeof(preamble))
     return fail(ErrorCode::InvalidModule, "the module is truncated: it has ",
@@ -136,6 +138,7 @@ Result<ModuleFile> ModuleFile::view(Bytes bytes) {
 
   ModuleFile file;
   file.contents = bytes;
+  file.checksum = preamble.checksum;
   file.weightSection = bytes.subspan(preamble.weightOffset);
   file.module = format::UnPackModule(header.data());
   PUMICE_TRY(within(verifyModule(*file.module, preamble.weightBytes),
@@ -149,6 +152,15 @@ Result<ModuleFile> ModuleFile::open(const std::filesystem::path &path) {
                 within(view(mapping.bytes()), printPath(path)));
   file.mapping = std::move(mapping);
   return file;
+}
+
+Result<> ModuleFile::verifyUnchanged() const {
+  if (mapping.hasShrunk() ||
+      std::memcmp(contents.data() + offsetof(Preamble, checksum), &checksum,
+                  sizeof(checksum)) != 0)
+    return fail(ErrorCode::File, "the module '", printPath(mapping.path()),
+                "' was written over after it was opened; open it again");
+  return {};
 }
 
 Bytes ModuleFile::weight(size_t index) const {

@@ -1,6 +1,7 @@
 #include "pumice/Format/Target.h"
 
 #include "pumice/Format/ElementType.h"
+#include "pumice/Format/ForeignFile.h"
 
 #include <nlohmann/json.hpp>
 
@@ -166,7 +167,8 @@ static Result<Json> parseJson(std::string_view text) {
   } catch (const Json::exception &error) {
     std::string_view message = error.what();
     return fail(ErrorCode::InvalidArgument,
-                message.substr(message.find("] ") + 2));
+                message.substr(message.find("] ") + 2),
+                explainForeignFile(text));
   }
 }
 

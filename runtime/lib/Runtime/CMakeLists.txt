@@ -1,5 +1,3 @@
-find_package(Threads REQUIRED)
-
 add_library(PumiceRuntime STATIC
   Arena.cpp
   ArenaAllocator.cpp

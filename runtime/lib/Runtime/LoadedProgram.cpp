@@ -191,6 +191,8 @@ LoadedProgram::load(LoadedProgram unloaded, const ModuleFile &file) {
     PUMICE_TRY(within(runCheck(*loaded, *check), "check '", check->name, "'"));
   loaded->times.checkSeconds = stopwatch.lap();
 
+  // Building the pipelines may have taken long.
+  PUMICE_TRY(file.verifyUnchanged());
   Result<> placed = placeWeights(*loaded, file);
   // A corrupt weight explains more than what init made of it.
   PUMICE_TRY(verified.get());

@@ -64,6 +64,7 @@ static void explainChoice(const Context &context, const Module &module,
 Result<Module> Module::load(const Device &device, const ModuleFile &file,
                             const ModuleOptions &options) {
   Stopwatch stopwatch;
+  PUMICE_TRY(file.verifyUnchanged());
   PUMICE_ASSIGN(auto header, narrowBounds(file.shareHeader(), options.bounds));
   Module module;
   auto loaded = chooseProgram<std::shared_ptr<const LoadedProgram>>(

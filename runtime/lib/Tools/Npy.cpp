@@ -1,5 +1,7 @@
 #include "pumice/Tools/Npy.h"
 
+#include "pumice/Format/ForeignFile.h"
+
 #include <algorithm>
 #include <charconv>
 #include <cstring>
@@ -111,7 +113,7 @@ static Result<std::string_view> takeHeader(Bytes &file) {
   std::string_view text(reinterpret_cast<const char *>(file.data()),
                         file.size());
   if (!text.starts_with(magic))
-    return invalid("not a .npy file");
+    return invalid("not a .npy file", explainForeignFile(text));
   constexpr size_t lengthOffset = magic.size() + 2;
   if (text.size() < lengthOffset + sizeof(uint32_t))
     return invalid("the file is truncated in its header");

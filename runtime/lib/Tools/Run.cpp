@@ -92,6 +92,18 @@ readDestinations(DeclaredTensors outputs, const RunOptions &options) {
   return destinations;
 }
 
+/// Whether one of the arguments ends in `@` and a name for this file.
+static bool isRead(const fs::path &path,
+                   std::span<const std::string> arguments) {
+  std::error_code ignored;
+  for (const std::string &argument : arguments)
+    for (size_t at = argument.find('@'); at != argument.npos;
+         at = argument.find('@', at + 1))
+      if (fs::equivalent(argument.substr(at + 1), path, ignored))
+        return true;
+  return false;
+}
+
 /// Refuses, before a long run, files that could not be written after it.
 static Result<> checkWritable(std::span<const Destination> destinations,
                               const RunOptions &options) {
@@ -113,6 +125,13 @@ static Result<> checkWritable(std::span<const Destination> destinations,
     if (fs::is_other(path, ignored))
       continue;
     PUMICE_TRY(OutputFile::create(path));
+    // An output may replace an input, to step a state along. A report may not.
+    bool isText = path == options.reportPath || path == options.tracePath;
+    if (isText &&
+        (isRead(path, options.inputs) || isRead(path, options.expectations)))
+      return fail(ErrorCode::InvalidArgument,
+                  "the report would overwrite the tensor '", path.string(),
+                  "'");
     if (!taken.insert(resolve(path)).second)
       return fail(ErrorCode::InvalidArgument, "'", path.string(),
                   "' is already the module or another output");

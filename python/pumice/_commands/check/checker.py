@@ -13,7 +13,7 @@ from pumice._commands.check.inputs import complete_inputs, load_inputs
 from pumice._commands.check.reference import Reference
 from pumice._compile.build import BuildOptions
 from pumice._compile.specializer import compile_model
-from pumice._errors import ArgumentError, CompileError, UnsupportedError
+from pumice._errors import ArgumentError, CompileError, CompilerCrashError, UnsupportedError
 from pumice._ir.text import F32
 from pumice._onnx.graph import Graph, node_name, reads
 from pumice._onnx.importer import ImportOptions
@@ -132,6 +132,8 @@ class _Checker:
     def _first_wrong(self, names: Sequence[str]) -> tuple[str, str] | None:
         try:
             differences = self._compare_cut(names)
+        except CompilerCrashError:
+            raise
         except (CompileError, UnsupportedError):
             # Some tensors, such as 4-bit weights, cannot be outputs.
             if len(names) <= 1:

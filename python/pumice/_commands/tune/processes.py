@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from pumice._compile.compiler import describe_failure
 from pumice._errors import Error
-from pumice._support.tools import tool_path
+from pumice._support.tools import tool_environment, tool_path
 
 _POLL_SECONDS = 0.05
 
@@ -62,6 +62,7 @@ def _start(command: list[str]) -> subprocess.Popen[str]:
     try:
         return subprocess.Popen(
             [tool_path(command[0]), *command[1:]],
+            env=tool_environment(),
             stdout=pipe,
             stderr=pipe,
             encoding="utf-8",

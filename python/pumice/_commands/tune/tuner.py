@@ -12,9 +12,10 @@ from pumice._commands.tune.processes import Deadline
 from pumice._commands.tune.search import Search
 from pumice._commands.tune.summary import describe_progress, summarize
 from pumice._commands.tune.tuning_file import TuningFile
-from pumice._compile.compiler import CompileOptions, compile_mlir, scratch_folder
+from pumice._compile.compiler import CompileOptions, compile_mlir
 from pumice._errors import ArgumentError, Error
 from pumice._run.device import as_device
+from pumice._support.files import scratch_folder
 
 _MOST_CANDIDATES = 100_000
 

@@ -56,7 +56,7 @@ def group_query_attention(node: Node) -> list[Value]:
     start = _count_past(node, batch, count)
     positions = ew.add(views.along(start, 0, 2), indexing.positions(count, 1, 2))
     if node.attribute("do_rotary"):
-        query, key = _rotate(node, [query, key], node.optional("position_ids") or positions)
+        query, key = _rotate(node, [query, key], _read_positions(node, count) or positions)
     slots = views.reshape(positions, [batch, 1, count, 1])
     key, value = _append(node, "past_key", key, slots), _append(node, "past_value", value, slots)
 
@@ -100,6 +100,20 @@ def _count_past(node: Node, batch: Size, count: Size) -> Value:
     """`seqlens_k` is the last token's position. A padded prompt has fewer tokens than `count`."""
     last = ew.cast(views.reshape(node.required("seqlens_k"), [batch]), I32)
     return ew.maximum(ew.subtract(last, indexing.size(count - 1)), 0)
+
+
+def _read_positions(node: Node, count: Size) -> Value | None:
+    """On a first prompt, ONNX Runtime counts on from the first of `position_ids`, in every row."""
+    if (given := node.optional("position_ids")) is None:
+        return None
+    if given.rank != 2:
+        raise ModelError(f"expected position_ids of two axes, found {describe(given.shape)}")
+    total = ew.cast(views.reshape(node.required("total_sequence_length"), []), I32)
+    first = views.slice_axes(given, {0: (0, 1, 1), 1: (0, 1, 1)})
+    counted = ew.add(first, indexing.positions(count, 1, 2, given.dtype))
+    if given.shape[1] == 1:
+        given = views.broadcast(given, (given.shape[0], count))
+    return ew.select(ew.equal(total, indexing.size(count)), counted, given)
 
 
 def _rotate(node: Node, tensors: list[Value], positions: Value) -> list[Value]:

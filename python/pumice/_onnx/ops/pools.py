@@ -97,5 +97,5 @@ def global_lp_pool(node: Node) -> Value:
 
 
 def _round_up(node: Node, window: Window) -> Window:
-    rounds = node.attribute("ceil_mode") and read_auto_pad(node) == "NOTSET"
+    rounds = node.attribute("ceil_mode") and not read_auto_pad(node).startswith("SAME")
     return pooling.round_up(window) if rounds else window

@@ -6,11 +6,12 @@ from fractions import Fraction
 
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
-from pumice._ir import images, resampling, sizes, views
+from pumice._ir import images, ratios, resampling, sizes, views
 from pumice._ir.axes import wrap_axes
 from pumice._ir.ratios import intended_fraction
 from pumice._ir.resampling import Filter, Line
 from pumice._ir.sizes import Size, describe
+from pumice._ir.text import F32
 from pumice._ir.values import Value
 from pumice._onnx.node import Node, static
 from pumice._onnx.registry import operator
@@ -51,7 +52,7 @@ def resize(node: Node) -> Value:
     regions = _read_fractions(node, "roi", 2 * len(axes)) if transform == _CROP else []
     if transform == _CROP and not regions:
         raise ModelError(f"{_CROP} needs a roi")
-    lines, scales = {}, {}
+    lines, factors = {}, {}
     for i, (axis, scaling) in enumerate(zip(axes, _read_scalings(node, lengths), strict=True)):
         count, above, below = scaling
         start, end = regions[i :: len(axes)] or (Fraction(0), Fraction(1))
@@ -61,15 +62,20 @@ def resize(node: Node) -> Value:
                 if regions
                 else _line(transform, lengths[i], scaling)
             )
-            scales[axis] = (below, above) if node.attribute("antialias") else (1, 1)
+            factors[axis] = above, below
 
     if (mode := node.choice("mode", ["nearest", "linear", "cubic"])) == "nearest":
-        rounding = node.choice("nearest_mode", list(resampling.ROUNDINGS))
+        rounding = node.choice("nearest_mode", [*resampling.ROUNDINGS, ""])
         for axis, line in lines.items():
-            y = resampling.resize_nearest(y, axis, line, rounding)
+            # With no mode, as before opset 11, ONNX Runtime rounds up where an axis shrinks.
+            own = rounding or ("ceil" if sizes.is_less(*factors[axis]) else "floor")
+            y = resampling.resize_nearest(y, axis, line, own)
     else:
         cubic = node.attribute("cubic_coeff_a") if mode == "cubic" else None
-        ways = {axis: (line, Filter(cubic, *scales[axis])) for axis, line in lines.items()}
+        stretches = {
+            axis: x[::-1] if node.attribute("antialias") else (1, 1) for axis, x in factors.items()
+        }
+        ways = {axis: (line, Filter(cubic, *stretches[axis])) for axis, line in lines.items()}
         y = resampling.resize(
             images.to_floats(x), ways, exclude_outside=node.attribute("exclude_outside")
         )
@@ -98,18 +104,26 @@ def _read_scalings(node: Node, lengths: Sequence[Size]) -> list[_Scaling]:
     policy = node.choice("keep_aspect_ratio_policy", ["stretch", "not_larger", "not_smaller"])
     if scales:
         pairs = zip(lengths, scales, strict=True)
-        return [(n * s.numerator // s.denominator, s.numerator, s.denominator) for n, s in pairs]
+        return [(_scale(n, s), s.numerator, s.denominator) for n, s in pairs]
     if 0 in lengths and list(lengths) != counts:
         raise ModelError(f"cannot resize {describe(lengths)} to {describe(counts)}")
     if policy == "stretch":
         return list(map(_stretch, lengths, counts))
     what = f"with {policy}, each size"
-    ratios = [
+    factors = [
         Fraction(static(a, what), static(b, what) or 1)
         for a, b in zip(counts, lengths, strict=True)
     ]
-    above, below = (min if policy == "not_larger" else max)(ratios).as_integer_ratio()
+    above, below = (min if policy == "not_larger" else max)(factors).as_integer_ratio()
     return [((2 * above * n + below) // (2 * below), above, below) for n in lengths]
+
+
+def _scale(length: Size, scale: Fraction) -> Size:
+    """ONNX Runtime multiplies in f32, which can round a product just below a whole number."""
+    if scale.denominator == 1:
+        return length * scale.numerator
+    product = ratios.to_real(length, F32) * float(F32.type(scale))
+    return ratios.to_size(ratios.to_real(product, F32) if isinstance(product, float) else product)
 
 
 def _stretch(length: Size, count: Size) -> _Scaling:

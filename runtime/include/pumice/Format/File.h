@@ -28,6 +28,10 @@ public:
   static Result<MappedFile> open(const std::filesystem::path &path);
 
   Bytes bytes() const { return {data.get(), data.get_deleter().size}; }
+  /// Whether the file has been cut short in place, as copying over it does.
+  /// Touching the bytes that it lost would end the process.
+  bool hasShrunk() const;
+  const std::filesystem::path &path() const { return origin; }
 
 private:
   struct Unmap {
@@ -35,9 +39,12 @@ private:
     void operator()(std::byte *address) const;
   };
   std::unique_ptr<std::byte, Unmap> data{nullptr, Unmap{0}};
+  std::filesystem::path origin;
+  uint64_t inode = 0;
 };
 
 /// A file that replaces its path on commit(), and otherwise leaves no trace.
+/// It takes the permissions of the file that it replaces.
 /// A path that names a device or a pipe is written directly.
 class OutputFile {
 public:
@@ -47,6 +54,9 @@ public:
   Result<> write(Bytes bytes);
   Result<> seek(uint64_t offset);
   Result<> commit();
+  /// Removes every unfinished file and lets no more begin, as the process is
+  /// about to end.
+  static void abandonAll();
 
 private:
   struct Discard {

@@ -18,6 +18,9 @@ public:
   /// For holders that outlive the file.
   std::shared_ptr<const format::ModuleT> shareHeader() const { return module; }
 
+  /// Fails if the file has been written over since it was opened. The functions
+  /// below must not be called then.
+  Result<> verifyUnchanged() const;
   /// The whole file.
   Bytes bytes() const { return contents; }
   /// A weight's bytes, unverified.
@@ -30,6 +33,7 @@ private:
 
   MappedFile mapping;
   Bytes contents, weightSection;
+  uint64_t checksum = 0;
   std::shared_ptr<const format::ModuleT> module;
 };
 
