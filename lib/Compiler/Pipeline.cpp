@@ -17,6 +17,7 @@
 namespace mlir::pumice {
 
 static void addSimplify(OpPassManager &pm, const PipelineOptions &options) {
+  pm.addPass(createAppendInPlacePass());
   pm.addPass(createVerifyModelPass());
   if (options.fusion) {
     pm.addPass(createShrinkBroadcastsPass());

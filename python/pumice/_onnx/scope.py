@@ -70,7 +70,8 @@ class Scope:
         """The computed tensors that are outputs, or that nodes without a result wanted."""
         stuck = [node for node in nodes if self._lost.intersection(filter(None, node.output))]
         wanted = dict.fromkeys([*(name for node in stuck for name in reads(node)), *outputs])
-        return [name for name in wanted if isinstance(self._values.get(name), Operation)]
+        computed = (name for name in wanted if isinstance(self._values.get(name), Operation))
+        return [name for name in computed if all(name != x.name for x in self._graph.inputs)]
 
     def get(self, name: str) -> Value | None:
         """None for an optional input that is left out."""

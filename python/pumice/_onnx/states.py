@@ -1,7 +1,8 @@
 """Turns pairs of a model's inputs and outputs into state, as `--state` asks.
 
 An input of fixed shape becomes a state, and its output the next value. An input that grows along
-one axis is a cache: its state has room for the longest context, and is written in place.
+one axis is a cache: its state has room for the longest context, and the compiler writes only
+what is new in it (see `pumice-append-in-place`).
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -10,11 +11,10 @@ from dataclasses import dataclass, replace
 import onnx
 
 from pumice._errors import ArgumentError, UnsupportedError
-from pumice._ir import sizes, text, views
-from pumice._ir.caches import Cache, append_in_place
+from pumice._ir import indexing, sizes, text, views
 from pumice._ir.module import Function, State
 from pumice._ir.sizes import Dim, Size
-from pumice._ir.values import Input, Value
+from pumice._ir.values import Input, Operation, Value, locate
 from pumice._onnx.inputs import declare_inputs, fixed_size
 
 MASK = "attention_mask"
@@ -102,20 +102,22 @@ class StatefulModel:
         if self._past is not None:
             inputs = [_resized(x, x.rank - 1, total) if x.name == MASK else x for x in inputs]
             inputs.append(Input(PAST_LENGTH, [self._past], text.BOOL))
-        caches = {
-            key: Cache(self._states[key], axis, total - count)
-            for key, axis in self._axes.items()
-            if key not in self._buffers
+        axes = {key: axis for key, axis in self._axes.items() if key not in self._buffers}
+        pasts = {
+            key: views.slice_axes(self._states[key], {axis: (0, 1, total - count)})
+            for key, axis in axes.items()
         }
-        whole = {key: state for key, state in self._states.items() if key not in caches}
-        pasts = {key: cache.past for key, cache in caches.items()}
         try:
-            results = convert({x.name: x for x in inputs} | whole | pasts)
+            results = convert({x.name: x for x in inputs} | self._states | pasts)
             outputs = {key: x for key, x in results.items() if key not in self._pairs.values()}
             updates = {self._states[key]: results[out] for key, out in self._pairs.items()}
-            function = append_in_place(Function(name, inputs, outputs, updates), caches.values())
+            for key, axis in axes.items():
+                state = self._states[key]
+                updates[state] = _store_cache(state, axis, pasts[key], updates[state])
+            function = Function(name, inputs, outputs, updates)
+            _check_pasts(function, pasts, {results[self._pairs[key]] for key in pasts})
         except UnsupportedError as error:
-            if caches and self._past is None:
+            if pasts and self._past is None:
                 error.args = (f"{error}\n{self._length.alternative}",)
             raise
         for state, value in function.updates.items():
@@ -142,6 +144,39 @@ class StatefulModel:
         for size in (size for size in x.shape if not isinstance(size, int)):
             raise ArgumentError(f"--state: {x.name!r} needs a fixed shape; give {size} one size")
         return State(x.name, [sizes.bounds(size)[1] for size in x.shape], x.dtype)
+
+
+def _store_cache(state: State, axis: int, past: Value, present: Value) -> Value:
+    """The state, with `present` at its start."""
+    match present:
+        case Operation(name="pumice.concat", operands=[first, _], attributes={"axis": along}) if (
+            first,
+            along,
+        ) == (past, axis) and sizes.bounds(present.shape[axis] - state.shape[axis])[1] <= 0:
+            positions = indexing.positions(present.shape[axis], axis, present.rank)
+            stored = indexing.scatter(state, positions, present, axis)
+            locate([stored], present.location or state.name)
+            return stored
+    raise _refusal(state.name, "its output is something else")
+
+
+def _check_pasts(function: Function, pasts: Mapping[str, Value], presents: set[Value]) -> None:
+    """A cache is written in place only if nothing else needs its earlier value."""
+    names = {past: name for name, past in pasts.items()}
+    for past in names.keys() & set(function.outputs.values()):
+        raise _refusal(names[past], "it is also an output")
+    for op in (op for op in function.operations() if op not in names):
+        for past in (x for x in op.operands[op in presents :] if x in names):
+            raise _refusal(names[past], f"node {op.location!r} reads it in another way")
+        for size in (size for size in op.shape if sizes.bounds(size)[0] < 0):
+            raise UnsupportedError(f"node {op.location!r} has a size {size} that may be negative")
+
+
+def _refusal(name: str, reason: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"{name!r} can be a state only if the model joins this run's tokens to it "
+        f"and returns that, but {reason}"
+    )
 
 
 @dataclass(frozen=True)

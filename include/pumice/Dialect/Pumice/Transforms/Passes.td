@@ -7,6 +7,17 @@ class Pumice_Pass<string name> : Pass<"pumice-" # name, "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::pumice::PumiceDialect"];
 }
 
+def AppendInPlacePass : Pumice_Pass<"append-in-place"> {
+  let summary = "Write only what is new in a state that grows";
+  let description = [{
+    A decoder slices the filled part from a cache, joins new tokens to it, and
+    scatters the result back to the start of the cache. This becomes a scatter
+    of the new tokens alone, and a slice of its result. The pass runs before
+    `pumice-verify-model`, because the filled length is often a difference of
+    two dimensions, whose bounds allow it to be negative.
+  }];
+}
+
 def VerifyModelPass : Pumice_Pass<"verify-model"> {
   let summary = "Refuse what the compiler cannot take";
   let description = [{
