@@ -78,28 +78,30 @@ Vector ElementEmitter::compute(Value tensor, ArrayRef<Index> index) {
   return emitArithmetic(builder, op, operands);
 }
 
-/// Whether components 2j and 2j + 1 of `column` are a pair.
-static bool holdsPairs(const Index &column) {
-  unsigned width = column.getWidth();
-  for (unsigned component = 0; component < width; component += 2)
-    if (width == 1 || column.atComponent(component).getDivisor() % 2 != 0 ||
-        column.atComponent(component + 1) != column.atComponent(component) + 1)
-      return false;
-  return true;
+/// Whether the components of `column` are whole groups of `count` neighbours.
+static bool holdsGroups(const Index &column, int64_t count) {
+  auto isInPlace = [&](unsigned component) {
+    Index first = column.atComponent(component / count * count);
+    return first.getDivisor() % count == 0 &&
+           column.atComponent(component) == first + component % count;
+  };
+  return column.getWidth() % count == 0 &&
+         llvm::all_of(llvm::seq(column.getWidth()), isInPlace);
 }
 
-Vector ElementEmitter::pairMemberAt(Value tensor, ArrayRef<Index> index,
-                                    int64_t which) {
-  if (!holdsPairs(index.back())) {
+Vector ElementEmitter::groupMemberAt(Value tensor, ArrayRef<Index> index,
+                                     int64_t which, int64_t count) {
+  if (!holdsGroups(index.back(), count)) {
     Indices member(index);
-    member.back() = index.back() / 2 * 2 + which;
+    member.back() = index.back() / count * count + which;
     return valueAt(tensor, member);
   }
-  Vector both = valueAt(tensor, index);
-  return {builder, llvm::map_to_vector(llvm::seq(index.back().getWidth()),
-                                       [&](unsigned component) {
-                                         return both[component / 2 * 2 + which];
-                                       })};
+  Vector all = valueAt(tensor, index);
+  auto pick = [&](unsigned component) {
+    return all[component / count * count + which];
+  };
+  return {builder,
+          llvm::map_to_vector(llvm::seq(index.back().getWidth()), pick)};
 }
 
 Indices interleaveAxes(ArrayRef<Index> rest, ArrayRef<Index> row,

@@ -99,7 +99,7 @@ Vector RotaryOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   };
   Index pair = getInterleaved() ? column / 2 : column % half;
   auto member = [&](int64_t which) {
-    return getInterleaved() ? emitter.pairMemberAt(getInput(), index, which)
+    return getInterleaved() ? emitter.groupMemberAt(getInput(), index, which, 2)
                             : at(getInput(), pair + which * half);
   };
   Vector a = member(0), b = member(1), cos = at(getCos(), pair),

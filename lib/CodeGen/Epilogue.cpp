@@ -16,9 +16,9 @@ ElementEmitter::Place ElementEmitter::moveThrough(OpOperand &use, Place place) {
   if (!slice)
     return place;
   Index &column = place.index.back();
-  if (getReading(use) == Reading::Pairs) {
-    // Both components of a pair stand for its one result.
-    column = column / 2;
+  if (getReading(use) == Reading::Grouped) {
+    // All components of a group stand for its one result.
+    column = column / countGrouped(use);
     return place;
   }
   // Columns outside the slice are computed as if inside, and not stored.
@@ -68,9 +68,10 @@ Vector ElementEmitter::computeInEpilogue(Value tensor, const Places &places) {
     return compute(tensor, places.lookup(tensor).index);
   OpOperand &use = op->getOpOperand(0);
   Indices source = places.lookup(use.get()).index;
-  return getReading(use) == Reading::Pairs
-             ? pairMemberAt(use.get(), source,
-                            cast<SliceOp>(op).getStarts().back())
+  return getReading(use) == Reading::Grouped
+             ? groupMemberAt(use.get(), source,
+                             cast<SliceOp>(op).getStarts().back(),
+                             countGrouped(use))
              : valueAt(use.get(), source);
 }
 

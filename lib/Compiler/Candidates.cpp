@@ -125,8 +125,8 @@ std::string describeCandidates(ModuleOp model, StringRef prefer,
   llvm::MapVector<std::string, SmallVector<KernelOp>, llvm::StringMap<unsigned>>
       distinct;
   int64_t modelBytes = 0;
-  for (auto function : model.getOps<func::FuncOp>()) {
-    for (auto kernel : function.getOps<KernelOp>()) {
+  for (Block *body : getRunBodies(model)) {
+    for (auto kernel : body->getOps<KernelOp>()) {
       modelBytes += countWeightBytes(kernel, dims);
       if (!kernel.getScheduleAttr())
         distinct[getKernelKey(kernel)].push_back(kernel);

@@ -19,6 +19,7 @@ namespace mlir::pumice {
 static void addSimplify(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(createAppendInPlacePass());
   pm.addPass(createVerifyModelPass());
+  pm.addPass(createSinkWeightsPass());
   if (options.fusion) {
     pm.addPass(createShrinkBroadcastsPass());
     pm.addPass(createCSEPass());

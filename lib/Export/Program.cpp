@@ -33,20 +33,33 @@ private:
     uint32_t index;
     uint64_t offset = 0;
   };
-  using Places = DenseMap<Value, Place>;
+  /// What the steps of one body need to know of what is around it.
+  struct Places {
+    /// Of its arguments, and of the owners of its results.
+    DenseMap<Value, Place> outside;
+    /// The arena blocks before this are those of the bodies around it.
+    uint32_t firstBlock = 0;
+    /// How many loops and branches it is in.
+    uint32_t depth = 0;
+  };
 
   LogicalResult encodeCheck(func::FuncOp function, DictionaryAttr answers);
   LogicalResult encodeVariant(func::FuncOp function, StringRef entryPoint);
-  /// The places of a function's arguments, and of the owners of its results.
   Places placeSignature(func::FuncOp function);
-  LogicalResult encodePlan(Block &body, const Places &outside,
+  LogicalResult encodePlan(Block &body, const Places &places,
                            format::PlanT &plan);
   LogicalResult encodePlan(func::FuncOp function, format::PlanT &plan) {
     return encodePlan(function.front(), placeSignature(function), plan);
   }
-  LogicalResult encodeDispatch(DispatchOp dispatch, const Places &outside,
+  /// Both give the most bytes of the arena that are live at one time.
+  FailureOr<int64_t> encodeBody(Block &body, const Places &places,
+                                format::PlanT &plan);
+  /// `inner` has the first block that is free.
+  FailureOr<int64_t> encodeControl(ControlOpInterface op, const Places &places,
+                                   Places inner, format::PlanT &plan);
+  LogicalResult encodeDispatch(DispatchOp dispatch, const Places &places,
                                format::DispatchT &encoded);
-  FailureOr<Place> getPlace(Value tensor, const Places &outside);
+  FailureOr<Place> getPlace(Value tensor, const Places &places);
   LogicalResult encodeCode(DispatchOp dispatch, Operation *code,
                            format::KernelT &encoded);
   FailureOr<uint32_t> getConstant(InitOp init);
@@ -123,7 +136,8 @@ FailureOr<uint32_t> ProgramEncoder::getConstant(InitOp init) {
   if (isNew) {
     program.constants.push_back(Dims(init).getMaxBytes(init.getType()));
     Value result = kernel::getOwner(init.getBody()->back().getOperand(0));
-    if (failed(encodePlan(*init.getBody(), {{result, {Space::Constant, index}}},
+    if (failed(encodePlan(*init.getBody(),
+                          {{{result, {Space::Constant, index}}}},
                           append(program.init))))
       return failure();
   }
@@ -131,12 +145,13 @@ FailureOr<uint32_t> ProgramEncoder::getConstant(InitOp init) {
 }
 
 FailureOr<ProgramEncoder::Place>
-ProgramEncoder::getPlace(Value tensor, const Places &outside) {
-  if (auto found = outside.find(kernel::getOwner(tensor));
-      found != outside.end())
+ProgramEncoder::getPlace(Value tensor, const Places &places) {
+  if (auto found = places.outside.find(kernel::getOwner(tensor));
+      found != places.outside.end())
     return found->second;
   if (std::optional<kernel::Placement> place = kernel::getPlacement(tensor))
-    return Place{Space::Arena, static_cast<uint32_t>(place->block),
+    return Place{Space::Arena,
+                 places.firstBlock + static_cast<uint32_t>(place->block),
                  static_cast<uint64_t>(place->offset)};
 
   Operation *op = tensor.getDefiningOp();
@@ -153,14 +168,14 @@ ProgramEncoder::getPlace(Value tensor, const Places &outside) {
 }
 
 LogicalResult ProgramEncoder::encodeDispatch(DispatchOp dispatch,
-                                             const Places &outside,
+                                             const Places &places,
                                              format::DispatchT &encoded) {
   Location loc = dispatch.getLoc();
   Dims dims(dispatch);
   for (Value tensor :
        llvm::concat<Value>(dispatch.getInputs(), dispatch.getResults())) {
     int64_t bytes = dims.getMaxBytes(tensor.getType());
-    FailureOr<Place> place = getPlace(tensor, outside);
+    FailureOr<Place> place = getPlace(tensor, places);
     if (failed(place) || failed(requirements.addBuffer(loc, bytes)))
       return failure();
     encoded.arguments.emplace_back(place->space,
@@ -200,7 +215,7 @@ ProgramEncoder::Places ProgramEncoder::placeSignature(func::FuncOp function) {
   uint32_t inputs = 0, outputs = 0;
   for (Value argument : function.getArguments()) {
     StringAttr state = getStateName(argument);
-    places[argument] =
+    places.outside[argument] =
         state
             ? Place{Space::State,
                     static_cast<uint32_t>(states.find(state) - states.begin())}
@@ -209,17 +224,112 @@ ProgramEncoder::Places ProgramEncoder::placeSignature(func::FuncOp function) {
   for (auto [number, result] :
        llvm::enumerate(function.front().back().getOperands()))
     if (!function.getResultAttr(number, PumiceDialect::kStateAttr))
-      places[kernel::getOwner(result)] = {Space::Output, outputs++};
+      places.outside[kernel::getOwner(result)] = {Space::Output, outputs++};
   return places;
 }
 
-LogicalResult ProgramEncoder::encodePlan(Block &body, const Places &outside,
-                                         format::PlanT &plan) {
-  for (auto dispatch : body.getOps<DispatchOp>()) {
-    format::DispatchT &encoded = append(plan.dispatches);
-    if (failed(encodeDispatch(dispatch, outside, encoded)))
+static format::MarkerT &mark(format::PlanT &plan, format::Flow flow) {
+  format::MarkerT &marker = append(plan.markers);
+  marker.flow = flow;
+  marker.position = plan.dispatches.size();
+  return marker;
+}
+
+FailureOr<int64_t> ProgramEncoder::encodeControl(ControlOpInterface op,
+                                                 const Places &places,
+                                                 Places inner,
+                                                 format::PlanT &plan) {
+  using format::Flow;
+  Dims dims(op);
+  auto rangeOf = [&](Value tensor) {
+    auto [space, index, offset] = inner.outside.lookup(tensor);
+    return format::Buffer(space, false, index, offset,
+                          dims.getMaxBytes(tensor.getType()));
+  };
+  for (Region &body : op->getRegions()) {
+    for (auto [argument, operand] :
+         llvm::zip(body.getArguments(), op->getOperands())) {
+      FailureOr<Place> place = getPlace(operand, places);
+      if (failed(place))
+        return failure();
+      inner.outside[argument] = *place;
+    }
+  }
+
+  auto counted = dyn_cast<ForOp>(*op);
+  Block &first = op->getRegion(0).front();
+  format::MarkerT &start = mark(plan, counted         ? Flow::For
+                                      : isa<IfOp>(op) ? Flow::If
+                                                      : Flow::While);
+  if (counted) {
+    start.trips = encodeSize(counted.getTrips());
+    inner.outside[counted.getTrip()] = {Space::Trip, places.depth};
+  } else {
+    start.condition =
+        std::make_unique<format::Buffer>(rangeOf(first.getArgument(0)));
+  }
+
+  // A branch writes straight into the op's results. A loop's body needs a
+  // second buffer for each carried tensor that it does not update in place.
+  int64_t swapped = 0, peak = 0;
+  for (Region &body : op->getRegions()) {
+    for (auto [i, yielded] :
+         llvm::enumerate(body.front().back().getOperands())) {
+      Value owner = kernel::getOwner(yielded);
+      if (i >= op.getNumCarried()) {
+        inner.outside[owner] = *getPlace(op->getResult(i), places);
+      } else if (owner != body.getArgument(i)) {
+        inner.outside[owner] = {Space::Arena, inner.firstBlock++};
+        start.swaps.insert(start.swaps.end(),
+                           {rangeOf(body.getArgument(i)), rangeOf(owner)});
+        swapped += dims.getMaxBytes(owner.getType());
+      }
+    }
+    if (body.getRegionNumber() > 0)
+      mark(plan, Flow::Else);
+    FailureOr<int64_t> bytes = encodeBody(body.front(), inner, plan);
+    if (failed(bytes))
       return failure();
-    for (const format::Buffer &buffer : encoded.arguments) {
+    peak = std::max(peak, *bytes);
+  }
+  mark(plan, Flow::End);
+  return swapped + peak;
+}
+
+FailureOr<int64_t> ProgramEncoder::encodeBody(Block &body, const Places &places,
+                                              format::PlanT &plan) {
+  SmallVector<Operation *> steps = kernel::getSteps(body);
+  int64_t blocks = 0, nestedPeak = 0;
+  for (Operation *step : steps)
+    for (Value result : step->getResults())
+      if (std::optional<kernel::Placement> place = kernel::getPlacement(result))
+        blocks = std::max(blocks, place->block + 1);
+  Places inner;
+  inner.firstBlock = places.firstBlock + blocks;
+  inner.depth = places.depth + 1;
+  for (Operation *step : steps) {
+    if (auto dispatch = dyn_cast<DispatchOp>(step)) {
+      if (failed(encodeDispatch(dispatch, places, append(plan.dispatches))))
+        return failure();
+      continue;
+    }
+    FailureOr<int64_t> bytes =
+        encodeControl(cast<ControlOpInterface>(step), places, inner, plan);
+    if (failed(bytes))
+      return failure();
+    nestedPeak = std::max(nestedPeak, *bytes);
+  }
+  return kernel::getPeakBytes(kernel::getUses(body), steps.size()) + nestedPeak;
+}
+
+LogicalResult ProgramEncoder::encodePlan(Block &body, const Places &places,
+                                         format::PlanT &plan) {
+  FailureOr<int64_t> peak = encodeBody(body, places, plan);
+  if (failed(peak))
+    return failure();
+  plan.peak_live_bytes = *peak;
+  for (const auto &dispatch : plan.dispatches) {
+    for (const format::Buffer &buffer : dispatch->arguments) {
       if (buffer.space() != Space::Arena)
         continue;
       if (buffer.index() >= plan.arena_blocks.size())
@@ -228,8 +338,6 @@ LogicalResult ProgramEncoder::encodePlan(Block &body, const Places &outside,
       blockBytes = std::max(blockBytes, buffer.offset() + buffer.bytes());
     }
   }
-  plan.peak_live_bytes =
-      kernel::getPeakBytes(kernel::getUses(body), plan.dispatches.size());
   return success();
 }
 

@@ -83,11 +83,12 @@ static LogicalResult requireKnownDims(func::FuncOp function, const Dims &dims) {
       inputAxes.insert(getPlainSize(size, dims));
     use(getShape(type));
   }
-  for (auto dispatch : function.getOps<kernel::DispatchOp>()) {
+  function.walk([&](kernel::DispatchOp dispatch) {
     use(dispatch.getGrid().getSizes());
     for (Type type : dispatch.getResultTypes())
       use(getShape(type));
-  }
+  });
+  function.walk([&](ForOp loop) { use(loop.getTrips()); });
 
   for (auto [position, dim] : llvm::enumerate(dims.getAll())) {
     auto usesDim = [&](AffineExpr size) {

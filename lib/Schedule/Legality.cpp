@@ -253,8 +253,9 @@ LogicalResult verifyBody(KernelOp kernel) {
       if (!epilogue.contains(use.get()) || &op == anchor)
         continue;
       if (!keepsIndex(use) && !isa<InvertibleViewOpInterface>(op) &&
-          !(hasColumns && llvm::is_contained({Reading::Columns, Reading::Pairs},
-                                             getReading(use))))
+          !(hasColumns &&
+            llvm::is_contained({Reading::Columns, Reading::Grouped},
+                               getReading(use))))
         return op.emitOpError() << "cannot stand in an epilogue";
       epilogue.insert(op.getResult(0));
     }

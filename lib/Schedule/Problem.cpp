@@ -136,7 +136,7 @@ Product::Product(KernelOp kernel)
 
   for (Operation *next = op->getNextNode(); next; next = next->getNextNode())
     for (OpOperand &use : next->getOpOperands())
-      takesPairs |= getReading(use) == Reading::Pairs;
+      groupedColumns = std::max(groupedColumns, countGrouped(use));
 
   auto readQuantization = [&](auto source) {
     rhsBits = source.getBitsAttr().getInt();

@@ -249,7 +249,7 @@ private:
     int64_t widest = alongN ? getVectorWidth(product.divisors.n, perChunk)
                             : target.maxAccumulators / 32;
     int64_t narrowest =
-        std::max<int64_t>(alongN ? widest / 2 : 1, product.takesPairs ? 2 : 1);
+        std::max<int64_t>(alongN ? widest / 2 : 1, product.groupedColumns);
     for (int64_t size : {invocations / 2, invocations})
       for (int64_t columns = narrowest; columns <= std::max(widest, narrowest);
            columns *= 2)

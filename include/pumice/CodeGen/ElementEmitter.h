@@ -30,8 +30,10 @@ public:
   std::optional<Statistics> prologue;
 
   Vector valueAt(Value tensor, ArrayRef<Index> index);
-  /// Element `which` of the pair along the last axis that each component is in.
-  Vector pairMemberAt(Value tensor, ArrayRef<Index> index, int64_t which);
+  /// Element `which` of the group of `count` along the last axis that each
+  /// component is in.
+  Vector groupMemberAt(Value tensor, ArrayRef<Index> index, int64_t which,
+                       int64_t count);
   /// The buffer that holds a kernel's operand.
   Value getBuffer(Value argument);
 

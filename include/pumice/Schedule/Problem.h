@@ -62,8 +62,8 @@ struct Product {
 
   /// Whether the right operand is known at load time.
   bool rhsAtRest = true;
-  /// Whether the epilogue needs neighbouring columns together.
-  bool takesPairs = false;
+  /// How many neighbouring columns the epilogue needs together.
+  int64_t groupedColumns = 1;
 };
 
 /// The rows that a RowOpInterface reads.

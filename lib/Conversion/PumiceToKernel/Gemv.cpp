@@ -26,6 +26,11 @@ public:
     Vector partial(b, b.loop(ceilDiv(tile.k, stride),
                              getConstant(b, type, 0).expand(rows * columns),
                              step, tiler.target.maxAccumulators / 32));
+    // A gather in the epilogue, as in a step of an LSTM, is two loads of which
+    // one waits for the other. Started here, they overlap with the sums.
+    if (rows == 1 && columns <= kEpilogueColumns &&
+        !tiler.kernel.getBody()->getOps<GatherOp>().empty())
+      tile.prefetch(0, team.number * columns, columns);
     Vector sums = team.reduce(Reduction::Sum, partial);
     b.when(Below{team.member, 1}, [&] {
       for (int64_t row = 0; row < rows; ++row)

@@ -17,7 +17,7 @@ from pumice._ir.linear import Matrix, find_matrix, replace_matrices
 from pumice._ir.module import Module
 from pumice._ir.quantized import DEFAULT_GROUP_SIZE, Quantized, QuantizedWeight
 from pumice._ir.text import F32, F64, Array
-from pumice._ir.values import Weight
+from pumice._ir.values import Weight, with_nested
 from pumice._run.description import REPORT_KEY, QuantizedLayer
 from pumice._support.terminal import write_columns
 
@@ -79,7 +79,7 @@ def format_report(layers: Sequence[QuantizedLayer]) -> str:
 
 def _choose_matrices(module: Module, keep: Sequence[str]) -> list[Matrix]:
     names: dict[Matrix, set[str]] = {}
-    for op in (op for function in module.functions for op in function.operations()):
+    for op in (op for function in module.functions for op in with_nested(function.operations())):
         if (matrix := find_matrix(op)) and isinstance(weight := matrix.source, Weight):
             names.setdefault(matrix, {weight.name}).add(op.location or weight.name)
     kept: set[Matrix] = set()

@@ -36,9 +36,14 @@ _SYNTAX = {
 class Printer:
     """Writes the body of one function or region. `name_weight` gives names in the weights file."""
 
-    def __init__(self, arguments: Iterable[Value], name_weight: Callable[[Weight], str]) -> None:
+    def __init__(
+        self, arguments: Iterable[Value], name_weight: Callable[[Weight], str], depth: int = 0
+    ) -> None:
         self._name_weight = name_weight
-        self._names = {value: f"%arg{i}" for i, value in enumerate(arguments)}
+        self._depth = depth
+        # A region may not reuse the names around it.
+        self._prefix = f"%r{depth}." if depth else "%"
+        self._names = {value: f"{self._prefix}arg{i}" for i, value in enumerate(arguments)}
         self._lines: list[str] = []
 
     def write(
@@ -72,9 +77,9 @@ class Printer:
         self._define(op, " ".join(filter(None, parts)), op.location)
 
     def _write_region(self, region: Region) -> str:
-        arguments = ", ".join(f"%arg{i}: {x.type}" for i, x in enumerate(region.arguments))
         results = [(x, None) for x in region.results]
-        inner = Printer(region.arguments, self._name_weight)
+        inner = Printer(region.arguments, self._name_weight, self._depth + 1)
+        arguments = ", ".join(f"{inner._names[x]}: {x.type}" for x in region.arguments)
         body = inner.write(region.operations(), "pumice.yield", results)
         return f"{{\n^bb0({arguments}):\n{body}\n}}"
 
@@ -90,7 +95,7 @@ class Printer:
         return self._define(value, f"{source} : {value.type}", location)
 
     def _define(self, value: Value, source: str, location: str | None) -> str:
-        name = self._names[value] = f"%{len(self._lines)}"
+        name = self._names[value] = f"{self._prefix}{len(self._lines)}"
         suffix = f" loc({text.quote(location)})" if location else ""
         count = f":{len(value.types)}" if isinstance(value, Group) else ""
         self._lines.append(f"{name}{count} = {source}{suffix}")

@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,7 +17,8 @@ from pumice._ir.text import Array, Attributes, DType
 MAX_INLINE_ELEMENTS = 32
 MAX_RANK = 16
 
-_serials = itertools.count()
+next_serial = itertools.count().__next__
+"""Numbers ops in the order in which they are made."""
 
 
 class Value:
@@ -108,13 +109,15 @@ class Operation(Value):
         self.optional = tuple(present)
         self.attributes = dict(attributes or {})
         self.regions: Sequence[Region] = ()
+        self.depth = 0
+        """How deeply regions are nested within it."""
         self.location: str | None = None
-        self.serial = next(_serials)
+        self.serial = next_serial()
 
     def with_operands(self, operands: Sequence[Value]) -> Self:
         """A later copy, for operands of the same types."""
         other = copy.copy(self)
-        other.operands, other.serial = tuple(operands), next(_serials)
+        other.operands, other.serial = tuple(operands), next_serial()
         return other
 
 
@@ -162,6 +165,14 @@ def find_operations(results: Iterable[Value], given: Collection[Value] = ()) -> 
             needed.add(value)
             pending += value.operands
     return sorted(needed, key=lambda operation: operation.serial)
+
+
+def with_nested(operations: Iterable[Operation]) -> Iterator[Operation]:
+    """These, and the ops in their regions."""
+    for op in operations:
+        yield op
+        for region in op.regions:
+            yield from with_nested(region.operations())
 
 
 def known(name: str, array: Array) -> Known:

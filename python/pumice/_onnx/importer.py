@@ -19,6 +19,7 @@ from pumice._onnx.inputs import declare_inputs, fix_inputs
 from pumice._onnx.quantized_weights import keep_quantized
 from pumice._onnx.refusals import Refusals
 from pumice._onnx.scope import Context, Scope
+from pumice._onnx.sequences import refuse_sequence
 from pumice._onnx.states import StatefulModel, find_buffers, pair_names
 from pumice._onnx.tensors import refuse_nibbles
 from pumice._onnx.user_operators import Definition
@@ -73,7 +74,7 @@ def import_model(model: onnx.ModelProto, external: ExternalData, options: Import
 
 def _get_output(scope: Scope, name: str) -> Value:
     try:
-        return as_data(refuse_nibbles(scope.get_present(name)))
+        return as_data(refuse_nibbles(refuse_sequence(scope.get_present(name))))
     except Error as error:
         raise type(error)(f"output {name!r}: {error}") from error
 

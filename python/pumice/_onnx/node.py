@@ -11,6 +11,7 @@ from pumice._ir import sizes
 from pumice._ir.sizes import Size
 from pumice._ir.text import Array
 from pumice._ir.values import Known, Value
+from pumice._onnx.sequences import TensorSequence
 from pumice._onnx.tensors import refuse_nibbles, type_name
 
 
@@ -19,7 +20,9 @@ class Scope(Protocol):
 
     def read_tensor(self, tensor: onnx.TensorProto, name: str) -> Known: ...
 
-    def inline(self, subgraph: onnx.GraphProto) -> list[Value]: ...
+    def inline(
+        self, subgraph: onnx.GraphProto, inputs: Sequence[Value] = (), *, as_part: bool = False
+    ) -> list[Value]: ...
 
 
 class NotKnownError(UnsupportedError):
@@ -61,6 +64,7 @@ class Node:
             if self._schema.name not in ("DequantizeLinear", "GatherBlockQuantized"):
                 refuse_nibbles(value)
             found = type_name(value.dtype)
+            found = f"seq({found})" if isinstance(value, TensorSequence) else found
             if found not in formal.types:
                 raise ModelError(f"input {formal.name!r} cannot be a {found}")
             expected = bound.setdefault(formal.type_str, found)

@@ -9,7 +9,7 @@ from pumice._ir.linear import find_matrix, replace_matrices
 from pumice._ir.module import Function
 from pumice._ir.quantized import Quantized, QuantizedWeight
 from pumice._ir.text import Array, is_float
-from pumice._ir.values import Known, Operation, Value, Weight
+from pumice._ir.values import Known, Operation, Value, Weight, with_nested
 from pumice._onnx.node import Node
 from pumice._onnx.tensors import Nibbles
 
@@ -28,7 +28,7 @@ def remember_codes(node: Node, floats: Value) -> Value:
 
 
 def keep_quantized(function: Function) -> Function:
-    matrices = filter(None, map(find_matrix, function.operations()))
+    matrices = filter(None, map(find_matrix, with_nested(function.operations())))
     if not any(isinstance(matrix.source, _Dequantized) for matrix in matrices):
         return function
     return replace_matrices(

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pumice._errors import NeedsValuesError, UnsupportedError
 from pumice._ir import sizes
@@ -27,18 +27,27 @@ class Refusals:
 
     def blame_definition(self) -> UnsupportedError:
         """The first refusal, as one of the operator that ONNX defines with these nodes."""
-        (op, reason), error = next(iter(self._nodes)), self._errors[0]
-        message = f"its definition uses {op}: {reason}"
-        if isinstance(error, NotKnownError):
+        op, reason = next(iter(self._nodes))
+        return self._like_first(f"its definition uses {op}: {reason}")
+
+    def blame_subgraph(self) -> UnsupportedError:
+        """All the refusals, as one of the loop or branch that holds these nodes."""
+        return self._like_first(f"it holds {'; '.join(self._list())}")
+
+    def _like_first(self, message: str) -> UnsupportedError:
+        if isinstance(error := self._errors[0], NotKnownError):
             return NotKnownError(message, error.value)
         return UnsupportedError(message)
+
+    def _list(self) -> Iterator[str]:
+        for (op, reason), nodes in self._nodes.items():
+            others = f" and {len(nodes) - 1} more" if len(nodes) > 1 else ""
+            yield f"{op} (node {nodes[0]!r}{others}): {reason}"
 
     def to_error(self, cut: Sequence[str]) -> UnsupportedError:
         """`cut` names the last tensors that can be computed."""
         lines = ["the model has operators that Pumice cannot compile:"]
-        for (op, reason), nodes in self._nodes.items():
-            others = f" and {len(nodes) - 1} more" if len(nodes) > 1 else ""
-            lines.append(f"  {op} (node {nodes[0]!r}{others}): {reason}")
+        lines += [f"  {line}" for line in self._list()]
         unknown = [error.value for error in self._errors if isinstance(error, NotKnownError)]
         if len(unknown) == len(self._errors) and (inputs := _find_small_sources(unknown)):
             flags = " ".join(f"--value {shlex.quote(f'{name}=...')}" for name in inputs)

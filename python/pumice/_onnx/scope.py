@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import onnx
@@ -15,8 +15,11 @@ from pumice._onnx.files import ExternalData
 from pumice._onnx.graph import Graph, captured_by, node_name, reads
 from pumice._onnx.node import Node
 from pumice._onnx.refusals import Refusals
+from pumice._onnx.sequences import refuse_sequence
 from pumice._onnx.tensors import read_tensor
 from pumice._onnx.user_operators import Definition, apply_definition
+
+MAX_INLINED = 16384
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Context:
     operators: Mapping[str, Definition]
     attributes: functions.Attributes = field(default_factory=dict)
     prefix: str | None = ""
+    inlined: Iterator[int] = field(default_factory=itertools.count)
+    """Counts the subgraphs that have been converted."""
 
 
 class _FollowsRefusalError(Exception):
@@ -95,11 +100,25 @@ class Scope:
     def read_tensor(self, tensor: onnx.TensorProto, name: str) -> Known:
         return read_tensor(tensor, name, self._context.external)
 
-    def inline(self, subgraph: onnx.GraphProto) -> list[Value]:
+    def inline(
+        self, subgraph: onnx.GraphProto, inputs: Sequence[Value] = (), *, as_part: bool = False
+    ) -> list[Value]:
+        """With `as_part`, nodes that are refused become one error, which the caller may survive."""
         graph = Graph(subgraph, captured_by(subgraph))
-        if graph.inputs:
-            raise ModelError(f"expected a branch with no inputs, found {len(graph.inputs)}")
-        return Scope(self._context, graph, {}, self)._evaluate([x.name for x in subgraph.output])
+        if len(graph.inputs) != len(inputs):
+            raise ModelError(
+                f"expected a subgraph with {len(inputs) or 'no'} inputs, found {len(graph.inputs)}"
+            )
+        if next(self._context.inlined) > MAX_INLINED:
+            raise UnsupportedError(f"loops unroll past the limit of {MAX_INLINED} subgraphs")
+        context = replace(self._context, refusals=Refusals()) if as_part else self._context
+        given = {info.name: x for info, x in zip(graph.inputs, inputs, strict=True)}
+        try:
+            return Scope(context, graph, given, self)._evaluate([x.name for x in subgraph.output])
+        except _FollowsRefusalError:
+            if as_part and context.refusals:
+                raise context.refusals.blame_subgraph() from None
+            raise
 
     def _evaluate(self, outputs: Sequence[str]) -> list[Value]:
         self.convert(self._graph.nodes_for(outputs), outputs)
@@ -111,7 +130,8 @@ class Scope:
     def _convert(self, node: onnx.NodeProto) -> None:
         context = self._context
         if define := context.operators.get(registry.qualified_name(node)):
-            results = apply_definition(define, node, list(map(self.get, node.input)), self)
+            inputs = [x and refuse_sequence(x) for x in map(self.get, node.input)]
+            results = apply_definition(define, node, inputs, self)
         elif function := context.local_functions.find(node):
             prefix = None if context.prefix is None else f"{self._name(node)}/"
             results = self._call(node, function, replace(context, prefix=prefix))

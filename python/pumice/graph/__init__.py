@@ -2,6 +2,7 @@
 
 from pumice._ir.quantized import Quantized, QuantizedWeight, quantize
 from pumice._ir.sizes import Size
+from pumice.graph._control import cond, repeat, while_loop
 from pumice.graph._custom import Shader, custom
 from pumice.graph._functions import (
     arange,
@@ -64,6 +65,7 @@ __all__ = [
     "broadcast_to",
     "ceil",
     "concat",
+    "cond",
     "constant",
     "conv",
     "cos",
@@ -88,6 +90,7 @@ __all__ = [
     "put",
     "quantize",
     "relu",
+    "repeat",
     "rint",
     "rms_norm",
     "rotary",
@@ -102,4 +105,5 @@ __all__ = [
     "take",
     "tanh",
     "where",
+    "while_loop",
 ]

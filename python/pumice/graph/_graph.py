@@ -7,6 +7,7 @@ from typing import overload
 from numpy.typing import DTypeLike
 
 from pumice._errors import ArgumentError, ModelError
+from pumice._ir.control import Argument
 from pumice._ir.module import Function, Module, State
 from pumice._ir.quantized import Quantized, QuantizedWeight
 from pumice._ir.sizes import Dim, Size, describe, dims_of
@@ -97,6 +98,8 @@ class Graph:
         for x in [*operands, *results, *function.updates]:
             if isinstance(x, Input) and x not in function.inputs:
                 raise ArgumentError(f"it needs the input {x.name!r}, but does not list it")
+            if isinstance(x, Argument):
+                raise ArgumentError("it uses a tensor from within a loop's body outside that body")
             if isinstance(x, State) and self._states.get(x.name) is not x:
                 raise ArgumentError(f"the state {x.name!r} belongs to another graph")
         for x in [*function.inputs, *operands, *results]:

@@ -93,8 +93,9 @@ private:
   bool visit(const format::Dispatch &d) {
     return all(d.arguments(), d.grid(), d.nodes(), d.remarks());
   }
+  bool visit(const format::Marker &m) { return all(m.trips(), m.swaps()); }
   bool visit(const format::Plan &p) {
-    return all(p.dispatches(), p.arena_blocks());
+    return all(p.dispatches(), p.arena_blocks(), p.markers());
   }
   bool visit(const format::Variant &v) { return all(v.bounds(), v.plan()); }
   bool visit(const format::Bytes &b) { return all(b.data()); }

@@ -28,6 +28,7 @@ struct Scope {
   /// The dimensions that have a value while it runs.
   std::set<size_t> dimensions;
   std::span<const uint32_t> upperBounds;
+  bool mayHaveMarkers = false;
 };
 
 struct Signature {
@@ -56,6 +57,10 @@ private:
   Result<> verifyEntryPlan(const PlanT &plan, size_t entry,
                            const ProgramT &program, Scope scope);
   Result<> verifyPlan(const PlanT &plan, const ProgramT &program, Scope scope);
+  /// `open` has the loops and branches that have begun; an Else replaces its
+  /// If.
+  Result<> verifyMarker(const MarkerT &marker, std::vector<Flow> &open,
+                        const Scope &scope);
   Result<> verifyDispatch(const DispatchT &dispatch, const ProgramT &program,
                           const Scope &scope);
 
@@ -210,14 +215,84 @@ Result<> ModuleVerifier::verifyDispatch(const DispatchT &dispatch,
   return {};
 }
 
+static Result<> verifySwaps(std::span<const Buffer> swaps, const Scope &scope) {
+  if (swaps.size() % 2 != 0)
+    return invalid("its swaps are not pairs");
+  for (size_t i = 0; i < swaps.size(); ++i) {
+    const Buffer &range = swaps[i];
+    if (range.bytes() != swaps[i ^ 1].bytes())
+      return invalid("it swaps ranges of different sizes");
+    PUMICE_TRY(verifyBuffer(
+        {range.space(), true, range.index(), range.offset(), range.bytes()},
+        scope));
+  }
+  return {};
+}
+
+Result<> ModuleVerifier::verifyMarker(const MarkerT &marker,
+                                      std::vector<Flow> &open,
+                                      const Scope &scope) {
+  version = std::max<uint64_t>(version, 2);
+  switch (marker.flow) {
+  case Flow::For:
+    if (!marker.trips)
+      return invalid("it has no count of trips");
+    PUMICE_TRY(verifySize(marker.trips->terms, ranges));
+    PUMICE_TRY(verifyBound(*marker.trips, scope.dimensions));
+    if (boundSize(marker.trips->terms, ranges)->max > maxTrips)
+      return invalid("it may make more than ", maxTrips, " trips");
+    break;
+  case Flow::While:
+  case Flow::If:
+    if (!marker.condition || marker.condition->bytes() != 1)
+      return invalid("it needs a condition of one byte");
+    PUMICE_TRY(verifyBuffer(*marker.condition, scope));
+    break;
+  case Flow::Else:
+    if (open.empty() || open.back() != Flow::If)
+      return invalid("an Else must follow an If");
+    open.back() = Flow::Else;
+    return {};
+  case Flow::End:
+    if (open.empty() || open.back() == Flow::If)
+      return invalid("an End must follow a For, a While or an Else");
+    open.pop_back();
+    return {};
+  default:
+    return invalid("unknown flow ", static_cast<int>(marker.flow));
+  }
+  if (open.size() == maxControlDepth)
+    return invalid("it is nested beyond the limit of ", maxControlDepth);
+  open.push_back(marker.flow);
+  return verifySwaps(marker.swaps, scope);
+}
+
 Result<> ModuleVerifier::verifyPlan(const PlanT &plan, const ProgramT &program,
                                     Scope scope) {
   PUMICE_TRY(within(verifyByteCounts(plan.arena_blocks), "arena"));
   scope.regions[Space::Arena] = {plan.arena_blocks, true};
   scope.regions[Space::Parameters] = {parameters, true};
-  for (size_t i = 0; i < plan.dispatches.size(); ++i)
-    PUMICE_TRY(within(verifyDispatch(*plan.dispatches[i], program, scope),
-                      "dispatch ", i));
+  if (!plan.markers.empty() && !scope.mayHaveMarkers)
+    return invalid("this kind of plan cannot have loops or branches");
+  std::vector<Flow> open;
+  std::vector<uint64_t> trips;
+  size_t marker = 0;
+  for (size_t i = 0; i <= plan.dispatches.size(); ++i) {
+    for (; marker < plan.markers.size() && plan.markers[marker]->position == i;
+         ++marker) {
+      PUMICE_TRY(within(verifyMarker(*plan.markers[marker], open, scope),
+                        "marker ", marker));
+      trips.clear();
+      for (Flow flow : open)
+        trips.push_back(flow == Flow::For ? sizeof(uint32_t) : 0);
+      scope.regions[Space::Trip] = {trips};
+    }
+    if (i < plan.dispatches.size())
+      PUMICE_TRY(within(verifyDispatch(*plan.dispatches[i], program, scope),
+                        "dispatch ", i));
+  }
+  if (marker < plan.markers.size() || !open.empty())
+    return invalid("its markers are out of order, or lack an End");
   return {};
 }
 
@@ -240,6 +315,7 @@ Result<> ModuleVerifier::verifyEntryPlan(const PlanT &plan, size_t entry,
   scope.regions[Space::Input] = {signatures[entry].inputs};
   scope.regions[Space::Output] = {signatures[entry].outputs, true};
   scope.dimensions = signatures[entry].dimensions;
+  scope.mayHaveMarkers = true;
   return within(verifyPlan(plan, program, scope), "entry point '",
                 module.entry_points[entry]->name, "'");
 }

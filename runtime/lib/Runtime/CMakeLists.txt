@@ -4,6 +4,7 @@ add_library(PumiceRuntime STATIC
   Commands.cpp
   Context.cpp
   Control.cpp
+  Cursor.cpp
   Device.cpp
   DeviceTensor.cpp
   EntryRunner.cpp

@@ -1,5 +1,6 @@
 #include "Commands.h"
 
+#include <algorithm>
 #include <utility>
 
 using namespace pumice;
@@ -144,13 +145,21 @@ Result<> Recording::begin(size_t part) {
   return PUMICE_VK(*context, vkBeginCommandBuffer, commands[part], &info);
 }
 
-Result<> Recording::submit(size_t first, size_t end) {
+Result<> Recording::submit(std::span<const size_t> chosen) {
+  VkCommandBuffer buffers[maxSubmitted];
+  std::ranges::transform(chosen, buffers,
+                         [&](size_t part) { return commands[part]; });
   Queue *queue = context->queue.get();
   PUMICE_ASSIGN(Queue::Ticket ticket,
-                queue->submit(std::span(commands).subspan(first, end - first)));
+                queue->submit(std::span(buffers, chosen.size())));
   Queue::Ticket previous = pending.release() ? pending.get_deleter().last : 0;
   pending = {queue, Wait{ticket, previous}};
   return {};
+}
+
+Result<> Recording::submit() {
+  constexpr size_t first = 0;
+  return submit({&first, 1});
 }
 
 bool Recording::isDone() const {
@@ -170,7 +179,7 @@ Result<> Recording::waitForAllButLast() {
 }
 
 Result<> Recording::execute() {
-  PUMICE_TRY(submit(0, size()));
+  PUMICE_TRY(submit());
   return wait();
 }
 

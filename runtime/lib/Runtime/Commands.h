@@ -66,12 +66,16 @@ public:
     script(encoder);
     return PUMICE_VK(*context, vkEndCommandBuffer, commands[part]);
   }
-  /// Submits the parts from `first` up to `end` together, without waiting.
-  Result<> submit(size_t first, size_t end);
+  /// Submits the parts in `chosen` together, without waiting. There are at most
+  /// `maxSubmitted`.
+  Result<> submit(std::span<const size_t> chosen);
+  static constexpr size_t maxSubmitted = 3;
+  /// Submits the first part.
+  Result<> submit();
   bool isDone() const;
   Result<> wait();
   Result<> waitForAllButLast();
-  /// Runs all the parts, and waits for them.
+  /// Runs the first part, and waits for it.
   Result<> execute();
 
 private:

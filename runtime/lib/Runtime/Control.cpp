@@ -14,10 +14,13 @@ Result<Control> Control::create(const LoadedProgram &loaded) {
   control.context = loaded.context.get();
   control.device.bytes = control.host.bytes = control.receipt.bytes =
       parameterBytes(*loaded.header);
+  control.answer.bytes = 1;
   PUMICE_ASSIGN(control.deviceMemory, loaded.allocate({{&control.device, 1}}));
-  PUMICE_ASSIGN(control.hostMemory,
-                Arena::allocate(*loaded.context, MemoryUse::Staging,
-                                {{&control.host, 1}, {&control.receipt, 1}}));
+  PUMICE_ASSIGN(
+      control.hostMemory,
+      Arena::allocate(
+          *loaded.context, MemoryUse::Staging,
+          {{&control.host, 1}, {&control.receipt, 1}, {&control.answer, 1}}));
   std::ranges::fill(control.host.host(), std::byte{0});
   std::ranges::fill(control.receipt.host(), std::byte{0});
   return control;
@@ -41,4 +44,19 @@ Result<> Control::check(const format::PlanT *plan) {
   PUMICE_TRY(checkStatus(receipt.host(), {&plan, 1}));
   isCurrent = true;
   return {};
+}
+
+void Control::encodeQuestion(Encoder &encoder, const Region &condition) const {
+  encoder.downloadBarrier();
+  encoder.copy(condition, answer);
+  encodeDownload(encoder);
+  encoder.readbackBarrier();
+}
+
+Result<bool> Control::readAnswer(const format::PlanT *plan) {
+  PUMICE_TRY(check(plan));
+  // The rest of the run may still set the status, or never finish.
+  isCurrent = false;
+  std::ranges::copy(bytesOfValue(noStatus), receipt.host().begin());
+  return answer.host().front() != std::byte{0};
 }

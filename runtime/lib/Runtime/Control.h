@@ -21,10 +21,15 @@ public:
   /// Fails unless the device finished that run, with a status of zero.
   Result<> check(const format::PlanT *plan);
 
+  /// Has the device report its status and `condition` in the middle of a run.
+  void encodeQuestion(Encoder &encoder, const Region &condition) const;
+  /// Reads that report, once the device has made it.
+  Result<bool> readAnswer(const format::PlanT *plan);
+
 private:
   const Context *context = nullptr;
   Arena deviceMemory, hostMemory;
-  Region device, host, receipt;
+  Region device, host, receipt, answer;
   /// Whether the block on the device equals `host`.
   bool isCurrent = false;
 };

@@ -7,7 +7,8 @@ EntryRunner::EntryRunner(const LoadedProgram &loaded,
                          size_t entry)
     : loaded(loaded), shared(shared), ports(ports),
       signature(*loaded.header->entry_points[entry]),
-      dimensions(loaded.header->dimensions.size()), replays(loaded, entry) {
+      dimensions(loaded.header->dimensions.size()),
+      replays(loaded, control, entry) {
   for (size_t i = 0; i < signature.outputs.size(); ++i) {
     outputShapes.emplace_back(signature.outputs[i]->shape.size());
     stagedOutputs.emplace_back(ports.outputs.host[i].host());
@@ -34,6 +35,7 @@ EntryRunner::create(const LoadedProgram &loaded, SessionMemory &shared,
                       .outputs = runner->ports.outputs.device,
                       .states = shared.states,
                       .parameters = runner->control.parameters(),
+                      .trips = loaded.trips,
                       .dimensions = runner->dimensions};
   return runner;
 }
@@ -89,7 +91,7 @@ Result<> EntryRunner::recordCopies(bool uploadsControl) {
     return {};
   replay->hasCopies = false;
   Recording &recording = replay->recording;
-  PUMICE_TRY(recording.record(0, [&](Encoder &encoder) {
+  PUMICE_TRY(recording.record(Replay::CopiesIn, [&](Encoder &encoder) {
     // Full poisoning has done this already, and then written its guards.
     bool fills = loaded.options.poisonOutputs && !loaded.options.poison;
     // A repeat needs the inputs that are in the ports.
@@ -111,7 +113,7 @@ Result<> EntryRunner::recordCopies(bool uploadsControl) {
       encoder.uploadBarrier();
     replay->startsEmpty = !waits && !uploads;
   }));
-  PUMICE_TRY(recording.record(recording.size() - 1, [this](Encoder &encoder) {
+  PUMICE_TRY(recording.record(Replay::CopiesOut, [this](Encoder &encoder) {
     encoder.downloadBarrier();
     for (const auto &[from, to] : traffic.after)
       encoder.copy(from, to);
@@ -145,22 +147,43 @@ Result<> EntryRunner::writeGuards() {
   return guards.write(*loaded.context);
 }
 
+Result<> EntryRunner::checkCancelled(const std::function<bool()> &cancelled,
+                                     size_t submitted) {
+  if (!cancelled)
+    return {};
+  // One submission runs meanwhile, so that the device is never idle.
+  PUMICE_TRY(replay->recording.waitForAllButLast());
+  if (!cancelled())
+    return {};
+  std::string total = replay->plan->markers.empty()
+                          ? concat(" of its ", replay->segments.size())
+                          : "";
+  return fail(ErrorCode::Cancelled, "the run was cancelled after ", submitted,
+              total, " submissions");
+}
+
 Result<> EntryRunner::submitParts(const std::function<bool()> &cancelled) {
-  Recording &recording = replay->recording;
-  // The copies travel with the plan's first and last submissions.
-  size_t count = recording.size() - 2;
-  for (size_t i = 0; i < count; ++i) {
-    if (cancelled) {
-      // One submission runs meanwhile, so that the device is never idle.
-      PUMICE_TRY(recording.waitForAllButLast());
-      if (cancelled())
-        return fail(ErrorCode::Cancelled, "the run was cancelled after ", i,
-                    " of its ", count, " submissions");
+  decisions.clear();
+  for (size_t index = 0, submitted = 0;; ++submitted) {
+    PUMICE_TRY(checkCancelled(cancelled, submitted));
+    // The copies travel with the run's first and last submissions.
+    const Segment &segment = replay->segments[index];
+    size_t parts[] = {Replay::CopiesIn, Replay::FirstSegment + index,
+                      Replay::CopiesOut};
+    PUMICE_TRY(replay->recording.submit(
+        std::span(parts)
+            .first(segment.isLast() ? 3 : 2)
+            .subspan(submitted == 0 && !replay->startsEmpty ? 0 : 1)));
+    if (segment.isLast())
+      return {};
+    bool decision = false;
+    if (segment.isDecided()) {
+      PUMICE_TRY(replay->recording.wait());
+      PUMICE_ASSIGN(decision, control.readAnswer(replay->plan));
+      decisions.push_back(decision);
     }
-    size_t first = i == 0 && !replay->startsEmpty ? 0 : i + 1;
-    PUMICE_TRY(recording.submit(first, i + 1 == count ? i + 3 : i + 2));
+    PUMICE_ASSIGN(index, replays.follow(*replay, index, decision, bindings));
   }
-  return {};
 }
 
 Result<> EntryRunner::submit(const std::function<bool()> &cancelled) {

@@ -42,6 +42,8 @@ public:
   const LoadedProgram &loaded;
   /// After a run, these hold its inputs and sizes, so its plan can be repeated.
   Bindings bindings;
+  /// What the host decided in the latest run, in order.
+  std::vector<bool> decisions;
 
 private:
   Result<> route(std::span<const Input> inputs,
@@ -49,6 +51,8 @@ private:
   Result<> recordCopies(bool uploadsControl);
   Result<> writeGuards();
   Result<> submit(const std::function<bool()> &cancelled);
+  Result<> checkCancelled(const std::function<bool()> &cancelled,
+                          size_t submitted);
   Result<> submitParts(const std::function<bool()> &cancelled);
   Result<> collect();
 

@@ -68,6 +68,8 @@ Result<MemoryCost> pumice::measureProgram(const format::ModuleT &module,
                   .weights = sumWeights(module, findResidentWeights(program)) +
                              sumPadded(program.constants),
                   .arena = sumPadded(measureArena(program))};
+  if (int64_t trips = findMostTrips(module, program))
+    cost.weights += paddedBytes(trips * tripBytes);
   for (const InitBatch &batch :
        batchInitPlans(module, program, initBatchBytes)) {
     uint64_t bytes = sumWeights(module, batch.weights);

@@ -159,6 +159,20 @@ static Result<> placeWeights(LoadedProgram &loaded, const ModuleFile &file) {
   return within(loaded.constantGuards.check(context), "init");
 }
 
+static Result<> placeTripNumbers(LoadedProgram &loaded) {
+  constexpr size_t stride = tripBytes / sizeof(uint32_t);
+  size_t count = findMostTrips(*loaded.header, loaded.program());
+  if (count == 0)
+    return {};
+  std::vector<uint32_t> table(count * stride);
+  for (size_t trip = 0; trip < count; ++trip)
+    table[trip * stride] = trip;
+  loaded.trips.bytes = count * tripBytes;
+  PUMICE_ASSIGN(loaded.tripMemory, loaded.allocate({{&loaded.trips, 1}}));
+  Upload numbers{std::as_bytes(std::span(table)), loaded.trips};
+  return upload(*loaded.context, {&numbers, 1});
+}
+
 static Result<> verifyWeights(Workers &workers, const ModuleFile &file,
                               const format::ProgramT &program) {
   std::set<uint32_t> used = findUsedWeights(program);
@@ -197,6 +211,7 @@ LoadedProgram::load(LoadedProgram unloaded, const ModuleFile &file) {
   // A corrupt weight explains more than what init made of it.
   PUMICE_TRY(verified.get());
   PUMICE_TRY(placed);
+  PUMICE_TRY(placeTripNumbers(*loaded));
   loaded->times.weightSeconds = stopwatch.lap();
   return loaded;
 }

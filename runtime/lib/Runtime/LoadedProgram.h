@@ -28,6 +28,9 @@ struct LoadedProgram {
   Arena memory;
   /// Only the weights that entry plans read have a place.
   std::vector<Region> weights, constants;
+  /// The numbers 0, 1, 2 and so on, for counted loops.
+  Arena tripMemory;
+  Region trips;
   Guards constantGuards;
   LoadTimes times;
 };

@@ -124,19 +124,25 @@ static const Region &find(const Bindings &bindings,
     return bindings.outputs[buffer.index()];
   case Space::State:
     return bindings.states[buffer.index()];
+  case Space::Trip:
+    return bindings.trips;
   case Space::Parameters:
     break;
   }
   return bindings.parameters;
 }
 
-void Pipelines::encode(Encoder &encoder, const format::PlanT &plan,
-                       size_t index, const Bindings &bindings) const {
-  const format::DispatchT &dispatch = *plan.dispatches[index];
+Region Bindings::locate(const format::Buffer &buffer) const {
+  return find(*this, buffer).slice(buffer.offset(), buffer.bytes());
+}
+
+void Pipelines::encodeDispatch(Encoder &encoder, const Cursor &cursor,
+                               const format::DispatchT &dispatch,
+                               const Bindings &bindings) const {
   VkDeviceAddress addresses[maxPushConstantBytes / sizeof(VkDeviceAddress)];
   size_t count = 0;
   for (const format::Buffer &argument : dispatch.arguments)
-    addresses[count++] = find(bindings, argument).address() + argument.offset();
+    addresses[count++] = bindings.locate(cursor.resolve(argument)).address();
   encoder.bind(pipelines[dispatch.kernel].get());
   encoder.pushArguments(layout.get(), {addresses, count});
 
@@ -149,14 +155,24 @@ void Pipelines::encode(Encoder &encoder, const format::PlanT &plan,
 
 void Pipelines::encode(Encoder &encoder, const format::PlanT &plan,
                        const Bindings &bindings) const {
-  encode(encoder, plan, {0, plan.dispatches.size()}, bindings);
+  Cursor cursor(plan);
+  for (size_t i = 0; i < plan.dispatches.size(); ++i)
+    encode(encoder, cursor, cursor.advance(bindings.dimensions), bindings);
 }
 
-void Pipelines::encode(Encoder &encoder, const format::PlanT &plan,
-                       DispatchRange range, const Bindings &bindings) const {
-  for (size_t i = range.begin; i < range.end; ++i) {
-    if (i > 0 && (serial || plan.dispatches[i]->barrier))
+void Pipelines::encode(Encoder &encoder, const Cursor &cursor,
+                       Cursor::Step step, const Bindings &bindings) const {
+  const format::PlanT &plan = cursor.getPlan();
+  if (step.kind == Cursor::Step::Kind::Dispatch) {
+    if (step.barrier || (serial && step.index > 0))
       encoder.computeBarrier();
-    encode(encoder, plan, i, bindings);
+    encodeDispatch(encoder, cursor, *plan.dispatches[step.index], bindings);
+  } else if (step.kind == Cursor::Step::Kind::Settle) {
+    const std::vector<format::Buffer> &swaps = plan.markers[step.index]->swaps;
+    encoder.deviceBarrier();
+    for (size_t i = 0; i < swaps.size(); i += 2)
+      encoder.copy(bindings.locate(cursor.resolve(swaps[i + 1])),
+                   bindings.locate(cursor.resolve(swaps[i])));
+    encoder.deviceBarrier();
   }
 }

@@ -10,9 +10,11 @@ namespace pumice {
 /// Where the buffers of one plan are.
 struct Bindings {
   std::span<const Region> weights, constants, arena, inputs, outputs, states;
-  Region parameters;
+  Region parameters, trips;
   /// The values at which grids are evaluated.
   std::span<const uint32_t> dimensions;
+
+  Region locate(const format::Buffer &buffer) const;
 };
 
 /// Owns a pipeline for each kernel that a program uses.
@@ -23,13 +25,11 @@ public:
                                  const format::ProgramT &program,
                                  const ModuleOptions &options);
 
-  /// Records a plan's dispatches and the barriers between them.
+  /// Records a plan that has no markers.
   void encode(Encoder &encoder, const format::PlanT &plan,
               const Bindings &bindings) const;
-  void encode(Encoder &encoder, const format::PlanT &plan, DispatchRange range,
-              const Bindings &bindings) const;
-  /// Records one dispatch, without its barrier.
-  void encode(Encoder &encoder, const format::PlanT &plan, size_t index,
+  /// Records the step that `cursor` has just taken, with its barrier.
+  void encode(Encoder &encoder, const Cursor &cursor, Cursor::Step step,
               const Bindings &bindings) const;
 
   /// For each kernel.
@@ -37,6 +37,10 @@ public:
   bool wereCached = false;
 
 private:
+  void encodeDispatch(Encoder &encoder, const Cursor &cursor,
+                      const format::DispatchT &dispatch,
+                      const Bindings &bindings) const;
+
   bool serial = false;
   Owned<VkPipelineLayout> layout;
   std::vector<Owned<VkPipeline>> pipelines;

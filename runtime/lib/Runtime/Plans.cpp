@@ -1,5 +1,7 @@
 #include "Plans.h"
 
+#include "pumice/Format/Size.h"
+
 #include <algorithm>
 #include <numeric>
 
@@ -82,31 +84,56 @@ std::vector<InitBatch> pumice::batchInitPlans(const format::ModuleT &module,
   return batches;
 }
 
-std::vector<DispatchRange>
-pumice::splitIntoSubmissions(const format::PlanT &plan,
-                             const DeviceInfo &device, double seconds) {
+int64_t pumice::findMostTrips(const format::ModuleT &module,
+                              const format::ProgramT &program) {
+  int64_t most = 0;
+  std::vector<Range> ranges = rangesOf(module.dimensions);
+  for (const format::PlanT *plan : listEntryPlans(program))
+    for (const auto &marker : plan->markers)
+      if (marker->flow == format::Flow::For)
+        most = std::max(most, boundSize(marker->trips->terms, ranges)
+                                  .value_or(Interval{0, maxTrips})
+                                  .max);
+  return std::min(most, maxTrips);
+}
+
+std::vector<double> pumice::estimateSeconds(const format::PlanT &plan,
+                                            const DeviceInfo &device) {
   // A compute unit's arithmetic without matrices, and its share of bandwidth.
   double flopsPerSecond = 1e11, bytesPerSecond = 5e9;
   double units = describeTarget(device).computeUnits;
   if (device.kind != DeviceKind::Discrete)
     units /= device.isSoftware() ? 40 : 8;
 
-  std::vector<DispatchRange> ranges = {{0, 0}};
-  double total = 0;
-  for (size_t i = 0; i < plan.dispatches.size(); ++i) {
-    const format::DispatchT &dispatch = *plan.dispatches[i];
+  std::vector<double> estimates;
+  for (const auto &dispatch : plan.dispatches) {
     double bytes = 0;
-    for (const format::Buffer &argument : dispatch.arguments)
+    for (const format::Buffer &argument : dispatch->arguments)
       bytes += argument.bytes();
-    double cost =
-        std::max(dispatch.flops / flopsPerSecond, bytes / bytesPerSecond) /
-        units;
-    if (i > 0 && total + cost > seconds) {
-      ranges.push_back({i, i});
-      total = 0;
-    }
-    total += cost;
-    ++ranges.back().end;
+    estimates.push_back(
+        std::max(dispatch->flops / flopsPerSecond, bytes / bytesPerSecond) /
+        units);
   }
-  return ranges;
+  return estimates;
+}
+
+size_t pumice::measureSubmission(Cursor cursor,
+                                 std::span<const uint32_t> dimensions,
+                                 std::span<const double> estimates,
+                                 double seconds) {
+  using enum Cursor::Step::Kind;
+  // Bounds a command buffer, however little each trip of a loop does.
+  constexpr size_t maxSteps = size_t{1} << 16;
+  double total = 0;
+  for (size_t steps = 0; steps < maxSteps; ++steps) {
+    Cursor::Step step = cursor.advance(dimensions);
+    if (step.kind == Decide || step.kind == Finish)
+      return steps + 1;
+    if (step.kind != Dispatch)
+      continue;
+    total += estimates[step.index];
+    if (steps > 0 && total > seconds)
+      return steps;
+  }
+  return maxSteps;
 }

@@ -3,7 +3,7 @@
 
 // What a program's plans use, and how they are grouped and divided to be run.
 
-#include "pumice/Format/Module_generated.h"
+#include "Cursor.h"
 #include "pumice/Runtime/DeviceInfo.h"
 
 namespace pumice {
@@ -31,17 +31,19 @@ std::vector<InitBatch> batchInitPlans(const format::ModuleT &module,
                                       const format::ProgramT &program,
                                       uint64_t budgetBytes);
 
-struct DispatchRange {
-  size_t begin, end;
+/// The most trips of any counted loop; 0 if there is none.
+int64_t findMostTrips(const format::ModuleT &module,
+                      const format::ProgramT &program);
 
-  bool operator==(const DispatchRange &) const = default;
-};
+/// A pessimistic estimate for each of a plan's dispatches.
+std::vector<double> estimateSeconds(const format::PlanT &plan,
+                                    const DeviceInfo &device);
 
-/// Divides a plan into one or more submissions. Each takes at most `seconds` by
-/// a pessimistic estimate, unless one dispatch alone exceeds that.
-std::vector<DispatchRange> splitIntoSubmissions(const format::PlanT &plan,
-                                                const DeviceInfo &device,
-                                                double seconds);
+/// How many steps from `cursor` on make one submission. It ends with the plan
+/// or with a decision, or else before its dispatches' `estimates` pass
+/// `seconds`.
+size_t measureSubmission(Cursor cursor, std::span<const uint32_t> dimensions,
+                         std::span<const double> estimates, double seconds);
 
 } // namespace pumice
 

@@ -1,21 +1,47 @@
 #ifndef PUMICE_RUNTIME_REPLAYS_H
 #define PUMICE_RUNTIME_REPLAYS_H
 
+#include "Control.h"
 #include "Ports.h"
+
+#include <map>
 
 namespace pumice {
 
+/// One submission of a run, up to a decision of the host at most.
+struct Segment {
+  Cursor end;
+  Cursor::Step last;
+  /// The segment after this one, once it is recorded, by the host's decision.
+  /// Without a decision it is the first.
+  std::array<std::optional<size_t>, 2> next;
+
+  bool isDecided() const { return last.kind == Cursor::Step::Kind::Decide; }
+  bool isLast() const { return last.kind == Cursor::Step::Kind::Finish; }
+};
+
 /// A plan, recorded with the grids of some sizes.
 struct Replay {
+  /// The parts of `recording`.
+  enum Part : uint8_t { CopiesIn, CopiesOut, FirstSegment };
+
   const format::PlanT *plan = nullptr;
-  /// The workgroups along each axis that depends on the sizes.
+  /// The workgroups along each axis, and the trips of each loop, that depend
+  /// on the sizes.
   std::vector<uint32_t> grids;
-  /// What the first and last parts copy, if they can be submitted again.
+  /// What the copies are, if they can be submitted again.
   std::vector<Traffic::Copy> before, after;
   bool hasCopies = false, uploadsControl = false;
-  /// Whether the first part is empty, and need not be submitted.
+  /// Whether CopiesIn is empty, and need not be submitted.
   bool startsEmpty = false;
-  /// The copies in, a part for each submission of the plan, and the copies out.
+  /// A run starts with the first. With loops or branches, each is recorded when
+  /// a run first reaches it.
+  std::vector<Segment> segments;
+  /// Those that follow a decision, by their start.
+  std::map<Cursor, size_t> resumed;
+  size_t recordedSteps = 0;
+  /// Whether the first segments were dropped, to make room for later ones.
+  bool hasLostStart = false;
   Recording recording;
 };
 
@@ -24,7 +50,7 @@ struct Replay {
 /// than recording a direct one costs the host once.
 class Replays {
 public:
-  Replays(const LoadedProgram &loaded, size_t entry);
+  Replays(const LoadedProgram &loaded, const Control &control, size_t entry);
 
   /// The first variant whose bounds hold, or else the entry point's own plan.
   const format::PlanT &planFor(std::span<const uint32_t> dimensions) const {
@@ -33,6 +59,9 @@ public:
   /// Records the plan if need be, but not the copies. Once the cache is full,
   /// this allocates nothing.
   Result<Replay *> find(const Bindings &bindings);
+  /// The segment after number `from`, which is recorded if need be.
+  Result<size_t> follow(Replay &replay, size_t from, bool decision,
+                        const Bindings &bindings) const;
 
 private:
   struct Axis {
@@ -41,7 +70,7 @@ private:
   struct Choice {
     std::span<const uint32_t> bounds;
     const format::PlanT *plan;
-    std::vector<DispatchRange> submissions;
+    std::vector<double> estimates;
     std::vector<Axis> dynamicAxes;
   };
 
@@ -51,8 +80,11 @@ private:
                          std::span<const uint32_t> dimensions);
   Result<> record(Replay &replay, const Choice &choice,
                   const Bindings &bindings) const;
+  Result<size_t> addSegment(Replay &replay, Cursor cursor,
+                            const Bindings &bindings) const;
 
   const LoadedProgram &loaded;
+  const Control &control;
   std::vector<Choice> choices;
   /// The grids, and the sizes that they are for.
   std::vector<uint32_t> grids, gridDimensions;

@@ -11,6 +11,25 @@ using namespace pumice;
 /// Bounds the size of a command buffer, when runs are very short.
 static constexpr size_t maxDispatchesPerBatch = 16384;
 
+/// A run is timed in one command buffer.
+static constexpr size_t maxTimedSteps = size_t{1} << 20;
+
+/// Takes the steps of the runner's latest run again, with the same decisions,
+/// for as long as `visit(cursor, step)` returns true.
+template <typename Visit>
+static void retrace(const EntryRunner &runner, const Visit &visit) {
+  using enum Cursor::Step::Kind;
+  Cursor cursor(runner.plan());
+  for (size_t decided = 0;;) {
+    Cursor::Step step = cursor.advance(runner.bindings.dimensions);
+    if (step.kind == Finish || !visit(cursor, step))
+      return;
+    if (step.kind == Decide)
+      cursor.decide(decided < runner.decisions.size() &&
+                    runner.decisions[decided++]);
+  }
+}
+
 static double median(std::vector<double> values) {
   std::ranges::sort(values);
   return values[values.size() / 2];
@@ -35,6 +54,8 @@ public:
   bool wantsMore(uint32_t done, const TimingOptions &options) const;
 
   uint32_t runs = 0;
+  /// The dispatches of one run, in order. Those in loops come up many times.
+  std::vector<size_t> dispatched;
 
 private:
   Result<> record(uint32_t runCount);
@@ -58,16 +79,18 @@ void Batch::encode(Encoder &encoder) const {
   encoder.fullBarrier();
   encoder.timestamp(pool.get(), next++);
   for (uint32_t run = 0; run < runs; ++run) {
-    if (granularity == Granularity::Batch) {
-      pipelines.encode(encoder, runner.plan(), runner.bindings);
+    retrace(runner, [&](const Cursor &cursor, Cursor::Step step) {
+      step.barrier &= granularity == Granularity::Batch;
+      pipelines.encode(encoder, cursor, step, runner.bindings);
+      if (granularity == Granularity::Dispatch &&
+          step.kind == Cursor::Step::Kind::Dispatch) {
+        encoder.computeBarrier();
+        encoder.timestamp(pool.get(), next++);
+      }
+      return true;
+    });
+    if (granularity == Granularity::Batch)
       encoder.computeBarrier();
-      continue;
-    }
-    for (size_t i = 0; i < runner.plan().dispatches.size(); ++i) {
-      pipelines.encode(encoder, runner.plan(), i, runner.bindings);
-      encoder.computeBarrier();
-      encoder.timestamp(pool.get(), next++);
-    }
   }
   if (granularity == Granularity::Batch)
     encoder.timestamp(pool.get(), next);
@@ -76,9 +99,8 @@ void Batch::encode(Encoder &encoder) const {
 
 Result<> Batch::record(uint32_t runCount) {
   runs = runCount;
-  timestamps = granularity == Granularity::Batch
-                   ? 2
-                   : 1 + runs * runner.plan().dispatches.size();
+  timestamps =
+      granularity == Granularity::Batch ? 2 : 1 + runs * dispatched.size();
   VkQueryPoolCreateInfo info{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                              .queryType = VK_QUERY_TYPE_TIMESTAMP,
                              .queryCount = timestamps};
@@ -110,9 +132,18 @@ Result<> Batch::warmUp(const TimingOptions &options) {
   if (options.batches == 0 || !std::isfinite(options.warmupSeconds))
     return fail(ErrorCode::InvalidArgument,
                 "timing needs at least one batch and a finite warm-up");
+  size_t steps = 0;
+  retrace(runner, [&](const Cursor &, Cursor::Step step) {
+    if (step.kind == Cursor::Step::Kind::Dispatch)
+      dispatched.push_back(step.index);
+    return ++steps <= maxTimedSteps;
+  });
+  if (steps > maxTimedSteps)
+    return fail(ErrorCode::Unsupported,
+                "the run is too long to time: its loops take more than ",
+                maxTimedSteps, " steps");
   uint32_t maxRuns =
-      1 + maxDispatchesPerBatch /
-              std::max<size_t>(runner.plan().dispatches.size(), 1);
+      1 + maxDispatchesPerBatch / std::max<size_t>(dispatched.size(), 1);
 
   // Overshoot, because runs get shorter as the clock rises.
   constexpr double overshoot = 1.5;
@@ -200,8 +231,13 @@ pumice::profileEntry(EntryRunner &runner, std::span<const TensorView> inputs,
   std::vector<std::vector<double>> samples(runner.plan().dispatches.size());
   for (uint32_t i = 0; batch.wantsMore(i, options); ++i) {
     PUMICE_ASSIGN(std::vector<double> intervals, batch.time());
-    for (size_t j = 0; j < intervals.size(); ++j)
-      samples[j % samples.size()].push_back(intervals[j]);
+    auto interval = intervals.begin();
+    for (uint32_t run = 0; run < batch.runs; ++run) {
+      for (std::vector<double> &seconds : samples)
+        seconds.push_back(0);
+      for (size_t dispatch : batch.dispatched)
+        samples[dispatch].back() += *interval++;
+    }
   }
   std::vector<double> medians(samples.size());
   std::ranges::transform(samples, medians.begin(), median);

@@ -111,7 +111,7 @@ Result<> Stage<Byte>::start() {
     encoder.fill(*receipt, 1);
     encoder.fullBarrier();
   }));
-  return recording.submit(0, 1);
+  return recording.submit();
 }
 
 template <typename Byte>

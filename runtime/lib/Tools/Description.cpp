@@ -102,12 +102,22 @@ public:
             {"arguments", arguments},      {"remarks", dispatch.remarks}};
   }
 
+  Json describe(const format::MarkerT &marker) const {
+    std::string flow = EnumNameFlow(marker.flow);
+    flow[0] = static_cast<char>(std::tolower(flow[0]));
+    Json json = {{"flow", flow}, {"position", marker.position}};
+    if (marker.flow == format::Flow::For)
+      json["trips"] = describe(*marker.trips);
+    return json;
+  }
+
   Json describe(const format::PlanT &plan,
                 const format::ProgramT &program) const {
     const std::vector<uint64_t> &blocks = plan.arena_blocks;
     return {{"arena_bytes", std::reduce(blocks.begin(), blocks.end())},
             {"arena_blocks", blocks},
             {"peak_live_bytes", plan.peak_live_bytes},
+            {"markers", each(plan.markers)},
             {"dispatches", each(plan.dispatches, program)}};
   }
 

@@ -5,11 +5,29 @@
 using namespace pumice;
 using namespace pumice::test;
 
+using DispatchRanges = std::vector<std::pair<size_t, size_t>>;
+
+static DispatchRanges splitIntoSubmissions(const format::PlanT &plan,
+                                           const DeviceInfo &device,
+                                           double seconds) {
+  std::vector<double> estimates = estimateSeconds(plan, device);
+  DispatchRanges ranges;
+  Cursor cursor(plan);
+  for (size_t end = 0; ranges.empty() || end < plan.dispatches.size();) {
+    size_t begin = end;
+    for (size_t steps = measureSubmission(cursor, {}, estimates, seconds);
+         steps > 0; --steps)
+      end += cursor.advance({}).kind == Cursor::Step::Kind::Dispatch;
+    ranges.emplace_back(begin, end);
+  }
+  return ranges;
+}
+
 TEST(Submissions, FollowTheEstimatedWorkAndTheDevice) {
   format::PlanT plan;
   DeviceInfo gpu{.kind = DeviceKind::Discrete};
   gpu.reported.computeUnits = 10;
-  using Ranges = std::vector<DispatchRange>;
+  using Ranges = DispatchRanges;
   EXPECT_EQ(splitIntoSubmissions(plan, gpu, 0.1), (Ranges{{0, 0}}));
 
   // 40, 40, 40, 500 and 1 ms; the third is bound by memory.

@@ -68,7 +68,13 @@ struct PlaceBarriersPass : impl::PlaceBarriersPassBase<PlaceBarriersPass> {
       if (failed(requirePlacements(plan)))
         return failure();
       InFlight inFlight(Dims(plan.getParentOp()));
-      for (auto dispatch : plan.getOps<DispatchOp>()) {
+      for (Operation *step : getSteps(plan)) {
+        auto dispatch = dyn_cast<DispatchOp>(step);
+        // The runtime puts barriers around a loop or a branch.
+        if (!dispatch) {
+          inFlight.clear();
+          continue;
+        }
         dispatch.setBarrier(inFlight.conflictsWith(dispatch));
         if (dispatch.getBarrier())
           inFlight.clear();

@@ -7,19 +7,27 @@
 
 namespace mlir::pumice::kernel {
 
+static bool isStep(Operation *op) {
+  return isa_and_present<DispatchOp, ControlOpInterface>(op);
+}
+
+SmallVector<Operation *> getSteps(Block &plan) {
+  return llvm::filter_to_vector(llvm::make_pointer_range(plan), isStep);
+}
+
 static LogicalResult requirePlan(Region &body) {
   Operation *owner = body.getParentOp();
   if (!body.hasOneBlock())
     return owner->emitOpError("needs a body of one block to be planned");
   for (Operation &op : body.front().without_terminator())
     if (!isa<DispatchOp, WeightOp, arith::ConstantOp>(op) &&
-        !(isa<InitOp>(op) && isa<func::FuncOp>(owner)))
+        (!isa<InitOp, ControlOpInterface>(op) || isa<InitOp>(owner)))
       return op.emitOpError("must become a dispatch before planning");
 
   Operation &terminator = body.front().back();
   DenseSet<Value> returned;
   for (auto [index, value] : llvm::enumerate(terminator.getOperands()))
-    if (!value.getDefiningOp<DispatchOp>() || !returned.insert(value).second)
+    if (!isStep(value.getDefiningOp()) || !returned.insert(value).second)
       return terminator.emitOpError("operand #")
              << index << " must be a distinct result of a dispatch";
   return success();
@@ -28,11 +36,11 @@ static LogicalResult requirePlan(Region &body) {
 LogicalResult forEachPlan(ModuleOp module,
                           function_ref<LogicalResult(Block &)> callback) {
   SmallVector<Region *> bodies;
-  for (auto function : module.getOps<func::FuncOp>()) {
-    for (auto init : function.getBody().getOps<InitOp>())
-      bodies.push_back(&init.getRegion());
-    bodies.push_back(&function.getBody());
-  }
+  for (auto function : module.getOps<func::FuncOp>())
+    function.walk([&](Region *region) {
+      if (isa<func::FuncOp, InitOp, ControlOpInterface>(region->getParentOp()))
+        bodies.push_back(region);
+    });
   for (Region *body : bodies)
     if (failed(requirePlan(*body)) || failed(callback(body->front())))
       return failure();
@@ -40,14 +48,16 @@ LogicalResult forEachPlan(ModuleOp module,
 }
 
 LogicalResult requirePlacements(Block &plan) {
-  for (auto dispatch : plan.getOps<DispatchOp>())
-    if (!dispatch.getPlacement())
-      return dispatch.emitOpError(
-          "has no placement; run pumice-plan-arena first");
+  for (Operation *step : getSteps(plan))
+    if (!step->hasAttr(kPlacementAttr))
+      return step->emitOpError("has no placement; run pumice-plan-arena first");
   return success();
 }
 
 Value getOverwritten(Value tensor) {
+  if (auto loop = tensor.getDefiningOp<ControlOpInterface>();
+      loop && loop.getNumCarried() > 0)
+    return loop->getOperand(cast<OpResult>(tensor).getResultNumber());
   auto dispatch = tensor.getDefiningOp<DispatchOp>();
   if (!dispatch || !dispatch.getInPlace())
     return {};
@@ -62,17 +72,26 @@ Value getOwner(Value tensor) {
   return tensor;
 }
 
+bool isCarriedInPlace(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  Block *body = value.getParentBlock();
+  auto loop = dyn_cast<ControlOpInterface>(body->getParentOp());
+  return argument && loop && argument.getArgNumber() < loop.getNumCarried() &&
+         getOwner(body->back().getOperand(argument.getArgNumber())) == value;
+}
+
 DenseSet<Value> getReturnedOwners(Block &plan) {
   return {llvm::from_range,
           llvm::map_range(plan.back().getOperands(), getOwner)};
 }
 
 std::optional<Placement> getPlacement(Value tensor) {
-  auto dispatch = tensor.getDefiningOp<DispatchOp>();
-  if (!dispatch)
+  Operation *step = tensor.getDefiningOp();
+  if (!isStep(step))
     return std::nullopt;
   size_t index = cast<OpResult>(tensor).getResultNumber();
-  ArrayRef<int64_t> numbers = dispatch.getPlacementAttr().asArrayRef();
+  ArrayRef<int64_t> numbers =
+      step->getAttrOfType<DenseI64ArrayAttr>(kPlacementAttr).asArrayRef();
   Placement placement = {numbers[2 * index], numbers[2 * index + 1]};
   if (placement == kReturned)
     return std::nullopt;
@@ -83,6 +102,7 @@ std::vector<Use> getUses(Block &plan) {
   Dims dims(plan.getParentOp());
   DenseSet<Value> returned = getReturnedOwners(plan);
   std::vector<Use> uses, orders;
+  SmallVector<Operation *> steps = getSteps(plan);
   DenseMap<Value, size_t> indices;
   DenseMap<Value, SmallVector<size_t>> stateReaders;
   auto read = [&](Value tensor, size_t step) {
@@ -90,17 +110,17 @@ std::vector<Use> getUses(Block &plan) {
         found != indices.end() && uses[found->second].getLastStep() != step)
       uses[found->second].readers.push_back(step);
   };
-  for (auto [step, dispatch] : llvm::enumerate(plan.getOps<DispatchOp>())) {
-    for (Value result : dispatch->getResults())
+  for (auto [step, op] : llvm::enumerate(steps)) {
+    for (Value result : op->getResults())
       for (size_t reader : stateReaders.lookup(getOverwritten(result)))
         orders.push_back({0, reader, {step}});
-    for (Value input : dispatch->getOperands()) {
+    for (Value input : op->getOperands()) {
       read(input, step);
       read(getOwner(input), step);
-      if (getStateName(input))
+      if (getStateName(input) || isCarriedInPlace(input))
         stateReaders[input].push_back(step);
     }
-    for (Value result : dispatch->getResults()) {
+    for (Value result : op->getResults()) {
       bool needsMemory = !getOverwritten(result) && !returned.contains(result);
       indices[result] = uses.size();
       uses.push_back(

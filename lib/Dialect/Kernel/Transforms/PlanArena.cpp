@@ -30,42 +30,42 @@ struct PlanArenaPass : impl::PlanArenaPassBase<PlanArenaPass> {
 
 static void setPlacements(Block &plan, ArrayRef<Placement> placements) {
   DenseSet<Value> returned = getReturnedOwners(plan);
-  for (auto dispatch : plan.getOps<DispatchOp>()) {
+  for (Operation *step : getSteps(plan)) {
     SmallVector<int64_t> numbers;
-    for (Value result : dispatch.getResults()) {
+    for (Value result : step->getResults()) {
       Placement placed = placements.consume_front();
       if (Value earlier = getOverwritten(result))
         placed = getPlacement(earlier).value_or(kReturned);
       auto [block, offset] = returned.contains(result) ? kReturned : placed;
       numbers.append({block, offset});
     }
-    dispatch.setPlacement(numbers);
+    step->setAttr(kPlacementAttr, Builder(step).getDenseI64ArrayAttr(numbers));
   }
 }
 
 LogicalResult PlanArenaPass::planArena(Block &plan, int64_t blockBytes) {
-  auto dispatches = llvm::to_vector(plan.getOps<DispatchOp>());
+  SmallVector<Operation *> steps = getSteps(plan);
   std::vector<Use> tensors = getUses(plan);
   for (const Use &tensor : tensors)
     if (tensor.bytes > blockBytes)
-      return dispatches[tensor.writer].emitError("a result of ")
+      return steps[tensor.writer]->emitError("a result of ")
              << tensor.bytes
              << " bytes exceeds the target's max_allocation_bytes of "
              << blockBytes;
 
-  std::vector<size_t> waves = assignWaves(tensors, dispatches.size());
+  std::vector<size_t> waves = assignWaves(tensors, steps.size());
   std::vector<Lifetime> lifetimes = getLifetimes(tensors, waves);
   if (!reuse)
     for (Lifetime &lifetime : lifetimes)
       lifetime.first = lifetime.last = 0;
   setPlacements(plan, placeLifetimes(lifetimes, blockBytes));
 
-  auto order = llvm::to_vector(llvm::seq(dispatches.size()));
+  auto order = llvm::to_vector(llvm::seq(steps.size()));
   llvm::sort(order, [&](size_t a, size_t b) {
     return std::pair(waves[a], a) < std::pair(waves[b], b);
   });
   for (size_t step : order)
-    dispatches[step]->moveBefore(&plan.back());
+    steps[step]->moveBefore(&plan.back());
   return success();
 }
 

@@ -75,18 +75,19 @@ static InFlightDiagnostic emitError(OpResult result) {
 
 LogicalResult PlanVerifier::verifyBounds(Block &plan) {
   DenseSet<Value> returned = getReturnedOwners(plan);
-  auto dispatches = plan.getOps<DispatchOp>();
+  SmallVector<Operation *> steps = getSteps(plan);
   // No plan needs more blocks than it has tensors.
   int64_t numBlocks = 0;
-  for (auto dispatch : dispatches)
-    numBlocks += dispatch.getNumResults();
+  for (Operation *step : steps)
+    numBlocks += step->getNumResults();
 
-  for (auto dispatch : dispatches) {
-    for (OpResult result : dispatch.getResults()) {
+  for (Operation *step : steps) {
+    for (OpResult result : step->getResults()) {
       std::optional<Placement> place = getPlacement(result);
       Value earlier = getOverwritten(result);
       if (earlier && (isAtRest(earlier) ||
-                      (isa<BlockArgument>(earlier) && !getStateName(earlier))))
+                      (isa<BlockArgument>(earlier) && !getStateName(earlier) &&
+                       !isCarriedInPlace(earlier))))
         return emitError(result) << "overwrites a weight or an input";
       if (earlier && place != getPlacement(earlier))
         return emitError(result)
@@ -122,12 +123,12 @@ LogicalResult PlanVerifier::verifyLiveness(Block &plan) {
     unsigned usesLeft;
   };
   std::map<Address, Live> liveByEnd;
-  for (auto dispatch : plan.getOps<DispatchOp>()) {
-    for (OpResult result : dispatch.getResults()) {
+  for (Operation *step : getSteps(plan)) {
+    for (OpResult result : step->getResults()) {
       std::optional<Extent> extent = getExtent(result);
       if (Value earlier = getOverwritten(result);
           earlier && llvm::any_of(earlier.getUsers(), [&](Operation *user) {
-            return dispatch->isBeforeInBlock(user);
+            return step->isBeforeInBlock(user);
           }))
         return emitError(result) << "overwrites a tensor that is still needed";
       if (!extent)
@@ -146,7 +147,7 @@ LogicalResult PlanVerifier::verifyLiveness(Block &plan) {
       liveByEnd[extent->end] = {extent->begin, result, result.getNumUses() + 1};
     }
     for (ValueRange tensors :
-         {ValueRange(dispatch.getInputs()), ValueRange(dispatch.getResults())})
+         {ValueRange(step->getOperands()), ValueRange(step->getResults())})
       for (Value tensor : tensors)
         if (std::optional<Extent> extent = getExtent(tensor))
           if (--liveByEnd.at(extent->end).usesLeft == 0)
@@ -190,12 +191,15 @@ LogicalResult PlanVerifier::verifyBarriers(Block &plan) {
   }
 
   SmallVector<Access> accesses;
-  for (auto dispatch : plan.getOps<DispatchOp>()) {
-    if (dispatch.getBarrier()) {
+  for (Operation *step : getSteps(plan)) {
+    auto dispatch = dyn_cast<DispatchOp>(step);
+    if (!dispatch || dispatch.getBarrier()) {
       if (failed(verifyConcurrent(accesses)))
         return failure();
       accesses.clear();
     }
+    if (!dispatch)
+      continue;
     auto add = [&](Value tensor, bool isWrite) {
       if (std::optional<Extent> extent = getExtent(tensor))
         accesses.push_back({*extent, dispatch, isWrite});

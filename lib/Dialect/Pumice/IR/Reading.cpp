@@ -13,6 +13,13 @@ Reading getReading(OpOperand &use) {
   return op->hasTrait<trait::RereadsOperands>() ? Repeated : Other;
 }
 
+int64_t countGrouped(OpOperand &use) {
+  if (getReading(use) != Grouped)
+    return 1;
+  auto slice = dyn_cast<SliceOp>(use.getOwner());
+  return slice ? slice.getSteps().back() : 2;
+}
+
 bool keepsIndex(OpOperand &use) {
   return llvm::is_contained({Pointwise, Update}, getReading(use));
 }
@@ -40,7 +47,7 @@ int64_t PolyvalOp::countReads(OpOperand &use) {
 }
 
 Reading RotaryOp::getReading(OpOperand &use) {
-  return use == getInputMutable() && getInterleaved() ? Pairs : Other;
+  return use == getInputMutable() && getInterleaved() ? Grouped : Other;
 }
 
 int64_t RotaryOp::countReads(OpOperand &use) {
@@ -56,8 +63,8 @@ Reading SliceOp::getReading(OpOperand &) {
                    [](int64_t step) { return step != 1; }))
     return Other;
   int64_t step = getSteps().back(), columns = getType().getShape().back();
-  if (step == 2 && from.back() == 2 * columns)
-    return Pairs;
+  if ((step == 2 || step == 4) && from.back() == step * columns)
+    return Grouped;
   return step == 1 && getStarts().back() % kEpilogueColumns == 0 &&
                  columns % kEpilogueColumns == 0
              ? Columns

@@ -57,7 +57,7 @@ static void storeEveryResult(Block &body) {
 
 static void buildKernel(OpBuilder &builder, const FusionGroup &group,
                         IRMapping &stored) {
-  if (isa<CustomOp>(group.ops.front())) {
+  if (group.ops.front()->hasTrait<trait::Opaque>()) {
     builder.clone(*group.ops.front(), stored);
     return;
   }
@@ -130,9 +130,8 @@ struct FusePass : impl::FusePassBase<FusePass> {
     foldAndSweep(getOperation());
     for (InitOp init : collect<InitOp>(getOperation()))
       fuse(*init.getBody(), maxBuffers, separate);
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      for (Block &body : function)
-        fuse(body, maxBuffers, separate);
+    for (Block *body : getRunBodies(getOperation()))
+      fuse(*body, maxBuffers, separate);
   }
 };
 } // namespace

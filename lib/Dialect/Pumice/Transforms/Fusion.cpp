@@ -72,7 +72,7 @@ private:
   void notePositional(Operation *op) {
     size_t ops = 1;
     for (Value operand : op->getOperands())
-      ops += isSplat(skipBroadcast(operand))
+      ops += isSplat(skipBroadcast(operand)) || isTripNumber(operand)
                  ? 0
                  : positional.lookup_or(operand.getDefiningOp(),
                                         kMaxPositionalOps);
@@ -83,7 +83,7 @@ private:
   }
 
   void growEpilogues(Operation *op) {
-    if (isa<CustomOp>(op)) {
+    if (op->hasTrait<trait::Opaque>()) {
       lastAnchors[op] = groups.size() + 1;
       groups.push_back(
           {{op}, {llvm::from_range, op->getOperands()}, op->getResults(), {}});
@@ -160,7 +160,7 @@ private:
   }
 
   void findResults(FusionGroup &group) {
-    if (isa<CustomOp>(group.ops.front()))
+    if (group.ops.front()->hasTrait<trait::Opaque>())
       return;
     auto isInside = [&](Operation *op) {
       return llvm::is_contained(group.ops, op);
@@ -170,7 +170,8 @@ private:
     SmallVector<Operation *> epilogue(llvm::drop_begin(group.ops));
     for (Operation *op : llvm::reverse(epilogue)) {
       bool isLast = llvm::none_of(op->getUsers(), [&](Operation *user) {
-        return isInside(user) || user == &body.back();
+        return isInside(user) || user == &body.back() ||
+               user->hasTrait<trait::Opaque>();
       });
       if (isLast && isa<FreeOpInterface>(op) &&
           (isa<ViewOpInterface>(op) || members[op].isOnlyCut ||
@@ -240,10 +241,11 @@ private:
   }
 
   void takeProducers(size_t number) {
-    if (auto custom = dyn_cast<CustomOp>(groups[number].ops.front())) {
-      llvm::for_each(custom.getInputs(), [&](Value input) {
-        store(input, "a custom shader reads it");
-      });
+    if (Operation *op = groups[number].ops.front();
+        op->hasTrait<trait::Opaque>()) {
+      for (Value input : op->getOperands())
+        store(input, isa<CustomOp>(op) ? "a custom shader reads it"
+                                       : "a loop or a branch reads it");
       return;
     }
     // Latest first, so that all of a value's users are decided before it is.

@@ -54,9 +54,9 @@ std::optional<Member> follow(OpOperand &use, Member from) {
                   from.isOnlyCut};
   if (from.hasColumns && getReading(use) == Reading::Columns)
     return Member{from.group, op, /*hasColumns=*/true, /*isOnlyCut=*/true};
-  if (!from.hasColumns || getReading(use) != Reading::Pairs)
+  if (!from.hasColumns || getReading(use) != Reading::Grouped)
     return std::nullopt;
-  // The slices that take the even and the odd columns of one tensor are
+  // The slices that take every second, or fourth, column of one tensor are
   // computed at the same index, so they share a frame and can be combined.
   return isa<SliceOp>(op) ? Member{from.group, use.get().getAsOpaquePointer(),
                                    /*hasColumns=*/false, /*isOnlyCut=*/true}

@@ -41,8 +41,9 @@ static void analyze(Operation &op, Extents &extents) {
   auto type = op.getNumResults() == 1
                   ? dyn_cast<RankedTensorType>(op.getResult(0).getType())
                   : nullptr;
-  if (!type || !type.hasStaticShape() || isa<DequantizeOp>(op) ||
-      readsDims(op) || !llvm::all_of(op.getOperands(), isKnown))
+  if (!type || !type.hasStaticShape() ||
+      isa<DequantizeOp, ControlOpInterface>(op) || readsDims(op) ||
+      !llvm::all_of(op.getOperands(), isKnown))
     return;
   Extent extent{.hasIota = isa<IotaOp>(op)};
   for (Value operand : op.getOperands()) {
@@ -106,9 +107,8 @@ static void hoist(Block &body) {
 namespace {
 struct HoistWeightsPass : impl::HoistWeightsPassBase<HoistWeightsPass> {
   void runOnOperation() override {
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      for (Block &body : function)
-        hoist(body);
+    for (Block *body : getRunBodies(getOperation()))
+      hoist(*body);
     foldAndSweep(getOperation());
   }
 };

@@ -68,6 +68,18 @@ static DenseSet<Value> writeStates(func::FuncOp function) {
   return scattered;
 }
 
+/// The carried tensors that scatters update as they stand.
+static DenseSet<Value> findScatteredCarried(ControlOpInterface op,
+                                            Block &body) {
+  DenseSet<Value> scattered;
+  OperandRange yielded = body.back().getOperands();
+  for (unsigned i : llvm::seq(op.getNumCarried()))
+    if (llvm::count(yielded, yielded[i]) == 1 &&
+        isScatteredInto(body.getArgument(i), yielded[i]))
+      scattered.insert(body.getArgument(i));
+  return scattered;
+}
+
 void prepareInPlaceWrites(Block &body) {
   DenseSet<Value> scattered;
   if (auto function = dyn_cast<func::FuncOp>(body.getParentOp())) {
@@ -79,6 +91,15 @@ void prepareInPlaceWrites(Block &body) {
                                   PumiceDialect::kStateAttr))
         result.set(MaterializeOp::create(b, result.get()));
     scattered = writeStates(function);
+  }
+  if (auto control = dyn_cast<ControlOpInterface>(body.getParentOp()))
+    scattered = findScatteredCarried(control, body);
+  // A loop overwrites the tensors that it starts with.
+  for (auto loop : body.getOps<ControlOpInterface>()) {
+    GraphBuilder b(loop);
+    for (OpOperand &initial :
+         loop->getOpOperands().take_front(loop.getNumCarried()))
+      initial.set(MaterializeOp::create(b, initial.get()));
   }
   for (auto scatter : body.getOps<ScatterOp>()) {
     Value data = scatter.getData();

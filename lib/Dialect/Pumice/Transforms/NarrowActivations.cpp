@@ -69,8 +69,8 @@ struct NarrowActivationsPass
         getOperation()->getAttrOfType<TypeAttr>(PumiceDialect::kPrecisionAttr);
     if (!precision)
       return;
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      for (auto kernel : function.getOps<KernelOp>())
+    for (Block *body : getRunBodies(getOperation()))
+      for (auto kernel : body->getOps<KernelOp>())
         for (OpResult result : kernel.getResults())
           if (mayNarrow(kernel, result))
             narrow(kernel, result, precision.getValue());

@@ -20,7 +20,7 @@ static SmallVector<unsigned>
 findRowDims(func::FuncOp function, const Dims &dims, const Target &target) {
   double work = 0;
   SetVector<unsigned> found;
-  for (auto op : function.getOps<MatmulOp>()) {
+  for (auto op : collect<MatmulOp>(function)) {
     Shape rows = getShape(op.getResult());
     work += static_cast<double>(dims.getMaxElements(rows)) *
             dims.getMax(getShape(op.getLhs())[op.getLhsKAxis()]);

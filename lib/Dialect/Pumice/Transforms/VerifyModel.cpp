@@ -1,6 +1,7 @@
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
+#include "pumice/Format/Size.h"
 #include "pumice/Target/Targets.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -99,11 +100,21 @@ static LogicalResult verifyAttributeSize(Operation *op, AffineExpr size,
       });
     };
     if (size.isFunctionOfSymbol(position) &&
-        llvm::none_of(op->getBlock()->getArgumentTypes(), hasDim))
+        llvm::none_of(op->getParentOfType<func::FuncOp>().getArgumentTypes(),
+                      hasDim))
       return op->emitOpError() << "uses the dimension " << dim.getName()
                                << ", which no input has";
   }
   return verifySize(op->getLoc(), size, dims, least);
+}
+
+static LogicalResult verifyTrips(ForOp loop, const Dims &dims) {
+  if (failed(verifyAttributeSize(loop, loop.getTrips(), dims, 0)))
+    return failure();
+  if (int64_t trips = dims.getMax(loop.getTrips()); trips > ::pumice::maxTrips)
+    return loop.emitOpError() << "makes up to " << trips
+                              << " trips; the limit is " << ::pumice::maxTrips;
+  return success();
 }
 
 /// Whether `op` treats an i1 as a number, which SPIR-V's booleans are not.
@@ -167,6 +178,8 @@ static LogicalResult verifyOp(Operation *op, const Dims &dims) {
   if (auto size = dyn_cast<SizeOp>(op))
     return verifyAttributeSize(op, size.getValue().getSizes().front(), dims,
                                -INT32_MAX);
+  if (auto loop = dyn_cast<ForOp>(op))
+    return verifyTrips(loop, dims);
   if (auto custom = dyn_cast<CustomOp>(op))
     return success(
         llvm::all_of(custom.getGrid().getSizes(), [&](AffineExpr count) {
@@ -189,6 +202,26 @@ static LogicalResult verifyOp(Operation *op, const Dims &dims) {
   return success();
 }
 
+static LogicalResult verifyBlock(Block &block, const Dims &dims,
+                                 const Target &target, size_t depth) {
+  if (depth > ::pumice::maxControlDepth)
+    return block.getParentOp()->emitOpError()
+           << "is nested beyond the limit of " << ::pumice::maxControlDepth;
+  for (Operation &op : block) {
+    for (Value result : op.getResults())
+      if (failed(verifyTensor(result, dims, target)))
+        return failure();
+    if (failed(verifyOp(&op, dims)) ||
+        failed(verifyAttributes(
+            &op, {PumiceDialect::kScheduleAttr, PumiceDialect::kKeepF32Attr})))
+      return failure();
+    for (Region &region : op.getRegions())
+      if (failed(verifyBlock(region.front(), dims, target, depth + 1)))
+        return failure();
+  }
+  return success();
+}
+
 static LogicalResult verifyFunction(func::FuncOp function, const Dims &dims,
                                     const Target &target) {
   if (!function.isPublic() || !function.getBody().hasOneBlock())
@@ -199,16 +232,7 @@ static LogicalResult verifyFunction(func::FuncOp function, const Dims &dims,
   for (Value argument : function.getArguments())
     if (failed(verifyTensor(argument, dims, target)))
       return failure();
-  for (Operation &op : function.front()) {
-    for (Value result : op.getResults())
-      if (failed(verifyTensor(result, dims, target)))
-        return failure();
-    if (failed(verifyOp(&op, dims)) ||
-        failed(verifyAttributes(
-            &op, {PumiceDialect::kScheduleAttr, PumiceDialect::kKeepF32Attr})))
-      return failure();
-  }
-  return success();
+  return verifyBlock(function.front(), dims, target, /*depth=*/0);
 }
 
 /// `types` has those of the states seen so far.

@@ -23,6 +23,7 @@ from pumice._onnx.ops import (  # noqa: F401
     reductions,
     resampling,
     reshaping,
+    sequences,
     slicing,
     windows,
 )

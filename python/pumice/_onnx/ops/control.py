@@ -1,15 +1,232 @@
-"""Control flow that is decided at import."""
+"""If, Loop and Scan.
 
-from pumice._errors import ModelError
-from pumice._ir.values import Value
-from pumice._onnx.node import Node
+What is known at import is decided there. A loop's body is converted once, unless its trips differ
+in more than their data: then the loop is unrolled, if its trips are known.
+"""
+
+from collections.abc import Sequence
+
+import onnx
+
+from pumice._errors import Error, ModelError, UnsupportedError
+from pumice._ir import control, indexing, sizes, views
+from pumice._ir import elementwise as ew
+from pumice._ir.axes import wrap_axis
+from pumice._ir.text import BOOL, I32, I64
+from pumice._ir.values import Constant, Known, Value
+from pumice._onnx.node import Node, NotKnownError
 from pumice._onnx.registry import operator
+from pumice._onnx.sequences import Stack, TensorSequence, refuse_sequence
+
+MAX_UNROLLED_TRIPS = 2048
+# A counted loop keeps a table of its trip numbers, which is not worth having for a huge count.
+_MAX_COUNTED_TRIPS = 1 << 16
 
 
-@operator("If", "then_branch", "else_branch", limits="The condition is known at import.")
+@operator(
+    "If",
+    "then_branch",
+    "else_branch",
+    limits="Unless the condition is known at import, both branches give the same shapes.",
+)
 def choose(node: Node) -> list[Value]:
-    name = "then_branch" if node.scalar("cond") else "else_branch"
-    results = node.scope.inline(node.attribute(name))
-    if len(results) != len(node.outputs):
-        raise ModelError(f"expected {len(node.outputs)} outputs of {name}, found {len(results)}")
+    def convert(name: str, *, as_part: bool) -> list[Value]:
+        results = node.scope.inline(node.attribute(name), as_part=as_part)
+        if len(results) != len(node.outputs):
+            raise ModelError(
+                f"expected {len(node.outputs)} outputs of {name}, found {len(results)}"
+            )
+        return list(map(refuse_sequence, results)) if as_part else results
+
+    condition = _as_scalar(node.required("cond"), "cond")
+    if isinstance(condition, Known):
+        return convert("then_branch" if condition.array else "else_branch", as_part=False)
+    try:
+        return control.branch(
+            condition,
+            lambda: convert("then_branch", as_part=True),
+            lambda: convert("else_branch", as_part=True),
+        )
+    except (ModelError, UnsupportedError) as error:
+        # The branch at fault may be one that is never taken.
+        raise NotKnownError(
+            f"input 'cond' must be known at import, as {error}", condition
+        ) from None
+
+
+@operator(
+    "Loop",
+    "body",
+    limits="Carried tensors keep their shapes, and a loop with scan outputs makes a number of "
+    "trips that is fixed or a size. Any other loop is unrolled, "
+    f"to at most {MAX_UNROLLED_TRIPS} trips.",
+)
+def loop(node: Node) -> list[Value]:
+    converter = _LoopConverter(node)
+    try:
+        return converter.as_loop()
+    except (ModelError, UnsupportedError) as error:
+        return converter.unroll(error)
+
+
+class _LoopConverter:
+    def __init__(self, node: Node) -> None:
+        limit, condition = node.optional("M"), node.optional("cond")
+        self._node = node
+        self._body: onnx.GraphProto = node.attribute("body")
+        self._limit = limit and _as_scalar(limit, "M")
+        self._condition = _as_scalar(condition, "cond") if condition else Constant(True, BOOL)
+        self._initial = node.inputs[bool(limit) + bool(condition) :]
+        if len(self._body.output) != 1 + len(node.outputs) or len(node.outputs) < len(
+            self._initial
+        ):
+            raise ModelError(
+                f"a loop that carries {len(self._initial)} tensors cannot have {len(node.outputs)} "
+                f"outputs, and a body with {len(self._body.output)}"
+            )
+
+    def as_loop(self) -> list[Value]:
+        """A sequence is not carried: what each trip appends to it is stacked, as a scan output."""
+        tensors = [x for x in self._initial if not isinstance(x, TensorSequence)]
+        builder, trip = control.Loop(tensors), control.trip_number()
+        carried, earlier = iter(builder.carried), [Stack() for _ in self._initial]
+        arguments = [
+            TensorSequence([stack], x.dtype) if isinstance(x, TensorSequence) else next(carried)
+            for x, stack in zip(self._initial, earlier, strict=True)
+        ]
+        goes_on, nexts, scanned = self._convert_body(ew.cast(trip, I64), arguments)
+        appended = {
+            i: _find_appended(nexts[i], earlier[i])
+            for i, x in enumerate(self._initial)
+            if isinstance(x, TensorSequence)
+        }
+        results = [refuse_sequence(x) for i, x in enumerate(nexts) if i not in appended]
+        stacked = [*appended.values(), *scanned]
+
+        count = self._count_trips(goes_on)
+        if count is not None and (stacked or sizes.bounds(count)[1] <= _MAX_COUNTED_TRIPS):
+            finals = builder.repeat(count, trip, [*results, *stacked])
+        elif stacked:
+            raise UnsupportedError("the length of its scan outputs depends on data")
+        else:
+            finals = self._repeat_while(builder, trip, goes_on, results)
+
+        stacks = iter(finals[len(tensors) :])
+        outputs = [
+            TensorSequence([*x.parts, Stack(views.merge_axes(next(stacks), 0, 2))], x.dtype)
+            if isinstance(x, TensorSequence)
+            else finals.pop(0)
+            for x in self._initial
+        ]
+        return [*outputs, *stacks]
+
+    def unroll(self, reason: Error) -> list[Value]:
+        """`reason` is why the body cannot be converted once."""
+        for name, value in [("M", self._limit), ("cond", self._condition)]:
+            if value and not isinstance(value, Known):
+                raise NotKnownError(f"input {name!r} must be known at import, as {reason}", value)
+        limit = self._limit.array.item() if isinstance(self._limit, Known) else 2**63
+        condition, carried = self._condition, self._initial
+        rows: list[list[Value]] = []
+        while isinstance(limit, int) and isinstance(condition, Known):
+            if len(rows) >= limit or not condition.array:
+                break
+            if len(rows) == MAX_UNROLLED_TRIPS:
+                raise UnsupportedError(f"{reason}, and it has over {len(rows)} trips to unroll")
+            condition, carried, scanned = self._convert_body(Constant(len(rows), I64), carried)
+            rows.append(scanned)
+        else:
+            if len(rows) != limit:
+                raise reason
+        if not rows and len(carried) < len(self._node.outputs):
+            raise reason
+        stacks = (TensorSequence(items, items[0].dtype) for items in zip(*rows, strict=True))
+        return [*carried, *(x.stack() for x in stacks)]
+
+    def _convert_body(
+        self, trip: Value, carried: Sequence[Value]
+    ) -> tuple[Value, list[Value], list[Value]]:
+        """Gives the condition, the carried values and the scan outputs."""
+        ranks = (len(x.type.tensor_type.shape.dim) for x in self._body.input)
+        firsts = zip([trip, Constant(True, BOOL)], ranks, strict=False)
+        inputs = [*(views.reshape(x, [1] * rank) for x, rank in firsts), *carried]
+        condition, *results = self._node.scope.inline(self._body, inputs, as_part=True)
+        if refuse_sequence(condition).dtype != BOOL:
+            raise ModelError(f"expected the body to give a boolean first, found {condition.dtype}")
+        scanned = list(map(refuse_sequence, results[len(carried) :]))
+        return _as_scalar(condition, "the body's condition"), results[: len(carried)], scanned
+
+    def _count_trips(self, goes_on: Value) -> sizes.Size | None:
+        """None unless the inputs' shapes alone decide it."""
+        is_endless = all(isinstance(x, Known) and x.array for x in (self._condition, goes_on))
+        if not is_endless or not isinstance(self._limit, Known):
+            return None
+        return sizes.maximum(self._limit.array.item(), 0)
+
+    def _repeat_while(
+        self, builder: control.Loop, trip: control.Argument, goes_on: Value, results: list[Value]
+    ) -> list[Value]:
+        starts, following = self._condition, ew.add(trip, 1)
+        if self._limit:
+            starts = ew.bitwise_and(starts, ew.greater(self._limit, 0))
+            goes_on = ew.bitwise_and(goes_on, ew.less(ew.cast(following, I64), self._limit))
+        builder.carry(Constant(0, I32), trip)
+        return builder.repeat_while(starts, goes_on, [*results, following])[:-1]
+
+
+def _find_appended(sequence: Value, earlier: Stack) -> Value:
+    """The items after `earlier`, stacked."""
+    if not isinstance(sequence, TensorSequence) or sequence.parts[:1] != (earlier,):
+        raise UnsupportedError("a loop can only append to a sequence that it carries")
+    return TensorSequence(sequence.parts[1:], sequence.dtype).stack()
+
+
+@operator(
+    "Scan",
+    *("body", "num_scan_inputs", "scan_input_axes", "scan_input_directions"),
+    *("scan_output_axes", "scan_output_directions"),
+    limits="The states keep their shapes.",
+)
+def scan(node: Node) -> list[Value]:
+    carried = len(node.inputs) - node.attribute("num_scan_inputs")
+    if not 0 <= carried < len(node.inputs) or len(node.outputs) < carried:
+        raise ModelError(f"num_scan_inputs = {node.attribute('num_scan_inputs')} does not fit")
+    inputs = node.inputs[carried:]
+    ways = _read_ways(node, "input", len(inputs))
+    axes = [wrap_axis(axis, x.rank) for x, (axis, _) in zip(inputs, ways, strict=True)]
+    count, *others = dict.fromkeys(x.shape[axis] for x, axis in zip(inputs, axes, strict=True))
+    if others:
+        raise ModelError(f"the scanned axes have the sizes {count} and {others[0]}")
+
+    def body(trip: Value, states: list[Value]) -> list[Value]:
+        items = [
+            indexing.take(x, ew.subtract(-1, trip) if is_reversed else trip, axis)
+            for x, axis, (_, is_reversed) in zip(inputs, axes, ways, strict=True)
+        ]
+        results = node.scope.inline(node.attribute("body"), [*states, *items], as_part=True)
+        if len(results) != len(node.outputs):
+            raise ModelError(f"expected {len(node.outputs)} outputs of body, found {len(results)}")
+        return list(map(refuse_sequence, results))
+
+    results = control.repeat(count, body, node.inputs[:carried])
+    for i, (axis, is_reversed) in enumerate(
+        _read_ways(node, "output", len(results) - carried), carried
+    ):
+        stack = indexing.window(results[i], 0, count - 1, -1, count) if is_reversed else results[i]
+        results[i] = views.move_axis(stack, 0, wrap_axis(axis, stack.rank))
     return results
+
+
+def _read_ways(node: Node, side: str, count: int) -> list[tuple[int, int]]:
+    """The axis and the direction of each scanned input, or output."""
+    names = f"scan_{side}_axes", f"scan_{side}_directions"
+    axes, directions = (node.attribute(name, [0] * count) for name in names)
+    if len(axes) != count or len(directions) != count or not {0, 1}.issuperset(directions):
+        raise ModelError(f"expected {count} of {names[0]}, and as many directions of 0 or 1")
+    return list(zip(axes, directions, strict=True))
+
+
+def _as_scalar(value: Value, name: str) -> Value:
+    if sizes.product(value.shape) != 1:
+        raise ModelError(f"expected one element in {name}, found {sizes.describe(value.shape)}")
+    return views.reshape(value, ())

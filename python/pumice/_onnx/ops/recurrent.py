@@ -1,136 +1,112 @@
-"""Recurrent layers, unrolled. The inputs of all steps are projected by one product."""
+"""Recurrent layers."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 
 from pumice._errors import ModelError, UnsupportedError
-from pumice._ir import elementwise as ew
-from pumice._ir import indexing, layers, sizes, views
-from pumice._ir.sizes import Shape, describe
-from pumice._ir.values import Constant, Value
+from pumice._ir import control, recurrent, views
+from pumice._ir.sizes import Size, describe
+from pumice._ir.values import Value
 from pumice._onnx.node import Node
 from pumice._onnx.registry import operator
 
-MAX_STEPS = 2048
 _ATTRIBUTES = ("activations", "clip", "direction", "hidden_size", "layout")
-_LIMITS = f"Unrolled, to at most {MAX_STEPS} steps. Relu, Sigmoid and Tanh."
+_LIMITS = "Relu, Sigmoid and Tanh."
+_DIRECTIONS = ["forward", "reverse", "bidirectional"]
 
-
-@dataclass(frozen=True)
-class _Direction:
-    """The parameters of one direction."""
-
-    node: Node
-    recurrence: Value
-    bias: Value
-    peepholes: Value | None
-    activations: Sequence[str]
-
-    def recur(self, hidden: Value, gates: range | None = None) -> Value:
-        weights, bias = self.recurrence, self.bias
-        if gates:
-            size = sizes.bounds(weights.shape[1])[1]
-            weights, bias = (
-                indexing.window(x, 0, gates[0] * size, 1, len(gates) * size)
-                for x in (weights, bias)
-            )
-        return ew.add(layers.matmul(hidden, weights, transpose_rhs=True), bias)
-
-    def activate(self, which: int, x: Value, *, clipped: bool = True) -> Value:
-        if clipped and (limit := self.node.attribute("clip")) is not None:
-            x = ew.clamp(x, -limit, limit)
-        return ew.activation(self.activations[which], x)
-
-
-# Takes a step's projected input and the states, and gives the next states. The first is the output.
-type _Cell = Callable[[_Direction, Value, Sequence[Value]], list[Value]]
+# Takes a layer, the node's inputs by name in the layout that `recurrent` wants, and activations.
+type _Apply = Callable[[recurrent.Layer, dict[str, Value], list[str]], list[Value]]
 
 
 @operator("RNN", *_ATTRIBUTES, limits=_LIMITS)
 def rnn(node: Node) -> list[Value]:
-    def cell(way: _Direction, x: Value, states: Sequence[Value]) -> list[Value]:
-        return [way.activate(0, ew.add(x, way.recur(states[0])))]
+    def apply(layer: recurrent.Layer, given: dict[str, Value], names: list[str]) -> list[Value]:
+        operands = given["X"], given["initial_h"], given.get("sequence_lens")
+        return recurrent.rnn(layer, *operands, activation=names[0])
 
-    return _unroll(node, cell, 1, ["Tanh"], ["initial_h"])
+    return _convert(node, apply, 1, ["Tanh"])
 
 
 @operator("GRU", *_ATTRIBUTES, "linear_before_reset", limits=_LIMITS)
 def gru(node: Node) -> list[Value]:
-    is_linear = node.attribute("linear_before_reset")
+    def apply(layer: recurrent.Layer, given: dict[str, Value], names: list[str]) -> list[Value]:
+        operands = given["X"], given["initial_h"], given.get("sequence_lens")
+        is_linear = bool(node.attribute("linear_before_reset"))
+        return recurrent.gru(layer, *operands, linear_before_reset=is_linear, activations=names)
 
-    def cell(way: _Direction, x: Value, states: Sequence[Value]) -> list[Value]:
-        (hidden,), inputs, count = states, _split(x, 3), 3 if is_linear else 2
-        recurred = _split(way.recur(hidden, range(count)), count)
-        update, reset = (way.activate(0, ew.add(inputs[i], recurred[i])) for i in (0, 1))
-        memory = (
-            ew.multiply(reset, recurred[2])
-            if is_linear
-            else way.recur(ew.multiply(reset, hidden), range(2, 3))
-        )
-        new = way.activate(1, ew.add(inputs[2], memory))
-        return [ew.fma(update, ew.subtract(hidden, new), new)]
-
-    return _unroll(node, cell, 3, ["Sigmoid", "Tanh"], ["initial_h"])
+    return _convert(node, apply, 3, ["Sigmoid", "Tanh"])
 
 
 @operator("LSTM", *_ATTRIBUTES, "input_forget", limits=_LIMITS)
 def lstm(node: Node) -> list[Value]:
-    def cell(way: _Direction, x: Value, states: Sequence[Value]) -> list[Value]:
-        hidden, memory = states
-        sums = _split(ew.add(x, way.recur(hidden)), 4)
+    def apply(layer: recurrent.Layer, given: dict[str, Value], names: list[str]) -> list[Value]:
+        operands = given["X"], given["initial_h"], given["initial_c"], given.get("sequence_lens")
+        coupled = bool(node.attribute("input_forget"))
+        return recurrent.lstm(
+            layer, *operands, peepholes=given.get("P"), couple_gates=coupled, activations=names
+        )
 
-        def gate(index: int, seen: Value) -> Value:
-            peephole = way.peepholes and _split(way.peepholes, 3)[index]
-            return way.activate(0, ew.fma(peephole, seen, sums[index]) if peephole else sums[index])
-
-        admitted = gate(0, memory)
-        kept = ew.subtract(1, admitted) if node.attribute("input_forget") else gate(2, memory)
-        memory = ew.fma(kept, memory, ew.multiply(admitted, way.activate(1, sums[3])))
-        return [ew.multiply(gate(1, memory), way.activate(2, memory, clipped=False)), memory]
-
-    return _unroll(node, cell, 4, ["Sigmoid", "Tanh", "Tanh"], ["initial_h", "initial_c"])
+    return _convert(node, apply, 4, ["Sigmoid", "Tanh", "Tanh"])
 
 
-def _unroll(
-    node: Node, cell: _Cell, gates: int, defaults: list[str], initials: list[str]
-) -> list[Value]:
+def _convert(node: Node, apply: _Apply, gates: int, defaults: list[str]) -> list[Value]:
+    direction, batch_first = node.choice("direction", _DIRECTIONS), node.choice("layout", [0, 1])
+    ways = 2 if direction == "bidirectional" else 1
+    inputs = _read_inputs(node, ways, gates, batch_first)
+    names, count = _read_activations(node, defaults * ways), len(defaults)
+
+    def run(given: dict[str, Value], direction: str, activations: list[str]) -> list[Value]:
+        biases: list[Value | None] = [None, None]
+        if bias := given.get("B"):
+            biases[:] = views.unstack(views.split_axis(bias, 1, [2, given["R"].shape[1]]), 1)
+        clip = node.attribute("clip")
+        layer = recurrent.Layer(given["W"], given["R"], biases[0], biases[1], direction, clip)
+        return apply(layer, given, activations)
+
+    if ways == 1 or names[:count] == names[count : 2 * count]:
+        sequence, *finals = run(inputs, direction, names)
+    else:
+        # The directions compute different things, so each has a loop of its own.
+        apart = [run(_one_direction(inputs, i), _DIRECTIONS[i], names[i * count :]) for i in (0, 1)]
+        sequence, *finals = (views.concat(x, x[0].rank - 3) for x in zip(*apart, strict=True))
+    sequence = views.move_axis(sequence, 2, 0) if batch_first else sequence
+    return [sequence, *(views.move_axis(state, 0, batch_first) for state in finals)]
+
+
+def _read_inputs(node: Node, ways: int, gates: int, batch_first: int) -> dict[str, Value]:
+    """With time, or the direction, as the first axis. States that are absent are zeros."""
     x, _, recurrences = node.inputs[:3]
     if x.rank != 3 or recurrences.rank != 3:
         raise ModelError(f"X {describe(x.shape)} and R {describe(recurrences.shape)} need 3 axes")
-    batch_first = node.choice("layout", [0, 1])
     x = views.move_axis(x, batch_first, 0)
     (_, batch, features), size = x.shape, node.attribute("hidden_size", recurrences.shape[2])
-    directions = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
-    backward = directions[node.choice("direction", list(directions))]
-
-    def read(name: str, *shape: sizes.Size, axis: int = 0) -> list[Value]:
-        """An input for each direction; zeros if it is absent."""
-        whole: Shape = (*shape[:axis], len(backward), *shape[axis:])
-        value = node.optional(name) or views.broadcast(Constant(0, x.dtype), whole)
-        if value.shape != whole:
+    state = (batch, ways, size) if batch_first else (ways, batch, size)
+    shapes: dict[str, tuple[Size, ...]] = {
+        "W": (ways, gates * size, features),
+        "R": (ways, gates * size, size),
+        "B": (ways, 2 * gates * size),
+        "P": (ways, 3 * size),
+        "sequence_lens": (batch,),
+        "initial_h": state,
+        "initial_c": state,
+    }
+    inputs = {"X": x}
+    for name, shape in shapes.items():
+        if (value := node.optional(name)) and value.shape != shape:
             raise ModelError(
-                f"expected {name} of shape {describe(whole)}, found {describe(value.shape)}"
+                f"expected {name} of shape {describe(shape)}, found {describe(value.shape)}"
             )
-        return views.unstack(value, axis)
+        if name.startswith("initial"):
+            value = views.move_axis(value or control.zeros(shape, x), batch_first, 0)
+        if value:
+            inputs[name] = value
+    return inputs
 
-    activations = _read_activations(node, defaults * len(backward))
-    results = []
-    for i, is_backward in enumerate(backward):
-        input_bias, recurrence_bias = _split(read("B", 2 * gates * size)[i], 2)
-        projected = layers.matmul(x, read("W", gates * size, features)[i], transpose_rhs=True)
-        peepholes = node.optional("P") and read("P", 3 * size)[i]
-        way = _Direction(
-            node,
-            read("R", gates * size, size)[i],
-            recurrence_bias,
-            peepholes,
-            activations[i * len(defaults) :],
-        )
-        states = [read(name, batch, size, axis=batch_first)[i] for name in initials]
-        results.append(_run(way, cell, ew.add(projected, input_bias), states, is_backward))
-    sequence, *finals = (_stack(parts, 0) for parts in zip(*results, strict=True))
-    sequence = views.transpose(sequence, [2, 1, 0, 3] if batch_first else [1, 0, 2, 3])
-    return [sequence, *(views.move_axis(state, 0, batch_first) for state in finals)]
+
+def _one_direction(inputs: dict[str, Value], index: int) -> dict[str, Value]:
+    return {
+        name: x if name in ("X", "sequence_lens") else views.slice_axes(x, {0: (index, 1, 1)})
+        for name, x in inputs.items()
+    }
 
 
 def _read_activations(node: Node, defaults: list[str]) -> list[str]:
@@ -142,31 +118,3 @@ def _read_activations(node: Node, defaults: list[str]) -> list[str]:
     for name in {name.capitalize() for name in names} - {"Relu", "Sigmoid", "Tanh"}:
         raise UnsupportedError(f"the activation {name!r} is not supported")
     return [name.lower() for name in names]
-
-
-def _run(
-    way: _Direction, cell: _Cell, inputs: Value, states: list[Value], backward: bool
-) -> list[Value]:
-    """Every step's output, then the last states. Steps past a sequence's end change nothing."""
-    length = inputs.shape[0]
-    if not 1 <= (longest := sizes.bounds(length)[1]) <= MAX_STEPS:
-        raise UnsupportedError(
-            f"a sequence has up to {longest} steps; the limits are 1 and {MAX_STEPS}"
-        )
-    given = way.node.optional("sequence_lens")
-    ends = views.reshape(given, [inputs.shape[1], 1]) if given else indexing.size(length)
-    steps, outputs = list(enumerate(views.unstack(indexing.to_upper_bound(inputs, 0), 0))), {}
-    for time, x in reversed(steps) if backward else steps:
-        is_live, stepped = ew.greater(ends, time), cell(way, x, states)
-        states = [ew.select(is_live, new, old) for new, old in zip(stepped, states, strict=True)]
-        outputs[time] = ew.select(is_live, states[0], 0) if given else states[0]
-    return [indexing.truncate(_stack([outputs[time] for time, _ in steps], 0), 0, length), *states]
-
-
-def _split(x: Value, count: int) -> list[Value]:
-    last = x.rank - 1
-    return views.unstack(views.split_axis(x, last, [count, x.shape[last] // count]), last)
-
-
-def _stack(parts: Sequence[Value], axis: int) -> Value:
-    return views.concat([views.add_axis(part, axis) for part in parts], axis)

@@ -18,6 +18,11 @@ inline constexpr size_t maxSizeTerms = 4096;
 /// No tensor, weight or arena block is larger, so sums of them cannot wrap.
 inline constexpr uint64_t maxBufferBytes = uint64_t{1} << 40;
 
+/// The most trips of a counted loop.
+inline constexpr int64_t maxTrips = int64_t{1} << 24;
+/// How deeply loops and branches may be nested.
+inline constexpr size_t maxControlDepth = 32;
+
 constexpr uint64_t alignUp(uint64_t value, uint64_t alignment) {
   return (value + alignment - 1) / alignment * alignment;
 }

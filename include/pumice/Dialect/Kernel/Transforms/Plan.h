@@ -1,5 +1,6 @@
-// A plan is the body of a function or of a `pumice.init`, once all its work has
-// become dispatches.
+// A plan is the body of a function, a `pumice.init`, a loop or a branch, once
+// all its work has become dispatches. Its steps are these, and the loops and
+// branches in it. Each plan is placed on its own, in blocks of its own.
 
 #ifndef PUMICE_DIALECT_KERNEL_TRANSFORMS_PLAN_H
 #define PUMICE_DIALECT_KERNEL_TRANSFORMS_PLAN_H
@@ -16,16 +17,23 @@ namespace mlir::pumice::kernel {
 inline constexpr Placement kReturned = {-1, -1};
 
 /// Stops at the first failure. Refuses a body that is not yet a plan: one that
-/// holds anything but weights, constants, inits and dispatches, or that returns
-/// anything but distinct results of dispatches.
+/// holds anything but weights, constants, inits and steps, or that returns
+/// anything but distinct results of steps.
 LogicalResult forEachPlan(ModuleOp module,
                           function_ref<LogicalResult(Block &)> callback);
 
-/// Refuses a plan in which a dispatch lacks its `placement`.
+/// The attribute of a step with a block and an offset for each result.
+inline constexpr llvm::StringLiteral kPlacementAttr = "placement";
+
+SmallVector<Operation *> getSteps(Block &plan);
+
+/// Refuses a plan in which a step lacks its `placement`.
 LogicalResult requirePlacements(Block &plan);
 
 /// The input whose memory `tensor` takes over; null if it has its own.
 Value getOverwritten(Value tensor);
+/// Whether `value` is a carried tensor that its loop's body updates in place.
+bool isCarriedInPlace(Value value);
 /// The first tensor to have the memory of `tensor`.
 Value getOwner(Value tensor);
 /// The owners of the tensors that `plan` returns.
@@ -34,7 +42,7 @@ DenseSet<Value> getReturnedOwners(Block &plan);
 /// Where a tensor lies in the arena; nothing if it lies elsewhere.
 std::optional<Placement> getPlacement(Value tensor);
 
-/// The results of a plan's dispatches, in order, with each dispatch as a step.
+/// The results of a plan's steps, in order.
 /// Uses of no bytes follow them, which keep reads before writes in place.
 std::vector<Use> getUses(Block &plan);
 

@@ -17,6 +17,7 @@ def Indexable : Pumice_Trait<"Indexable"> {
   let extraConcreteClassDeclaration =
       "Vector emitAt(ElementEmitter &emitter, ArrayRef<Index> index);";
 }
+def Opaque : Pumice_Trait<"Opaque">;
 def RereadsOperands : Pumice_Trait<"RereadsOperands">;
 def Stored : Pumice_Trait<"Stored">;
 
@@ -77,6 +78,21 @@ def InPlaceOpInterface : Pumice_Interface<"InPlaceOpInterface"> {
     InterfaceMethod<"The tensor whose memory the result takes over.",
       "::mlir::Value", "getData">,
     InterfaceMethod<"The elements to write.", "::mlir::Value", "getUpdates">
+  ];
+}
+
+def ControlOpInterface : Pumice_Interface<"ControlOpInterface"> {
+  let description = [{
+    A loop or a branch. Each of its regions has an argument for each operand,
+    and yields a tensor for each result.
+  }];
+  let methods = [
+    InterfaceMethod<[{
+      How many of the first operands change from trip to trip. The results take
+      over their memory.
+    }], "unsigned", "getNumCarried">,
+    InterfaceMethod<"Where the results lie; null until they are planned.",
+      "::mlir::DenseI64ArrayAttr", "getPlacementAttr">
   ];
 }
 

@@ -24,6 +24,9 @@ struct Anchor : OpTrait::TraitBase<OpT, Anchor> {};
 /// The op's `emitAt` computes its result at any one index.
 template <typename OpT>
 struct Indexable : OpTrait::TraitBase<OpT, Indexable> {};
+/// The op shares no kernel with another, so its operands lie in memory.
+template <typename OpT>
+struct Opaque : OpTrait::TraitBase<OpT, Opaque> {};
 /// The op reads every operand as `Reading::Repeated`.
 template <typename OpT>
 struct RereadsOperands : OpTrait::TraitBase<OpT, RereadsOperands> {};
@@ -41,11 +44,14 @@ enum class Reading {
   Pointwise, ///< An element bears only on the result's at the same index.
   Update,    ///< Each element is written in place, on its own.
   Columns,   ///< The last axis is cut at multiples of kEpilogueColumns.
-  Pairs,     ///< Elements 2j and 2j + 1 of the last axis are needed together.
+  Grouped,   ///< Neighbours along the last axis are needed together.
   Repeated,  ///< Each element is read for many of the result.
   Other
 };
 Reading getReading(OpOperand &use);
+/// How many neighbours, from a multiple of their number, `use` needs together:
+/// two for a gate or a rotation, four for an LSTM, and 1 unless it is Grouped.
+int64_t countGrouped(OpOperand &use);
 /// Whether `use` may stand in an epilogue, at the index of its op's result.
 bool keepsIndex(OpOperand &use);
 
@@ -75,6 +81,11 @@ bool isAtRest(Value value);
 
 /// The name of the state that a function's argument is; null for other values.
 StringAttr getStateName(Value value);
+
+/// The blocks of the functions, loops and branches under `root`, inner first.
+SmallVector<Block *> getRunBodies(Operation *root);
+/// Whether `value` is the last argument of the body of a `pumice.for`.
+bool isTripNumber(Value value);
 
 inline bool isNarrowFloat(Type type) { return type.isF16() || type.isBF16(); }
 

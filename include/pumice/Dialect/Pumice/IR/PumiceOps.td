@@ -24,6 +24,7 @@ class Pumice_TensorOp<string mnemonic, list<Trait> traits = []>
 
 include "pumice/Dialect/Pumice/IR/AttentionOps.td"
 include "pumice/Dialect/Pumice/IR/ContractionOps.td"
+include "pumice/Dialect/Pumice/IR/ControlOps.td"
 include "pumice/Dialect/Pumice/IR/IndexingOps.td"
 include "pumice/Dialect/Pumice/IR/LayerOps.td"
 include "pumice/Dialect/Pumice/IR/StructureOps.td"

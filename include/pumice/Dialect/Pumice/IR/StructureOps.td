@@ -23,7 +23,7 @@ def Pumice_MaterializeOp
   let assemblyFormat = "$input attr-dict `:` type($input)";
 }
 
-def Pumice_CustomOp : Pumice_Op<"custom", [Pure, Stored]> {
+def Pumice_CustomOp : Pumice_Op<"custom", [Pure, Opaque, Stored]> {
   let summary = "A compute shader in GLSL";
   let description = [{
     `source` defines `main`, and runs as `grid` workgroups of `invocations` along
@@ -101,8 +101,8 @@ def Pumice_KernelOp : Pumice_RegionOp<"kernel"> {
 }
 
 def Pumice_YieldOp : Pumice_Op<"yield",
-    [Pure, Terminator, ParentOneOf<["InitOp", "KernelOp"]>]> {
-  let summary = "The results of a `pumice.init` or `pumice.kernel`";
+    [Pure, Terminator, ParentOneOf<["InitOp", "KernelOp", "ForOp", "WhileOp", "IfOp"]>]> {
+  let summary = "The results of a region";
   let arguments = (ins Variadic<Pumice_Tensor>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }

@@ -27,6 +27,15 @@ def VerifyModelPass : Pumice_Pass<"verify-model"> {
   }];
 }
 
+def SinkWeightsPass : Pumice_Pass<"sink-weights"> {
+  let summary = "Move weights into the loops and branches that use them";
+  let description = [{
+    An operand of a loop or a branch that depends on weights alone is computed
+    again inside it. Later passes then see a weight, which they can narrow, fold
+    and pack at load time. Operands that no body uses are dropped.
+  }];
+}
+
 def ShrinkBroadcastsPass : Pumice_Pass<"shrink-broadcasts"> {
   let summary = "Compute before broadcasting, not after";
   let description = [{

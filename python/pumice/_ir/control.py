@@ -1,0 +1,172 @@
+"""Branches and loops. A body is a Python function, which is called once to make its ops."""
+
+from collections.abc import Callable, Sequence
+
+from pumice._errors import ModelError, UnsupportedError
+from pumice._ir import indexing, sizes, views
+from pumice._ir.sizes import Size, describe
+from pumice._ir.text import BOOL, I32, Attributes, Sizes
+from pumice._ir.values import (
+    Constant,
+    Group,
+    Known,
+    Operation,
+    Region,
+    Value,
+    as_data,
+    next_serial,
+)
+
+MAX_TRIPS = 1 << 24
+MAX_NESTING = 32
+
+
+class Argument(Value):
+    """What a body receives. It means nothing outside that body."""
+
+    def __init__(self, like: Value) -> None:
+        super().__init__(like.shape, like.dtype)
+
+
+class Loop:
+    """A loop under construction.
+
+    The ops that are made from now until `repeat` or `repeat_while` are its body. They see
+    `carried`, and may use any tensor that was made before.
+    """
+
+    def __init__(self, initial: Sequence[Value]) -> None:
+        self._initial = list(map(as_data, initial))
+        self.carried: list[Value] = list(map(Argument, initial))
+        self._start = next_serial()
+
+    def carry(self, initial: Value, argument: Argument | None = None) -> Value:
+        """Adds a carried tensor, after the others."""
+        self._initial.append(initial)
+        self.carried.append(argument or Argument(initial))
+        return self.carried[-1]
+
+    def repeat(self, count: Size, trip: Argument, results: Sequence[Value]) -> list[Value]:
+        """Results beyond the carried tensors are stacked, a trip after another, on a new axis 0."""
+        low, high = sizes.bounds(count)
+        if low < 0 or high > MAX_TRIPS:
+            raise UnsupportedError(
+                f"a loop makes {count} trips, which is from {low} to {high}; "
+                f"the limits are 0 and {MAX_TRIPS}"
+            )
+        results = list(results)
+        _check_alike(
+            "a loop starts with", self._initial, "its body gives", results[: len(self.carried)]
+        )
+        for index in range(len(self.carried), len(results)):
+            item = views.add_axis(results[index], 0)
+            stack = self.carry(zeros((count, *item.shape[1:]), item))
+            results[index] = indexing.scatter(stack, views.along(trip, 0, item.rank), item, 0)
+        return self._close("pumice.for", results, [trip], {"count": Sizes((count,))})
+
+    def repeat_while(self, starts: Value, goes_on: Value, results: Sequence[Value]) -> list[Value]:
+        """`starts` is the condition before the first trip, and `goes_on` the one after a trip."""
+        self._initial.insert(0, _as_condition(starts))
+        self.carried.insert(0, Argument(self._initial[0]))
+        return self._close("pumice.while", [_as_condition(goes_on), *results], [], {})[1:]
+
+    def _close(
+        self, name: str, results: Sequence[Value], last: list[Argument], attributes: Attributes
+    ) -> list[Value]:
+        _check_alike("a loop starts with", self._initial, "its body gives", results)
+        if not results:
+            return []
+        results = list(map(as_data, results))
+        captured = _find_captured(results, self._start, [*self.carried, *last])
+        op = Group(name, [*self._initial, *captured], self._initial, attributes)
+        return _with_regions(op, [Region([*self.carried, *captured, *last], results)])
+
+
+def trip_number() -> Argument:
+    """An int32 scalar that counts from zero."""
+    return Argument(Value((), I32))
+
+
+def zeros(shape: sizes.Shape, like: Value) -> Value:
+    return views.broadcast(Constant(0, like.dtype), shape, fold=False)
+
+
+def repeat(
+    count: Size, body: Callable[[Value, list[Value]], Sequence[Value]], initial: Sequence[Value]
+) -> list[Value]:
+    """`body` takes the trip number and the carried tensors. See `Loop.repeat` for its results."""
+    if count == 1:
+        results, carried = body(Constant(0, I32), list(initial)), len(initial)
+        _check_alike("a loop starts with", initial, "its body gives", results[:carried])
+        return [*results[:carried], *(views.add_axis(x, 0) for x in results[carried:])]
+    loop, trip = Loop(initial), trip_number()
+    return loop.repeat(count, trip, body(trip, list(loop.carried)))
+
+
+def repeat_while(
+    condition: Callable[[list[Value]], Value],
+    body: Callable[[list[Value]], Sequence[Value]],
+    initial: Sequence[Value],
+) -> list[Value]:
+    """`condition` is called twice: on the initial tensors, and on the body's results."""
+    starts, loop = condition(list(initial)), Loop(initial)
+    results = list(body(list(loop.carried)))
+    _check_alike("a loop starts with", initial, "its body gives", results)
+    return loop.repeat_while(starts, condition(results), results)
+
+
+def branch(
+    condition: Value, then: Callable[[], Sequence[Value]], otherwise: Callable[[], Sequence[Value]]
+) -> list[Value]:
+    """Only the body that `condition` chooses runs."""
+    condition = _as_condition(condition)
+    if isinstance(condition, Known):
+        return list(then() if condition.array.item() else otherwise())
+    start = next_serial()
+    first, second = (list(map(as_data, body())) for body in (then, otherwise))
+    _check_alike("one branch gives", first, "the other", second)
+    if not first:
+        return []
+    operands = list(dict.fromkeys([condition, *_find_captured([*first, *second], start, [])]))
+    op = Group("pumice.if", operands, first)
+    return _with_regions(op, [Region(operands, first), Region(operands, second)])
+
+
+def _with_regions(op: Group, regions: list[Region]) -> list[Value]:
+    op.regions = regions
+    op.depth = 1 + max((x.depth for body in regions for x in body.operations()), default=0)
+    if op.depth > MAX_NESTING:
+        raise UnsupportedError(f"loops and branches are nested beyond the limit of {MAX_NESTING}")
+    return op.results()
+
+
+def _find_captured(results: Sequence[Value], start: int, own: Sequence[Value]) -> list[Value]:
+    """What a body takes from around it. Its own ops are those with serials after `start`."""
+    captured, seen, pending = [], set(own), list(results)
+    while pending:
+        if (value := pending.pop()) in seen or isinstance(value, Known):
+            continue
+        seen.add(value)
+        if isinstance(value, Operation) and value.serial > start:
+            pending += value.operands
+        else:
+            captured.append(value)
+    return captured
+
+
+def _as_condition(condition: Value) -> Value:
+    if condition.dtype != BOOL or sizes.product(condition.shape) != 1:
+        raise ModelError(f"expected one boolean as a condition, found {_describe([condition])}")
+    return views.reshape(condition, ())
+
+
+def _check_alike(role: str, first: Sequence[Value], other: str, second: Sequence[Value]) -> None:
+    if [(x.dtype, x.shape) for x in first] != [(x.dtype, x.shape) for x in second]:
+        raise UnsupportedError(
+            f"{role} {_describe(first)}, but {other} {_describe(second)}; "
+            "the types and shapes must be the same"
+        )
+
+
+def _describe(values: Sequence[Value]) -> str:
+    return ", ".join(f"{x.dtype} {describe(x.shape)}" for x in values) or "nothing"

@@ -1,0 +1,179 @@
+"""RNN, GRU and LSTM layers: one product for all inputs, then a loop over time.
+
+A step is one kernel for both directions. The rows of the weights are interleaved so that a unit's
+gates are neighbouring columns of the step's product, where its epilogue can combine them.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pumice._ir import control, indexing, layers, views
+from pumice._ir import elementwise as ew
+from pumice._ir.sizes import Size
+from pumice._ir.values import Value
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The parameters of D directions, with G gates of H units each, for F features.
+
+    The gates are in ONNX's order: update, reset, new for a GRU; input, output, forget, cell for
+    an LSTM. `direction` is forward, reverse or bidirectional.
+    """
+
+    weights: Value
+    """`[D, G * H, F]`."""
+    recurrence: Value
+    """`[D, G * H, H]`."""
+    input_bias: Value | None = None
+    """`[D, G * H]`, as is the next."""
+    recurrence_bias: Value | None = None
+    direction: str = "forward"
+    clip: float | None = None
+
+
+# Takes the time that each direction is at, and the states. Gives the next states, the output first.
+type _Step = Callable[[Value, list[Value]], list[Value]]
+
+
+def rnn(
+    layer: Layer, x: Value, hidden: Value, lengths: Value | None = None, *, activation: str = "tanh"
+) -> list[Value]:
+    """`x` is `[T, B, F]`, a state `[D, B, H]`, and `lengths` int32 `[B]`.
+
+    Gives the outputs `[T, D, B, H]` and then the last states, as do `gru` and `lstm`.
+    """
+    sums = _Gates(layer, x, [0], [0])
+
+    def step(time: Value, states: list[Value]) -> list[Value]:
+        return [_activate(layer, activation, *sums.at(time, states[0]))]
+
+    return _run(layer, step, x.shape[0], [hidden], lengths)
+
+
+def gru(
+    layer: Layer,
+    x: Value,
+    hidden: Value,
+    lengths: Value | None = None,
+    *,
+    linear_before_reset: bool = True,
+    activations: Sequence[str] = ("sigmoid", "tanh"),
+) -> list[Value]:
+    """Without `linear_before_reset`, a second product waits for the reset gate."""
+    if linear_before_reset:
+        products = [_Gates(layer, x, [0, 1, None, 2], [0, 1, 2, None])]
+    else:
+        products = [_Gates(layer, x, gates, gates) for gates in ([0, 1], [2])]
+
+    def step(time: Value, states: list[Value]) -> list[Value]:
+        sums = products[0].at(time, states[0])
+        update, reset = (_activate(layer, activations[0], x) for x in sums[:2])
+        if linear_before_reset:
+            new = ew.fma(reset, sums[2], sums[3])
+        else:
+            [new] = products[1].at(time, ew.multiply(reset, states[0]))
+        new = _activate(layer, activations[1], new)
+        return [ew.fma(update, ew.subtract(states[0], new), new)]
+
+    return _run(layer, step, x.shape[0], [hidden], lengths)
+
+
+def lstm(
+    layer: Layer,
+    x: Value,
+    hidden: Value,
+    memory: Value,
+    lengths: Value | None = None,
+    *,
+    peepholes: Value | None = None,
+    couple_gates: bool = False,
+    activations: Sequence[str] = ("sigmoid", "tanh", "tanh"),
+) -> list[Value]:
+    """`peepholes` is `[D, 3 * H]`. With `couple_gates`, a unit forgets as much as it admits."""
+    product = _Gates(layer, x, range(4), range(4))
+
+    def step(time: Value, states: list[Value]) -> list[Value]:
+        sums, memory = product.at(time, states[0]), states[1]
+
+        def gate(index: int, seen: Value) -> Value:
+            total = sums[index]
+            if peepholes:
+                rows = views.split_axis(peepholes, 1, [3, memory.shape[2]])
+                total = ew.fma(views.slice_axes(rows, {1: (index, 1, 1)}), seen, total)
+            return _activate(layer, activations[0], total)
+
+        admitted = gate(0, memory)
+        kept = ew.subtract(1, admitted) if couple_gates else gate(2, memory)
+        new = ew.multiply(admitted, _activate(layer, activations[1], sums[3]))
+        memory = ew.fma(kept, memory, new)
+        return [ew.multiply(gate(1, memory), ew.activation(activations[2], memory)), memory]
+
+    return _run(layer, step, x.shape[0], [hidden, memory], lengths)
+
+
+class _Gates:
+    """Sums of one gate of the input weights and one of the recurrence, where None is zeros."""
+
+    def __init__(
+        self, layer: Layer, x: Value, inputs: Sequence[int | None], recurred: Sequence[int | None]
+    ) -> None:
+        self._count, self._units = len(inputs), layer.recurrence.shape[2]
+        self._recurrence = self._interleave(layer.recurrence, recurred)
+        weights = self._interleave(layer.weights, inputs)
+        projected = layers.matmul(x, views.merge_axes(weights, 0, 2), transpose_rhs=True)
+        biases = [
+            views.merge_axes(self._interleave(bias, gates), 0, 2)
+            for bias, gates in [(layer.input_bias, inputs), (layer.recurrence_bias, recurred)]
+            if bias
+        ]
+        if biases:
+            projected = ew.add(projected, ew.add(*biases) if len(biases) > 1 else biases[0])
+        self._projected = views.split_axis(projected, 2, weights.shape[:2])
+
+    def at(self, time: Value, hidden: Value) -> list[Value]:
+        projected = indexing.gather(self._projected, views.along(time, 2, 4), 0)
+        projected = views.move_axis(views.split_axis(projected, 0, []), 1, 0)
+        sums = ew.add(layers.matmul(hidden, self._recurrence, transpose_rhs=True), projected)
+        gates = range(self._count)
+        return [views.slice_axes(sums, {2: (gate, self._count, self._units)}) for gate in gates]
+
+    def _interleave(self, rows: Value, gates: Sequence[int | None]) -> Value:
+        """Row `unit * len(gates) + i` of the result is that unit's row of `gates[i]`."""
+        parts = [indexing.window(rows, 1, (g or 0) * self._units, 1, self._units) for g in gates]
+        parts = [
+            views.add_axis(control.zeros(part.shape, part) if gate is None else part, 2)
+            for gate, part in zip(gates, parts, strict=True)
+        ]
+        return views.merge_axes(views.concat(parts, 2), 1, 3)
+
+
+def _activate(layer: Layer, kind: str, x: Value) -> Value:
+    return ew.activation(kind, x if layer.clip is None else ew.clamp(x, -layer.clip, layer.clip))
+
+
+def _run(
+    layer: Layer, step: _Step, length: Size, states: list[Value], lengths: Value | None
+) -> list[Value]:
+    """Steps past the end of a sequence leave its states as they are, and give zeros."""
+
+    def body(trip: Value, carried: list[Value]) -> list[Value]:
+        outputs, *old = carried
+        time = (
+            trip if layer.direction == "forward" else ew.subtract(indexing.size(length - 1), trip)
+        )
+        if layer.direction == "bidirectional":
+            time = ew.add(trip, ew.multiply(indexing.positions(2), ew.subtract(time, trip)))
+        new = step(time, old)
+        output = new[0]
+        if lengths:
+            is_live = ew.less(views.along(time, 0, 3), views.along(lengths, 1, 3))
+            output = ew.select(is_live, output, 0)
+            new = [ew.select(is_live, a, b) for a, b in zip(new, old, strict=True)]
+        update = views.add_axis(output, 0)
+        if length == 1:
+            return [update, *new]
+        return [indexing.scatter(outputs, views.along(time, 1, 4), update, 0), *new]
+
+    outputs = control.zeros((length, *states[0].shape), states[0])
+    return control.repeat(length, body, [outputs, *states])
