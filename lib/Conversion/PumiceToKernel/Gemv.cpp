@@ -1,3 +1,15 @@
+// Products with few rows, whose time goes into reading the right operand once.
+// A team of invocations computes `rows` by `columns` results, and its members
+// take turns along K:
+//
+//   for k = member * vector; k < K; k += team size * vector:
+//     b = load(right, k .. k + vector, the team's columns)
+//     for each row:
+//       a = load(left, row, k .. k + vector)
+//       sums[row][column] += dot(a, b[column])
+//   sums = sum over the team
+//   if member == 0: epilogue(sums)
+
 #include "ProductTile.h"
 #include "Team.h"
 

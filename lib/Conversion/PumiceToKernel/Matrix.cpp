@@ -1,4 +1,19 @@
-// Cooperative matrices. With subgroups = 1x2x2, one step of a tile divides so:
+// Products on cooperative matrices. A workgroup computes one tile:
+//
+//   stage(fetch(step 0))                     into workgroup memory
+//   for each step along K:
+//     next = fetch(step + 1)                 into registers
+//     barrier
+//     for each fragment of the subgroup's share, along K, M and N:
+//       sums[i][j] += load(left, i, k) x load(right, k, j)
+//     stage(next)
+//   for each slab of the subgroup's sums:
+//     store the slab in workgroup memory; barrier
+//     epilogue(this invocation's runs of the slab)
+//
+// A packed right operand is not staged: see PackedOperand.cpp.
+//
+// With subgroups = 1x2x2, one step of a tile divides so:
 //
 //                     +----+----+
 //                     | s0 | s1 |  the right operand

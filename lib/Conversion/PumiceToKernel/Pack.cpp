@@ -1,5 +1,13 @@
-// Writes a matrix in fragment order without knowing that order: it loads each
-// fragment as a cooperative matrix, and each lane stores what it was given.
+// Writes a matrix in fragment order, without knowing what that order is. Each
+// subgroup takes one column of fragments:
+//
+//   stage(fetch(the workgroup's block of the matrix)); barrier
+//   for each run of fragments along K:
+//     for each fragment of the run:
+//       matrix = cooperative load from workgroup memory
+//       words += the elements of `matrix` that this lane was given
+//     if they are codes: words = those, in `bits` bits each
+//     result[column, run, lane] = words
 
 #include "Stager.h"
 

@@ -1,3 +1,14 @@
+// Reads what Pack.cpp wrote. Each lane loads the elements that are its own, a
+// step ahead, and keeps them in registers across the loop of Matrix.cpp:
+//
+//   slots = load(words[column, the runs of step 0, lane]), and their scales
+//   for each step along K:
+//     for each position k of the subgroup's share:
+//       fragment = a matrix whose elements in this lane are those in `slots`
+//       if they are codes: fragment = (fragment - zero) * scale
+//       ... the multiply-adds that use it ...
+//       load the slots that are now spent again, for the next step
+
 #include "PackedOperand.h"
 
 #include <numeric>

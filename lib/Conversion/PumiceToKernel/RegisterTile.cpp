@@ -1,3 +1,15 @@
+// Products in scalar arithmetic. A workgroup computes one tile:
+//
+//   stage(fetch(step 0))                     into workgroup memory
+//   for each step along K:
+//     next = fetch(step + 1)                 into registers
+//     barrier
+//     for each k of the step, or for bytes each four of them:
+//       a = this invocation's rows at k; b = its columns at k
+//       sums[i][j] += a[i] * b[j]
+//     stage(next)
+//   epilogue(sums)
+//
 // An invocation's sums are 4x4 blocks spread evenly over the tile, so that each
 // read of workgroup memory is a chunk, and neighbours read neighbouring chunks.
 
