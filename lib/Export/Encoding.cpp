@@ -1,5 +1,7 @@
 #include "Encoding.h"
 
+#include "pumice/Target/Rates.h"
+
 #include "mlir/IR/BuiltinTypes.h"
 
 namespace mlir::pumice {
@@ -47,6 +49,22 @@ std::unique_ptr<format::SizeT> encodeSize(AffineExpr size) {
     PUMICE_TRY(sink(std::as_bytes(std::span(piece).first(bytes))));
   }
   return {};
+}
+
+void encodePeaks(spirv::ModuleOp kernel, format::KernelT &encoded) {
+  Target target = getTarget(kernel->getParentOfType<ModuleOp>());
+  Rates rates(target);
+  auto uses = [&](spirv::Capability capability) {
+    return llvm::is_contained(kernel.getVceTripleAttr().getCapabilities(),
+                              capability);
+  };
+  using enum spirv::Capability;
+  double flops = uses(CooperativeMatrixKHR) ? rates.peakMatrixFlops
+                                            : rates.peakScalarFlops;
+  flops *= uses(Int8) || uses(DotProduct) ? 2 : uses(Float64) ? 0.5 : 1;
+  double nanoseconds = 1e9 * target.computeUnits;
+  encoded.peak_flops = static_cast<float>(flops * nanoseconds);
+  encoded.peak_bytes = static_cast<float>(rates.peakBytes * nanoseconds);
 }
 
 } // namespace mlir::pumice

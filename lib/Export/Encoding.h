@@ -7,6 +7,7 @@
 #include "pumice/Format/ElementType.h"
 #include "pumice/Format/ModuleWriter.h"
 
+#include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 #include "mlir/IR/BuiltinAttributes.h"
 
 namespace mlir::pumice {
@@ -21,6 +22,9 @@ std::unique_ptr<format::SizeT> encodeSize(AffineExpr size);
 /// repeated piece by piece.
 ::pumice::Result<> encodeElements(DenseElementsAttr elements,
                                   const ::pumice::WeightSink &sink);
+
+/// Records the roofline of the module's target, for the arithmetic of `kernel`.
+void encodePeaks(spirv::ModuleOp kernel, format::KernelT &encoded);
 
 } // namespace mlir::pumice
 

@@ -108,6 +108,7 @@ LogicalResult ProgramEncoder::encodeCode(DispatchOp dispatch, Operation *code,
     return failure();
   encoded.spirv.assign(binary.begin(), binary.end());
   encoded.subgroup_size = launch.getSubgroupSize();
+  encodePeaks(kernel, encoded);
   return success();
 }
 

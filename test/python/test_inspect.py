@@ -61,6 +61,31 @@ def test_the_profile_has_shares_and_rates(timed):
     assert float(rows[0][3]) == pytest.approx(4e-3 * (M * K + K * N + M * N) / times[0], abs=0.06)
 
 
+def test_the_roofline_is_the_slower_of_traffic_and_arithmetic(tmp_path, capsys):
+    rates = {"peak_bytes": 1, "peak_scalar_flops": 1}
+    target = tmp_path / "target.json"
+    target.write_text(json.dumps({"compute_units": 2, "rates": rates}))
+    source = tmp_path / "model.mlir"
+    source.write_text(
+        """!x = tensor<32x32xf32>
+        func.func @main(%x: !x, %y: !x) -> (!x, !x) {
+          %product = pumice.matmul %x, %y : (!x, !x) -> !x
+          %negated = arith.negf %x : !x
+          return %product, %negated : !x, !x
+        }"""
+    )
+    module, report = tmp_path / "model.pumice", tmp_path / "report.json"
+    succeed("pumice-compile", source, "-o", module, f"--target={target}")
+    flags = ["--random-inputs", "--profile", "--warmup=0", "--report", report]
+    table = succeed("pumice-run", module, *flags)
+    dispatches = json.loads(report.read_text())["runs"][0]["dispatches"]
+    wanted = [2 * 32**3 / 2e3, 2 * 4 * 32**2 / 2e3]
+    assert [each["roofline_us"] for each in dispatches] == pytest.approx(wanted)
+    for each in dispatches:
+        share = f"{each['roofline_us'] / each['time_us']:.1%}"
+        assert share in table and share in inspect(capsys, module, "--profile", report)
+
+
 def test_the_trace_lays_dispatches_end_to_end(timed):
     events = json.loads(timed.trace.read_text())["traceEvents"]
     first, second = (event for event in events if event["ph"] == "X")

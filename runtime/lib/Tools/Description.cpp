@@ -96,10 +96,15 @@ public:
     Json arguments = Json::array();
     for (const format::Buffer &argument : dispatch.arguments)
       arguments.push_back(describe(argument));
-    return {{"kernel", kernel.name},       {"schedule", kernel.schedule},
-            {"nodes", dispatch.nodes},     {"barrier", dispatch.barrier},
-            {"grid", each(dispatch.grid)}, {"flops", dispatch.flops},
-            {"arguments", arguments},      {"remarks", dispatch.remarks}};
+    return {{"kernel", kernel.name},
+            {"schedule", kernel.schedule},
+            {"nodes", dispatch.nodes},
+            {"barrier", dispatch.barrier},
+            {"grid", each(dispatch.grid)},
+            {"flops", dispatch.flops},
+            {"roofline_us", findRoofline(dispatch, kernel) * microseconds},
+            {"arguments", arguments},
+            {"remarks", dispatch.remarks}};
   }
 
   Json describe(const format::MarkerT &marker) const {

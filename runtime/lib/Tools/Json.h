@@ -16,6 +16,13 @@ inline std::string dump(const Json &json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
+/// All that a dispatch may touch, at the bounds of its plan.
+uint64_t countBytes(const format::DispatchT &dispatch);
+/// The seconds that its traffic or its arithmetic, whichever is slower, would
+/// take at the target's peak rates. 0 if the module does not know them.
+double findRoofline(const format::DispatchT &dispatch,
+                    const format::KernelT &kernel);
+
 /// An entry plan or a variant, as both descriptions and reports have it.
 Json describePlan(const format::ModuleT &module,
                   const format::ProgramT &program, size_t entry,

@@ -14,10 +14,27 @@ struct Cost {
   const format::KernelT &kernel;
   double seconds;
   /// Zero where they are not known.
-  double gigabytesPerSecond = 0, teraflopsPerSecond = 0;
+  double gigabytesPerSecond = 0, teraflopsPerSecond = 0, percentOfRoofline = 0;
 };
 
 } // namespace
+
+uint64_t pumice::countBytes(const format::DispatchT &dispatch) {
+  uint64_t bytes = 0;
+  for (const format::Buffer &argument : dispatch.arguments)
+    if (argument.space() != format::Space::Parameters)
+      bytes += argument.bytes();
+  return bytes;
+}
+
+double pumice::findRoofline(const format::DispatchT &dispatch,
+                            const format::KernelT &kernel) {
+  if (!std::isnormal(kernel.peak_bytes) || !std::isnormal(kernel.peak_flops))
+    return 0;
+  return std::max(
+      {0., static_cast<double>(countBytes(dispatch)) / kernel.peak_bytes,
+       static_cast<double>(dispatch.flops) / kernel.peak_flops});
+}
 
 static std::vector<Cost> listCosts(const Module &module,
                                    const EntryReport &run) {
@@ -28,11 +45,10 @@ static std::vector<Cost> listCosts(const Module &module,
         Cost{dispatch, *module.program().kernels[dispatch.kernel], seconds});
     if (!run.atBounds || seconds <= 0)
       continue;
-    uint64_t bytes = 0;
-    for (const format::Buffer &argument : dispatch.arguments)
-      if (argument.space() != format::Space::Parameters)
-        bytes += argument.bytes();
-    cost.gigabytesPerSecond = static_cast<double>(bytes) / seconds / 1e9;
+    cost.gigabytesPerSecond =
+        static_cast<double>(countBytes(dispatch)) / seconds / 1e9;
+    cost.percentOfRoofline =
+        100 * findRoofline(dispatch, cost.kernel) / seconds;
     cost.teraflopsPerSecond =
         static_cast<double>(dispatch.flops) / seconds / 1e12;
   }
@@ -58,6 +74,11 @@ static std::string printRate(double rate) {
              : "";
 }
 
+static std::string printPercent(double percent) {
+  return percent > 0 ? concat(std::fixed, std::setprecision(1), percent, '%')
+                     : "";
+}
+
 std::string pumice::printProfile(const Module &module, const EntryReport &run) {
   std::vector<Cost> costs = listCosts(module, run);
   double total = 0;
@@ -68,7 +89,8 @@ std::string pumice::printProfile(const Module &module, const EntryReport &run) {
   }
   std::ostringstream out;
   out << std::fixed
-      << "     #   time (us)   share      GB/s   TFLOP/s  kernel and nodes\n";
+      << "     #   time (us)   share      GB/s   TFLOP/s  roofline  kernel and "
+         "nodes\n";
   for (size_t i = 0; const Cost &cost : costs) {
     const std::string &name = cost.kernel.name,
                       nodes = joinNodes(cost.dispatch);
@@ -76,7 +98,8 @@ std::string pumice::printProfile(const Module &module, const EntryReport &run) {
         << cost.seconds * microseconds << std::setprecision(1) << std::setw(7)
         << (total > 0 ? 100 * cost.seconds / total : 0) << '%' << std::setw(10)
         << printRate(cost.gigabytesPerSecond) << std::setw(10)
-        << printRate(cost.teraflopsPerSecond) << "  " << escape(name)
+        << printRate(cost.teraflopsPerSecond) << std::setw(10)
+        << printPercent(cost.percentOfRoofline) << "  " << escape(name)
         << std::string(nodes.empty() ? 0 : width + 2 - name.size(), ' ')
         << escape(nodes) << '\n';
   }
@@ -113,6 +136,8 @@ std::string pumice::printTrace(const DeviceInfo &device, const Module &module,
         details["GB/s"] = cost.gigabytesPerSecond;
       if (cost.teraflopsPerSecond > 0)
         details["TFLOP/s"] = cost.teraflopsPerSecond;
+      if (cost.percentOfRoofline > 0)
+        details["% of roofline"] = cost.percentOfRoofline;
       std::string nodes = joinNodes(cost.dispatch);
       int64_t length = std::llround(cost.seconds * 1e9);
       events.push_back({{"ph", "X"},

@@ -31,9 +31,14 @@ def _write_times(group: list[Json], total: float) -> list[str]:
 
 def _write_rates(group: list[Json]) -> list[str]:
     if not (time := _sum_time(group)):
-        return ["", ""]
+        return ["", "", ""]
     moved, flops = sum(map(count_bytes, group)), sum(dispatch["flops"] for dispatch in group)
-    return [f"{moved / time / 1e3:.0f}", f"{flops / time / 1e6:.1f}" if flops else ""]
+    least = sum(dispatch["roofline_us"] for dispatch in group)
+    return [
+        f"{moved / time / 1e3:.0f}",
+        f"{flops / time / 1e6:.1f}" if flops else "",
+        f"{least / time:.1%}" if least else "",
+    ]
 
 
 def write_kernels(plan: Json) -> str:
@@ -44,7 +49,7 @@ def write_kernels(plan: Json) -> str:
     total = _sum_time(plan["dispatches"])
     has_rates = total and plan.get("at_bounds")
     numbers = ["runs", *(["us each", "us", "share"] if total else [])]
-    numbers += ["GB/s", "TFLOP/s"] if has_rates else []
+    numbers += ["GB/s", "TFLOP/s", "roofline"] if has_rates else []
     rows = [
         [
             str(len(group)),

@@ -27,14 +27,15 @@ const writeBytes = (bytes) => scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB"]);
 const writeTime = (microseconds) => scaled(microseconds, 1000, ["µs", "ms", "s"]);
 const writeFlops = (flops) => scaled(flops, 1000, ["FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"]);
 
-// Bandwidth and arithmetic rate, which are known only for a run at the plan's bounds.
+// Bandwidth, arithmetic rate and share of the roofline, known only for a run at the plan's bounds.
 function writeRates(plan, dispatches) {
   const seconds = sum(dispatches, (d) => d.time_us) / 1e6;
-  if (!plan.at_bounds || !seconds) return ["", ""];
-  const flops = sum(dispatches, (d) => d.flops);
+  if (!plan.at_bounds || !seconds) return ["", "", ""];
+  const flops = sum(dispatches, (d) => d.flops), least = sum(dispatches, (d) => d.roofline_us) / 1e6;
   return [
     scaled(sum(dispatches, (d) => d.bytes) / seconds, 1000, ["B/s", "kB/s", "MB/s", "GB/s"]),
     flops ? `${writeFlops(flops / seconds)}/s` : "",
+    least ? `${((100 * least) / seconds).toFixed(1)}%` : "",
   ];
 }
 

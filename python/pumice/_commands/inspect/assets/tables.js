@@ -24,7 +24,7 @@ function drawKernels(plan) {
     writeShare(plan, sum(runs, costOf)),
     ...(plan.device ? writeRates(plan, runs) : []),
   ]);
-  const costs = plan.device ? ["#time", "#share", "#bandwidth", "#arithmetic"] : ["#bytes", "#share"];
+  const costs = plan.device ? ["#time", "#share", "#bandwidth", "#arithmetic", "#roofline"] : ["#bytes", "#share"];
   const header = ["kernel", "schedule", "#runs", ...costs];
   show("kernels", makeTable(header, rows, (index) => linked(groups[index].positions)));
 }
@@ -39,7 +39,7 @@ function drawDetails(program, plan, at) {
   const links = (mine, theirs) =>
     [...new Set(plan.values.filter((v) => v[mine].includes(at)).flatMap((v) => v[theirs]))]
       .flatMap((other) => [html("a", { "data-at": other }, `${other}`), " "]);
-  const [bandwidth, arithmetic] = writeRates(plan, [dispatch]), time = dispatch.time_us;
+  const [bandwidth, arithmetic, roofline] = writeRates(plan, [dispatch]), time = dispatch.time_us;
   const tensors = dispatch.arguments.filter((each) => each.space !== "parameters");
   show(
     "details",
@@ -49,6 +49,7 @@ function drawDetails(program, plan, at) {
       ["time", plan.device ? `${writeTime(time)}, ${writeShare(plan, time)}` : ""],
       ["memory", [writeBytes(dispatch.bytes), bandwidth].filter(Boolean).join(" at ")],
       ["work", [dispatch.flops && writeFlops(dispatch.flops), arithmetic].filter(Boolean).join(" at ")],
+      ["share of the roofline", roofline],
     ]),
     part("Schedule", [
       ["kind", kindOf(dispatch)],
