@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+import pumice
+from pumice import graph as g
 from pumice._ir import elementwise as ew
 from pumice._ir import layers, transformer
 from pumice._ir.quantized import QuantizedWeight, quantize
@@ -53,14 +55,36 @@ def test_sums_are_exact(tools, target, schedule, large):
     "schedule",
     [
         "#pumice.register_tile<tile = 16x16x16, invocations = 4x4x1, split_k = 2>",
+        pytest.param(
+            "#pumice.matrix<fragment = FRAGMENT, tile = 16x32x64, subgroups = 1x1x2, packed = true, "
+            "split_k = 2>",
+            marks=pytest.mark.matrix,
+        ),
         "#pumice.gemv<invocations = 32, k_invocations = 4, rows = 2, columns = 2, vector = 2>",
     ],
 )
 def test_given_schedules(tools, device, schedule):
     model = Model()
     a, b = centred(model, (5, 96), np.uint8, 3), centred(model, (96, 20), weight=True)
-    add_product(model, a, b, schedule)
+    shapes = [x for x in device.description["matrices"] if x["operand"] == "i8"]
+    add_product(
+        model,
+        a,
+        b,
+        schedule.replace("FRAGMENT", "{m}x{n}x{k}".format(**shapes[0]) if shapes else ""),
+    )
     model.check(tools, device)
+
+
+def test_dynamic_sizes(checked_device):
+    graph = g.Graph()
+    rows, depth = graph.dim("rows", 1, 40), graph.dim("depth", 1, 50)
+    a, b = graph.input("a", [rows, depth], "uint8"), graph.input("b", [depth, 12], "int8")
+    graph.entry("main", [a, b], {"y": (a.astype("int32") - 9) @ (b.astype("int32") - 5)})
+    module, random = pumice.compile(graph, device=checked_device), np.random.default_rng(0)
+    for m, k in [(3, 50), (40, 17)]:
+        x, w = random.integers(256, size=(m, k)), random.integers(-128, 128, (k, 12))
+        assert (module(x.astype(np.uint8), w.astype(np.int8)) == (x - 9) @ (w - 5)).all()
 
 
 def test_products_of_words_wrap(tools, target):

@@ -9,7 +9,7 @@ import pumice
 from pumice._ir import elementwise as ew
 from pumice._ir import layers
 from pumice._ir.module import Function, Module
-from pumice._ir.text import BF16, F16, F32
+from pumice._ir.text import BF16, F16, F32, I32
 from pumice._ir.values import Input
 from support import spirv
 from support.model import Model
@@ -90,6 +90,24 @@ def test_each_desktop_program_keeps_to_its_own_target(tools):
     assert by_target.keys() == {"portable", *(f"desktop-{kind}" for kind in kinds)}
     for name, own in by_target.items():
         Target.bundled(name).check_binaries(own, spirv.needed_by_types(source, []))
+
+
+@pytest.mark.parametrize(
+    ("name", "features"),
+    [
+        *((f"desktop-matrix{size}", {"int8"}) for size in (16, 32, 64)),
+        ("nvidia-h100", {"int8"}),
+        ("desktop-subgroups", {"integer_dot_product"}),
+        ("portable", set()),
+    ],
+)
+def test_bytes_are_multiplied_in_the_best_way_that_a_target_has(tools, name, features):
+    model = Model()
+    x, w = (model.uniform((512, 512), -128, 128, np.int8, weight=x)[0] for x in (False, True))
+    model.expect("product", layers.matmul(ew.cast(x, I32), ew.cast(w, I32)), None)
+    module = tools.compile(model.save(tools.folder), Target.bundled(name))
+    needed = tools.describe(module)["programs"][0]["requirements"]["features"]
+    assert {"int8", "integer_dot_product"}.intersection(needed) == features
 
 
 def test_portable_f32_needs_no_feature(tools):

@@ -21,6 +21,10 @@ def test_published_models():
     assert succeeds(sys.executable, "scripts/check_models.py")
 
 
+def test_models_in_8_bits():
+    assert succeeds(sys.executable, "examples/check_w8a8.py")
+
+
 def test_every_node_case():
     assert succeeds(sys.executable, "test/check_node_cases.py")
 

@@ -261,3 +261,28 @@ func.func @dequantize_type(%w: tensor<3x4xi8>, %s: tensor<2x3xf32>) {
       : (tensor<3x4xi8>, tensor<2x3xf32>) -> tensor<3x8xf64>
   return
 }
+
+// -----
+
+func.func @sums_of_bytes(%a: tensor<2x2xi8>) {
+  // expected-error @+1 {{expected a result of 'i32', found 'i8'}}
+  %0 = pumice.matmul %a, %a : (tensor<2x2xi8>, tensor<2x2xi8>) -> tensor<2x2xi8>
+  return
+}
+
+// -----
+
+func.func @few_levels(%w: tensor<2x4xi8>, %scales: tensor<1x2xf32>) {
+  // expected-error @+1 {{expected 16 levels, for 4 bits without zero points}}
+  %0 = pumice.dequantize %w, %scales {group_size = 8, levels = array<f32: 0.0, 1.0>}
+      : (tensor<2x4xi8>, tensor<1x2xf32>) -> tensor<2x8xf32>
+  return
+}
+
+// -----
+
+func.func @scales_of_rows(%x: tensor<2x4xf32>) {
+  // expected-error @+1 {{expected scales of shape [2], found [4]}}
+  %0:2 = pumice.quantize %x : (tensor<2x4xf32>) -> (tensor<2x4xi8>, tensor<4xf32>)
+  return
+}
