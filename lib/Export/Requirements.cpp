@@ -33,7 +33,11 @@ static MatrixShape getMatrixShape(spirv::KHRCooperativeMatrixMulAddOp op) {
   auto getName = [&](spirv::CooperativeMatrixType type, Flags signedness) {
     bool isSigned = bitEnumContainsAll(
         op.getMatrixOperands().value_or(Flags::None), signedness);
-    auto element = encodeElementType(type.getElementType(), !isSigned);
+    Type scalar = type.getElementType();
+    if (scalar.isInteger())
+      scalar =
+          IntegerType::get(op.getContext(), scalar.getIntOrFloatBitWidth());
+    auto element = encodeElementType(scalar, !isSigned);
     return std::string(element ? ::pumice::elementTypeName(*element) : "?");
   };
   auto lhs = cast<spirv::CooperativeMatrixType>(op.getA().getType());

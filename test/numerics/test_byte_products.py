@@ -56,8 +56,8 @@ def test_sums_are_exact(tools, target, schedule, large):
     [
         "#pumice.register_tile<tile = 16x16x16, invocations = 4x4x1, split_k = 2>",
         pytest.param(
-            "#pumice.matrix<fragment = FRAGMENT, tile = 16x32x64, subgroups = 1x1x2, packed = true, "
-            "split_k = 2>",
+            "#pumice.matrix<fragment = FRAGMENT, tile = 16x32x64, subgroups = 1x1x2, "
+            "packed = true, split_k = 2>",
             marks=pytest.mark.matrix,
         ),
         "#pumice.gemv<invocations = 32, k_invocations = 4, rows = 2, columns = 2, vector = 2>",

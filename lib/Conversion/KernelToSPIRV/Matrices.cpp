@@ -7,14 +7,15 @@ using spirv::MemoryAccess;
 using spirv::MemoryAccessAttr;
 
 Value ShaderBuilder::translate(kernel::MatrixSplatOp op) {
-  Type element = op.getType().getElementType();
+  auto type = cast<spirv::CooperativeMatrixType>(convert(op.getType()));
+  Type element = type.getElementType();
   double value = op.getValue().convertToDouble();
-  Value scalar = element.isInteger()
-                     ? constant(static_cast<int64_t>(value),
-                                element.getIntOrFloatBitWidth())
-                     : spirv::ConstantOp::create(
-                           b, element, b.getFloatAttr(element, value));
-  return spirv::CompositeConstructOp::create(b, convert(op.getType()), scalar);
+  TypedAttr scalar =
+      element.isInteger()
+          ? TypedAttr(b.getIntegerAttr(element, static_cast<int64_t>(value)))
+          : b.getFloatAttr(element, value);
+  return spirv::CompositeConstructOp::create(
+      b, type, spirv::ConstantOp::create(b, element, scalar).getResult());
 }
 
 Value ShaderBuilder::translate(kernel::MatrixLoadOp op) {
@@ -44,14 +45,14 @@ void ShaderBuilder::translate(kernel::MatrixStoreOp op) {
 }
 
 /// The elements of `matrix` that fill one word.
-static Type getWordType(kernel::MatrixType matrix) {
-  Type element = matrix.getElementType();
+static Type getWordType(Type matrix) {
+  Type element = cast<spirv::CooperativeMatrixType>(matrix).getElementType();
   int64_t count = 4 / getElementBytes(element);
   return count == 1 ? element : VectorType::get(count, element);
 }
 
 Value ShaderBuilder::translate(kernel::MatrixFromWordsOp op) {
-  Type type = getWordType(op.getType());
+  Type type = getWordType(convert(op.getType()));
   auto several = dyn_cast<VectorType>(type);
   Value matrix = spirv::UndefOp::create(b, convert(op.getType()));
   int32_t position = 0;
@@ -67,7 +68,7 @@ Value ShaderBuilder::translate(kernel::MatrixFromWordsOp op) {
 }
 
 SmallVector<Value> ShaderBuilder::translate(kernel::MatrixToWordsOp op) {
-  Type type = getWordType(op.getMatrix().getType());
+  Type type = getWordType(get(op.getMatrix()).getType());
   auto several = dyn_cast<VectorType>(type);
   int32_t position = 0;
   return llvm::map_to_vector(op.getResultTypes(), [&](Type word) -> Value {

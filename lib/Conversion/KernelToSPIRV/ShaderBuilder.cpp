@@ -109,6 +109,11 @@ Type ShaderBuilder::convert(Type type) {
     capabilities.insert(Capability::Float16);
   if (element.isInteger(8))
     capabilities.insert(Capability::Int8);
+  // Devices list signed and unsigned matrices apart, and signless means
+  // unsigned.
+  if (element.isInteger())
+    element =
+        b.getIntegerType(element.getIntOrFloatBitWidth(), /*isSigned=*/true);
   if (element.isBF16())
     capabilities.insert_range(std::array{
         Capability::BFloat16TypeKHR, Capability::BFloat16CooperativeMatrixKHR});

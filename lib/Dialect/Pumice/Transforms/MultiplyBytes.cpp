@@ -98,6 +98,10 @@ static void multiplyBytes(MatmulOp op) {
   if (element.isF64() || isKept(op) ||
       getElementTypeOrSelf(op.getLhs()).isInteger(8))
     return;
+  // A schedule that was written for floats might not suit bytes.
+  if (element.isFloat() && !op.getQuantizeLhs() &&
+      op->hasAttr(PumiceDialect::kScheduleAttr))
+    return;
   GraphBuilder b(op);
   auto match = [&](Value operand) -> std::optional<Codes> {
     std::optional<Codes> codes = Codes::match(b, operand);
