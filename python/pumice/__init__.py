@@ -2,6 +2,15 @@
 
 from _pumice import version as __version__
 from pumice._compile.entry import compile
+from pumice._compile.inference_session import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    InferenceSession,
+    RunOptions,
+    SessionOptions,
+    get_available_providers,
+    get_device,
+)
 from pumice._errors import (
     ArgumentError,
     CompileError,
@@ -45,7 +54,10 @@ __all__ = [
     "EntryPoint",
     "Error",
     "ExecutionError",
+    "ExecutionMode",
     "FileError",
+    "GraphOptimizationLevel",
+    "InferenceSession",
     "MemoryEstimate",
     "ModelError",
     "Module",
@@ -53,12 +65,16 @@ __all__ = [
     "OutOfMemoryError",
     "Program",
     "QuantizedLayer",
+    "RunOptions",
     "Session",
+    "SessionOptions",
     "TensorInfo",
     "UnsupportedError",
     "__version__",
     "compile",
     "devices",
+    "get_available_providers",
+    "get_device",
     "load",
     "to_device",
 ]

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper
 
@@ -180,3 +181,24 @@ def test_options_that_do_not_fit(tmp_path, options, message):
     model = OnnxModel()
     model.case("Relu", model.input("batch", 3, None, name="x"))
     assert_refused(model, tmp_path, pumice.ArgumentError, message, **options)
+
+
+def test_the_error_lists_what_is_inside_nodes_behind_a_refusal():
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 20, "local": 1]>
+        g (float[2, 2] x, bool c) => (float y) {
+            first = com.example.First(x)
+            chosen = If(c) <then_branch = a () => (float t) { t = Identity(first) },
+                            else_branch = b () => (float e) { e = Identity(first) }>
+            flag = Cast <to = 9> (chosen)
+            late = If(flag) <then_branch = a () => (float t) { t = com.example.Second(x) },
+                             else_branch = b () => (float e) { e = Identity(x) }>
+            y = local.Helper(late)
+        }
+        <domain: "local", opset_import: ["": 20]> Helper (a) => (b) { b = com.example.Third(a) }""")
+    with pytest.raises(pumice.UnsupportedError) as caught:
+        pumice.compile(model)
+    assert re.findall(r"example\.(\w+) \(node '\S+'\)", str(caught.value)) == [
+        "First",
+        "Second",
+        "Third",
+    ]

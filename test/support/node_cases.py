@@ -64,6 +64,18 @@ def load_cases():
 def second_opinion(name):
     """For a case whose stated outputs are out of reach, the same with outputs that are not."""
     case = load_cases()[name]
+    if name.startswith("test_bernoulli"):
+        # The outputs are one draw of NumPy's. With chances of 0 and 1 there is only one outcome.
+        (((chances,), _),) = case.data_sets
+        feeds = {case.model.graph.input[0].name: np.rint(chances)}
+        outcome = ReferenceEvaluator(case.model).run(None, feeds)
+        return replace(case, data_sets=[(list(feeds.values()), outcome)])
+    if name.startswith("test_dft_inverse"):
+        # Where the answer is exactly 0, the outputs hold the rounding of NumPy's transform in f32.
+        ((inputs, _),) = case.data_sets
+        exact = np.fft.ifft(inputs[0].astype(np.float64) @ [1, 1j], axis=1)
+        pairs = np.stack([exact.real, exact.imag], -1).astype(np.float32)
+        return replace(case, data_sets=[(inputs, [pairs])])
     if re.fullmatch(r"test_logsoftmax_small_log_probability_float32_.*_expanded(_ver18)?", name):
         # The graph says log(1 + 3e-8), which is 0 in f32; ONNX's own evaluator finds 0 too.
         model = case.model

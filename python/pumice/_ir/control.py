@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from pumice._errors import ModelError, UnsupportedError
+from pumice._ir import elementwise as ew
 from pumice._ir import indexing, sizes, views
+from pumice._ir.module import RUNS
 from pumice._ir.sizes import Size, describe
 from pumice._ir.text import BOOL, I32, Attributes, Sizes
 from pumice._ir.values import (
@@ -14,6 +16,7 @@ from pumice._ir.values import (
     Region,
     Value,
     as_data,
+    find_operations,
     next_serial,
 )
 
@@ -40,7 +43,7 @@ class Loop:
         self.carried: list[Value] = list(map(Argument, initial))
         self._start = next_serial()
 
-    def carry(self, initial: Value, argument: Argument | None = None) -> Value:
+    def carry(self, initial: Value, argument: Value | None = None) -> Value:
         """Adds a carried tensor, after the others."""
         self._initial.append(initial)
         self.carried.append(argument or Argument(initial))
@@ -78,8 +81,15 @@ class Loop:
             return []
         results = list(map(as_data, results))
         captured = _find_captured(results, self._start, [*self.carried, *last])
+        count = len(results)
+        if RUNS in captured:
+            # Each trip draws other random numbers. Nested loops step the counter differently.
+            captured.remove(RUNS)
+            depth = max(x.depth for x in find_operations(results, captured))
+            self.carry(RUNS, RUNS)
+            results.append(ew.add(ew.multiply(RUNS, 747796405), 2 * depth + 1566083941))
         op = Group(name, [*self._initial, *captured], self._initial, attributes)
-        return _with_regions(op, [Region([*self.carried, *captured, *last], results)])
+        return _with_regions(op, [Region([*self.carried, *captured, *last], results)])[:count]
 
 
 def trip_number() -> Argument:

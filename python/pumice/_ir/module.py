@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from textwrap import indent
 
@@ -15,7 +15,7 @@ from pumice._errors import ArgumentError, FileError
 from pumice._ir import text
 from pumice._ir.printer import Printer
 from pumice._ir.sizes import Dim
-from pumice._ir.values import Input, Operation, Value, Weight, find_operations
+from pumice._ir.values import Constant, Input, Operation, Value, Weight, find_operations
 from pumice._support.files import replacing
 
 _WEIGHTS_METADATA = {"producer": "pumice"}
@@ -27,6 +27,10 @@ class State(Value):
     def __init__(self, name: str, shape: Iterable[int], dtype: text.DType) -> None:
         super().__init__(shape, dtype)
         self.name = name
+
+
+RUNS = State("pumice.runs", (), text.I32)
+"""Gives random numbers other values in each run. A function that reads it adds 1 to it."""
 
 
 @dataclass
@@ -129,6 +133,11 @@ def _signless(array: text.Array) -> text.Array:
 
 def _write_function(function: Function, weights: _Weights) -> str:
     operations = function.operations()
+    if any(x is RUNS for op in operations for x in op.operands):
+        operations.append(
+            counted := Operation("arith.addi", [RUNS, Constant(1, RUNS.dtype)], (), RUNS.dtype)
+        )
+        function = replace(function, updates={**function.updates, RUNS: counted})
     results = [(x, _declare(name, x)) for name, x in function.outputs.items()]
     results += [(x, _declare_state(state)) for state, x in function.updates.items()]
     used = [*(x for op in operations for x in op.operands), *(x for x, _ in results)]

@@ -21,21 +21,27 @@ _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 
 def read_model(path: Path) -> tuple[onnx.ModelProto, "ExternalData"]:
     """Large tensors come back as external data with no location: they lie in the file itself."""
-    model = onnx.ModelProto()
     try:
         # A pipe cannot be mapped.
         data = _pumice.map_file(path).data if path.is_file() else memoryview(path.read_bytes())
-        _merge(model, data, slice(0, len(data)))
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from error
-    except DecodeError as error:
-        why = _explain(data) or ", or is damaged or cut short"
-        raise ModelError(f"{path} is not an ONNX model{why}") from error
-    if not model.HasField("graph"):
-        raise ModelError(f"{path} is not an ONNX model{_explain(data) or ': it holds no graph'}")
     external = ExternalData(path.absolute().parent, path.absolute())
     external.files[""] = data
-    return model, external
+    return parse_model(data, str(path), whole=False), external
+
+
+def parse_model(data: memoryview, name: str, *, whole: bool) -> onnx.ModelProto:
+    """Unless it is to be `whole`, the model only points to its large tensors in `data`."""
+    model = onnx.ModelProto()
+    try:
+        _merge(model, data, slice(0, len(data)), _MAX_DEPTH if whole else 0)
+    except DecodeError as error:
+        why = _explain(data) or ", or is damaged or cut short"
+        raise ModelError(f"{name} is not an ONNX model{why}") from error
+    if not model.HasField("graph"):
+        raise ModelError(f"{name} is not an ONNX model{_explain(data) or ': it holds no graph'}")
+    return model
 
 
 def _explain(data: memoryview) -> str:

@@ -25,6 +25,11 @@ class Refusals:
         self._nodes[op, str(error)].append(node)
         self._errors.append(error)
 
+    def add_once(self, op: str, node: str, reason: str) -> None:
+        """For a node that may have been refused already."""
+        if not any(name.endswith(node) for name in self._nodes.get((op, reason), [])):
+            self.add(op, node, UnsupportedError(reason))
+
     def blame_definition(self) -> UnsupportedError:
         """The first refusal, as one of the operator that ONNX defines with these nodes."""
         op, reason = next(iter(self._nodes))

@@ -108,6 +108,21 @@ def look_up(node: onnx.NodeProto, opsets: Mapping[str, int]) -> tuple[Operator |
     return found, schema
 
 
+def find_lack(node: onnx.NodeProto, opsets: Mapping[str, int]) -> str | None:
+    """Why a node cannot be compiled, as far as that shows without its inputs."""
+    try:
+        found, schema = look_up(node, opsets)
+    except UnsupportedError as error:
+        return str(error)
+    except ModelError:
+        return None
+    definition = None if found else schema.function_body
+    for inner in definition.node if definition else []:
+        if ("", inner.op_type) not in OPERATORS and inner.op_type not in DEFINED_BY_ONNX:
+            return f"its definition uses {inner.op_type}: {NO_SUCH_OPERATOR}"
+    return None
+
+
 def _find_schema(name: str, opset: int, domain: str) -> OpSchema:
     # ONNX Runtime had this one before ONNX did, and its optimizer writes it at any opset.
     version = max(opset, 17) if name == "LayerNormalization" else opset

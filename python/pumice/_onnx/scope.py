@@ -12,7 +12,7 @@ from pumice._errors import Error, ModelError, UnsupportedError
 from pumice._ir.values import Known, Operation, Value, locate
 from pumice._onnx import functions, registry
 from pumice._onnx.files import ExternalData
-from pumice._onnx.graph import Graph, captured_by, node_name, reads
+from pumice._onnx.graph import Graph, captured_by, node_name, reads, subgraphs
 from pumice._onnx.node import Node
 from pumice._onnx.refusals import Refusals
 from pumice._onnx.sequences import refuse_sequence
@@ -35,6 +35,7 @@ class Context:
     prefix: str | None = ""
     inlined: Iterator[int] = field(default_factory=itertools.count)
     """Counts the subgraphs that have been converted."""
+    draws: Iterator[int] = field(default_factory=itertools.count)
 
 
 class _FollowsRefusalError(Exception):
@@ -64,12 +65,28 @@ class Scope:
                 self._convert(functions.resolve_attributes(node, self._context.attributes))
             except _FollowsRefusalError:
                 self._lost.update(node.output)
+                self._survey(node)
             except UnsupportedError as error:
                 self._lost.update(node.output)
                 self._context.refusals.add(registry.qualified_name(node), self._name(node), error)
             except Error as error:
                 place = f"{registry.qualified_name(node)} node {node_name(node)!r}"
                 raise type(error)(f"{place}: {error}") from error
+
+    def _survey(self, node: onnx.NodeProto) -> None:
+        """Lists what is missing inside a node that has no inputs to be converted with."""
+        context, pending, seen = self._context, [node], set[str]()
+        while pending:
+            inner = pending.pop()
+            name = registry.qualified_name(inner)
+            pending += (x for graph in subgraphs(inner) for x in graph.node)
+            if function := context.local_functions.find(inner):
+                pending += [] if name in seen else function.node
+                seen.add(name)
+            elif name not in context.operators and (
+                reason := registry.find_lack(inner, context.opsets)
+            ):
+                context.refusals.add_once(name, f"{context.prefix or ''}{node_name(inner)}", reason)
 
     def find_cut(self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> list[str]:
         """The computed tensors that are outputs, or that nodes without a result wanted."""
@@ -99,6 +116,10 @@ class Scope:
 
     def read_tensor(self, tensor: onnx.TensorProto, name: str) -> Known:
         return read_tensor(tensor, name, self._context.external)
+
+    def count_draw(self) -> int:
+        """Another number for each random operator in the model."""
+        return next(self._context.draws)
 
     def inline(
         self, subgraph: onnx.GraphProto, inputs: Sequence[Value] = (), *, as_part: bool = False

@@ -1,5 +1,6 @@
 """Resizing, and sampling at computed points."""
 
+import functools
 import math
 from collections.abc import Sequence
 from fractions import Fraction
@@ -103,19 +104,30 @@ def _read_scalings(node: Node, lengths: Sequence[Size]) -> list[_Scaling]:
         raise ModelError(f"expected either {len(lengths)} positive scales or as many sizes")
     policy = node.choice("keep_aspect_ratio_policy", ["stretch", "not_larger", "not_smaller"])
     if scales:
-        pairs = zip(lengths, scales, strict=True)
-        return [(_scale(n, s), s.numerator, s.denominator) for n, s in pairs]
+        return [(_scale(n, s), *s.as_integer_ratio()) for n, s in zip(lengths, scales, strict=True)]
     if 0 in lengths and list(lengths) != counts:
         raise ModelError(f"cannot resize {describe(lengths)} to {describe(counts)}")
     if policy == "stretch":
         return list(map(_stretch, lengths, counts))
-    what = f"with {policy}, each size"
-    factors = [
-        Fraction(static(a, what), static(b, what) or 1)
-        for a, b in zip(counts, lengths, strict=True)
-    ]
-    above, below = (min if policy == "not_larger" else max)(factors).as_integer_ratio()
-    return [((2 * above * n + below) // (2 * below), above, below) for n in lengths]
+    # All axes take the least or the greatest of `count / length`, which is `above / below`.
+    wanted = [static(count, f"with {policy}, each size") for count in counts]
+    if min(wanted) < 1:
+        raise ModelError(f"cannot keep the aspect of {describe(lengths)} in {describe(wanted)}")
+    pairs, above = list(zip(wanted, lengths, strict=True)), math.lcm(*wanted)
+    pick, pick_below = sizes.minimum, sizes.maximum
+    if policy == "not_smaller":
+        pick, pick_below = pick_below, pick
+    below = functools.reduce(pick_below, (n * (above // count) for count, n in pairs))
+    if isinstance(below, int):
+        above, below = Fraction(above, below or 1).as_integer_ratio()
+
+    def scale(length: Size) -> Size:
+        rounded = (
+            a if length == b else sizes.floor_divide(2 * a * length + b, 2 * b) for a, b in pairs
+        )
+        return functools.reduce(pick, rounded)
+
+    return [(scale(length), above, below) for length in lengths]
 
 
 def _scale(length: Size, scale: Fraction) -> Size:

@@ -1,24 +1,22 @@
 """Complex tensors inside a model, as their real and imaginary parts, and Fourier transforms."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
-import numpy as np
 from torch.utils import _pytree
 
-from pumice._errors import UnsupportedError
 from pumice._ir import elementwise as ew
-from pumice._ir import layers, sizes, values, views
-from pumice._ir.text import Array, DType
+from pumice._ir import fourier, indexing, layers, sizes, views
+from pumice._ir.sizes import Size
+from pumice._ir.text import DType
 from pumice._ir.values import Value
 from pumice._torch.ops import arithmetic
-from pumice._torch.ops.arguments import Operand, as_tensor, filled, static
+from pumice._torch.ops.arguments import Operand, as_tensor, filled
 from pumice._torch.registry import COMPLEX_CONVERTERS, CONVERTERS, complex_operator, overloads
 from pumice._torch.tensors import Complex
 
-# A transform is a product with a square matrix of this order at most.
-MAX_TRANSFORM = 4096
+type _Transform = Callable[[Value, Size], Value]
 
 # These treat the real and the imaginary parts alike.
 _LINEAR = (
@@ -166,60 +164,37 @@ def divide(a: Any, b: Any, *, dtype: DType) -> Complex:
     return _product(a, b, ew.divide, dtype)
 
 
-def _fourier_matrix(length: sizes.Size, scaling: int, *, forward: bool) -> Array:
-    """`scaling` is the power of the length's square root that divides the result."""
-    order = static(length, "a transform's length")
-    if order > MAX_TRANSFORM:
-        raise UnsupportedError(f"a transform has {order} points; the limit is {MAX_TRANSFORM}")
-    turns = np.outer(np.arange(order), np.arange(order)) % order / order
-    matrix: Array = np.exp((-2j if forward else 2j) * math.pi * turns) / order ** (scaling / 2)
-    # Rounding must not give an imaginary part to what has none.
-    return np.where(2 * turns % 1 == 0, matrix.real, matrix)
-
-
-def _transform(x: Complex | Value, axis: int, matrix: Array, name: str) -> Complex:
-    dtype = (x.real if isinstance(x, Complex) else x).dtype
-    parts = {"real": matrix.real, "imag": matrix.imag}
-    weights = Complex(
-        *(values.known(f"{name}.{k}", part.astype(dtype)) for k, part in parts.items())
-    )
-
-    def along_axis(rows: Value, columns: Value) -> Value:
-        last = rows.rank - 1
-        product = layers.multiply_matrices(views.move_axis(rows, axis, last), columns)
-        return views.move_axis(product, last, axis)
-
-    return _product(x, weights, along_axis, dtype)
+def _along(
+    x: Complex | Value, axis: int, length: Size, scaling: int, transform: _Transform
+) -> list[Value]:
+    """The result's parts. `scaling` is the power of the length's square root that divides them."""
+    parts = to_pairs(x) if isinstance(x, Complex) else views.add_axis(x, x.rank)
+    last = parts.rank - 2
+    y = views.move_axis(transform(views.move_axis(parts, axis, last), length), last, axis)
+    if scaling:
+        points = indexing.size(length, y.dtype)
+        y = ew.divide(y, points if scaling == 2 else ew.sqrt(points))
+    return views.unstack(y, last + 1)
 
 
 @complex_operator("_fft_c2c")
-def transform(
-    x: Complex, axes: Sequence[int], scaling: int, forward: bool, *, node: Any
-) -> Complex:
+def transform(x: Complex, axes: Sequence[int], scaling: int, forward: bool) -> Complex:
     for axis in axes:
-        matrix = _fourier_matrix(x.real.shape[axis], scaling, forward=forward)
-        x = _transform(x, axis, matrix, node.name)
+        each = partial(fourier.transform, inverse=not forward)
+        x = Complex(*_along(x, axis, x.real.shape[axis], scaling, each))
     return x
 
 
 @complex_operator("_fft_r2c")
-def transform_real(x: Value, axes: Sequence[int], scaling: int, halved: bool, *, node: Any) -> Any:
-    matrix = _fourier_matrix(x.shape[axes[-1]], scaling, forward=True)
-    matrix = matrix[:, : len(matrix) // 2 + 1] if halved else matrix
+def transform_real(x: Value, axes: Sequence[int], scaling: int, halved: bool) -> Complex:
+    length = x.shape[axes[-1]]
+    first = partial(fourier.transform, count=length // 2 + 1 if halved else length)
     return transform(
-        _transform(x, axes[-1], matrix, node.name), axes[:-1], scaling, True, node=node
+        Complex(*_along(x, axes[-1], length, scaling, first)), axes[:-1], scaling, True
     )
 
 
 @complex_operator("_fft_c2r")
-def transform_to_real(
-    x: Complex, axes: Sequence[int], scaling: int, length: int, *, node: Any
-) -> Value:
-    """A frequency also stands for its negative, which `x` leaves out."""
-    x, matrix = (
-        transform(x, axes[:-1], scaling, False, node=node),
-        _fourier_matrix(length, scaling, forward=False),
-    )
-    frequencies = np.arange(static(x.real.shape[axes[-1]], "a transform's length"))
-    counts = np.where(2 * frequencies % length == 0, 1, 2) * (2 * frequencies <= length)
-    return _transform(x, axes[-1], matrix[frequencies % length] * counts[:, None], node.name).real
+def transform_to_real(x: Complex, axes: Sequence[int], scaling: int, length: Size) -> Value:
+    x = transform(x, axes[:-1], scaling, False)
+    return _along(x, axes[-1], length, scaling, fourier.invert_to_real)[0]

@@ -1,0 +1,71 @@
+"""Random numbers, from a counter and a key (Threefry-2x32 with 20 rounds, by Salmon and others).
+
+An element's bits depend on the seed, on which draw of the model it belongs to, on its position,
+and on how many runs the session has made. So they need no order, and fuse like any arithmetic.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumice._ir import elementwise as ew
+from pumice._ir import indexing, ordering, sizes, views
+from pumice._ir.module import RUNS
+from pumice._ir.sizes import Shape, Size
+from pumice._ir.text import F32
+from pumice._ir.values import Value
+
+_U32 = np.dtype(np.uint32)
+_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
+_KEY_PARITY = 0x1BD11BDA
+
+
+@dataclass(frozen=True)
+class Key:
+    """Two words. Each draw in a model needs a key of its own."""
+
+    seed: int
+    draw: int
+
+
+def scramble(key: Key, a: Value, b: Value) -> tuple[Value, Value]:
+    """Two random words for each pair of counters."""
+    words = [key.seed, key.draw, key.seed ^ key.draw ^ _KEY_PARITY]
+    a, b = ew.add(a, words[0]), ew.add(b, words[1])
+    for group in range(1, 6):
+        for bits in _ROTATIONS[(group - 1) % 2]:
+            a = ew.add(a, b)
+            b = ew.bitwise_xor(
+                ew.bitwise_or(ew.shift_left(b, bits), ew.shift_right(b, 32 - bits)), a
+            )
+        a, b = ew.add(a, words[group % 3]), ew.add(b, (words[(group + 1) % 3] + group) % 2**32)
+    return a, b
+
+
+def uniform(key: Key, shape: Shape) -> Value:
+    """In f32, strictly between 0 and 1."""
+    return _draw_pairs(key, shape)[0]
+
+
+def normal(key: Key, shape: Shape) -> Value:
+    """In f32, by Box and Muller's method."""
+    first, second = _draw_pairs(key, shape)
+    # A driver's logarithm of a number just below 1 may come out above 0.
+    radius = ew.sqrt(ew.maximum(ew.multiply(ew.log(first), -2), 0))
+    return ew.multiply(radius, ew.cos(ew.multiply(ew.subtract(second, 0.5), 2 * math.pi)))
+
+
+def categorical(key: Key, logits: Value, count: Size) -> Value:
+    """`count` classes for each row of `[rows, classes]`, as int64."""
+    rows, classes = logits.shape
+    waits = ew.negate(ew.log(uniform(key, (rows, count, classes))))
+    noise = ew.log(ew.maximum(waits, 2**-24))
+    return ordering.argmax(ew.subtract(views.add_axis(ew.cast(logits, F32), 1), noise), 2)
+
+
+def _draw_pairs(key: Key, shape: Shape) -> list[Value]:
+    positions = views.reshape(indexing.positions(sizes.product(shape), dtype=_U32), shape)
+    words = scramble(key, positions, ew.cast(RUNS, _U32))
+    # 23 bits and a half fit a float exactly.
+    return [ew.multiply(ew.add(ew.cast(ew.shift_right(x, 9), F32), 0.5), 2**-23) for x in words]
