@@ -15,6 +15,19 @@ ElementEmitter::Place ElementEmitter::moveThrough(OpOperand &use, Place place) {
   auto slice = dyn_cast<SliceOp>(use.getOwner());
   if (!slice)
     return place;
+  if (getReading(use) == Reading::Crop) {
+    // Elements outside the slice are computed as if inside, and not stored.
+    for (auto [i, start, kept, whole] :
+         llvm::zip(place.index, slice.getStarts(), getShape(slice.getResult()),
+                   getShape(slice.getInput()))) {
+      if (areEqual(kept, whole))
+        continue;
+      Index size = builder.space.getSize(kept);
+      place.conditions.push_back({i - start, size});
+      i = clamp(maximum(i - start, 0), size);
+    }
+    return place;
+  }
   Index &column = place.index.back();
   if (getReading(use) == Reading::Grouped) {
     // All components of a group stand for its one result.
@@ -122,13 +135,15 @@ ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor,
       continue;
     const Place &place = places[result];
     auto scatter = result.getDefiningOp<ScatterOp>();
+    Indices target = place.index;
+    if (auto insert = result.getDefiningOp<InsertOp>())
+      target[insert.getAxis()] = target[insert.getAxis()] + insert.getStart();
     Outputs own =
-        scatter
-            ? locateUpdates(scatter, place.index)
-            : Outputs{{getResultBuffer(number),
-                       builder.space.linearize(place.index, getShape(result)),
-                       valueAt(result, place.index),
-                       {}}};
+        scatter ? locateUpdates(scatter, place.index)
+                : Outputs{{getResultBuffer(number),
+                           builder.space.linearize(target, getShape(result)),
+                           valueAt(result, place.index),
+                           {}}};
     for (Output &output : own)
       output.conditions.append(place.conditions);
     outputs.append(own);
@@ -136,13 +151,31 @@ ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor,
   return outputs;
 }
 
+static void storeOutput(KernelBuilder &builder,
+                        const ElementEmitter::Output &output) {
+  unsigned width = 1;
+  for (const Below &condition : output.conditions)
+    width = std::max(width, condition.index.getWidth());
+  if (width == 1)
+    return builder.when(output.conditions, [&] {
+      builder.store(output.vector, output.buffer, output.position);
+    });
+  // A crop may keep some components of a vector, and drop others.
+  for (unsigned component = 0; component < width; ++component) {
+    ElementEmitter::Output own = output;
+    own.position = own.position.atComponent(component);
+    own.vector = own.vector.at(component);
+    for (Below &condition : own.conditions)
+      condition.index = condition.index.atComponent(component);
+    storeOutput(builder, own);
+  }
+}
+
 void ElementEmitter::store(ArrayRef<Output> outputs,
                            ArrayRef<Below> conditions) {
   builder.when(conditions, [&] {
     for (const Output &output : outputs)
-      builder.when(output.conditions, [&] {
-        builder.store(output.vector, output.buffer, output.position);
-      });
+      storeOutput(builder, output);
   });
 }
 

@@ -252,6 +252,26 @@ KernelBuilder::guardWithZero(ArrayRef<Below> conditions, ArrayRef<Index> index,
   });
 }
 
+SmallVector<Vector>
+KernelBuilder::choose(ArrayRef<Below> conditions, ArrayRef<Vector> usual,
+                      function_ref<SmallVector<Vector>()> otherwise) {
+  auto join = [&](ArrayRef<Vector> vectors) {
+    Values scalars;
+    for (auto [vector, like] : llvm::zip_equal(vectors, usual))
+      scalars.append(vector.expand(like.size()));
+    return Vector(*this, scalars);
+  };
+  Vector all = join(usual);
+  all = guard(
+      conditions, space.getComponent(all.size()), all.getType(),
+      [&](ArrayRef<Index>) { return all; },
+      [&](ArrayRef<Index>) { return join(otherwise()); });
+  size_t end = 0;
+  return llvm::map_to_vector(usual, [&](const Vector &like) {
+    return all.slice(std::exchange(end, end + like.size()), like.size());
+  });
+}
+
 KernelBuilder::Values
 KernelBuilder::loop(const Index &count, ValueRange initial,
                     function_ref<Values(const Index &, ValueRange)> body,

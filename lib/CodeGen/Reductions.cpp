@@ -49,14 +49,19 @@ Vector MatmulOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
       });
 }
 
+/// The number of elements in a row, as a float.
+template <typename OpT>
+static Vector emitLength(OpT op, KernelBuilder &builder, Type type) {
+  AffineExpr length =
+      getProduct(getSizes(op.getInput(), op.getAxes()), op.getContext());
+  return convert<arith::SIToFPOp>(
+      builder.emitVector(builder.space.getSize(length)), type);
+}
+
 template <typename OpT>
 static Vector divideByLength(OpT op, KernelBuilder &builder,
                              const Vector &total) {
-  AffineExpr length =
-      getProduct(getSizes(op.getInput(), op.getAxes()), op.getContext());
-  return total / convert<arith::SIToFPOp>(
-                     builder.emitVector(builder.space.getSize(length)),
-                     total.getType());
+  return total / emitLength(op, builder, total.getType());
 }
 
 /// Turns a row's total into the op's result.
@@ -68,18 +73,56 @@ static Vector finishReduction(ReduceOp op, KernelBuilder &builder,
   return element.isInteger() ? builder.narrow(total, element) : total;
 }
 
-Vector ReduceOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+/// How many of a row's elements to spell out in each trip of a loop over it.
+static int64_t getTripLength(ArrayRef<AffineExpr> row, int64_t limit) {
+  int64_t length = 1;
+  for (AffineExpr size : llvm::reverse(row)) {
+    int64_t longer = length * getStaticSize(size).value_or(0);
+    if (longer == 0 || longer > (length == 1 ? limit : kUnrollLimit))
+      break;
+    length = longer;
+  }
+  return length;
+}
+
+SmallVector<Vector> reduceTogether(ElementEmitter &emitter, ReduceOp op,
+                                   ArrayRef<Indices> indices) {
+  // Neighbouring windows share loads only where the last axis is spelled out.
+  constexpr int64_t kLongestSharedAxis = 64;
   KernelBuilder &builder = emitter.builder;
-  Shape row = getSizes(getInput(), getAxes());
-  Vector total = accumulate(
-      builder, index, builder.space.getSize(getProduct(row, getContext())),
-      getConstant(builder, getIdentity(getKind(), getType().getElementType())),
-      [&](const Index &i, const Vector &sum) {
-        Indices at =
-            interleaveAxes(index, builder.space.delinearize(i, row), getAxes());
-        return combine(getKind(), sum, emitter.valueAt(getInput(), at));
+  Shape row = getSizes(op.getInput(), op.getAxes());
+  int64_t length = getTripLength(row, indices.size() > 1 ? kLongestSharedAxis
+                                                         : kUnrollLimit);
+  unsigned width = getWidth(indices.front());
+  auto getSum = [&](ValueRange all, size_t number) {
+    return Vector(builder, all.slice(number * width, width));
+  };
+  Vector identity = getConstant(
+      builder, getIdentity(op.getKind(), op.getType().getElementType()));
+  KernelBuilder::Values totals = builder.loop(
+      builder.space.getSize(getProduct(row, op.getContext())) / length,
+      identity.expand(indices.size() * width),
+      [&](const Index &trip, ValueRange carried) {
+        KernelBuilder::Values sums = carried;
+        for (int64_t i = 0; i < length; ++i) {
+          Indices along = builder.space.delinearize(trip * length + i, row);
+          for (auto [number, index] : llvm::enumerate(indices)) {
+            Vector term = emitter.valueAt(
+                op.getInput(), interleaveAxes(index, along, op.getAxes()));
+            llvm::copy(
+                combine(op.getKind(), getSum(sums, number), term).expand(width),
+                &sums[number * width]);
+          }
+        }
+        return sums;
       });
-  return finishReduction(*this, builder, total);
+  return llvm::map_to_vector(llvm::seq(indices.size()), [&](size_t number) {
+    return finishReduction(op, builder, getSum(totals, number));
+  });
+}
+
+Vector ReduceOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+  return reduceTogether(emitter, *this, Indices(index)).front();
 }
 
 void ReduceOp::emitRow(RowEmitter &row) {
@@ -146,6 +189,32 @@ void QuantizeOp::emitRow(RowEmitter &row) {
         convert<arith::BitcastOp>(rounded, builder.getI32Type()),
         builder.getI8Type());
   });
+}
+
+void MomentsOp::emitRow(RowEmitter &row) {
+  KernelBuilder &builder = row.getBuilder();
+  auto add = [&](RowEmitter::Function term) {
+    return row.reduce(Reduction::Sum, [&](const Vector &x) {
+      if (!getCounts())
+        return term(x);
+      // Padding counts for nothing, even where its term is not finite.
+      Vector count = row.read(getCounts());
+      return select(count < 0.5, 0, count * term(x));
+    });
+  };
+  Vector count = getCounts()
+                     ? add([](const Vector &x) { return x.constant(1); })
+                     : emitLength(*this, builder, builder.getF32Type());
+  Vector share = emitReciprocalOrZero(count);
+  Vector mean = add([](const Vector &x) { return x; }) * share;
+  Vector variance =
+      share * add([&](const Vector &x) {
+        Vector centred = x - mean, square = centred * centred;
+        return getVariances() ? square + row.read(getVariances()) : square;
+      });
+  for (auto [moment, result] : {std::pair(Count, count), std::pair(Mean, mean),
+                                std::pair(Variance, variance)})
+    row.yield(result, Index(int64_t{moment}));
 }
 
 void NormOp::emitRow(RowEmitter &row) {

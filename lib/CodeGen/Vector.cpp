@@ -71,6 +71,13 @@ Vector multiplyAdd(const Vector &a, const Vector &b, const Vector &c) {
              : apply<arith::AddIOp>(apply<arith::MulIOp>(a, b), c);
 }
 
+Vector larger(const Vector &a, const Vector &b) {
+  return Vector::zip({a, b}, [&](ValueRange scalars) -> Value {
+    return arith::MaxNumFOp::create(a.getBuilder(), scalars[0], scalars[1],
+                                    arith::FastMathFlags::nnan);
+  });
+}
+
 Vector combine(Reduction kind, const Vector &a, const Vector &b) {
   bool isFloat = a.getType().isFloat();
   switch (kind) {

@@ -7,6 +7,7 @@
 #include "pumice/Compiler/Input.h"
 #include "pumice/Dialect/Pumice/IR/PumiceOps.h"
 #include "pumice/Export/ModuleBuilder.h"
+#include "pumice/Schedule/LaneLayout.h"
 #include "pumice/Schedule/Transforms/Passes.h"
 #include "pumice/Target/Targets.h"
 
@@ -48,7 +49,7 @@ private:
   /// Runs the chosen stages on a copy of the model. Null after an error.
   OwningOpRef<ModuleOp> lower(const Target &target, StringRef program,
                               bool packed);
-  LogicalResult addPrograms(const Target &target, ModuleBuilder &builder);
+  LogicalResult addPrograms(Target target, ModuleBuilder &builder);
   LogicalResult writeFittedTarget(ModuleOp fused);
   std::string makeProgramName(const Twine &wanted);
   std::vector<std::string> describeFlags() const;
@@ -204,28 +205,35 @@ std::string Driver::makeProgramName(const Twine &wanted) {
   return name;
 }
 
-static bool hasCheck(ModuleOp program) {
-  return llvm::any_of(program.getOps<func::FuncOp>(), [](Operation *function) {
-    return function->hasAttr(PumiceDialect::kCheckAttr);
-  });
+static bool hasCheck(ModuleOp program, StringRef prefix = "") {
+  return llvm::any_of(program.getOps<func::FuncOp>(),
+                      [&](func::FuncOp function) {
+                        return function->hasAttr(PumiceDialect::kCheckAttr) &&
+                               function.getName().starts_with(prefix);
+                      });
 }
 
-LogicalResult Driver::addPrograms(const Target &target,
-                                  ModuleBuilder &builder) {
+LogicalResult Driver::addPrograms(Target target, ModuleBuilder &builder) {
   std::string name = makeProgramName(target.name);
   OwningOpRef<ModuleOp> program = lower(target, name, options.pipeline.packed);
   if (!program || failed(builder.addProgram(*program, name)))
     return failure();
-  if (!hasCheck(*program))
-    return success();
 
-  // For a device that fails the check.
-  name = makeProgramName(name + "-staged");
-  program = lower(target, name, /*packed=*/false);
-  if (!program)
+  // The programs that follow are for devices that fail a check. If the input
+  // has such a check in it already, they are no alternative.
+  auto addFallback = [&](StringRef suffix, bool packed, StringRef check) {
+    std::string own = makeProgramName(name + suffix);
+    program = lower(target, own, packed);
+    return failure(!program || (!hasCheck(*program, check) &&
+                                failed(builder.addProgram(*program, own))));
+  };
+  target.layouts.clear();
+  // A generic target has one vendor's layout, so the others need their speed.
+  if (isGeneric(target) && hasCheck(*program, kLayoutCheck) &&
+      failed(addFallback("-any-layout", options.pipeline.packed, kLayoutCheck)))
     return failure();
-  // If the input itself chose fragment order, this is no alternative.
-  return hasCheck(*program) ? success() : builder.addProgram(*program, name);
+  return hasCheck(*program) ? addFallback("-staged", /*packed=*/false, "")
+                            : success();
 }
 
 LogicalResult Driver::writeFittedTarget(ModuleOp fused) {

@@ -26,6 +26,8 @@ static void addSimplify(OpPassManager &pm, const PipelineOptions &options) {
     pm.addPass(createRecognizeLayersPass());
   }
   pm.addPass(createFoldBatchNormPass());
+  if (options.fusion)
+    pm.addPass(createFoldUpsamplingPass());
   pm.addPass(createChannelsLastPass());
   pm.addPass(createDecomposePass());
   pm.addPass(createSetPrecisionPass(
@@ -54,7 +56,9 @@ static void addSchedule(OpPassManager &pm, const PipelineOptions &options) {
   ChooseSchedulesPassOptions choice{options.schedule, options.packed};
   pm.addPass(createChooseSchedulesPass(choice));
   pm.addPass(createExpandSchedulesPass());
-  // For the kernels that expansion added.
+  if (options.fusion)
+    pm.addPass(createPlaceConcatsPass());
+  // For the kernels that those added or changed.
   pm.addPass(createChooseSchedulesPass(choice));
 }
 

@@ -1,5 +1,7 @@
 #include "pumice/Schedule/Attention.h"
 
+#include "pumice/Schedule/LaneLayout.h"
+
 #include "mlir/IR/TypeUtilities.h"
 
 #include <numeric>
@@ -31,9 +33,8 @@ int64_t getTeamWidth(int64_t depth, TeamAttentionScheduleAttr schedule) {
          vector;
 }
 
-static int64_t padDepth(int64_t depth, MNK fragment) {
-  int64_t unit = std::lcm(fragment.n, fragment.k);
-  return llvm::divideCeilSigned(depth, unit) * unit;
+static int64_t roundUp(int64_t size, int64_t unit) {
+  return llvm::divideCeilSigned(size, unit) * unit;
 }
 
 /// Rows of `columns` elements, `perChunk` to a chunk.
@@ -41,21 +42,46 @@ static TileLayout layOutRows(int64_t rows, int64_t columns, int64_t perChunk) {
   return {rows, rows, columns, perChunk, /*alongK=*/true};
 }
 
-AttentionLayout::AttentionLayout(const Attention &attention,
-                                 MatrixAttentionScheduleAttr schedule)
-    : depth(padDepth(attention.depth, schedule.getFragment())),
-      valueDepth(padDepth(attention.valueDepth, schedule.getFragment())),
-      queries(layOutRows(schedule.getSubgroups() * schedule.getFragment().m,
-                         depth, 8)),
+static bool needsSlab(MNK fragment, Type element, const Target &target) {
+  std::optional<LaneLayout> sums =
+                                LaneLayout::ofSums(fragment, element, target),
+                            lhs = LaneLayout::ofLhs(fragment, element, target);
+  return !sums || !lhs || !lhs->hasCornersOf(*sums);
+}
+
+AttentionTiles::AttentionTiles(const Attention &attention,
+                               MatrixAttentionScheduleAttr schedule,
+                               const Target &target)
+    : rows(schedule.getSubgroups() * schedule.getRows() *
+           schedule.getFragment().m),
+      depth(roundUp(attention.depth, std::lcm(schedule.getFragment().n,
+                                              schedule.getFragment().k))),
+      valueDepth(roundUp(llvm::divideCeilSigned(attention.valueDepth,
+                                                schedule.getValueParts()),
+                         schedule.getFragment().n)),
       keys(layOutRows(schedule.getKeys(), depth, 8)),
       values(layOutRows(schedule.getKeys(), valueDepth, 8)),
-      scores(layOutRows(schedule.getFragment().m, schedule.getKeys(), 4)),
-      weights(layOutRows(schedule.getFragment().m, schedule.getKeys(), 8)),
-      factors(
-          layOutRows(schedule.getFragment().m, schedule.getFragment().n, 4)),
-      slabChunks(std::max(scores.chunks, weights.chunks + factors.chunks)),
-      chunks(
-          std::max(queries.chunks, keys.chunks + values.chunks +
-                                       schedule.getSubgroups() * slabChunks)) {}
+      stageChunks(keys.chunks + values.chunks),
+      slabColumns(schedule.getKeys()) {
+  MNK fragment = schedule.getFragment();
+  int64_t room = target.sharedMemoryBytes / kChunkBytes,
+          narrowest = std::lcm(fragment.n, fragment.k);
+  auto withSlabs = [&](int64_t columns) {
+    return stageChunks +
+           schedule.getSubgroups() * layOutRows(fragment.m, columns, 4).chunks;
+  };
+  leastChunks = withSlabs(narrowest);
+  while (slabColumns > narrowest && withSlabs(slabColumns) > room)
+    slabColumns -= narrowest;
+  slabChunks = needsSlab(fragment, attention.element, target)
+                   ? layOutRows(fragment.m, slabColumns, 4).chunks
+                   : 0;
+  chunks = stageChunks + schedule.getSubgroups() * slabChunks;
+  if (chunks + stageChunks <= room &&
+      Dims(attention.op).getMax(attention.keys) > schedule.getKeys()) {
+    stages = 2;
+    chunks += stageChunks;
+  }
+}
 
 } // namespace mlir::pumice

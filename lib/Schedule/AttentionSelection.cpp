@@ -1,21 +1,14 @@
 // Attention is estimated as waves of workgroups, each a chain of instructions.
 // It takes the longer of those chains and of issuing all their instructions.
-// The rates are fitted to 400 timings of ten shapes on an H100.
 
 #include "AttentionSelection.h"
 
+#include "CostModel.h"
 #include "Legality.h"
 
 #include <cmath>
 
 namespace mlir::pumice {
-
-/// Cycles: of a dispatch, of a step that waits for memory, and of merging a
-/// part.
-constexpr double kLaunchCycles = 3700, kStepCycles = 600, kPartCycles = 100;
-/// Instructions that a compute unit issues in a cycle, counting each lane's.
-constexpr double kIssueRate = 52;
-constexpr double kUnitRegisters = 65536, kUnitSharedBytes = 56 << 10;
 
 namespace {
 
@@ -23,7 +16,7 @@ class AttentionLister {
 public:
   AttentionLister(KernelOp kernel, const Target &target,
                   function_ref<void(Attribute, double)> offer)
-      : attention(kernel), target(target), offer(offer),
+      : attention(kernel), target(target), rates(target), offer(offer),
         context(kernel.getContext()) {
     Dims dims(kernel);
     groups = dims.getMaxElements({attention.batch, attention.groups});
@@ -33,11 +26,14 @@ public:
 
   void listMatrices() {
     for (MNK fragment : getFragments(attention.element, target))
-      for (int64_t subgroups : {4, 2, 8, 1})
-        for (int64_t step : {64, 32, 128, 16})
-          if (step % fragment.n == 0 && step % fragment.k == 0)
-            consider(MatrixAttentionScheduleAttr::get(context, fragment,
-                                                      subgroups, step));
+      for (int64_t subgroups : {4, 2, 8, 1, 3, 6, 9, 12})
+        for (int64_t step : {64, 32, 128, 16, 80, 8})
+          for (int64_t rows : {1, 2})
+            for (int64_t parts = 1;
+                 parts == 1 || parts * 32 <= attention.valueDepth; parts *= 2)
+              if (step % fragment.n == 0 && step % fragment.k == 0)
+                consider(MatrixAttentionScheduleAttr::get(
+                    context, fragment, subgroups, step, rows, parts));
   }
 
   void listTeams() {
@@ -62,58 +58,95 @@ private:
 
   int64_t getRows() const { return queries * attention.headsPerGroup; }
 
-  /// What one invocation takes; its workgroup's share of a compute unit's
-  /// memory is `sharedBytes`.
-  struct Load {
-    double registers, instructions, waiting = 0, sharedBytes = 0;
-  };
-
-  double estimate(int64_t workgroups, int64_t invocations, Load load) const {
-    double perUnit =
-        std::ceil(static_cast<double>(workgroups) / target.computeUnits);
-    double resident = std::floor(
-        std::min({kUnitRegisters / (load.registers * invocations),
-                  kUnitSharedBytes / (load.sharedBytes + 1024), perUnit}));
-    // A lone subgroup issues an instruction in about three cycles.
-    double chain = load.waiting + 3 * load.instructions;
-    return kLaunchCycles +
-           std::hypot(std::ceil(perUnit / std::max(resident, 1.)) * chain,
-                      perUnit * invocations * load.instructions / kIssueRate);
+  double countRegisters(MatrixAttentionScheduleAttr schedule,
+                        const AttentionTiles &tiles, double chunks) {
+    MNK fragment = schedule.getFragment();
+    double rows = 1. * fragment.m * schedule.getRows() / target.subgroupSize;
+    double perScore = attention.op.getMask() ? 1.9 : 1.4;
+    return rates.attentionRegisters + fragment.n / 2. + 4 * chunks +
+           rows * (perScore * schedule.getKeys() + 1.1 * tiles.valueDepth +
+                   tiles.depth / 2.);
   }
 
   void consider(MatrixAttentionScheduleAttr schedule) {
     if (findFault(schedule, attention, target))
       return;
-    AttentionLayout layout(attention, schedule);
+    AttentionTiles tiles(attention, schedule, target);
     MNK fragment = schedule.getFragment();
-    int64_t invocations = schedule.getSubgroups() * target.subgroupSize,
-            step = schedule.getKeys();
-    double lanes = target.subgroupSize,
-           depths = layout.depth + layout.valueDepth;
-    double scores = fragment.m * step / lanes,
-           chunks = step * depths / 8 / invocations;
-    double registers =
-        70 + scores + 4 * chunks +
-        fragment.m * (layout.depth / 2. + layout.valueDepth) / lanes;
-    double products = fragment.m * step * depths;
-    // Some drivers take long to compile unrolled matrices.
-    if (registers > 2 * target.maxAccumulators + 96 ||
-        products > 2 * target.maxAccumulators * fragment.volume())
+    double subgroups = schedule.getSubgroups(), step = schedule.getKeys(),
+           lanes = target.subgroupSize, invocations = subgroups * lanes,
+           rows = fragment.m * schedule.getRows(),
+           depths = tiles.depth + tiles.valueDepth;
+    // A driver that has few registers to give also compiles slowly.
+    double products = rows * step * depths, budget = target.maxAccumulators;
+    if (step > fragment.k &&
+        products > budget * budget / 16 * fragment.volume())
       return;
-    int64_t steps = llvm::divideCeilSigned(keys, step);
-    int64_t workgroups =
-        groups * attention.headsPerGroup *
-        llvm::divideCeilSigned(queries, schedule.getSubgroups() * fragment.m);
-    double instructions =
-        steps * (80 + 9 * scores + 6 * chunks + products / lanes / 20) +
-        3.6 * depths;
-    Load load{.registers = registers,
-              .instructions = instructions,
-              .sharedBytes = static_cast<double>(layout.chunks * kChunkBytes)};
-    // Shallow fragments take more instructions than their arithmetic shows.
-    offer(schedule, estimate(workgroups, invocations, load) *
-                        (registers > 250 ? 1.5 : 1) *
-                        (fragment.k < 16 ? 1.02 : 1));
+    double steps = up(keys, step), tileCount = up(queries, tiles.rows);
+    double chunks = up(step * tiles.depth / 8, invocations) +
+                    up(step * tiles.valueDepth / 8, invocations);
+    double registers = countRegisters(schedule, tiles, steps > 1 ? chunks : 0);
+    // Subgroups are dealt out to the schedulers, which each have their own.
+    double limit = std::min(budget + rates.spareRegisters,
+                            rates.unitRegisters / lanes / rates.unitSchedulers /
+                                up(subgroups, rates.unitSchedulers));
+
+    // One subgroup's cycles in a step, on each resource of its scheduler.
+    double multiplying = 2 * products / rates.attentionFlops *
+                         (fragment.k < 16 ? rates.attentionShallow : 1) *
+                         (fragment.n < 16 ? rates.attentionNarrow : 1);
+    double perScore = rates.attentionScore +
+                      (attention.op.getMask() ? rates.attentionMask : 0) +
+                      (tiles.slabChunks ? rates.attentionSlab : 0);
+    double issuing = rates.attentionStep + rates.attentionChunk * chunks +
+                     rows / lanes * (perScore * step + tiles.valueDepth);
+    double sharing = 2 * step * depths / rates.attentionSharedBytes;
+    double edges = rates.attentionEdge * rows / lanes *
+                   (tiles.valueDepth + tiles.depth / 2.);
+
+    double perUnit = groups * attention.headsPerGroup *
+                     schedule.getValueParts() * tileCount / target.computeUnits;
+    // Causal workgroups differ in length, and so fill each other's gaps.
+    bool isUneven =
+        attention.op.getCausal() && queries == keys && tileCount > 1;
+    double share = isUneven ? (tileCount + 1) / (2 * tileCount) : 1;
+    perUnit = isUneven ? std::max(perUnit, 1 / share) : std::ceil(perUnit);
+    double resident = std::max(
+        1.,
+        std::floor(std::min(
+            {rates.unitRegisters / (std::min(registers, limit) * invocations),
+             rates.attentionUnitSharedBytes /
+                 (tiles.chunks * kChunkBytes + kSharedOverhead),
+             std::ceil(perUnit)})));
+    auto wave = [&](double workgroups) {
+      double work =
+          share * steps * longerOf({multiplying, issuing, sharing}) + edges;
+      double chain = share * steps *
+                         (rates.attentionLatency +
+                          rates.attentionAlone * (multiplying + issuing)) +
+                     edges;
+      return longerOf(
+          {up(workgroups * subgroups, rates.unitSchedulers) * work, chain});
+    };
+    double rest = isUneven ? 0 : std::fmod(perUnit, resident);
+    double cycles = (perUnit - rest) / resident * wave(resident) +
+                    (rest > 0 ? wave(rest) : 0);
+    offer(schedule, rates.dispatchCycles +
+                        cycles * (1 + rates.attentionSpill *
+                                          std::max(0., registers - limit)));
+  }
+
+  double estimateTeams(int64_t workgroups, int64_t invocations,
+                       double registers, double instructions,
+                       double waiting) const {
+    double perUnit = up(workgroups, target.computeUnits);
+    double resident = std::floor(
+        std::min(rates.unitRegisters / (registers * invocations), perUnit));
+    // A lone subgroup issues an instruction in about three cycles.
+    double chain = waiting + 3 * instructions;
+    return rates.dispatchCycles +
+           std::hypot(up(perUnit, std::max(resident, 1.)) * chain,
+                      perUnit * invocations * instructions / rates.teamIssue);
   }
 
   void consider(Teams teams) {
@@ -141,17 +174,20 @@ private:
     double instructions =
         steps * step * each +
         rows * (width / 2 + 2) * (4 + 5 * std::log2(keyTeams));
-    double cycles = estimate(
-        workgroups, invocations,
-        {std::min(registers, 255.), instructions, steps * kStepCycles});
+    double limit = target.maxAccumulators + rates.spareRegisters;
+    double cycles =
+        estimateTeams(workgroups, invocations, std::min(registers, limit),
+                      instructions, steps * rates.teamStepCycles);
     offer(schedule,
           cycles * std::max(1., registers / (target.maxAccumulators + 64)) *
-                  (registers > 255 ? 4 : 1) +
-              (split > 1 ? kLaunchCycles + kPartCycles * split : 0));
+                  (registers > limit ? 4 : 1) +
+              (split > 1 ? rates.dispatchCycles + rates.teamPartCycles * split
+                         : 0));
   }
 
   Attention attention;
   const Target &target;
+  Rates rates;
   function_ref<void(Attribute, double)> offer;
   MLIRContext *context;
   /// Upper bounds; the groups are those of the whole batch.

@@ -12,17 +12,6 @@
 
 namespace mlir::pumice {
 
-/// What a workgroup takes of workgroup memory beyond its own arrays.
-constexpr double kSharedOverhead = 1 << 10;
-
-static double up(double a, double b) { return std::ceil(a / b); }
-static double longerOf(std::initializer_list<double> times) {
-  double sum = 0;
-  for (double time : times)
-    sum += time * time * time * time;
-  return std::sqrt(std::sqrt(sum));
-}
-
 CostModel::CostModel(KernelOp kernel, const Product &product,
                      const Target &target)
     : rates(target), product(product), target(target),

@@ -4,7 +4,21 @@
 #include "pumice/Schedule/Problem.h"
 #include "pumice/Target/Rates.h"
 
+#include <cmath>
+
 namespace mlir::pumice {
+
+/// What a workgroup takes of workgroup memory beyond its own arrays.
+constexpr double kSharedOverhead = 1 << 10;
+
+inline double up(double a, double b) { return std::ceil(a / b); }
+/// A smooth maximum, for times that overlap only in part.
+inline double longerOf(std::initializer_list<double> times) {
+  double sum = 0;
+  for (double time : times)
+    sum += time * time * time * time;
+  return std::sqrt(std::sqrt(sum));
+}
 
 /// Estimates, in clock cycles, that serve only to rank a product's schedules.
 class CostModel {

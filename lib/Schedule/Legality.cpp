@@ -91,17 +91,21 @@ const char *findFault(MatrixAttentionScheduleAttr schedule,
   MNK fragment = schedule.getFragment();
   if (!llvm::is_contained(getFragments(attention.element, target), fragment))
     return kNoSuchMatrix;
-  int64_t rowLanes = target.subgroupSize / fragment.m;
-  if (target.subgroupSize % fragment.m != 0 ||
-      schedule.getKeys() % (8 * rowLanes) != 0 ||
-      fragment.n % (4 * rowLanes) != 0 ||
-      (rowLanes > 1 && !target.has(Feature::SubgroupShuffle)))
+  // Without a known layout, each lane takes whole chunks of a fragment's sums.
+  if (!llvm::isPowerOf2_64(fragment.volume()) ||
+      fragment.m * fragment.n < 4 * target.subgroupSize ||
+      (target.subgroupSize > fragment.m &&
+       !target.has(Feature::SubgroupShuffle)))
     return "the lanes of a subgroup cannot share its rows evenly";
   if (AttentionOp(attention.op).getParts())
     return "its keys are split";
-  if (AttentionLayout(attention, schedule).chunks * kChunkBytes >
-      target.sharedMemoryBytes)
+  AttentionTiles tiles(attention, schedule, target);
+  if (tiles.leastChunks * kChunkBytes > target.sharedMemoryBytes)
     return kTooMuchSharedMemory;
+  if (schedule.getRows() * schedule.getKeys() *
+          (tiles.depth + tiles.valueDepth) >
+      kMaxUnrolled * fragment.n * fragment.k / 16)
+    return kUnrollsTooFar;
   return schedule.getSubgroups() * target.subgroupSize > target.maxInvocations
              ? kTooManyInvocations
              : nullptr;
@@ -140,6 +144,11 @@ const char *findFault(TeamAttentionScheduleAttr schedule,
                                                            : nullptr;
 }
 
+bool holdsStrip(AffineExpr size, int64_t strip, const Dims &dims) {
+  return dims.getDivisor(size) % strip == 0 ||
+         dims.getBounds(size).min >= strip;
+}
+
 static const char *findMapFault(KernelOp kernel, int64_t invocations,
                                 int64_t vector, const Target &target) {
   AffineExpr elements =
@@ -155,9 +164,9 @@ static const char *findFault(MapScheduleAttr schedule, KernelOp kernel,
   Dims dims(kernel);
   if (schedule.getStrip() > 1 &&
       (shape.size() < 2 ||
-       dims.getDivisor(shape.end()[-2]) % schedule.getStrip() != 0 ||
+       !holdsStrip(shape.end()[-2], schedule.getStrip(), dims) ||
        dims.getDivisor(shape.back()) % schedule.getVector() != 0))
-    return "its strip and vector do not divide the last two axes";
+    return "its strip and vector do not fit the last two axes";
   if (schedule.getVector() * schedule.getUnroll() * schedule.getStrip() >
       kMaxUnrolled)
     return kUnrollsTooFar;
@@ -253,9 +262,9 @@ LogicalResult verifyBody(KernelOp kernel) {
       if (!epilogue.contains(use.get()) || &op == anchor)
         continue;
       if (!keepsIndex(use) && !isa<InvertibleViewOpInterface>(op) &&
-          !(hasColumns &&
-            llvm::is_contained({Reading::Columns, Reading::Grouped},
-                               getReading(use))))
+          getReading(use) != Reading::Crop &&
+          !(hasColumns && llvm::is_contained({Reading::Columns, Reading::Grouped},
+                                             getReading(use))))
         return op.emitOpError() << "cannot stand in an epilogue";
       epilogue.insert(op.getResult(0));
     }

@@ -20,6 +20,9 @@ const char *findFault(MatrixAttentionScheduleAttr schedule,
 const char *findFault(TeamAttentionScheduleAttr schedule,
                       const Attention &attention, const Target &target);
 
+/// Whether an axis can be taken in strips of this length.
+bool holdsStrip(AffineExpr size, int64_t strip, const Dims &dims);
+
 } // namespace mlir::pumice
 
 #endif // PUMICE_LIB_SCHEDULE_LEGALITY_H

@@ -3,6 +3,7 @@
 #include "AttentionSelection.h"
 #include "CostModel.h"
 #include "Legality.h"
+#include "Rules.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -19,10 +20,6 @@ ArrayRef<StringLiteral> getScheduleKinds() {
   return kinds;
 }
 
-/// Maps and row reductions follow rules rather than estimates. Their other
-/// schedules rank this much later, for a tuner to try.
-constexpr double kSecondChoice = 10;
-
 /// A shorter part of K takes less time than the dispatch that splitting adds.
 constexpr int64_t kMinSplitDepth = 128;
 
@@ -36,8 +33,8 @@ class Selector {
 public:
   Selector(KernelOp kernel, const Target &target,
            const SelectionOptions &options, size_t limit)
-      : kernel(kernel), context(kernel.getContext()), dims(kernel),
-        target(target), options(options), limit(limit),
+      : kernel(kernel), context(kernel.getContext()), target(target),
+        options(options), limit(limit),
         invocations(llvm::bit_floor(std::min(256U, target.maxInvocations))) {}
 
   SmallVector<Candidate> run() {
@@ -63,8 +60,6 @@ public:
                                                              : kTeamAttention,
                   cycles, schedule);
           });
-    } else if (isa_and_present<RowOpInterface>(anchor)) {
-      offerRows(Rows(anchor));
     } else if (isa_and_present<PackOp>(anchor)) {
       rule = "it packs the right operand of a product";
       offer(kPackedMatrix, 0,
@@ -73,8 +68,10 @@ public:
                 std::min<int64_t>(4, target.maxInvocations /
                                          std::max(target.subgroupSize, 1U))));
     } else {
-      rule = "no invocation needs the work of another";
-      offerMap(0);
+      rule = listByRules(kernel, target, [&](Attribute schedule, double rank) {
+        offer(isa<MapScheduleAttr>(schedule) ? kMap : kRowReduce, rank,
+              schedule);
+      });
     }
     SmallVector<Candidate> ranked;
     for (auto [cycles, schedule] : best)
@@ -139,96 +136,6 @@ private:
     // Attributes live as long as the context: make only those that are kept.
     if (double cycles = costs->estimate(tiling); wants(kind, cycles))
       offer(kind, cycles, tiling.getAttr(context));
-  }
-
-  int64_t getMapVector() {
-    AffineExpr elements = getProduct(getShape(getMapped(kernel)), context);
-    return getVectorWidth(dims.getDivisor(elements),
-                          getResultsPerChunk(kernel));
-  }
-
-  /// The strips that save loads: only windows overlap.
-  SmallVector<int64_t> getStrips(int64_t vector) {
-    SmallVector<int64_t> strips = {1};
-    Shape shape = getShape(getMapped(kernel));
-    if (kernel.getBody()->getOps<WindowsOp>().empty() || shape.size() < 2 ||
-        dims.getDivisor(shape.back()) % vector != 0)
-      return strips;
-    for (int64_t strip = 2; strip <= target.maxAccumulators / 16; ++strip)
-      if (dims.getDivisor(shape.end()[-2]) % strip == 0)
-        strips.push_back(strip);
-    return strips;
-  }
-
-  void offerMap(double cycles) {
-    int64_t elements = dims.getMaxElements(getMapped(kernel).getType());
-    int64_t vector = getMapVector(), wave = target.computeUnits * invocations;
-    // A small reduction gains more from invocations than from wide loads.
-    while (kernel.getAnchor() && vector > 2 && elements / vector < wave)
-      vector /= 2;
-    bool fillsDevice = elements / vector >= wave * 32;
-    int64_t unroll = fillsDevice && !kernel.getAnchor()
-                         ? getResultsPerChunk(kernel) / vector
-                         : 1;
-    int64_t strip = 1;
-    for (int64_t longer : getStrips(vector))
-      if (longer <= 4 && elements / (vector * longer) >= wave)
-        strip = longer;
-    offer(kMap, cycles,
-          MapScheduleAttr::get(context, invocations, vector, unroll, strip));
-
-    for (int64_t size : {invocations, std::max<int64_t>(invocations / 2, 1)})
-      for (int64_t width = getMapVector(); width > 0 && width * 4 >= vector;
-           width /= 2)
-        for (int64_t length : getStrips(width))
-          for (int64_t passes = 1; passes <= (kernel.getAnchor() ? 1 : 4);
-               passes *= 2)
-            offer(kMap, cycles + kSecondChoice,
-                  MapScheduleAttr::get(context, size, width, passes, length));
-  }
-
-  void offerRows(const Rows &rows) {
-    int64_t length = dims.getMax(rows.length), count = dims.getMax(rows.count);
-    int64_t perChunk = getElementTypeOrSelf(rows.input).isF64() ? 2 : 8;
-    Shape shape = getShape(rows.input);
-    auto countLoadsAlongLast = [&](bool inRow) -> int64_t {
-      for (int64_t axis : llvm::reverse(llvm::seq(std::ssize(shape))))
-        if (shape[axis] != 1 && llvm::is_contained(rows.axes, axis) == inRow)
-          return countLoads(kernel, rows.input, axis, perChunk) * 2 -
-                 (axis + 1 == std::ssize(shape));
-      return INT64_MAX;
-    };
-    bool across = length * count > 0 &&
-                  countLoadsAlongLast(false) < countLoadsAlongLast(true);
-
-    int64_t vector =
-        getVectorWidth(dims.getDivisor(across ? rows.count : rows.length),
-                       across ? perChunk / 2 : perChunk);
-    int64_t items = across ? length : length / vector,
-            slots = across ? count / vector : count;
-    // Grow the team until rows fit in registers and the device is full.
-    int64_t team = 1, maxTeam = across ? std::max<int64_t>(invocations / 8, 1)
-                                       : invocations;
-    while (team < maxTeam && 2 * team <= items &&
-           ((!across && (team < 8 || items > 4 * team)) ||
-            slots * team < target.computeUnits * invocations * 2))
-      team *= 2;
-    bool isShort =
-        length <= 9 || (across && team == 1) || (length <= 32 && across);
-    bool isMap = rows.op->hasTrait<trait::Indexable>();
-    rule = llvm::formatv(isMap && isShort
-                             ? "one invocation can take a row of {0} elements"
-                             : "invocations must share rows of {0} elements",
-                         length);
-    if (isMap)
-      offerMap(isShort ? 0 : 2);
-    offer(
-        kRowReduce, 1,
-        RowReduceScheduleAttr::get(context, invocations, team, vector, across));
-    for (int64_t other = 1; other <= std::min(invocations, items); other *= 2)
-      offer(kRowReduce, 1 + kSecondChoice,
-            RowReduceScheduleAttr::get(context, invocations, other, vector,
-                                       across));
   }
 
   void offerSmallBatch(const Product &product) {
@@ -338,7 +245,6 @@ private:
 
   KernelOp kernel;
   MLIRContext *context;
-  Dims dims;
   const Target &target;
   const SelectionOptions &options;
   size_t limit;

@@ -62,8 +62,8 @@ static Attribute toAttribute(const json::Value &value, Builder &builder) {
 }
 
 Result<Target> readTarget(Attribute description) {
-  // A description holds a list, which holds matrix shapes.
-  constexpr int depth = 3;
+  // A description holds a list, which holds layouts, which hold lists.
+  constexpr int depth = 4;
   return ::pumice::parseTarget(
              llvm::formatv("{0}", toJson(description, depth)).str())
       .and_then(verifyRates);

@@ -68,17 +68,20 @@ void bindDevice(nb::module_ &module) {
       .def_ro("name", &DeviceInfo::name)
       .def_ro("driver", &DeviceInfo::driver)
       .def_ro("lacks", &DeviceInfo::lacks)
-      .def_prop_ro(
-          "kind",
-          [](const DeviceInfo &info) { return deviceKindName(info.kind); })
-      .def("target", [](const DeviceInfo &info) {
-        return printTarget(describeTarget(info));
+      .def_prop_ro("kind", [](const DeviceInfo &info) {
+        return deviceKindName(info.kind);
       });
   module.def("list_devices", [] { return withoutGil(listDevices); });
   module.def("find_device", find);
   nb::class_<Device>(module, "Device")
       .def_static("open", openDevice)
       .def("is_lost", &Device::isLost)
+      .def("measure_target",
+           [](const Device &device) {
+             return withoutGil([&] {
+               return Result<std::string>(printTarget(device.measureTarget()));
+             });
+           })
       .def("allocated_bytes",
            [](const Device &device) { return device.memoryUsage().device; });
   nb::class_<DeviceTensor>(module, "Tensor")

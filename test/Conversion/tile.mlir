@@ -137,12 +137,15 @@ func.func @packed_matrix(%x: !t, %w: !t) -> !t {
 
 // -----
 
-// The scores stay within one kernel, between its two products.
+// The scores stay in registers between the two products of one kernel. The
+// only other kernel checks the lane layout.
 // CHECK-LABEL: func @matrix_attention
 // CHECK: kernel.func {{.*}} <invocations = 32, subgroup_size = 32
 // CHECK: kernel.multiply_add
-// CHECK: math.exp
+// CHECK-NOT: kernel.matrix_store
+// CHECK: math.exp2
 // CHECK: kernel.multiply_add
+// CHECK: kernel.func
 // CHECK-NOT: kernel.func
 #s = #pumice.matrix_attention<fragment = 16x16x16, subgroups = 1, keys = 16>
 !t = tensor<1x1x32x16xf16>

@@ -107,6 +107,66 @@ def test_every_length(tools, target, schedule, dtype):
         assert not find_mismatch(got, reference.attention(data, data, data, 0.2, position=0))
 
 
+def knowing(tools, device, roles):
+    """The device, with only these roles' layouts recorded."""
+    unknown = {role: [] for role in ("lhs", "rhs", "sum") if role not in roles}
+    layouts = [layout | unknown for layout in device.description["layouts"]]
+    return device.but(tools.folder, layouts=layouts)
+
+
+def on_matrices(y, device, **fields):
+    shape = next(s for s in device.description["matrices"] if s["operand"] == "f16")
+    fields = {"keys": 2 * shape["k"]} | fields
+    spelled = ", ".join(f"{name} = {value}" for name, value in fields.items())
+    fragment = "{m}x{n}x{k}".format(**shape)
+    annotate(y, f"pumice.schedule = #pumice.matrix_attention<fragment = {fragment}, {spelled}>")
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("roles", [("lhs", "sum"), ("sum",), ()])
+def test_scores_in_registers_and_through_memory(tools, device, roles, large):
+    model = Model()
+    y = add_attention(model, F16, (2, 1), (41, 37), (12, 20), position=[2], batch=1)
+    on_matrices(y, device, subgroups=2, rows=2)
+    y = add_attention(model, F16, (1, 1), (9, 22), (24, 40), mask=(1, 1, 9, 22), batch=1)
+    on_matrices(y, device, subgroups=3, value_parts=3)
+    for depth in [40, 72, 80, 160, 256, 512] * large:
+        add_attention(model, F16, (4, 2), (333, 333), (depth, depth), position=[0], batch=1)
+    target = knowing(tools, device, roles)
+    module = tools.compile(model.save(tools.folder), target)
+    run = model.check_run(tools, module)
+    assert set(run.schedules) == {"matrix_attention"}
+    assert not run.report["passed_over"]
+    checks = tools.describe(module)["programs"][0]["checks"]
+    assert bool(checks) == bool(roles)
+    assert all(name.startswith("lane_layout") for name in checks)
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("role", ["lhs", "sum"])
+def test_a_wrong_layout_is_caught_at_load(tools, device, role):
+    model = Model()
+    on_matrices(add_attention(model, F16, (1, 1), (9, 20), (8, 8)), device, subgroups=1)
+    swapped = [
+        layout | {role: [*layout[role][:-2], *layout[role][:-3:-1]]}
+        for layout in device.description["layouts"]
+    ]
+    run = model.check(tools, device.but(tools.folder, layouts=swapped))
+    assert "lane_layout" in run.report["passed_over"][0]["reason"]
+    assert run.schedules == ["matrix_attention"]
+
+
+@on_every_schedule
+def test_huge_scores_and_any_scale(tools, target, schedule, dtype):
+    model = Model()
+    (query, q), (key, k) = (model.normal((1, 1, 11, 8), dtype, scale=9000) for _ in range(2))
+    value, v = model.normal((1, 1, 11, 8), dtype)
+    for scale in [1, -1, 0]:
+        y = transformer.attention(query, key, value, scale=scale)
+        model.expect("huge", y, reference.attention(q, k, v, scale))
+    model.check(tools, target, schedule=schedule)
+
+
 def test_spelled_out_attention_is_one_dispatch(tools, device):
     model = Model()
     (query, q), (key, k), (value, v) = (model.normal((2, 3, 5, 8)) for _ in range(3))

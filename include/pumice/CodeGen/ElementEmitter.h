@@ -88,14 +88,21 @@ public:
   virtual KernelBuilder &getBuilder() = 0;
   /// Combines `term` of each element of the row.
   virtual Vector reduce(Reduction kind, Function term) = 0;
-  /// The op's one result for the row.
-  virtual void yield(const Vector &result) = 0;
+  /// Within a `term`: another operand's element at the same index.
+  virtual Vector read(Value operand) = 0;
+  /// The op's result for the row. If it has several, `leading` says which.
+  virtual void yield(const Vector &result, ArrayRef<Index> leading = {}) = 0;
   /// The op's result for each element of the row.
   virtual void yieldEach(Function result) = 0;
 };
 
 void emitRow(RowOpInterface op, RowEmitter &row);
 Statistics measureRow(NormOp op, RowEmitter &row);
+
+/// The results at several indices, from one loop, so that what their windows
+/// have in common is loaded once.
+SmallVector<Vector> reduceTogether(ElementEmitter &emitter, ReduceOp op,
+                                   ArrayRef<Indices> indices);
 
 /// The index that has `row` along `axes` and `rest` along the others.
 Indices interleaveAxes(ArrayRef<Index> rest, ArrayRef<Index> row,

@@ -51,6 +51,9 @@ public:
   Vector guardWithZero(ArrayRef<Below> conditions, ArrayRef<Index> index,
                        Type element,
                        function_ref<Vector(ArrayRef<Index>)> body);
+  /// `usual` where all conditions hold, else as many vectors from `otherwise`.
+  SmallVector<Vector> choose(ArrayRef<Below> conditions, ArrayRef<Vector> usual,
+                             function_ref<SmallVector<Vector>()> otherwise);
   /// `body(i, carried)` for i in `[0, count)`, unrolled up to `unrollLimit`.
   Values loop(const Index &count, ValueRange initial,
               function_ref<Values(const Index &, ValueRange)> body,

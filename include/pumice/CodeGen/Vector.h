@@ -22,6 +22,10 @@ public:
     return scalars[size() == 1 ? 0 : component];
   }
   Vector at(unsigned component) const { return {*builder, (*this)[component]}; }
+  Vector slice(size_t first, size_t count) const {
+    return size() == 1 ? *this
+                       : Vector(*builder, getScalars().slice(first, count));
+  }
   ArrayRef<Value> getScalars() const { return scalars; }
   /// Exactly `width` scalars.
   SmallVector<Value> expand(unsigned width) const;
@@ -97,10 +101,8 @@ inline Vector select(const Vector &condition, double a, const Vector &b) {
 }
 Vector multiplyAdd(const Vector &a, const Vector &b, const Vector &c);
 
-/// The larger; `a` if `b` is NaN.
-inline Vector larger(const Vector &a, const Vector &b) {
-  return select(compare(arith::CmpFPredicate::OGT, b, a), b, a);
-}
+/// The larger, in one instruction; either of the two if one is NaN.
+Vector larger(const Vector &a, const Vector &b);
 
 Vector combine(Reduction kind, const Vector &a, const Vector &b);
 

@@ -22,18 +22,23 @@ struct Attention {
 /// How many of `depth` elements each invocation of a team holds.
 int64_t getTeamWidth(int64_t depth, TeamAttentionScheduleAttr schedule);
 
-/// Workgroup memory under a matrix schedule: a step's keys, its values, and a
-/// slab for each subgroup. The queries pass through first, over all of it.
-struct AttentionLayout {
-  AttentionLayout(const Attention &attention,
-                  MatrixAttentionScheduleAttr schedule);
+/// What a workgroup holds under a matrix schedule. Its memory has the keys and
+/// the values of one or two steps, then a slab for each subgroup.
+struct AttentionTiles {
+  AttentionTiles(const Attention &attention,
+                 MatrixAttentionScheduleAttr schedule, const Target &target);
 
-  /// Padded to whole fragments.
-  int64_t depth, valueDepth;
-  TileLayout queries, keys, values;
-  /// In turn, a slab holds scores, then weights and a fragment of factors.
-  TileLayout scores, weights, factors;
-  int64_t slabChunks, chunks;
+  /// Queries, and the depths of their keys and of their part of the values,
+  /// padded to whole fragments.
+  int64_t rows, depth, valueDepth;
+  TileLayout keys, values;
+  /// Two steps fit on some targets, which saves a barrier in each.
+  int64_t stages = 1, stageChunks;
+  /// No slab is needed where sums become left operands in registers.
+  int64_t slabColumns, slabChunks;
+  int64_t chunks;
+  /// The least that will do on a device whose lane layout is not known.
+  int64_t leastChunks;
 };
 
 } // namespace mlir::pumice

@@ -10,6 +10,7 @@
 namespace mlir::pumice {
 
 using ::pumice::Feature;
+using ::pumice::MatrixLayout;
 using ::pumice::MatrixShape;
 using ::pumice::Target;
 
@@ -32,6 +33,9 @@ bool isGeneric(const Target &target);
 /// Whether a program for `target` may use `feature`. A generic target also
 /// allows what a model's own element types call for.
 bool allows(const Target &target, Feature feature);
+
+/// Whether `target` stands for the devices of several vendors.
+bool isGeneric(const Target &target);
 
 } // namespace mlir::pumice
 

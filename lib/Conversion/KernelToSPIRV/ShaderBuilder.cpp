@@ -1,5 +1,6 @@
 #include "ShaderBuilder.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::pumice {
@@ -145,6 +146,12 @@ void ShaderBuilder::translateOp(Operation *op) {
           [&](auto known) {
             values.map(op->getResults(), SmallVector<Value>{translate(known)});
           })
+      // Upstream has no pattern for this one.
+      .Case([&](math::Exp2Op power) {
+        values.map(
+            power.getResult(),
+            spirv::GLExp2Op::create(b, get(power.getOperand())).getResult());
+      })
       .Default([&](Operation *other) { b.clone(*other, values); });
 }
 

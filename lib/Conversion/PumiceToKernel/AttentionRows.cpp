@@ -1,7 +1,5 @@
 #include "AttentionRows.h"
 
-#include "pumice/CodeGen/Functions.h"
-
 #include <cfloat>
 
 namespace mlir::pumice {
@@ -11,15 +9,15 @@ OnlineSoftmax OnlineSoftmax::start(KernelBuilder &b) {
           getConstant(b, b.getF32Type(), 0)};
 }
 
-Vector OnlineSoftmax::raise(const Vector &candidate) {
+Vector OnlineSoftmax::raise(const Vector &candidate, Decay decay) {
   Vector old = std::exchange(peak, larger(peak, candidate));
-  Vector factor = emitDecay(old - peak);
+  Vector factor = decay(old - peak);
   total = total * factor;
   return factor;
 }
 
-Vector OnlineSoftmax::weigh(const Vector &scores) {
-  Vector weights = emitDecay(scores - peak);
+Vector OnlineSoftmax::weigh(const Vector &scores, Decay decay) {
+  Vector weights = decay(scores - peak);
   for (unsigned i = 0; i < weights.size(); ++i)
     total = total + weights.at(i);
   return weights;
@@ -50,9 +48,12 @@ AttentionKeys::AttentionKeys(Tiler &tiler, const Attention &attention,
                    before + after + 1) -
                before;
   }
-  visible = op.getCausal()
-                ? minimum(count, maximum(position + lastQuery + 1, 0))
-                : count;
+  visible = countSeen(lastQuery);
+}
+
+Index AttentionKeys::countSeen(const Index &query) {
+  return op.getCausal() ? minimum(count, maximum(position + query + 1, 0))
+                        : count;
 }
 
 Vector AttentionKeys::read(Value operand, const Index &key,
@@ -60,29 +61,49 @@ Vector AttentionKeys::read(Value operand, const Index &key,
   return tiler.emitter.valueAt(operand, {batch, group, key, depth});
 }
 
-Vector AttentionKeys::score(const Vector &products, const Index &head,
-                            const Index &query, const Index &firstKey) {
-  int64_t width = getVectorWidth(count.getDivisor(), products.size());
-  Index seen = op.getCausal() ? minimum(count, position + query + 1) : count;
+Vector AttentionKeys::loadMask(const Pairing &pairing) {
+  // Neighbouring keys take one load.
+  int64_t width = 1;
+  while (width < std::ssize(pairing.offsets) && pairing.offsets[width] == width)
+    ++width;
+  width = getVectorWidth(count.getDivisor(), width);
   KernelBuilder::Values scalars;
-  for (int64_t first = 0; first < products.size(); first += width) {
-    Vector scores = op.getScale().convertToDouble() *
-                    Vector(b, products.getScalars().slice(first, width));
-    if (Value mask = op.getMask()) {
-      Indices at = {batch, head, query,
-                    tiler.span(clamp(firstKey + first, count, width), width)};
-      scores = scores +
-               tiler.emitter.valueAt(mask, broadcastIndex(at, getShape(mask)));
-    }
-    Index left = seen - firstKey;
-    if (left.getBounds().min < first + width)
-      scores = select(compare(arith::CmpIPredicate::sge,
-                              b.emitVector(tiler.span(first, width)),
-                              b.emitVector(left)),
-                      -HUGE_VAL, scores);
-    scalars.append(scores.expand(width));
+  for (size_t i = 0; i < pairing.offsets.size(); i += width) {
+    Index key = clamp(pairing.firstKey + pairing.offsets[i], count, width);
+    Indices at = {batch, pairing.head, pairing.query, tiler.span(key, width)};
+    scalars.append(
+        tiler.emitter
+            .valueAt(op.getMask(), broadcastIndex(at, getShape(op.getMask())))
+            .expand(width));
   }
   return {b, scalars};
+}
+
+Vector AttentionKeys::scaleAndMask(const Vector &products,
+                                   const Pairing &pairing) {
+  Vector scores = op.getScale().convertToDouble() * products;
+  return op.getMask() ? scores + loadMask(pairing) : scores;
+}
+
+Vector AttentionKeys::hide(const Vector &scores, const Pairing &pairing) {
+  Index left = countSeen(pairing.query) - pairing.firstKey;
+  KernelBuilder::Values scalars;
+  for (auto [i, offset] : llvm::enumerate(pairing.offsets))
+    scalars.push_back(
+        left.getBounds().min > offset
+            ? scores[i]
+            : select(compare(arith::CmpIPredicate::sge, b.emitVector(offset),
+                             b.emitVector(left)),
+                     -HUGE_VAL, scores.at(i))[0]);
+  return {b, scalars};
+}
+
+SmallVector<Below> AttentionKeys::areAllSeen(const Index &firstQuery,
+                                             const Index &firstKey,
+                                             int64_t step) {
+  if (!op.getCausal() && count.getDivisor() % step == 0)
+    return {};
+  return {{firstKey + step - 1, countSeen(firstQuery)}};
 }
 
 } // namespace mlir::pumice

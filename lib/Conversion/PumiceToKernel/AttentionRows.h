@@ -3,20 +3,24 @@
 
 #include "Tiler.h"
 
+#include "pumice/CodeGen/Functions.h"
 #include "pumice/Schedule/Attention.h"
 
 namespace mlir::pumice {
 
 /// The running maximum and denominator of a softmax that is taken in steps.
 struct OnlineSoftmax {
+  /// The weight of a score that is this far from the maximum.
+  using Decay = function_ref<Vector(const Vector &)>;
+
   /// The maximum starts finite, so that masked scores never make a NaN.
   static OnlineSoftmax start(KernelBuilder &b);
 
   /// Raises the maximum to `candidate`, if that is larger. Returns the factor
   /// for whatever was summed under the old one.
-  Vector raise(const Vector &candidate);
+  Vector raise(const Vector &candidate, Decay decay = emitDecay);
   /// The weights of `scores`, which join the denominator.
-  Vector weigh(const Vector &scores);
+  Vector weigh(const Vector &scores, Decay decay = emitDecay);
 
   Vector peak, total;
 };
@@ -33,15 +37,30 @@ public:
 
   /// An operand that has keys' shape, at `key` and `depth`.
   Vector read(Value operand, const Index &key, const Index &depth);
-  /// Scales and masks `products`, of a query with neighbouring keys from
-  /// `firstKey`, a multiple of their number.
-  Vector score(const Vector &products, const Index &head, const Index &query,
-               const Index &firstKey);
+
+  /// Which of one query's products a vector holds: those with the keys at
+  /// `offsets` from `firstKey`.
+  struct Pairing {
+    Index head, query, firstKey;
+    ArrayRef<int64_t> offsets;
+  };
+  /// The mask's elements for those products. A later call finds them loaded.
+  Vector loadMask(const Pairing &pairing);
+  /// Applies the op's scale, and adds its mask.
+  Vector scaleAndMask(const Vector &products, const Pairing &pairing);
+  /// Gives minus infinity to keys that are past the end, or in the future.
+  Vector hide(const Vector &scores, const Pairing &pairing);
+  /// Conditions under which nothing is hidden of the `step` keys from
+  /// `firstKey`, a multiple of `step`, for `firstQuery` and those after it.
+  SmallVector<Below> areAllSeen(const Index &firstQuery, const Index &firstKey,
+                                int64_t step);
 
   /// How many keys some query sees.
   Index visible;
 
 private:
+  Index countSeen(const Index &query);
+
   Tiler &tiler;
   KernelBuilder &b;
   AttentionOp op;

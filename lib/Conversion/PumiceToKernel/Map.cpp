@@ -1,3 +1,10 @@
+// Each invocation computes its own elements of the result:
+//
+//   for each of `unroll` passes, spelled out:
+//     index = the next `vector` neighbouring elements
+//     values = the tensor at index, or at `strip` neighbouring indices
+//   epilogue(values), once the loads of every pass are on their way
+
 #include "Tiler.h"
 
 namespace mlir::pumice {
@@ -32,6 +39,30 @@ static void emitCombiningScatter(Tiler &tiler, ScatterOp op, Reduction kind,
       });
 }
 
+/// `index` counts strips along its last axis but one. A last strip that would
+/// be short starts early instead, and stores only what the one before it did
+/// not.
+static void emitStrip(Tiler &tiler, PendingStores &stores, Value tensor,
+                      const Indices &index, int64_t strip,
+                      const Below &exists) {
+  Index own = index.end()[-2] * strip;
+  AffineExpr length = getShape(tensor).end()[-2];
+  Index first = tiler.size(length).getDivisor() % strip == 0
+                    ? own
+                    : minimum(own, tiler.size(length) - strip);
+  SmallVector<Indices> neighbours(strip, index);
+  for (auto [i, neighbour] : llvm::enumerate(neighbours))
+    neighbour.end()[-2] = first + i;
+  SmallVector<Vector> values;
+  if (auto reduction = tensor.getDefiningOp<ReduceOp>())
+    values = reduceTogether(tiler.emitter, reduction, neighbours);
+  for (const Indices &neighbour : llvm::drop_begin(neighbours, values.size()))
+    values.push_back(tiler.emitter.valueAt(tensor, neighbour));
+  for (auto [neighbour, value] : llvm::zip(neighbours, values))
+    stores.add(tensor, neighbour, value,
+               {exists, {neighbour.end()[-2] - own, strip}});
+}
+
 void emitMap(Tiler &tiler, MapScheduleAttr schedule) {
   if (auto scatter =
           tiler.kernel.getYielded().front().getDefiningOp<ScatterOp>())
@@ -45,7 +76,7 @@ void emitMap(Tiler &tiler, MapScheduleAttr schedule) {
   // The shape in strips.
   Shape shape = getShape(tensor);
   if (strip > 1)
-    shape.end()[-2] = shape.end()[-2].floorDiv(strip);
+    shape.end()[-2] = shape.end()[-2].ceilDiv(strip);
   AffineExpr items = getProduct(shape, tensor.getContext());
 
   tiler.launch(
@@ -56,15 +87,13 @@ void emitMap(Tiler &tiler, MapScheduleAttr schedule) {
         for (int64_t pass = 0; pass < unroll; ++pass) {
           Index start =
               ((workgroup * unroll + pass) * invocations + invocation) * vector;
-          Indices first = tiler.b.space.delinearize(
+          Indices index = tiler.b.space.delinearize(
               tiler.span(clamp(start, limit, vector), vector), shape);
-          for (int64_t neighbour = 0; neighbour < strip; ++neighbour) {
-            Indices index = first;
-            if (strip > 1)
-              index.end()[-2] = first.end()[-2] * strip + neighbour;
+          if (strip > 1)
+            emitStrip(tiler, stores, tensor, index, strip, {start, limit});
+          else
             stores.add(tensor, index, tiler.emitter.valueAt(tensor, index),
                        Below{start, limit});
-          }
         }
         stores.flush();
       });

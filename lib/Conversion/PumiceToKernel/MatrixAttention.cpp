@@ -1,13 +1,27 @@
-// A subgroup keeps a fragment's rows of queries, and their sums, in matrices.
-// No lane knows which scores it holds, so each step's pass through the
-// subgroup's slab, where a few lanes share each row:
+// Attention on cooperative matrices. Each subgroup keeps some rows of queries,
+// and their sums, in registers, while the workgroup steps through the keys:
 //
-//   queries x keys -> slab -> softmax, by rows -> slab -> weights x values
+//   queries = load(the subgroup's rows);  sums = 0;  peak = -max;  total = 0
+//   for each step of keys:
+//     stage the step's keys and values in workgroup memory, and fetch the next
+//     scores  = queries x keys, masked
+//     factor  = exp(peak - new peak), where a row's peak is its largest score
+//     weights = exp(scores - new peak)
+//     total   = total * factor + sum(weights)
+//     sums    = sums * factor + weights x values
+//   epilogue(sums / total)
+//
+// FragmentRows tells each lane which scores it holds.
 
 #include "AttentionRows.h"
+#include "FragmentRows.h"
 #include "Stager.h"
 
 #include "pumice/CodeGen/Functions.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <numbers>
 
 namespace mlir::pumice {
 
@@ -16,69 +30,114 @@ namespace {
 class MatrixAttentionEmitter {
 public:
   using Values = KernelBuilder::Values;
+  using Rows = FragmentRows::Rows;
 
-  /// `place` is the workgroup's batch, head and tile of queries.
+  /// What one workgroup computes.
+  struct Place {
+    Index batch, head, firstQuery, firstColumn;
+  };
+
   MatrixAttentionEmitter(Tiler &tiler, const Attention &attention,
-                         MatrixAttentionScheduleAttr schedule,
-                         const Indices &place)
+                         MatrixAttentionScheduleAttr schedule, Place own)
       : tiler(tiler), b(tiler.b), attention(attention), op(attention.op),
-        layout(attention, schedule), fragment(schedule.getFragment()),
-        step(schedule.getKeys()),
-        tileRows(schedule.getSubgroups() * fragment.m),
-        share(step * fragment.m / tiler.target.subgroupSize), batch(place[0]),
-        head(place[1]), firstQuery(place[2] * tileRows),
-        queries(tiler.size(attention.queries)), subgroup(tiler.getSubgroup()),
-        lane(tiler.getLane()), row(lane % fragment.m), part(lane / fragment.m),
-        slab(layout.keys.chunks + layout.values.chunks +
-             subgroup * layout.slabChunks),
-        shared(tiler.allocateChunks(layout.chunks)),
-        keys(tiler, attention, batch, head / attention.headsPerGroup,
-             minimum(firstQuery + tileRows, queries) - 1),
-        keyStager(
-            stageKeys(op.getKey(), attention.depth, layout.depth, layout.keys)),
-        valueStager(stageKeys(op.getValue(), attention.valueDepth,
-                              layout.valueDepth, layout.values)) {}
+        tiles(attention, schedule, tiler.target),
+        fragment(schedule.getFragment()), step(schedule.getKeys()),
+        place(std::move(own)), queries(tiler.size(attention.queries)),
+        subgroup(tiler.getSubgroup()),
+        invocation(subgroup * tiler.subgroupSize + tiler.getLane()),
+        shared(tiler.allocateChunks(tiles.chunks)),
+        view(tiler, fragment, attention.element, shared,
+             tiles.stages * tiles.stageChunks + subgroup * tiles.slabChunks,
+             tiles.slabColumns),
+        keys(tiler, attention, place.batch,
+             place.head / attention.headsPerGroup,
+             minimum(place.firstQuery + tiles.rows, queries) - 1),
+        keyStager(stageKeys(op.getKey(), 0, attention.depth, tiles.depth,
+                            tiles.keys)),
+        valueStager(stageKeys(op.getValue(), place.firstColumn,
+                              attention.valueDepth, tiles.valueDepth,
+                              tiles.values)),
+        keyOffsets(view.layout.getColumns(step)), bands(schedule.getRows()) {
+    for (auto [i, band] : llvm::enumerate(bands))
+      band.firstQuery = place.firstQuery +
+                        (subgroup * bands.size() + i) * fragment.m +
+                        view.corner.row;
+  }
 
   void emit() {
-    Fetched first = fetch(0);
-    Values lhs = loadQueries();
-    stage(first);
+    SmallVector<Vector> nextKeys = keyStager.fetch(0),
+                        nextValues = valueStager.fetch(0);
+    auto stage = [&](const Index &number) {
+      keyStager.stage(nextKeys, getStage(number));
+      valueStager.stage(nextValues, getStage(number) + tiles.keys.chunks);
+    };
+    for (Band &band : bands) {
+      band.queries = loadQueries(band);
+      band.sums.assign(tiles.valueDepth / fragment.n, getZeros());
+      band.softmaxes.assign(view.layout.getRows().size(),
+                            OnlineSoftmax::start(b));
+    }
+    stage(0);
 
-    OnlineSoftmax start = OnlineSoftmax::start(b);
-    Values initial(layout.valueDepth / fragment.n, getZeros());
-    initial.append({start.peak[0], start.total[0]});
     Index steps = ceilDiv(keys.visible, step);
-    Values last =
-        b.loop(steps, initial, [&](const Index &number, ValueRange carried) {
-          // Past the last key, a fetch reads nothing.
-          Fetched next = steps == 1 ? Fetched() : fetch(number + 1);
-          b.barrier();
-          Values sums = carried.drop_back(2);
-          OnlineSoftmax softmax = getSoftmax(carried);
-          Vector scores =
-              keys.score(multiplyKeys(lhs), head, clamp(getQuery(), queries),
-                         number * step + part * share);
-          Vector factor = softmax.raise(shareInRow(getLargest(scores), larger));
-          storeWeights(softmax.weigh(scores));
-          rescale(sums, factor);
-          multiplyValues(sums);
-          b.barrier();
-          stage(next);
-          sums.append({softmax.peak[0], softmax.total[0]});
-          return sums;
-        });
-    finish(ArrayRef(last).drop_back(2), getSoftmax(last).total);
+    restore(b.loop(steps, save(), [&](const Index &number, ValueRange carried) {
+      restore(carried);
+      prefetchMask(number * step);
+      if (steps != 1) {
+        // The last step fetches itself again, which is cheaper than a branch.
+        nextKeys = keyStager.fetch(clamp(number + 1, steps) * step);
+        nextValues = valueStager.fetch(clamp(number + 1, steps) * step);
+      }
+      b.barrier();
+      multiplyKeys(getStage(number));
+      for (Band &band : bands)
+        weigh(band, number * step);
+      multiplyValues(getStage(number) + tiles.keys.chunks);
+      if (steps != 1 && tiles.stages == 1)
+        b.barrier();
+      if (steps != 1)
+        stage(number + 1);
+      return save();
+    }));
+    for (Band &band : bands)
+      finish(band);
   }
 
 private:
-  struct Fetched {
-    SmallVector<Vector> keys, values;
+  /// One fragment's rows of queries.
+  struct Band {
+    /// The row of this lane's corner.
+    Index firstQuery;
+    /// Matrices side by side. `scores` are those of the current step, and turn
+    /// into its weights.
+    Values queries, scores, sums;
+    /// One for each row that this lane holds, over the keys that it holds.
+    SmallVector<OnlineSoftmax> softmaxes;
   };
 
-  Index getInvocation() const { return subgroup * tiler.subgroupSize + lane; }
-  Index getQuery() const { return firstQuery + subgroup * fragment.m + row; }
-  OnlineSoftmax getSoftmax(ValueRange carried) {
-    return {{b, carried.take_back(2).front()}, {b, carried.back()}};
+  /// Where a step's keys lie in workgroup memory.
+  Index getStage(const Index &number) const {
+    return number % tiles.stages * tiles.stageChunks;
+  }
+
+  /// What a step hands to the next.
+  Values save() {
+    Values carried;
+    for (const Band &band : bands) {
+      carried.append(band.sums);
+      for (const OnlineSoftmax &softmax : band.softmaxes)
+        carried.append({softmax.peak[0], softmax.total[0]});
+    }
+    return carried;
+  }
+  void restore(ValueRange carried) {
+    auto next = carried.begin();
+    for (Band &band : bands) {
+      for (Value &sum : band.sums)
+        sum = *next++;
+      for (OnlineSoftmax &softmax : band.softmaxes)
+        softmax = {{b, *next++}, {b, *next++}};
+    }
   }
 
   kernel::MatrixType getType(kernel::Role role) {
@@ -94,159 +153,158 @@ private:
   }
 
   /// The keys run along a stager's K, so that it zeroes those past the end.
-  Stager stageKeys(Value operand, int64_t depth, int64_t padded,
-                   TileLayout tile) {
+  Stager stageKeys(Value operand, const Index &firstColumn, int64_t depth,
+                   int64_t columns, TileLayout tile) {
     auto read = [this, operand](const Index &column, const Index &key) {
       return keys.read(operand, key, column);
     };
     return {tiler,
-            {read, attention.element, 0, depth, keys.visible, /*alongK=*/false},
-            padded,
+            {read, attention.element, firstColumn, depth, keys.visible,
+             /*alongK=*/false},
+            columns,
             step,
             attention.element,
             tile,
             shared,
-            getInvocation()};
-  }
-  Fetched fetch(const Index &number) {
-    return {keyStager.fetch(number * step), valueStager.fetch(number * step)};
-  }
-  void stage(const Fetched &fetched) {
-    keyStager.stage(fetched.keys, 0);
-    valueStager.stage(fetched.values, layout.keys.chunks);
+            invocation};
   }
 
-  Values loadQueries() {
-    auto read = [&](const Index &query, const Index &column) {
-      return tiler.emitter.valueAt(op.getQuery(), {batch, head, query, column});
+  /// Zeros pad the depth, and cancel whatever the keys have there.
+  Values loadQueries(const Band &band) {
+    int64_t width = getVectorWidth(
+        attention.depth, std::min<int64_t>(view.layout.getRunWidth(), 8));
+    SmallVector<int64_t> columns = view.layout.getColumns(tiles.depth);
+    Rows rows;
+    for (int64_t row : view.layout.getRows()) {
+      Values scalars;
+      for (size_t i = 0; i < columns.size(); i += width) {
+        Index column = view.corner.column + columns[i];
+        Indices index = {place.batch, place.head,
+                         clamp(band.firstQuery + row, queries),
+                         tiler.span(column, width)};
+        scalars.append(b.guardWithZero(Below{column, attention.depth}, index,
+                                       attention.element,
+                                       [&](ArrayRef<Index> at) {
+                                         return tiler.emitter.valueAt(
+                                             op.getQuery(), at);
+                                       })
+                           .expand(width));
+      }
+      rows.emplace_back(b, scalars);
+    }
+    return view.build(getType(kernel::Role::Lhs), rows, tiles.depth);
+  }
+
+  void multiplyKeys(const Index &base) {
+    for (Band &band : bands)
+      band.scores.assign(step / fragment.n, getZeros());
+    for (int64_t k = 0; k < tiles.depth / fragment.k; ++k)
+      for (int64_t j = 0; j < step / fragment.n; ++j) {
+        Value rhs = keyStager.loadFragment(getType(kernel::Role::Rhs), base,
+                                           k * fragment.k, j * fragment.n,
+                                           /*transposed=*/true);
+        for (Band &band : bands)
+          band.scores[j] = kernel::MultiplyAddOp::create(b, band.queries[k],
+                                                         rhs, band.scores[j]);
+      }
+  }
+
+  /// A positive scale keeps the order of the scores, so without a mask it can
+  /// wait, and share a multiplication with the change of base.
+  bool scalesLate() {
+    double scale = op.getScale().convertToDouble();
+    return !op.getMask() && scale > 0x1p-20 && scale < 0x1p20;
+  }
+
+  /// The products that this lane holds in a step, for each of its rows.
+  SmallVector<AttentionKeys::Pairing, 2> getPairings(const Band &band,
+                                                     const Index &firstKey) {
+    return llvm::map_to_vector<2>(view.layout.getRows(), [&](int64_t row) {
+      return AttentionKeys::Pairing{place.head,
+                                    clamp(band.firstQuery + row, queries),
+                                    firstKey + view.corner.column, keyOffsets};
+    });
+  }
+
+  /// Starts the loads of the mask, so that the first product hides them.
+  void prefetchMask(const Index &firstKey) {
+    for (const Band &band : bands)
+      for (const AttentionKeys::Pairing &pairing : getPairings(band, firstKey))
+        if (op.getMask())
+          keys.loadMask(pairing);
+  }
+
+  /// Masks and scales this lane's products of a step.
+  Rows score(const Band &band, const Index &firstKey) {
+    Rows rows = view.read(band.scores);
+    auto pairings = getPairings(band, firstKey);
+    if (!scalesLate())
+      for (auto [row, pairing] : llvm::zip(rows, pairings))
+        row = keys.scaleAndMask(row, pairing);
+    // Only steps on the diagonal, and the last, have keys to hide.
+    return b.choose(keys.areAllSeen(place.firstQuery, firstKey, step), rows,
+                    [&] {
+                      Rows hidden;
+                      for (auto [row, pairing] : llvm::zip(rows, pairings))
+                        hidden.push_back(keys.hide(row, pairing));
+                      return hidden;
+                    });
+  }
+
+  /// Turns a step's scores into weights, and rescales the sums to match.
+  void weigh(Band &band, const Index &firstKey) {
+    double rate = std::numbers::log2e *
+                  (scalesLate() ? op.getScale().convertToDouble() : 1);
+    auto decay = [&](const Vector &x) {
+      Vector power = apply<math::Exp2Op>(rate * x);
+      // Vulkan does not promise 0 at minus infinity. The layout's check does.
+      return view.isInRegisters() ? power : select(rate * x < -150, 0, power);
     };
-    Stager stager(tiler,
-                  {read, attention.element, firstQuery, queries,
-                   attention.depth, /*alongK=*/true},
-                  tileRows, layout.depth, attention.element, layout.queries,
-                  shared, getInvocation());
-    stager.stage(stager.fetch(0), 0);
-    b.barrier();
-    Values fragments;
-    for (int64_t k = 0; k < layout.depth; k += fragment.k)
-      fragments.push_back(stager.loadFragment(getType(kernel::Role::Lhs), 0,
-                                              subgroup * fragment.m, k));
-    b.barrier();
-    return fragments;
-  }
-
-  /// Stores f32 matrices side by side in the slab.
-  void spill(ArrayRef<Value> matrices) {
-    for (auto [number, matrix] : llvm::enumerate(matrices))
-      kernel::MatrixStoreOp::create(b, matrix, shared,
-                                    b.emit(slab + number * fragment.n / 4),
-                                    layout.scores.stride);
-    b.barrier(kernel::Scope::Subgroup);
-  }
-  Vector readSpilled(const Index &line, const Index &column, int64_t width) {
-    Values scalars;
-    for (int64_t i = 0; i < width; i += 4)
-      llvm::append_range(
-          scalars,
-          b.fromWords(b.read(shared, slab + line * layout.scores.stride +
-                                         (column + i) / 4),
-                      b.getF32Type(), 4)
-              .getScalars());
-    return {b, scalars};
-  }
-
-  /// This lane's share of its row's products.
-  Vector multiplyKeys(ArrayRef<Value> lhs) {
-    Values products(step / fragment.n, getZeros());
-    for (auto [k, left] : llvm::enumerate(lhs))
-      for (auto [j, product] : llvm::enumerate(products))
-        product = kernel::MultiplyAddOp::create(
-            b, left,
-            keyStager.loadFragment(getType(kernel::Role::Rhs), 0,
-                                   k * fragment.k, j * fragment.n,
-                                   /*transposed=*/true),
-            product);
-    spill(products);
-    Vector own = readSpilled(row, part * share, share);
-    b.barrier(kernel::Scope::Subgroup);
-    return own;
-  }
-
-  Vector shareInRow(Vector own,
-                    Vector (*merge)(const Vector &, const Vector &)) {
-    for (int64_t mask = fragment.m; mask < tiler.subgroupSize; mask *= 2)
-      own = merge(
-          own, {b, kernel::ShuffleXorOp::create(b, own[0], mask).getResult()});
-    return own;
-  }
-
-  void storeWeights(const Vector &weights) {
-    for (int64_t i = 0; i < share; i += 8)
-      b.write(b.toWords(weights.getScalars().slice(i, 8), attention.element),
-              shared,
-              slab + row * layout.weights.stride + (part * share + i) / 8);
-  }
-
-  /// Multiplies each row of `sums` by its factor, through a matrix of them.
-  void rescale(MutableArrayRef<Value> sums, const Vector &factor) {
-    Index base = slab + layout.weights.chunks;
-    int64_t chunks = layout.factors.lineChunks * share / step;
-    for (int64_t i = 0; i < chunks; ++i)
-      b.write(b.toWords(factor.expand(4), b.getF32Type()), shared,
-              base + row * layout.factors.stride + part * chunks + i);
-    b.barrier(kernel::Scope::Subgroup);
-    Value factors = kernel::MatrixLoadOp::create(
-        b, getType(kernel::Role::Accumulator), shared, b.emit(base),
-        layout.factors.stride);
-    for (Value &sum : sums)
+    Rows factors, weights;
+    for (auto [scores, softmax] :
+         llvm::zip(score(band, firstKey), band.softmaxes)) {
+      factors.push_back(
+          softmax.raise(view.reduce(getLargest(scores), larger), decay));
+      weights.push_back(softmax.weigh(scores, decay));
+    }
+    band.scores = view.build(getType(kernel::Role::Lhs), weights, step);
+    Value matrix =
+        view.build(getType(kernel::Role::Accumulator), factors, fragment.n)
+            .front();
+    for (Value &sum : band.sums)
       sum = kernel::MatrixCombineOp::create(b, kernel::Combiner::Multiply, sum,
-                                            factors);
+                                            matrix);
   }
 
-  void multiplyValues(MutableArrayRef<Value> sums) {
-    for (int64_t k = 0; k < step; k += fragment.k) {
-      Value weights = kernel::MatrixLoadOp::create(
-          b, getType(kernel::Role::Lhs), shared, b.emit(slab + k / 8),
-          layout.weights.stride);
-      for (auto [j, sum] : llvm::enumerate(sums))
-        sum = kernel::MultiplyAddOp::create(
-            b, weights,
-            valueStager.loadFragment(getType(kernel::Role::Rhs),
-                                     layout.keys.chunks, j * fragment.n, k),
-            sum);
-    }
+  void multiplyValues(const Index &base) {
+    for (int64_t k = 0; k < step / fragment.k; ++k)
+      for (int64_t j = 0; j < tiles.valueDepth / fragment.n; ++j) {
+        Value rhs = valueStager.loadFragment(getType(kernel::Role::Rhs), base,
+                                             j * fragment.n, k * fragment.k);
+        for (Band &band : bands)
+          band.sums[j] = kernel::MultiplyAddOp::create(b, band.scores[k], rhs,
+                                                       band.sums[j]);
+      }
   }
 
-  void finish(ArrayRef<Value> unscaled, const Vector &total) {
-    Values sums(unscaled);
-    rescale(sums, emitReciprocalOrZero(shareInRow(total, operator+)));
-    for (int64_t first = 0; first < layout.valueDepth; first += step) {
-      int64_t columns = std::min(step, layout.valueDepth - first);
-      b.barrier(kernel::Scope::Subgroup);
-      spill(ArrayRef(sums).slice(first / fragment.n, columns / fragment.n));
-      finishColumns(first, columns);
-    }
-  }
-
-  /// Neighbouring lanes take neighbouring runs of a row, for wide stores.
-  void finishColumns(int64_t first, int64_t columns) {
-    int64_t runs = fragment.m * columns / 8,
-            width = getVectorWidth(attention.valueDepth, 8);
+  void finish(const Band &band) {
+    int64_t depth = attention.valueDepth,
+            width = getVectorWidth(
+                depth, std::min<int64_t>(view.layout.getRunWidth(), 8));
+    SmallVector<int64_t> columns = view.layout.getColumns(tiles.valueDepth);
     PendingStores stores(tiler.emitter);
-    for (int64_t pass = 0; pass < runs; pass += tiler.subgroupSize) {
-      Index start = clamp(pass + lane, runs) * 8;
-      Index query = firstQuery + subgroup * fragment.m + start / columns;
-      Vector run = readSpilled(start / columns, start % columns, 8);
-      for (int64_t i = 0; i < 8; i += width) {
-        Index column = first + start % columns + i;
-        stores.add(
-            op,
-            {batch, head, clamp(query, queries),
-             tiler.span(clamp(column, attention.valueDepth, width), width)},
-            {b, run.getScalars().slice(i, width)},
-            {{pass + lane, runs},
-             {query, queries},
-             {column, attention.valueDepth}});
+    for (auto [offset, sums, softmax] : llvm::zip(
+             view.layout.getRows(), view.read(band.sums), band.softmaxes)) {
+      Vector results =
+          sums * emitReciprocalOrZero(view.reduce(softmax.total, operator+));
+      Index query = band.firstQuery + offset;
+      for (size_t i = 0; i < columns.size(); i += width) {
+        Index column = place.firstColumn + view.corner.column + columns[i];
+        stores.add(op,
+                   {place.batch, place.head, clamp(query, queries),
+                    tiler.span(clamp(column, depth, width), width)},
+                   results.slice(i, width),
+                   {{query, queries}, {column, depth}});
       }
     }
     stores.flush();
@@ -256,31 +314,45 @@ private:
   KernelBuilder &b;
   const Attention &attention;
   AttentionOp op;
-  AttentionLayout layout;
+  AttentionTiles tiles;
   MNK fragment;
-  /// Keys in a step, queries in the workgroup, and a lane's keys of a step.
-  int64_t step, tileRows, share;
-  Index batch, head, firstQuery, queries, subgroup, lane;
-  /// The lane's row of the fragment, and which share of it the lane takes.
-  Index row, part, slab;
+  /// Keys in a step.
+  int64_t step;
+  Place place;
+  Index queries, subgroup, invocation;
   Value shared;
+  FragmentRows view;
   AttentionKeys keys;
   Stager keyStager, valueStager;
+  /// The keys of a step that this lane holds scores of, from its corner.
+  SmallVector<int64_t> keyOffsets;
+  std::vector<Band> bands;
 };
 
 } // namespace
 
 void emitMatrixAttention(Tiler &tiler, MatrixAttentionScheduleAttr schedule) {
+  KernelBuilder &b = tiler.b;
   Attention attention(tiler.kernel);
+  AttentionTiles tiles(attention, schedule, tiler.target);
+  AffineExpr count = attention.queries.ceilDiv(tiles.rows);
+  // Later causal queries see more keys, and the longest work should go first.
+  bool causal = attention.op.getCausal();
+  size_t tileAxis = causal ? 0 : 2;
   Shape order = {attention.batch, attention.heads,
-                 attention.queries.ceilDiv(schedule.getSubgroups() *
-                                           schedule.getFragment().m)};
-  tiler.launch(getProduct(order, schedule.getContext()),
+                 b.getAffineConstantExpr(schedule.getValueParts())};
+  order.insert(order.begin() + tileAxis, count);
+  tiler.launch(getProduct(order, b.getContext()),
                schedule.getSubgroups() * tiler.target.subgroupSize,
                [&](const Index &workgroup) {
-                 MatrixAttentionEmitter(
-                     tiler, attention, schedule,
-                     tiler.b.space.delinearize(workgroup, order))
+                 Indices at = b.space.delinearize(workgroup, order);
+                 Index tile = at[tileAxis];
+                 at.erase(at.begin() + tileAxis);
+                 if (causal)
+                   tile = maximum(tiler.size(count) - 1 - tile, 0);
+                 MatrixAttentionEmitter(tiler, attention, schedule,
+                                        {at[0], at[1], tile * tiles.rows,
+                                         at[2] * tiles.valueDepth})
                      .emit();
                });
 }

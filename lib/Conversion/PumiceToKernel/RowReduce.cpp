@@ -1,3 +1,13 @@
+// Reductions, softmax and norms. A team of invocations shares each row, and the
+// op's `emitRow` says what to do with it. For a layer norm that gives:
+//
+//   x        = load(this invocation's share of the row)
+//   mean     = sum over the team of sum(x) / length
+//   variance = sum over the team of sum((x - mean)^2) / length
+//   epilogue((x - mean) / sqrt(variance + epsilon))
+//
+// A share too long for registers is a loop, and each pass loads it again.
+
 #include "Team.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -34,6 +44,7 @@ public:
              [&](const Indices &index, const Below &inside, ValueRange sums) {
                Vector x = tiler.emitter.valueAt(rows.input, index);
                prefetch(index);
+               current = index;
                Vector value = b.guard(
                    inside, index, kernel::getComputeType(element),
                    [&](ArrayRef<Index>) { return term(x); },
@@ -46,11 +57,17 @@ public:
     return team.reduce(kind, partial);
   }
 
-  void yield(const Vector &result) override {
+  Vector read(Value operand) override {
+    return tiler.emitter.valueAt(operand, current);
+  }
+
+  void yield(const Vector &result, ArrayRef<Index> leading) override {
+    Indices index(leading);
+    index.append(rest);
     b.when({isRow, {team.member, 1}}, [&] {
-      tiler.emitter.store(
-          tiler.emitter.runEpilogue(rows.op->getResults().back(), rest, result),
-          {});
+      tiler.emitter.store(tiler.emitter.runEpilogue(
+                              rows.op->getResults().back(), index, result),
+                          {});
     });
   }
 
@@ -104,7 +121,8 @@ private:
   int64_t rowWidth, width;
   Team team;
   Below isRow;
-  Indices rest;
+  /// The row's index along the other axes, and that of the element in hand.
+  Indices rest, current;
 };
 
 } // namespace

@@ -1,6 +1,14 @@
-// A team divides the depth of a few rows, each a query of a head of one group.
-// Teams with the same rows take turns at the keys, each with a softmax of its
-// own, and merge at the end.
+// Attention in scalar arithmetic. A row is one query of one head. A team of
+// invocations divides the depth of a few rows that have their keys in common,
+// and several teams with the same rows take turns at the keys:
+//
+//   query = load(this invocation's share of the depth);  sums = 0
+//   for each of this team's turns:
+//     scores = sum over the team of (query . keys), masked
+//     raise the running peak, and rescale the total and the sums to it
+//     sums += exp(scores - peak) * values
+//   merge the peaks, totals and sums of the teams
+//   epilogue(sums / total)
 
 #include "AttentionRows.h"
 #include "Team.h"
@@ -147,12 +155,14 @@ private:
     }
     Vector products = across.reduce(Reduction::Sum, {b, partial});
 
+    auto offsets = llvm::to_vector(llvm::seq(schedule.getKeys()));
     Values carried;
     for (auto [number, row, own] : llvm::enumerate(rows, progress)) {
-      Vector scores =
-          keys.score({b, products.getScalars().slice(number * keyShares.size(),
-                                                     keyShares.size())},
-                     row.head, row.query, firstKey);
+      AttentionKeys::Pairing pairing{row.head, row.query, firstKey, offsets};
+      Vector scores = keys.hide(
+          keys.scaleAndMask(
+              products.slice(number * offsets.size(), offsets.size()), pairing),
+          pairing);
       own.sums = own.sums * own.softmax.raise(getLargest(scores));
       Vector weights = own.softmax.weigh(scores);
       for (auto [i, value] : llvm::enumerate(valueShares))

@@ -1,7 +1,8 @@
-#include "FragmentCheck.h"
+#include "Checks.h"
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 #include "pumice/Dialect/Kernel/IR/KernelOps.h"
+#include "pumice/Schedule/LaneLayout.h"
 #include "pumice/Schedule/Selection.h"
 #include "pumice/Schedule/Transforms/Passes.h"
 
@@ -11,19 +12,6 @@ namespace mlir::pumice {
 
 #define GEN_PASS_DEF_EXPANDSCHEDULESPASS
 #include "pumice/Schedule/Transforms/Passes.h.inc"
-
-/// Erases what no result needs, operands included.
-static void prune(KernelOp kernel) {
-  Block *body = kernel.getBody();
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*body)))
-    if (isOpTriviallyDead(&op))
-      op.erase();
-  BitVector unused;
-  for (BlockArgument argument : body->getArguments())
-    unused.push_back(argument.use_empty());
-  body->eraseArguments(unused);
-  kernel->eraseOperands(unused);
-}
 
 /// Has another kernel compute `tensor`, at load time if it can, and `kernel`
 /// read it from memory. Returns the value that replaces `tensor`.
@@ -231,6 +219,21 @@ struct ExpandSchedulesPass
             target);
   }
 
+  /// Adds a check of the layout that `kernel` relies on, if it is a new one.
+  void checkLayout(KernelOp kernel, const Target &target) {
+    auto schedule = dyn_cast_if_present<MatrixAttentionScheduleAttr>(
+        kernel.getScheduleAttr());
+    if (!schedule || !isa_and_present<AttentionOp>(kernel.getAnchor()))
+      return;
+    std::pair matrix(schedule.getFragment(),
+                     getElementTypeOrSelf(kernel.getAnchor()->getOperand(0)));
+    if (!LaneLayout::ofSums(matrix.first, matrix.second, target) ||
+        llvm::is_contained(checkedLayouts, matrix))
+      return;
+    checkedLayouts.push_back(matrix);
+    addLayoutCheck(getOperation(), matrix.first, matrix.second);
+  }
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
     Target target = getTarget(module);
@@ -248,14 +251,16 @@ struct ExpandSchedulesPass
         pack(kernel, *tiling, target);
       splitK(kernel, *tiling, target);
     }
-    for (KernelOp kernel : collect<KernelOp>(module))
+    for (KernelOp kernel : collect<KernelOp>(module)) {
       if (std::optional<Tiling> tiling = Tiling::get(kernel);
           tiling && tiling->packed)
         pack(kernel, *tiling, target);
+      checkLayout(kernel, target);
+    }
     foldAndSweep(module);
   }
 
-  SmallVector<std::pair<MNK, Type>> checked;
+  SmallVector<std::pair<MNK, Type>> checked, checkedLayouts;
 };
 } // namespace
 

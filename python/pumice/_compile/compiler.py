@@ -65,7 +65,7 @@ def run_compiler(source: Path, output: Path, flags: Sequence[str]) -> None:
 def _automatic_targets(wanted: DeviceLike, folder: Path) -> list[str]:
     device = as_device(wanted)
     try:
-        target = device.find().target()
+        target = device.target
     except DeviceError as error:
         if device.selector is not None:
             raise

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Self
 
 import _pumice
@@ -70,6 +70,11 @@ class Device:
     def allocated_bytes(self) -> int:
         """Device memory that Pumice holds, some of it for reuse."""
         return self.open().allocated_bytes()
+
+    @cached_property
+    def target(self) -> str:
+        """The device as a target description, in JSON."""
+        return self.open().measure_target()
 
     def find(self) -> _pumice.DeviceInfo:
         if self._found is None:

@@ -42,6 +42,16 @@ pumice::parseFeatures(std::span<const std::string> names) {
   return features;
 }
 
+bool pumice::coversMatrix(std::span<const uint32_t> steps, uint32_t elements) {
+  uint32_t reached = 0;
+  for (uint32_t step : steps) {
+    if (std::popcount(step) > 1 || (reached & step))
+      return false;
+    reached |= step;
+  }
+  return std::has_single_bit(elements) && reached == elements - 1;
+}
+
 /// Calls `visit(key, field, bounds...)` for each field, so that reading and
 /// writing cannot disagree.
 template <typename Visitor>
@@ -49,6 +59,7 @@ static void visitFields(Target &target, Visitor &&visit) {
   visit("name", target.name);
   visit("features", target.features);
   visit("matrices", target.matrices);
+  visit("layouts", target.layouts);
   visit("subgroup_size", target.subgroupSize, 0, 128);
   // The lower bounds are Vulkan's own.
   visit("max_invocations", target.maxInvocations, 128);
@@ -121,21 +132,51 @@ static Result<> readElementType(const Json &json, std::string &name) {
   return {};
 }
 
-static Result<> read(const Json &json, std::vector<MatrixShape> &matrices) {
+/// `others` is how many more keys the object must have.
+static Result<> read(const Json &json, MatrixShape &shape, size_t others = 0) {
+  auto keys = {"m", "n", "k", "operand", "accumulator"};
+  auto isPresent = [&](const char *key) { return json.contains(key); };
+  if (json.size() != keys.size() + others ||
+      !std::ranges::all_of(keys, isPresent))
+    return expected("the keys m, n, k, operand and accumulator", json);
+  PUMICE_TRY(within(read(json["m"], shape.m, 1, 256), "m"));
+  PUMICE_TRY(within(read(json["n"], shape.n, 1, 256), "n"));
+  PUMICE_TRY(within(read(json["k"], shape.k, 1, 256), "k"));
+  PUMICE_TRY(readElementType(json["operand"], shape.operand));
+  return readElementType(json["accumulator"], shape.accumulator);
+}
+
+static Result<> readSteps(const Json &json, std::vector<uint32_t> &steps,
+                          uint32_t elements) {
+  constexpr size_t maxBits = 14;
+  if (!json.is_array() || json.size() > maxBits)
+    return expected(concat("an array of at most ", maxBits, " steps"), json);
+  for (const Json &item : json)
+    PUMICE_TRY(read(item, steps.emplace_back(), 0));
+  if (!steps.empty() && !coversMatrix(steps, elements))
+    return expected(concat("each power of two below ", elements, " once"),
+                    json);
+  return {};
+}
+
+static Result<> read(const Json &json, MatrixLayout &layout) {
+  if (!json.contains("lhs") || !json.contains("rhs") || !json.contains("sum"))
+    return expected("a matrix shape with the keys lhs, rhs and sum", json);
+  PUMICE_TRY(read(json, layout.shape, /*others=*/3));
+  const MatrixShape &shape = layout.shape;
+  PUMICE_TRY(
+      within(readSteps(json["lhs"], layout.lhs, shape.m * shape.k), "lhs"));
+  PUMICE_TRY(
+      within(readSteps(json["rhs"], layout.rhs, shape.k * shape.n), "rhs"));
+  return within(readSteps(json["sum"], layout.sum, shape.m * shape.n), "sum");
+}
+
+template <typename T>
+static Result<> read(const Json &json, std::vector<T> &items) {
   if (!json.is_array())
     return expected("an array", json);
-  auto keys = {"m", "n", "k", "operand", "accumulator"};
-  for (const Json &item : json) {
-    auto isPresent = [&](const char *key) { return item.contains(key); };
-    if (item.size() != keys.size() || !std::ranges::all_of(keys, isPresent))
-      return expected("the keys m, n, k, operand and accumulator", item);
-    MatrixShape &shape = matrices.emplace_back();
-    PUMICE_TRY(within(read(item["m"], shape.m, 1, 256), "m"));
-    PUMICE_TRY(within(read(item["n"], shape.n, 1, 256), "n"));
-    PUMICE_TRY(within(read(item["k"], shape.k, 1, 256), "k"));
-    PUMICE_TRY(readElementType(item["operand"], shape.operand));
-    PUMICE_TRY(readElementType(item["accumulator"], shape.accumulator));
-  }
+  for (const Json &item : json)
+    PUMICE_TRY(read(item, items.emplace_back()));
   return {};
 }
 
@@ -207,6 +248,11 @@ static void to_json(Json &json, const MatrixShape &shape) {
           {"k", shape.k},
           {"operand", shape.operand},
           {"accumulator", shape.accumulator}};
+}
+
+static void to_json(Json &json, const MatrixLayout &layout) {
+  json = layout.shape;
+  json.update({{"lhs", layout.lhs}, {"rhs", layout.rhs}, {"sum", layout.sum}});
 }
 } // namespace pumice
 // NOLINTEND(readability-identifier-naming)

@@ -12,6 +12,7 @@ add_library(PumiceRuntime STATIC
   Footprint.cpp
   FreeRanges.cpp
   Instance.cpp
+  LayoutProbe.cpp
   LoadedProgram.cpp
   Memory.cpp
   Module.cpp

@@ -196,14 +196,18 @@ LoadedProgram::load(LoadedProgram unloaded, const ModuleFile &file) {
   });
 
   Stopwatch stopwatch;
-  PUMICE_ASSIGN(loaded->pipelines,
-                Pipelines::build(*loaded->context, program, loaded->options));
+  auto runChecks = [&]() -> Result<> {
+    Stopwatch own;
+    for (const auto &check : program.checks)
+      PUMICE_TRY(
+          within(runCheck(*loaded, *check), "check '", check->name, "'"));
+    loaded->times.checkSeconds = own.seconds();
+    return {};
+  };
+  PUMICE_TRY(loaded->pipelines.build(*loaded->context, program, loaded->options,
+                                     runChecks));
   loaded->times.pipelinesWereCached = loaded->pipelines.wereCached;
-  loaded->times.pipelineSeconds = stopwatch.lap();
-
-  for (const auto &check : program.checks)
-    PUMICE_TRY(within(runCheck(*loaded, *check), "check '", check->name, "'"));
-  loaded->times.checkSeconds = stopwatch.lap();
+  loaded->times.pipelineSeconds = stopwatch.lap() - loaded->times.checkSeconds;
 
   // Building the pipelines may have taken long.
   PUMICE_TRY(file.verifyUnchanged());

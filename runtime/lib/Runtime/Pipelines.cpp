@@ -63,9 +63,10 @@ static Result<KernelStatistics> readStatistics(const Context &context,
   return counts;
 }
 
-Result<Pipelines> Pipelines::build(const Context &context,
-                                   const format::ProgramT &program,
-                                   const ModuleOptions &options) {
+Result<> Pipelines::build(const Context &context,
+                          const format::ProgramT &program,
+                          const ModuleOptions &options,
+                          const std::function<Result<>()> &runChecks) {
   VkPushConstantRange arguments{
       .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
       .size = context.physical.info.reported.pushConstantBytes};
@@ -73,40 +74,60 @@ Result<Pipelines> Pipelines::build(const Context &context,
       .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
       .pushConstantRangeCount = 1,
       .pPushConstantRanges = &arguments};
-  Pipelines result;
-  result.serial = options.serial;
-  PUMICE_ASSIGN(result.layout, PUMICE_VK_CREATE(context, PipelineLayout, info));
+  serial = options.serial;
+  PUMICE_ASSIGN(layout, PUMICE_VK_CREATE(context, PipelineLayout, info));
 
   bool capture = options.statistics && context.physical.hasStatistics;
   VkPipelineCreateFlags flags =
       capture ? VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR : 0;
   PUMICE_ASSIGN(PipelineCache cache,
                 PipelineCache::open(context, program, flags));
-  result.wereCached = cache.wasFound();
+  wereCached = cache.wasFound();
 
-  // The longest first, so that the cores finish together.
-  std::set<uint32_t> used = findUsedKernels(program);
-  std::vector<uint32_t> order(used.begin(), used.end());
-  std::ranges::sort(order, std::greater(),
-                    [&](size_t i) { return program.kernels[i]->spirv.size(); });
-  std::vector<Result<Owned<VkPipeline>>> built(program.kernels.size());
-  context.workers->forEach(order.size(), [&](size_t position) {
-    size_t i = order[position];
-    const format::KernelT &kernel = *program.kernels[i];
-    built[i] = within(
-        buildPipeline(context, kernel, result.layout.get(), cache.get(), flags),
-        "kernel '", kernel.name, "'");
-  });
-  for (auto &pipeline : built) {
-    PUMICE_ASSIGN(result.pipelines.emplace_back(), std::move(pipeline));
-    KernelStatistics &counts = result.statistics.emplace_back();
-    // A driver that declines to give figures can still run the kernel.
-    if (capture && result.pipelines.back())
-      counts = readStatistics(context, result.pipelines.back().get())
-                   .value_or(KernelStatistics());
+  pipelines.resize(program.kernels.size());
+  statistics.resize(program.kernels.size());
+  auto buildMissing = [&](const std::set<uint32_t> &kernels) -> Result<> {
+    std::vector<uint32_t> order(kernels.begin(), kernels.end());
+    std::erase_if(order, [&](size_t i) { return pipelines[i] != nullptr; });
+    // The longest first, so that the cores finish together.
+    std::ranges::sort(order, std::greater(), [&](size_t i) {
+      return program.kernels[i]->spirv.size();
+    });
+    std::vector<Result<Owned<VkPipeline>>> built(order.size());
+    context.workers->forEach(order.size(), [&](size_t position) {
+      const format::KernelT &kernel = *program.kernels[order[position]];
+      built[position] = within(
+          buildPipeline(context, kernel, layout.get(), cache.get(), flags),
+          "kernel '", kernel.name, "'");
+    });
+    for (size_t position = 0; position < order.size(); ++position) {
+      size_t i = order[position];
+      PUMICE_ASSIGN(pipelines[i], std::move(built[position]));
+      // A driver that declines to give figures can still run the kernel.
+      if (capture)
+        statistics[i] = readStatistics(context, pipelines[i].get())
+                            .value_or(KernelStatistics());
+    }
+    return {};
+  };
+
+  if (runChecks) {
+    std::set<uint32_t> checked;
+    for (const auto &check : program.checks)
+      for (const auto &dispatch : check->plan->dispatches)
+        checked.insert(dispatch->kernel);
+    PUMICE_TRY(buildMissing(checked));
+    PUMICE_TRY(runChecks());
   }
+  PUMICE_TRY(buildMissing(findUsedKernels(program)));
   cache.save();
-  return result;
+  return {};
+}
+
+void Pipelines::bind(Encoder &encoder, size_t kernel,
+                     std::span<const VkDeviceAddress> arguments) const {
+  encoder.bind(pipelines[kernel].get());
+  encoder.pushArguments(layout.get(), arguments);
 }
 
 static const Region &find(const Bindings &bindings,
@@ -143,8 +164,7 @@ void Pipelines::encodeDispatch(Encoder &encoder, const Cursor &cursor,
   size_t count = 0;
   for (const format::Buffer &argument : dispatch.arguments)
     addresses[count++] = bindings.locate(cursor.resolve(argument)).address();
-  encoder.bind(pipelines[dispatch.kernel].get());
-  encoder.pushArguments(layout.get(), {addresses, count});
+  bind(encoder, dispatch.kernel, {addresses, count});
 
   auto along = [&](size_t axis) {
     return static_cast<uint32_t>(

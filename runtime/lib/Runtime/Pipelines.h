@@ -20,10 +20,14 @@ struct Bindings {
 /// Owns a pipeline for each kernel that a program uses.
 class Pipelines {
 public:
-  /// Builds them in parallel, since a driver takes long over each.
-  static Result<Pipelines> build(const Context &context,
-                                 const format::ProgramT &program,
-                                 const ModuleOptions &options);
+  /// Builds them in parallel, since a driver takes long over each. Those of the
+  /// program's checks come first, and the rest only if `runChecks` succeeds.
+  Result<> build(const Context &context, const format::ProgramT &program,
+                 const ModuleOptions &options,
+                 const std::function<Result<>()> &runChecks = {});
+
+  void bind(Encoder &encoder, size_t kernel,
+            std::span<const VkDeviceAddress> arguments) const;
 
   /// Records a plan that has no markers.
   void encode(Encoder &encoder, const format::PlanT &plan,

@@ -325,9 +325,9 @@ Result<> pumice::printDevices(std::ostream &out) {
 
 Result<> pumice::printDeviceTarget(const DeviceOptions &options,
                                    std::ostream &out, std::ostream &log) {
-  PUMICE_ASSIGN(DeviceInfo device, findDevice(options));
-  if (device.isSoftware())
-    log << "note: " << device.name << " is a software device, not a GPU\n";
-  out << printTarget(describeTarget(device));
+  PUMICE_ASSIGN(Device device, Device::open(options));
+  if (const DeviceInfo &info = device.info(); info.isSoftware())
+    log << "note: " << info.name << " is a software device, not a GPU\n";
+  out << printTarget(device.measureTarget());
   return {};
 }

@@ -49,7 +49,17 @@ def ExpandSchedulesPass : Schedule_Pass<"expand-schedules"> {
     Split-K gains a kernel that adds the partial sums, unless a norm follows that
     can; split keys gain one that merges the parts. A packed product gains one
     that packs its right operand, at load time if that is a weight, and the
-    module gains a known-answer check of the device's fragment order.
+    module gains a known-answer check of the device's fragment order. A kernel
+    that relies on the target's lane layout adds a check of that.
+  }];
+}
+
+def PlaceConcatsPass : Schedule_Pass<"place-concats"> {
+  let summary = "Have the producers of a concatenation write into it";
+  let description = [{
+    A kernel that only concatenates goes, if at most one of its parts must still
+    be copied. The kernels that compute the others end in a `pumice.insert`, and
+    whatever else reads a part reads a slice of the whole.
   }];
 }
 

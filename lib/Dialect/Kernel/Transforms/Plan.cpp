@@ -104,7 +104,7 @@ std::vector<Use> getUses(Block &plan) {
   std::vector<Use> uses, orders;
   SmallVector<Operation *> steps = getSteps(plan);
   DenseMap<Value, size_t> indices;
-  DenseMap<Value, SmallVector<size_t>> stateReaders;
+  DenseMap<Value, SmallVector<size_t>> readers;
   auto read = [&](Value tensor, size_t step) {
     if (auto found = indices.find(tensor);
         found != indices.end() && uses[found->second].getLastStep() != step)
@@ -112,13 +112,12 @@ std::vector<Use> getUses(Block &plan) {
   };
   for (auto [step, op] : llvm::enumerate(steps)) {
     for (Value result : op->getResults())
-      for (size_t reader : stateReaders.lookup(getOverwritten(result)))
+      for (size_t reader : readers.lookup(getOverwritten(result)))
         orders.push_back({0, reader, {step}});
     for (Value input : op->getOperands()) {
       read(input, step);
       read(getOwner(input), step);
-      if (getStateName(input) || isCarriedInPlace(input))
-        stateReaders[input].push_back(step);
+      readers[input].push_back(step);
     }
     for (Value result : op->getResults()) {
       bool needsMemory = !getOverwritten(result) && !returned.contains(result);

@@ -55,4 +55,21 @@ LogicalResult ScatterOp::verify() {
       failed(verifyBroadcast(*this, "indices", getIndices(), updates)));
 }
 
+LogicalResult InsertOp::verify() {
+  if (failed(verifyAxis(*this, getAxisAttr().getInt(), getUpdates())) ||
+      failed(verifyAxis(*this, getAxisAttr().getInt(), getResult())))
+    return failure();
+  Shape whole = getShape(getResult()), part = whole;
+  part[getAxis()] = getShape(getUpdates())[getAxis()];
+  int64_t start = getStartAttr().getInt(),
+          size = getUpdates().getType().getDimSize(getAxis());
+  if (start < 0 || size < 0 ||
+      start > getStaticSize(whole[getAxis()]).value_or(-1) - size)
+    return emitOpError() << "expected the updates to lie within a static axis";
+  return failure(failed(verifyShape(*this, "updates", getUpdates(), part)) ||
+                 failed(verifyShape(*this, "data", getData(), whole)) ||
+                 failed(verifyElement(*this, "data", getData(),
+                                      getType().getElementType())));
+}
+
 } // namespace mlir::pumice

@@ -119,6 +119,29 @@ LogicalResult ReduceOp::verify() {
                          dropAxes(getShape(getInput()), getAxes()))));
 }
 
+static Shape getMomentsShape(Value input, ArrayRef<int64_t> axes) {
+  Shape shape = dropAxes(getShape(input), axes);
+  shape.insert(shape.begin(), getAffineConstantExpr(3, input.getContext()));
+  return shape;
+}
+
+void MomentsOp::build(OpBuilder &builder, OperationState &state, Value input,
+                      ArrayRef<int64_t> axes, Value counts, Value variances) {
+  build(builder, state,
+        getTensorType(getMomentsShape(input, axes), builder.getF32Type()),
+        input, axes, counts, variances);
+}
+
+LogicalResult MomentsOp::verify() {
+  Shape input = getShape(getInput());
+  return failure(
+      failed(verifyAxes(*this, getAxes())) ||
+      failed(verifyShape(*this, "counts", getCounts(), input)) ||
+      failed(verifyShape(*this, "variances", getVariances(), input)) ||
+      failed(verifyShape(*this, "a result", getResult(),
+                         getMomentsShape(getInput(), getAxes()))));
+}
+
 LogicalResult SoftmaxOp::verify() {
   return verifyAxis(*this, getAxisAttr().getInt(), getInput());
 }
@@ -144,6 +167,10 @@ TypedAttr getIdentity(Reduction kind, Type element) {
 }
 
 SmallVector<int64_t> ReduceOp::getRowAxes() {
+  return llvm::to_vector(getAxes());
+}
+
+SmallVector<int64_t> MomentsOp::getRowAxes() {
   return llvm::to_vector(getAxes());
 }
 

@@ -165,9 +165,10 @@ LogicalResult MatrixScheduleAttr::verify(EmitError emitError, MNK fragment,
 LogicalResult MatrixAttentionScheduleAttr::verify(EmitError emitError,
                                                   MNK fragment,
                                                   int64_t subgroups,
-                                                  int64_t keys) {
-  if (failed(verifyCounts(
-          emitError, {fragment.m, fragment.n, fragment.k, subgroups, keys})))
+                                                  int64_t keys, int64_t rows,
+                                                  int64_t valueParts) {
+  if (failed(verifyCounts(emitError, {fragment.m, fragment.n, fragment.k,
+                                      subgroups, keys, rows, valueParts})))
     return failure();
   if (keys % fragment.n || keys % fragment.k)
     return emitError()

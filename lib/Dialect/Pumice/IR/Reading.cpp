@@ -32,6 +32,10 @@ Reading OverwriteOp::getReading(OpOperand &use) {
   return use == getUpdatesMutable() ? Update : Other;
 }
 
+Reading InsertOp::getReading(OpOperand &use) {
+  return use == getUpdatesMutable() ? Update : Other;
+}
+
 Reading ScatterOp::getReading(OpOperand &use) {
   return use == getUpdatesMutable() && !getKind() ? Update : Other;
 }
@@ -56,6 +60,10 @@ int64_t RotaryOp::countReads(OpOperand &use) {
 
 Reading SliceOp::getReading(OpOperand &) {
   Shape from = getShape(getInput()), to = getShape(getResult());
+  if (!from.empty() && areEqual(from.back(), to.back()) &&
+      Dims(*this).getBounds(getProduct(to, getContext())).min > 0 &&
+      llvm::all_of(getSteps(), [](int64_t step) { return step == 1; }))
+    return Crop;
   if (from.empty() || !getStaticSize(from.back()) ||
       getStaticSize(to.back()) <= 0 ||
       !areEqual(ArrayRef(from).drop_back(), ArrayRef(to).drop_back()) ||

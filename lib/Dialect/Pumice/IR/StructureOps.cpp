@@ -57,9 +57,10 @@ NormOp KernelOp::getPrologue() {
 
 OpOperand *KernelOp::getOverwritten(unsigned result) {
   auto op = getYielded()[result].getDefiningOp<InPlaceOpInterface>();
-  return op ? &getOperation()->getOpOperand(
-                  cast<BlockArgument>(op.getData()).getArgNumber())
-            : nullptr;
+  return op && op.getData()
+             ? &getOperation()->getOpOperand(
+                   cast<BlockArgument>(op.getData()).getArgNumber())
+             : nullptr;
 }
 
 LogicalResult KernelOp::verifyRegions() {
@@ -68,7 +69,7 @@ LogicalResult KernelOp::verifyRegions() {
   if (llvm::count_if(*getBody(), isAnchor) > (getPrologue() ? 2 : 1))
     return emitOpError() << "expected at most one anchor";
   for (auto op : getBody()->getOps<InPlaceOpInterface>())
-    if (!isa<BlockArgument>(op.getData()))
+    if (op.getData() && !isa<BlockArgument>(op.getData()))
       return op->emitOpError()
              << "expected to write into an input of its kernel";
   return verifyBody(*this, *getBody());

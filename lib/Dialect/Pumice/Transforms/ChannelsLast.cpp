@@ -20,11 +20,51 @@ static SmallVector<int64_t> moveChannels(ArrayRef<int64_t> perAxis) {
   return moved;
 }
 
+static SmallVector<int64_t> moveAxes(ArrayRef<int64_t> axes, int64_t rank) {
+  auto moved = llvm::map_to_vector(
+      axes, [&](int64_t axis) { return movedAxis(axis, rank); });
+  llvm::sort(moved);
+  return moved;
+}
+
+/// Whether `view` is an image whose channels are neighbours in the tensor that
+/// it comes from, as after a permutation of tokens or an upsampling.
+static bool hasChannelsTogether(Value view) {
+  constexpr int64_t kFewestChannels = 8;
+  auto type = cast<RankedTensorType>(view.getType());
+  if (type.getRank() < 3 || type.getRank() > 5 ||
+      type.getDimSize(1) < kFewestChannels ||
+      !isa<ReshapeOp, TransposeOp>(view.getDefiningOp()))
+    return false;
+  ViewChain chain(view);
+  while (chain.stepBack())
+    continue;
+  Index position =
+      chain.space.linearize(chain.sourceIndex, getShape(chain.source));
+  return !isAtRest(chain.source) &&
+         llvm::is_contained(position.getTerms(),
+                            chain.index[1].getTerms().front());
+}
+
+/// The ops whose results reach a convolution or a pool with no product between.
+static DenseSet<Operation *> findImageMakers(ArrayRef<Operation *> ops) {
+  DenseSet<Operation *> makers;
+  for (Operation *op : llvm::reverse(ops))
+    if (isa<ConvOp, PoolOp>(op) ||
+        (makers.contains(op) && !op->hasTrait<trait::RereadsOperands>()))
+      for (Value operand : op->getOperands())
+        makers.insert(operand.getDefiningOp());
+  return makers;
+}
+
 namespace {
 /// Walks a function once. An op that it converts is replaced by its twin with
 /// channels last and a transpose back, which later conversions look through.
 class Converter {
 public:
+  explicit Converter(ArrayRef<Operation *> ops)
+      : imageMakers(findImageMakers(ops)) {}
+
   void visit(Operation *op) {
     auto isConverted = [&](Value operand) { return twins.contains(operand); };
     if (auto conv = dyn_cast<ConvOp>(op))
@@ -32,6 +72,18 @@ public:
     if (auto pool = dyn_cast<PoolOp>(op)) {
       if (!pool.getChannelsLast())
         cast<PoolOp>(convert(pool)).setChannelsLast(true);
+      return;
+    }
+    if (auto norm = dyn_cast<NormOp>(op); norm && convertGroupNorm(norm))
+      return;
+    if (op->hasTrait<OpTrait::Elementwise>() && convertRegrouped(op))
+      return;
+    if (isa<ViewOpInterface>(op) && imageMakers.contains(op) &&
+        hasChannelsTogether(op->getResult(0))) {
+      GraphBuilder b(op->getNextNode());
+      b.setLoc(op->getLoc());
+      Value twin = getTwin(b, op->getResult(0));
+      twins[op->getResult(0)] = twin;
       return;
     }
     if (llvm::none_of(op->getOperands(), isConverted))
@@ -52,6 +104,14 @@ public:
     } else if (auto gather = dyn_cast<GatherOp>(op)) {
       cast<GatherOp>(convert(gather))
           .setAxis(movedAxis(gather.getAxisAttr().getInt(), getRank(gather)));
+    } else if (auto norm = dyn_cast<NormOp>(op)) {
+      cast<NormOp>(convert(norm))
+          .setAxes(moveAxes(norm.getAxes(), getRank(norm)));
+    } else if (auto softmax = dyn_cast<SoftmaxOp>(op)) {
+      cast<SoftmaxOp>(convert(softmax))
+          .setAxis(movedAxis(softmax.getAxisAttr().getInt(), getRank(softmax)));
+    } else if (auto reduction = dyn_cast<ReduceOp>(op)) {
+      convertReduction(reduction);
     }
   }
 
@@ -76,10 +136,102 @@ private:
     std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
     twin->getResult(0).setType(
         getTensorType(shape, getElementTypeOrSelf(result)));
-    Value back = b.moveAxis(twin->getResult(0), getRank(result) - 1, 1);
-    twins[back] = twin->getResult(0);
-    result.replaceAllUsesWith(back);
+    result.replaceAllUsesWith(moveBack(b, twin->getResult(0)));
     return twin;
+  }
+
+  Value moveBack(GraphBuilder &b, Value twin) {
+    Value back = b.moveAxis(twin, getRank(twin) - 1, 1);
+    twins[back] = twin;
+    return back;
+  }
+
+  /// Only if the axes that remain keep their order, as in global pooling.
+  void convertReduction(ReduceOp op) {
+    int64_t rank = getRank(op.getInput());
+    auto isReduced = [&](int64_t axis) {
+      return llvm::is_contained(op.getAxes(), axis);
+    };
+    if (!isReduced(1) && !llvm::all_of(llvm::seq<int64_t>(2, rank), isReduced))
+      return;
+    op.setAxes(moveAxes(op.getAxes(), rank));
+    op.getInputMutable().assign(twins[op.getInput()]);
+  }
+
+  /// The converted image that `tensor` is, but for reshapes; null if none.
+  Value findImage(Value tensor) {
+    while (!twins.contains(tensor)) {
+      auto reshape = tensor.getDefiningOp<ReshapeOp>();
+      if (!reshape)
+        return {};
+      tensor = reshape.getInput();
+    }
+    return tensor;
+  }
+
+  /// A norm whose rows are groups of whole channels, however it reshapes them.
+  bool convertGroupNorm(NormOp op) {
+    // The reshapes may have made what passes for an image of groups.
+    Value image = findImage(op.getInput());
+    while (auto reshape = image ? image.getDefiningOp<ReshapeOp>() : nullptr) {
+      Value earlier = findImage(reshape.getInput());
+      if (!earlier)
+        break;
+      image = earlier;
+    }
+    Shape shape = getShape(op.getInput());
+    size_t kept = shape.size() - op.getAxes().size();
+    if (!image || kept != 2 || op.getAxes().empty() ||
+        op.getAxes().front() != 2)
+      return false;
+    Shape original = getShape(image);
+    int64_t groups = getStaticSize(shape[1]).value_or(0),
+            channels = getStaticSize(original[1]).value_or(0);
+    if (!areEqual(shape[0], original[0]) || groups == 0 || channels == 0 ||
+        channels % groups != 0)
+      return false;
+
+    GraphBuilder b(op);
+    Value twin = twins[image];
+    Value grouped =
+        b.reshape(twin, {shape[0], b.product(ArrayRef(original).drop_front(2)),
+                         shape[1], b.size(channels / groups)});
+    auto norm = cast<NormOp>(b.clone(*op));
+    norm.getInputMutable().assign(grouped);
+    norm.getResult().setType(cast<RankedTensorType>(grouped.getType()));
+    norm.setAxes(ArrayRef<int64_t>{1, 3});
+    replaceByImage(b, op, b.reshape(norm, getShape(twin)));
+    return true;
+  }
+
+  /// Exporters scale and shift a group norm while it still has its own shape.
+  bool convertRegrouped(Operation *op) {
+    auto found = llvm::find_if(op->getOperands(), [&](Value operand) {
+      return regrouped.contains(operand);
+    });
+    if (found == op->operand_end())
+      return false;
+    Shape shape = getShape(regrouped[*found]);
+    GraphBuilder b(op);
+    Operation *twin = b.clone(*op);
+    b.setInsertionPoint(twin);
+    for (OpOperand &operand : twin->getOpOperands()) {
+      Value image = regrouped.lookup(operand.get());
+      operand.set(getTwin(b, b.reshape(image ? image : operand.get(), shape)));
+    }
+    twin->getResult(0).setType(withElement(
+        twin->getOperand(0).getType(), getElementTypeOrSelf(op->getResult(0))));
+    b.setInsertionPoint(op);
+    replaceByImage(b, op, twin->getResult(0));
+    return true;
+  }
+
+  void replaceByImage(GraphBuilder &b, Operation *op, Value twin) {
+    Value image = moveBack(b, twin),
+          result = b.reshape(image, getShape(op->getResult(0)));
+    if (result != image)
+      regrouped[result] = image;
+    op->getResult(0).replaceAllUsesWith(result);
   }
 
   void convertConv(ConvOp conv) {
@@ -107,13 +259,17 @@ private:
     cast<ConvOp>(convert(conv, operands)).setChannelsLast(true);
   }
 
+  DenseSet<Operation *> imageMakers;
   DenseMap<Value, Value> twins;
+  /// The converted image behind a group norm's result, which has another shape.
+  DenseMap<Value, Value> regrouped;
 };
 
 struct ChannelsLastPass : impl::ChannelsLastPassBase<ChannelsLastPass> {
   void runOnOperation() override {
-    Converter converter;
-    for (Operation *op : collect<Operation *>(getOperation()))
+    SmallVector<Operation *> ops = collect<Operation *>(getOperation());
+    Converter converter(ops);
+    for (Operation *op : ops)
       converter.visit(op);
     foldAndSweep(getOperation());
   }

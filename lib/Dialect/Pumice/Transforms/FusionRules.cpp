@@ -54,6 +54,9 @@ std::optional<Member> follow(OpOperand &use, Member from) {
                   from.isOnlyCut};
   if (from.hasColumns && getReading(use) == Reading::Columns)
     return Member{from.group, op, /*hasColumns=*/true, /*isOnlyCut=*/true};
+  // What a crop drops is never stored, so nothing else may need it.
+  if (getReading(use) == Reading::Crop && use.get().hasOneUse())
+    return Member{from.group, op, from.hasColumns, /*isOnlyCut=*/true};
   if (!from.hasColumns || getReading(use) != Reading::Grouped)
     return std::nullopt;
   // The slices that take every second, or fourth, column of one tensor are

@@ -110,6 +110,22 @@ Value skipViewsAndCasts(Value value) {
   return value;
 }
 
+ViewChain::ViewChain(Value tensor)
+    : space(Dims(tensor.getParentRegion()->getParentOp())), source(tensor) {
+  for (AffineExpr size : getShape(tensor))
+    index.push_back(space.getVariable({}, space.getDims().getMax(size)));
+  sourceIndex = index;
+}
+
+bool ViewChain::stepBack() {
+  auto view = source.getDefiningOp<ViewOpInterface>();
+  if (!view || ++steps > 8)
+    return false;
+  sourceIndex = view.getSourceIndex(space, sourceIndex);
+  source = view->getOperand(0);
+  return true;
+}
+
 bool isViewOfWeight(Value value) { return isAtRest(skipViewsAndCasts(value)); }
 
 std::optional<double> matchSplat(Value value) {
@@ -137,6 +153,18 @@ void foldAndSweep(Operation *root) {
   config.setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled);
   (void)applyPatternsGreedily(root, RewritePatternSet(root->getContext()),
                               config);
+}
+
+void prune(KernelOp kernel) {
+  Block *body = kernel.getBody();
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*body)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+  BitVector unused;
+  for (BlockArgument argument : body->getArguments())
+    unused.push_back(argument.use_empty());
+  body->eraseArguments(unused);
+  kernel->eraseOperands(unused);
 }
 
 SmallVector<Operation *> getProducers(Value root,

@@ -54,7 +54,8 @@ static void analyze(Operation &op, Extents &extents) {
   if (SplatElementsAttr splat;
       matchPattern(&op, m_Constant(&splat)) || isa<IotaOp>(op))
     extent.elements = 1;
-  else if (!isa<ViewOpInterface>(op) && !op.hasTrait<OpTrait::Elementwise>())
+  else if (!isa<ViewOpInterface>(op) && !op.hasTrait<OpTrait::Elementwise>() &&
+           !(isa<PadOp>(op) && extent.elements == 1))
     extent.elements = type.getNumElements();
   if (extent.ops <= kMaxInitOps || isa<ConcatOp>(op))
     extents[op.getResult(0)] = extent;

@@ -29,7 +29,7 @@ static bool hasHugeConstant(KernelOp kernel) {
 static bool mayNarrow(KernelOp kernel, OpResult result) {
   // A variance overflows f16 long before the data do.
   bool isStatistic =
-      isa_and_present<ReduceOp, QuantizeOp>(kernel.getAnchor()) &&
+      isa_and_present<ReduceOp, MomentsOp, QuantizeOp>(kernel.getAnchor()) &&
       kernel.getBody()->getOps<WindowsOp>().empty();
   if (!getElementTypeOrSelf(result).isF32() || isStatistic ||
       hasHugeConstant(kernel) ||

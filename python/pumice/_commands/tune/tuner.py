@@ -37,7 +37,7 @@ class TuneOptions:
 
 def tune(source: Path, output: Path, compiling: CompileOptions, options: TuneOptions) -> None:
     deadline = Deadline(options.budget)
-    description = as_device(options.device).find().target()
+    description = as_device(options.device).target
     compiler = Deadline(math.inf).run(["pumice-compile", "--version"]).strip()
     file = TuningFile(output, json.loads(description)["name"], compiler)
     file.resume()

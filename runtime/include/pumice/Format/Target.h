@@ -41,12 +41,30 @@ struct MatrixShape {
   bool operator==(const MatrixShape &) const = default;
 };
 
+/// Which elements of a multiply-add's matrices each lane of a subgroup holds.
+///
+/// A list has a step for each bit of the lane's number, and then for each bit
+/// of the element's number within the lane. The steps of the bits that are set
+/// add up to the element's position in row-major order. A step of 0 means that
+/// lanes or elements repeat. An empty list means that the layout is not known.
+struct MatrixLayout {
+  MatrixShape shape;
+  std::vector<uint32_t> lhs = {}, rhs = {}, sum = {};
+
+  bool operator==(const MatrixLayout &) const = default;
+};
+
+/// Whether `steps` are distinct powers of two, or 0, that reach every element.
+bool coversMatrix(std::span<const uint32_t> steps, uint32_t elements);
+
 /// A device, as much of it as the compiler needs to know. The defaults are the
 /// `portable` target: what Vulkan 1.3 guarantees.
 struct Target {
   std::string name = "portable";
   std::set<Feature> features;
   std::vector<MatrixShape> matrices;
+  /// A program that relies on these checks them when it loads.
+  std::vector<MatrixLayout> layouts;
   /// The size that kernels using subgroups pin; 0 if none can be relied on.
   uint32_t subgroupSize = 0;
   uint32_t maxInvocations = 128;

@@ -29,6 +29,8 @@ public:
 
   /// Without the features that are disabled.
   const DeviceInfo &info() const;
+  /// `describeTarget`, and the lane layouts of its matrices, which it measures.
+  Target measureTarget() const;
   /// Whether a call has found the device lost. It must then be opened again.
   bool isLost() const;
   MemoryUsage memoryUsage() const;

@@ -43,7 +43,7 @@ func.func @result_before_the_anchor(%x: !t) -> (!t, !t) {
 #s = #pumice.map<invocations = 64, vector = 4, strip = 2>
 !t = tensor<8xf32>
 func.func @strip_of_one_axis(%x: !t) -> !t {
-  // expected-error @+1 {{its strip and vector do not divide the last two axes}}
+  // expected-error @+1 {{its strip and vector do not fit the last two axes}}
   %0 = math.exp %x {pumice.schedule = #s} : !t
   return %0 : !t
 }
@@ -51,9 +51,9 @@ func.func @strip_of_one_axis(%x: !t) -> !t {
 // -----
 
 #s = #pumice.map<invocations = 64, vector = 4, strip = 2>
-!t = tensor<3x8xf32>
-func.func @ragged_strip(%x: !t) -> !t {
-  // expected-error @+1 {{its strip and vector do not divide the last two axes}}
+!t = tensor<1x8xf32>
+func.func @strip_longer_than_its_axis(%x: !t) -> !t {
+  // expected-error @+1 {{its strip and vector do not fit the last two axes}}
   %0 = math.exp %x {pumice.schedule = #s} : !t
   return %0 : !t
 }
@@ -63,7 +63,7 @@ func.func @ragged_strip(%x: !t) -> !t {
 #s = #pumice.map<invocations = 64, vector = 4, strip = 2>
 !t = tensor<4x6xf32>
 func.func @strip_with_a_vector_across_rows(%x: !t) -> !t {
-  // expected-error @+1 {{its strip and vector do not divide the last two axes}}
+  // expected-error @+1 {{its strip and vector do not fit the last two axes}}
   %0 = math.exp %x {pumice.schedule = #s} : !t
   return %0 : !t
 }

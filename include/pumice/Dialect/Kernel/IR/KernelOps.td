@@ -303,7 +303,7 @@ def Kernel_MatrixStoreOp : Kernel_Op<"matrix_store", [MemoryEffects<[MemWrite]>]
 }
 
 def Kernel_MatrixFromWordsOp : Kernel_Op<"matrix_from_words", [Pure]> {
-  let summary = "A 16-bit matrix from the elements that this lane holds";
+  let summary = "A matrix from the elements that this lane holds";
   let arguments = (ins Variadic<I32>:$words);
   let results = (outs Kernel_Matrix:$result);
   let assemblyFormat = "$words attr-dict `:` qualified(type($result))";

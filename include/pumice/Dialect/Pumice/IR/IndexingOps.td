@@ -71,3 +71,20 @@ def Pumice_OverwriteOp : Pumice_Op<"overwrite",
   let results = (outs Pumice_Tensor:$result);
   let assemblyFormat = "operands attr-dict `:` type($result)";
 }
+
+def Pumice_InsertOp : Pumice_TensorOp<"insert",
+    [InPlace, AllElementTypesMatch<["updates", "result"]>]> {
+  let summary = "Writes one part of a concatenation";
+  let description = [{
+    `data`, with `updates` from `start` on along one axis. The first part to be
+    written has no `data`, and leaves the rest of its result undefined.
+
+    ```mlir
+    %y = pumice.insert %part into %whole {axis = 1, start = 8}
+        : (tensor<2x4xf32>, tensor<2x12xf32>) -> tensor<2x12xf32>
+    ```
+  }];
+  let arguments = (ins Pumice_Tensor:$updates, Optional<Pumice_Tensor>:$data,
+                       I64Attr:$axis, I64Attr:$start);
+  let assemblyFormat = !strconcat("$updates (`into` $data^)?", Pumice_TypeFormat);
+}

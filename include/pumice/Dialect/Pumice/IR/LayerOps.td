@@ -113,3 +113,32 @@ def Pumice_NormOp : Pumice_TensorOp<"norm",
   let assemblyFormat = !strconcat("$kind $input $axes", Pumice_TypeFormat);
   let extraClassDeclaration = "void emitRow(RowEmitter &row);";
 }
+
+def Pumice_MomentsOp : Pumice_TensorOp<"moments", [Rowwise, AttrSizedOperandSegments]> {
+  let summary = "The count, the mean and the variance over some axes";
+  let description = [{
+    The result has these three along a new first axis, and lacks `axes`.
+
+    With `counts` and `variances`, each element of the input is the mean of that
+    many others, which vary that much. So the moments of the parts of a long row
+    merge into those of the whole, and no difference of large sums cancels.
+
+    ```mlir
+    %m = pumice.moments %x [1] : (tensor<4x8xf32>) -> tensor<3x4xf32>
+    ```
+  }];
+  let arguments = (ins RankedTensorOf<[F32]>:$input, DenseI64ArrayAttr:$axes,
+                       Optional<RankedTensorOf<[F32]>>:$counts,
+                       Optional<RankedTensorOf<[F32]>>:$variances);
+  let results = (outs RankedTensorOf<[F32]>:$result);
+  let assemblyFormat = !strconcat([{
+    $input $axes (`counts` $counts^)? (`variances` $variances^)?
+  }], Pumice_TypeFormat);
+  let builders = [OpBuilder<(ins "Value":$input, "ArrayRef<int64_t>":$axes,
+                                 "Value":$counts, "Value":$variances)>];
+  let extraClassDeclaration = [{
+    /// Along the result's first axis.
+    enum Moment : uint8_t { Count, Mean, Variance };
+    void emitRow(RowEmitter &row);
+  }];
+}

@@ -174,10 +174,14 @@ def Pumice_MatrixAttentionScheduleAttr
     : Pumice_Schedule<"MatrixAttention", "matrix_attention"> {
   let summary = "Attention on cooperative matrices";
   let description = [{
-    Each of `subgroups` takes one `fragment` of a head's queries. Together they
+    Each of `subgroups` takes `rows` fragments of a head's queries. Together they
     step through the keys and values, staging `keys` of them at a time.
+    `value_parts` workgroups divide the depth of the values, and each computes
+    the scores for itself, so that the sums of a deep head fit in registers.
   }];
-  let parameters = (ins Pumice_MNK:$fragment, "int64_t":$subgroups, "int64_t":$keys);
+  let parameters = (ins Pumice_MNK:$fragment, "int64_t":$subgroups, "int64_t":$keys,
+                        DefaultValuedParameter<"int64_t", "1">:$rows,
+                        DefaultValuedParameter<"int64_t", "1">:$value_parts);
 }
 
 def Pumice_TeamAttentionScheduleAttr

@@ -75,7 +75,7 @@ def InPlaceOpInterface : Pumice_Interface<"InPlaceOpInterface"> {
     An op that writes `updates` into the memory of `data`. It ends an epilogue.
   }];
   let methods = [
-    InterfaceMethod<"The tensor whose memory the result takes over.",
+    InterfaceMethod<"The tensor whose memory the result takes over, if any.",
       "::mlir::Value", "getData">,
     InterfaceMethod<"The elements to write.", "::mlir::Value", "getUpdates">
   ];

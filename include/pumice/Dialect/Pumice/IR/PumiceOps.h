@@ -45,6 +45,7 @@ enum class Reading {
   Update,    ///< Each element is written in place, on its own.
   Columns,   ///< The last axis is cut at multiples of kEpilogueColumns.
   Grouped,   ///< Neighbours along the last axis are needed together.
+  Crop,      ///< Axes before the last are cut short at their ends.
   Repeated,  ///< Each element is read for many of the result.
   Other
 };

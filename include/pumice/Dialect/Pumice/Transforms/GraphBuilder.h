@@ -47,6 +47,25 @@ inline bool isKept(Operation *op) {
 
 /// Looks through views, and through casts between floats.
 Value skipViewsAndCasts(Value value);
+/// Where the elements of a tensor come from, through a few views.
+class ViewChain {
+public:
+  explicit ViewChain(Value tensor);
+
+  /// Steps back through one more view. False if there is none, or after eight.
+  bool stepBack();
+
+  IndexSpace space;
+  /// An index into the tensor, with a variable for each axis.
+  Indices index;
+  /// The tensor reached so far, and where that element lies in it.
+  Value source;
+  Indices sourceIndex;
+
+private:
+  int steps = 0;
+};
+
 /// Whether `value` is at rest, but for views and casts.
 bool isViewOfWeight(Value value);
 /// The value of every element, if they are one constant.
@@ -58,6 +77,9 @@ void replaceWith(Operation *op, Value replacement);
 /// Folds ops and erases dead ones. Unlike the canonicalizer, it never brings in
 /// an op that kernels lack.
 void foldAndSweep(Operation *root);
+
+/// Erases what no result of `kernel` needs, operands included.
+void prune(KernelOp kernel);
 
 /// Every op of these kinds under `root`, safe to replace one by one.
 template <typename OpT>

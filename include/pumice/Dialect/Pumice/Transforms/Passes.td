@@ -60,10 +60,20 @@ def FoldBatchNormPass : Pumice_Pass<"fold-batch-norm"> {
   }];
 }
 
+def FoldUpsamplingPass : Pumice_Pass<"fold-upsampling"> {
+  let summary = "Convolve before upsampling, not after";
+  let description = [{
+    After nearest upsampling, several taps of a window meet the same pixel. Their
+    weights are added beforehand, and the small image is convolved once for each
+    phase of the large. A 3x3 window after doubling keeps 4 of its 9 taps.
+  }];
+}
+
 def ChannelsLastPass : Pumice_Pass<"channels-last"> {
   let summary = "Give convolutions, and what lies between them, channels last";
   let description = [{
-    Transposes remain only where the layout really changes. An input with 3, 5,
+    Transposes remain only where the layout really changes: norms, reductions
+    and views that keep a pixel's channels together are converted too. An input with 3, 5,
     6 or 7 channels is padded to 4 or 8, so that a pixel is one aligned load.
   }];
 }
@@ -97,7 +107,11 @@ def RegularizePass : Pumice_Pass<"regularize"> {
   let description = [{
     Merges a product's batch into its rows when the right operand is shared.
     Pads an unaligned K with zeros, in a copy of the left operand, when that is
-    read many times. Splits a reduction of a few very long rows in two.
+    read many times.
+
+    Shares a few very long rows among many workgroups. A reduction first reduces
+    parts of its rows, and then the parts. A norm merges the `pumice.moments` of
+    parts, and is applied by a map. A softmax becomes two such reductions.
   }];
 }
 

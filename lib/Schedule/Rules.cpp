@@ -1,0 +1,180 @@
+// Maps and row reductions are bound by memory, so rules choose their schedules
+// where products need estimates: load as widely as possible, and fill the
+// device.
+
+#include "Rules.h"
+
+#include "Legality.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::pumice {
+
+/// The schedules that the rules pass over rank this much later, for a tuner.
+constexpr double kSecondChoice = 10;
+
+namespace {
+
+class RuleLister {
+public:
+  RuleLister(KernelOp kernel, const Target &target,
+             function_ref<void(Attribute, double)> offer)
+      : kernel(kernel), context(kernel.getContext()), dims(kernel),
+        target(target), offer(offer),
+        invocations(llvm::bit_floor(std::min(256U, target.maxInvocations))),
+        wave(target.computeUnits * invocations) {}
+
+  void listMaps(double rank) {
+    int64_t elements = dims.getMaxElements(getMapped(kernel).getType());
+    int64_t vector = getMapVector();
+    // A small reduction gains more from invocations than from wide loads.
+    while (kernel.getAnchor() && vector > 2 && elements / vector < wave)
+      vector /= 2;
+    bool fillsDevice = elements / vector >= wave * 32;
+    int64_t unroll = fillsDevice && !kernel.getAnchor()
+                         ? getResultsPerChunk(kernel) / vector
+                         : 1;
+    // A wide window is bound by arithmetic, and a long strip saves the most.
+    bool isWide = getWindowWidth() > 3;
+    if (isWide)
+      vector = std::min<int64_t>(vector, 4);
+    int64_t strip = 1;
+    for (int64_t longer : getStrips(vector))
+      if ((isWide || longer <= 4) && elements / (vector * longer) >= wave &&
+          countLineWork(longer) < countLineWork(strip))
+        strip = longer;
+    offer(MapScheduleAttr::get(context, invocations, vector, unroll, strip),
+          rank);
+
+    for (int64_t size : {invocations, std::max<int64_t>(invocations / 2, 1)})
+      for (int64_t width = getMapVector(); width > 0 && width * 4 >= vector;
+           width /= 2)
+        for (int64_t length : getStrips(width))
+          for (int64_t passes = 1; passes <= (kernel.getAnchor() ? 1 : 4);
+               passes *= 2)
+            offer(MapScheduleAttr::get(context, size, width, passes, length),
+                  rank + kSecondChoice);
+  }
+
+  std::string listRows(const Rows &rows) {
+    int64_t length = dims.getMax(rows.length), count = dims.getMax(rows.count);
+    int64_t perChunk = getElementTypeOrSelf(rows.input).isF64() ? 2 : 8;
+    bool across = length * count > 0 && isBestAcrossRows(rows, perChunk);
+    int64_t vector =
+        getRowVector(rows, across, across ? perChunk / 2 : perChunk);
+    int64_t items = across ? length : length / vector,
+            slots = across ? count / vector : count;
+    // Few long rows get the largest workgroups that the target has.
+    int64_t size = invocations, neighbours = across ? 8 : 1;
+    while (2 * size <= target.maxInvocations &&
+           slots / neighbours < 2 * target.computeUnits &&
+           items * neighbours >= (across ? 32 : 8) * size &&
+           2 * size * (across ? vector : 1) * 8 <= target.sharedMemoryBytes)
+      size *= 2;
+    // Grow the team until rows fit in registers and the device is full.
+    int64_t team = 1;
+    while (team < size / neighbours && 2 * team <= items &&
+           ((!across && (team < 8 || items > 4 * team)) ||
+            (across && !isa<ReduceOp>(*rows.op) && items > 16 * team) ||
+            slots * team < 2 * wave))
+      team *= 2;
+    bool isShort =
+        length <= 9 || (across && team == 1) || (length <= 32 && across) ||
+        (across && getWindowWidth() > 0 && count / vector >= wave / 4);
+    bool isMap = rows.op->hasTrait<trait::Indexable>();
+    if (isMap)
+      listMaps(isShort ? 0 : 2);
+    offer(RowReduceScheduleAttr::get(context, size, team, vector, across), 1);
+
+    for (int64_t other : {size, invocations, size / 2})
+      for (int64_t width : {vector, getRowVector(rows, across, perChunk)})
+        for (team = 1; team <= std::min(other, items); team *= 2)
+          if (other * (across ? width : 1) * 8 <= target.sharedMemoryBytes)
+            offer(
+                RowReduceScheduleAttr::get(context, other, team, width, across),
+                1 + kSecondChoice);
+    return llvm::formatv(isMap && isShort
+                             ? "one invocation can take a row of {0} elements"
+                             : "invocations must share rows of {0} elements",
+                         length);
+  }
+
+private:
+  int64_t getMapVector() {
+    AffineExpr elements = getProduct(getShape(getMapped(kernel)), context);
+    return getVectorWidth(dims.getDivisor(elements),
+                          getResultsPerChunk(kernel));
+  }
+
+  /// The taps along the last spatial axis; 0 without a window.
+  int64_t getWindowWidth() {
+    auto windows = kernel.getBody()->getOps<WindowsOp>();
+    return windows.empty() ? 0 : (*windows.begin()).getWindow().back();
+  }
+
+  /// The strips that save loads: only windows overlap.
+  SmallVector<int64_t> getStrips(int64_t vector) {
+    SmallVector<int64_t> strips = {1};
+    Shape shape = getShape(getMapped(kernel));
+    if (getWindowWidth() == 0 || shape.size() < 2 ||
+        dims.getDivisor(shape.back()) % vector != 0)
+      return strips;
+    for (int64_t strip = 2; strip <= target.maxAccumulators / 16; ++strip)
+      if (holdsStrip(shape.end()[-2], strip, dims))
+        strips.push_back(strip);
+    return strips;
+  }
+
+  /// The multiply-adds and loads for one line of an image, taken in strips.
+  int64_t countLineWork(int64_t strip) {
+    int64_t width = dims.getMax(getShape(getMapped(kernel)).end()[-2]),
+            taps = getWindowWidth();
+    return llvm::divideCeilSigned(width, strip) *
+           (strip * taps + 2 * (strip + 2 * taps));
+  }
+
+  /// Whether neighbouring rows take fewer loads than neighbours within a row.
+  bool isBestAcrossRows(const Rows &rows, int64_t width) {
+    Shape shape = getShape(rows.input);
+    auto countLoadsAlongLast = [&](bool inRow) -> int64_t {
+      for (int64_t axis : llvm::reverse(llvm::seq(std::ssize(shape))))
+        if (shape[axis] != 1 && llvm::is_contained(rows.axes, axis) == inRow)
+          return countLoads(kernel, rows.input, axis, width) * 2 -
+                 (axis + 1 == std::ssize(shape));
+      return INT64_MAX;
+    };
+    return countLoadsAlongLast(false) < countLoadsAlongLast(true);
+  }
+
+  /// A vector stays within the last axis of a row whose axes lie apart.
+  int64_t getRowVector(const Rows &rows, bool across, int64_t limit) {
+    bool liesApart = !across && rows.axes.size() > 1 &&
+                     rows.axes.end()[-2] + 1 != rows.axes.back();
+    return getVectorWidth(dims.getDivisor(across      ? rows.count
+                                          : liesApart ? rows.row.back()
+                                                      : rows.length),
+                          limit);
+  }
+
+  KernelOp kernel;
+  MLIRContext *context;
+  Dims dims;
+  const Target &target;
+  function_ref<void(Attribute, double)> offer;
+  /// The usual size of a workgroup, and one such for each compute unit.
+  int64_t invocations, wave;
+};
+
+} // namespace
+
+std::string listByRules(KernelOp kernel, const Target &target,
+                        function_ref<void(Attribute, double)> offer) {
+  RuleLister lister(kernel, target, offer);
+  if (isa_and_present<RowOpInterface>(kernel.getAnchor()))
+    return lister.listRows(Rows(kernel.getAnchor()));
+  lister.listMaps(0);
+  return "no invocation needs the work of another";
+}
+
+} // namespace mlir::pumice

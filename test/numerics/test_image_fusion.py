@@ -1,0 +1,172 @@
+"""What lies between convolutions: long norms, concatenations, upsampling and wide windows."""
+
+import numpy as np
+import pytest
+
+from pumice._ir import elementwise as ew
+from pumice._ir import layers, normalization, resampling, transformer, views
+from pumice._ir.module import Function, Module
+from pumice._ir.sizes import Dim
+from pumice._ir.text import F16, F32
+from pumice._ir.transposed_conv import transposed_conv
+from pumice._ir.values import Input
+from support import reference
+from support.compare import find_mismatch
+from support.model import Model, annotate
+from support.products import window
+
+
+def convolve(model, image, filters, sliding=None, groups=1):
+    """Takes and gives a value with its elements. The default window keeps the image's size."""
+    x, data = image
+    sliding = sliding or window([1] * (x.rank - 2))
+    shape = (filters, x.shape[1] // groups, *sliding.shape)
+    w, weights = model.normal(shape, x.dtype, scale=np.prod(shape[1:]) ** -0.5, weight=True)
+    b, bias = model.normal((filters,), x.dtype, weight=True)
+    want = reference.conv(data, weights, sliding, groups) + bias.reshape(-1, *[1] * (x.rank - 2))
+    return layers.conv(x, w, b, sliding, groups=groups), want
+
+
+def relu(image):
+    return ew.maximum(image[0], 0), np.maximum(image[1], 0)
+
+
+def join(*images):
+    values, data = zip(*images, strict=True)
+    return views.concat(values, 1), np.concatenate(data, 1)
+
+
+def upsample(image, factors):
+    x, data = image
+    for axis, factor in enumerate(factors, start=2):
+        x, data = resampling.repeat_each(x, axis, factor), data.repeat(factor, axis)
+    return x, data
+
+
+def count_kernels(run):
+    """Without the copy that puts the input's channels last."""
+    return len(run.dispatches) - 1
+
+
+@pytest.mark.parametrize(
+    ("shape", "groups", "kernels"),
+    [((2, 12, 5, 7), 3, 3), ((1, 12, 131, 127), 3, 5), ((1, 16, 5003), 16, 5)],
+)
+def test_group_norm_between_convolutions(tools, device, shape, groups, kernels):
+    model = Model()
+    x, data = convolve(model, model.normal(shape), shape[1])
+    (scale, scales), (bias, biases) = (model.normal(shape[1:2], weight=True) for _ in range(2))
+    rows = reference.norm("layer", data.reshape(len(data), groups, -1), [2], 1e-5)
+    along = (-1, *[1] * (len(shape) - 2))
+    want = rows.reshape(shape) * scales.reshape(along) + biases.reshape(along)
+    y = normalization.group_norm(x, groups, scale, bias, 1e-5)
+    model.expect("norm", *convolve(model, relu((y, want)), 8))
+    assert count_kernels(model.check(tools, device)) == kernels
+
+
+def test_few_long_rows(tools, target):
+    model = Model()
+    for kind, shape in [("layer", (2, 70001)), ("rms", (1, 80021))]:
+        # Far from zero, and with an outlier first, so that any shortcut to the variance cancels.
+        data = model.rng.normal(3000, 1, shape)
+        data[0, 0] = 3200
+        x, data = model.tensor(data)
+        y = transformer.norm(kind, x, [1], 1e-5)
+        model.expect(kind, y, reference.norm(kind, data, [1], 1e-5), tolerance=1e-3)
+    x, data = model.normal((2, 4099, 24), F16)
+    model.expect("pool", layers.reduce("mean", x, [1]), data.mean(1))
+    x, data = model.normal((3, 2, 40009))
+    model.expect("scattered", layers.reduce("max", x, [0, 2]), data.max((0, 2)))
+    x, data = model.normal((1, 300007), scale=3)
+    model.expect("softmax", layers.softmax(x, 1), reference.softmax(data, 1), floor=1e-6)
+    run = model.check(tools, target)
+    assert [len(run.schedules_of(name)) for name in model.cases] == [3, 3, 2, 2, 5]
+
+
+def test_long_rows_of_any_length(tools, device):
+    model, length = Model(), Dim("length", 1, 90000)
+    x = Input("x", [2, length.as_size(0)], F32)
+    results = {
+        "norm": transformer.norm("layer", x, [1], 1e-5),
+        "mean": layers.reduce("mean", x, [1]),
+    }
+    Module([Function("main", [x], results)], [length]).save(tools.folder / "model.mlir")
+    module = tools.compile(tools.folder / "model.mlir", device)
+    for size in [1, 16384, 50001]:
+        _, data = model.normal((2, size))
+        norm, mean = tools.run(module, [data.astype(F32)], 2).outputs
+        assert not find_mismatch(norm, reference.norm("layer", data, [1], 1e-5))
+        assert not find_mismatch(mean, data.mean(1))
+
+
+@pytest.mark.parametrize("flags", [[], ["--precision=f16"]])
+def test_a_dense_block_copies_nothing(tools, device, flags):
+    model = Model()
+    first = convolve(model, model.normal((2, 8, 5, 3)), 16)
+    grown = [first]
+    for _ in range(3):
+        grown.append(relu(convolve(model, join(*grown), 8)))
+    y, want = convolve(model, join(*grown), 16)
+    model.expect("dense", ew.add(y, first[0]), want + first[1], tolerance=5e-3 if flags else None)
+    assert count_kernels(model.check(tools, device, *flags)) == 5
+
+
+def test_concatenations_nested_returned_and_shared(tools, target):
+    model = Model()
+    stem = convolve(model, model.normal((1, 8, 4, 6)), 8)
+    a, b, c = (relu(convolve(model, stem, filters)) for filters in (8, 16, 24))
+    inner = join(a, b)
+    model.expect("inner", *convolve(model, inner, 8))
+    model.expect("nested", *convolve(model, join(inner, c), 8))
+    model.expect("reordered", *convolve(model, join(c, stem, stem), 8))
+    small = convolve(model, stem, 8, window([2, 2], [2, 2]))
+    model.expect("skip", *convolve(model, join(upsample(small, [2, 2]), convolve(model, a, 8)), 8))
+    (x, data), (w, weights) = model.normal((5, 8)), model.normal((8, 16))
+    model.expect("returned", *join((x, data), (layers.matmul(x, w), data @ weights)))
+    model.check(tools, target)
+
+
+@pytest.mark.parametrize(
+    ("shape", "factors", "sliding", "filters"),
+    [
+        ((2, 8, 3, 5), [2, 2], window([3, 3], low=[1, 1]), 8),
+        ((1, 8, 4, 3), [3, 1], window([5, 2], low=[0, 1], high=[4, 0]), 3),
+        ((1, 5, 9), [4], window([7], low=[3]), 16),
+    ],
+)
+def test_upsampling_folds_into_the_convolution(tools, device, shape, factors, sliding, filters):
+    model = Model()
+    image = upsample(model.normal(shape), factors)
+    model.expect("upsampled", *relu(convolve(model, image, filters, sliding)))
+    run = model.check(tools, device)
+    assert count_kernels(run) == 1
+    direct = 2 * model.cases["0.upsampled"].want.size * shape[1] * np.prod(sliding.shape)
+    assert run.dispatches[-1]["flops"] < direct
+
+
+def test_a_transposed_convolution_crops_in_its_epilogue(tools, device):
+    model = Model()
+    (x, data), (w, weights) = model.normal((2, 8, 5)), model.normal((8, 16, 4), weight=True)
+    spread = np.zeros((2, 16, 12))
+    for tap in range(4):
+        spread[..., tap : tap + 9 : 2] += np.einsum("ncl,cf->nfl", data, weights[..., tap])
+    y = transposed_conv(x, w, None, window([4], [2], low=[1]))
+    model.expect("transposed", *convolve(model, relu((y, spread[..., 1:-1])), 8))
+    assert count_kernels(model.check(tools, device)) == 2
+
+
+@pytest.mark.parametrize(
+    ("shape", "sliding"),
+    [
+        ((2, 8, 6, 11), window([7, 7], low=[3, 3])),
+        ((1, 4, 5, 13), window([3, 3], [2, 2], low=[1, 1])),
+        ((1, 4, 37), window([31], low=[15])),
+        ((1, 4, 3, 4, 9), window([3, 3, 3], low=[1, 1, 1])),
+    ],
+)
+def test_depthwise_strips_need_not_divide_the_image(tools, device, shape, sliding):
+    model = Model()
+    y, want = convolve(model, model.normal(shape, F16), shape[1], sliding, groups=shape[1])
+    annotate(y, "pumice.schedule = #pumice.map<invocations = 32, vector = 2, strip = 4>")
+    model.expect("depthwise", y, want)
+    model.check(tools, device)
