@@ -130,6 +130,9 @@ ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor,
     known[{tensor.getAsOpaquePointer(), place.index}] = values;
   }
   for (auto [number, result] : llvm::enumerate(kernel.getYielded())) {
+    if (anchor.getDefiningOp<NormOp>() && kernel.isNormInput(result))
+      places[result].index =
+          builder.space.reshape(index, getShape(anchor), getShape(result));
     // A kernel that quantizes has results of each row, and of each element.
     if (!places.contains(result))
       continue;

@@ -50,28 +50,29 @@ Vector emitTanh(const Vector &x) {
   return select(abs(x) < 0.3, small, select(x < 0, -large, large));
 }
 
-/// `factor * erfc(scale * x)` for `x >= 0`, within 1.5e-7 (Abramowitz and
-/// Stegun, 7.1.26).
-static Vector scaledErfc(double factor, double scale, const Vector &x) {
-  Vector t = 1 / horner(x, {0.3275911 * scale, 1});
-  Vector series = horner(t, {1.061405429 * factor, -1.453152027 * factor,
-                             1.421413741 * factor, -0.284496736 * factor,
-                             0.254829592 * factor});
-  return series * t * exp(-scale * scale * x * x);
+/// For `x >= 0`, within 1.5e-7 (Abramowitz and Stegun, 7.1.26).
+static Vector erfc(const Vector &x) {
+  Vector t = 1 / horner(x, {0.3275911, 1});
+  Vector series = horner(
+      t, {1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592});
+  return series * t * exp(-x * x);
 }
 
 Vector emitErf(const Vector &x) {
   Vector large = select(compare(Predicate::OGT, abs(x), x.constant(4)), 1,
-                        1 - scaledErfc(1, 1, abs(x)));
+                        1 - erfc(abs(x)));
   Vector small =
       2 * std::numbers::inv_sqrtpi * x *
       horner(x * x, {-1. / 1320, 1. / 216, -1. / 42, 1. / 10, -1. / 3, 1});
   return select(abs(x) < 0.5, small, select(x < 0, -large, large));
 }
 
-static Vector gelu(const Vector &x) {
-  Vector tail = scaledErfc(0.5, 1 / std::numbers::sqrt2, abs(x));
-  return x * select(x < 0, tail, 1 - tail);
+/// `x` times a distribution function that is symmetric about 0. `tail` is a
+/// minimax fit of log2 of that function at `-|x|`, which falls for ever. So it
+/// needs no division, and its error is below 1.1e-7.
+static Vector gelu(const Vector &x, ArrayRef<double> tail) {
+  Vector share = apply<math::Exp2Op>(horner(abs(x), tail));
+  return x * select(x < 0, share, 1 - share);
 }
 
 Vector emitPow(const Vector &base, const Vector &exponent) {
@@ -107,12 +108,13 @@ Vector emitActivation(Activation kind, const Vector &x) {
   case Activation::Tanh:
     return emitTanh(x);
   case Activation::Gelu:
-    return gelu(x);
-  case Activation::GeluTanh: {
-    // (1 + tanh(u)) / 2 is sigmoid(2u), which cannot overflow.
-    double scale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    return x * sigmoid(x * horner(x * x, {0.044715 * scale, scale}));
-  }
+    return gelu(x,
+                {-2.04992063e-6, 3.00619195e-5, -1.42434089e-4, -2.4097504e-4,
+                 7.19637256e-3, -0.0525850748, -0.459180665, -1.15110798, -1});
+  case Activation::GeluTanh:
+    return gelu(x,
+                {-2.80507805e-5, 4.53220783e-4, -2.46901605e-3, 3.76962151e-3,
+                 3.89628065e-3, -0.0494831385, -0.45972155, -1.15106266, -1});
   case Activation::Silu:
     return x * sigmoid(x);
   case Activation::Sqrt:

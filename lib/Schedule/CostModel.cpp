@@ -91,7 +91,8 @@ double CostModel::estimateStep(const Tiling &tiling,
   // An instruction takes twice as many bytes as halves, or a word of them.
   double perWord = product.getTermsPerWord();
   double speedup = tiling.usesMatrices() ? 2 / elementBytes : perWord;
-  double multiplying = 2. * tile.volume() / own.flops / speedup;
+  double taps = tiling.countTaps(product);
+  double multiplying = 2. * tile.volume() * taps / own.flops / speedup;
 
   double reads =
       !tiling.usesMatrices()
@@ -103,22 +104,23 @@ double CostModel::estimateStep(const Tiling &tiling,
   double rhsTraffic = tiling.packed
                           ? group.rhsBytes * tiling.workers.m
                           : own.staging * tile.n * tile.k * elementBytes;
-  double sharing =
-      (own.staging * group.lhsBytes + rhsTraffic + group.subgroups * reads) /
-      own.sharedBytes;
+  double sharing = (own.staging * group.lhsBytes +
+                    taps * (rhsTraffic + group.subgroups * reads)) /
+                   own.sharedBytes;
 
   // Subgroups in a column each load a packed operand for themselves.
   double repeats =
       tiling.packed ? rates.packedRepeats * (tiling.workers.m - 1) : 0;
   double fetching =
       (group.lhsBytes * (tile.k * elementBytes < 128 ? 1 + own.shortLines : 1) +
-       group.rhsBytes * (1 + repeats)) /
+       taps * group.rhsBytes * (1 + repeats)) /
       own.cacheBytes;
 
   int64_t lineChunks = tile.k / tiling.getStagedPerChunk(product);
   bool uneven = static_cast<int64_t>(group.invocations) % lineChunks != 0;
-  double window =
-      windowed ? own.windowChunk + (uneven ? own.unevenChunk : 0) : 0;
+  double window = windowed ? (tiling.halo ? rates.haloChunk : own.windowChunk) +
+                                 (uneven ? own.unevenChunk : 0)
+                           : 0;
   double addressing = group.lhsPasses * lhsLoads * (own.chunk + window) +
                       group.rhsPasses * own.chunk;
   if (product.groupSize != 0)
@@ -137,11 +139,14 @@ double CostModel::estimateEpilogue(const Tiling &tiling,
   const TileRates &own = getRates(tiling);
   bool isPartial = tiling.splitK > 1;
   double arithmetic =
-      tiling.workers.k * own.sum + (isPartial ? 0 : 0.1 * epilogueOps);
+      (tiling.inRegisters ? rates.registerSum : tiling.workers.k * own.sum) +
+      (isPartial ? 0 : 0.1 * epilogueOps);
   // A subgroup that is one fragment wide writes only parts of lines.
   bool isNarrow = tiling.usesMatrices() && tiling.getShare().n == 1;
   double bytes =
       (isPartial ? 4 : epilogueBytes) * (isNarrow ? rates.narrowStores : 1);
+  if (tiling.inRegisters && !isNarrow && tiling.getShare().n % 2 != 0)
+    bytes *= rates.registerHalfStores;
   return own.launch +
          group.rows * tiling.tile.n *
              (arithmetic / rates.unitLanes + bytes / own.storeBytes);
@@ -150,15 +155,20 @@ double CostModel::estimateEpilogue(const Tiling &tiling,
 double CostModel::estimate(const Tiling &tiling) const {
   const TileRates &own = getRates(tiling);
   MNK tile = tiling.tile, sizes = product.sizes;
-  double perChunk = tiling.getStagedPerChunk(product);
+  double perChunk = tiling.getStagedPerChunk(product), halo = 0;
+  if (const std::optional<Taps> &taps = product.taps; taps && tiling.halo) {
+    sizes = {taps->rows, sizes.n, taps->depth};
+    halo = taps->getHalo();
+  }
   Workgroup group{};
   group.invocations = tiling.getInvocations(target);
   group.subgroups = group.invocations / rates.issueWidth;
   group.rows = std::min(tile.m, sizes.m);
   group.steps = up(sizes.k, tile.k * tiling.splitK);
-  group.lhsBytes = group.rows * tile.k * elementBytes;
+  group.lhsBytes = (group.rows + halo) * tile.k * elementBytes;
   group.rhsBytes = tile.n * tile.k * product.rhsBits / 8.;
-  group.lhsPasses = up(group.rows * tile.k / perChunk, group.invocations);
+  group.lhsPasses =
+      up((group.rows + halo) * tile.k / perChunk, group.invocations);
   group.rhsPasses =
       tiling.packed ? 0 : up(tile.n * tile.k / perChunk, group.invocations);
 
@@ -179,7 +189,7 @@ double CostModel::estimate(const Tiling &tiling) const {
                       up(sizes.n, tile.n) * tiling.splitK;
   double perUnit = up(workgroups, target.computeUnits);
   double slabs =
-      tiling.usesMatrices()
+      tiling.usesMatrices() && !tiling.inRegisters
           ? tiling.workers.volume() *
                 tiling.getSlabChunks(std::min<int64_t>(tiling.getShare().n, 4))
           : 0;
@@ -196,7 +206,8 @@ double CostModel::estimate(const Tiling &tiling) const {
 
   double step = estimateStep(tiling, group),
          epilogue = estimateEpilogue(tiling, group);
-  double latency = own.latency + (coldWeights ? own.coldLatency : 0);
+  double latency = (own.latency + (coldWeights ? own.coldLatency : 0)) *
+                   (1 + rates.tapLatency * (tiling.countTaps(product) - 1));
   auto wave = [&](double groups) {
     return longerOf({(groups + own.stalls / group.subgroups) *
                          (group.steps * step + epilogue),

@@ -65,6 +65,19 @@ const char *findFault(const Tiling &tiling, const Product &product,
         INT32_MAX)
       return kTooManyPartialSums;
   }
+  if (tiling.halo && (!product.taps || !tiling.packed || tiling.splitK > 1 ||
+                      product.groupSize != 0 || !getStaticSize(product.n) ||
+                      product.batches * product.taps->rows *
+                              (product.sizes.n + tiling.tile.n) >
+                          INT32_MAX))
+    return "a halo needs a packed convolution, unsplit, whose last stride is 1";
+  if (tiling.inRegisters &&
+      (tiling.workers.k > 1 || product.groupSize != 0 ||
+       MatmulOp(product.op).getAccumulateF16() || !getStaticSize(product.n) ||
+       product.sizes.n % kEpilogueColumns != 0))
+    return "sums stay in registers only if they are whole, of 32 bits, of "
+           "weights "
+           "without groups, and in a static multiple of 8 columns";
   return tiling.packed ? findPackingFault(tiling, product, target) : nullptr;
 }
 
@@ -263,14 +276,16 @@ LogicalResult verifyBody(KernelOp kernel) {
         continue;
       if (!keepsIndex(use) && !isa<InvertibleViewOpInterface>(op) &&
           getReading(use) != Reading::Crop &&
-          !(hasColumns && llvm::is_contained({Reading::Columns, Reading::Grouped},
-                                             getReading(use))))
+          !(hasColumns &&
+            llvm::is_contained({Reading::Columns, Reading::Grouped},
+                               getReading(use))))
         return op.emitOpError() << "cannot stand in an epilogue";
       epilogue.insert(op.getResult(0));
     }
   }
-  if (!llvm::all_of(kernel.getYielded(),
-                    [&](Value result) { return epilogue.contains(result); }))
+  if (!llvm::all_of(kernel.getYielded(), [&](Value result) {
+        return epilogue.contains(result) || kernel.isNormInput(result);
+      }))
     return kernel.emitOpError() << "has a result outside its epilogue";
   return success();
 }

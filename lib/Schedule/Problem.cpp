@@ -51,22 +51,33 @@ Target getBudget(KernelOp kernel, Target target) {
   return target;
 }
 
+OpOperand *findFirstUse(KernelOp kernel) {
+  OpOperand *first = nullptr;
+  for (OpOperand &use : kernel->getUses()) {
+    if (use.getOwner()->getBlock() != kernel->getBlock())
+      return nullptr;
+    if (!first || use.getOwner()->isBeforeInBlock(first->getOwner()))
+      first = &use;
+  }
+  return first;
+}
+
 bool canFinishInNorm(KernelOp kernel, const Target &target) {
-  if (kernel.getNumResults() != 1 || !kernel->hasOneUse() ||
-      kernel.getOverwritten(0))
+  OpOperand *use = findFirstUse(kernel);
+  if (kernel.getNumResults() != 1 || !use || kernel.getOverwritten(0) ||
+      llvm::count(kernel->getUsers(), use->getOwner()) > 1)
     return false;
-  auto reader = dyn_cast<KernelOp>(*kernel->user_begin());
+  auto reader = dyn_cast<KernelOp>(use->getOwner());
   Operation *norm = reader ? reader.getAnchor() : nullptr;
   if (isa_and_present<QuantizeOp>(norm))
     norm = reader.getPrologue();
   if (!isa_and_present<NormOp>(norm))
     return false;
-  Value read =
-      reader.getBody()->getArgument(kernel->use_begin()->getOperandNumber());
+  Value read = reader.getBody()->getArgument(use->getOperandNumber());
   while (read.hasOneUse() && isa<ReshapeOp, arith::ExtFOp>(*read.user_begin()))
     read = read.user_begin()->getResult(0);
   size_t buffers = kernel.getNumOperands() + reader.getNumOperands() +
-                   reader.getNumResults();
+                   reader.getNumResults() + !kernel->hasOneUse();
   return read.hasOneUse() && *read.user_begin() == norm &&
          buffers * kAddressBytes < target.pushConstantBytes;
 }
@@ -118,6 +129,52 @@ SmallVector<Value> getOperandsRead(KernelOp kernel, Value tensor) {
   return operands;
 }
 
+/// Recognises the left operand that pumice-decompose gives a convolution, and
+/// the one that a `halo` schedule makes of that.
+static std::optional<Taps> findTaps(const Product &product, const Dims &dims) {
+  MatmulOp op = product.op;
+  MLIRContext *context = op.getContext();
+  Value value = op.getLhs();
+  TransposeOp grouping;
+  for (Operation *view;
+       (view = value.getDefiningOp()) &&
+       (isa<ReshapeOp>(view) ||
+        (isa<arith::TruncFOp>(view) && value == op.getLhs()) ||
+        (!grouping && (grouping = dyn_cast<TransposeOp>(view))));)
+    value = view->getOperand(0);
+  auto windows = value.getDefiningOp<WindowsOp>();
+  if (!windows || op.getTransposeLhs() || product.batch.size() > 1 ||
+      windows.getWindow().back() == 1 || windows.getStrides().back() != 1 ||
+      op.getLhs().getType().getRank() != op.getRhs().getType().getRank() ||
+      !getStaticSize(product.k) || dims.getBounds(product.m).min < 1)
+    return std::nullopt;
+
+  size_t axes = windows.getWindow().size();
+  Shape shape = getShape(windows.getResult());
+  AffineExpr groups = getProduct(product.batch, context),
+             pixels = getProduct(ArrayRef(shape).take_front(axes + 1), context),
+             window =
+                 getProduct(ArrayRef(shape).slice(axes + 1, axes), context);
+  bool fits =
+      grouping
+          ? grouping.getPermutation() == ArrayRef<int64_t>{2, 0, 1, 3} &&
+                areEqual(ArrayRef(getShape(grouping.getInput())).drop_back(),
+                         {product.m, window, groups}) &&
+                areEqual(pixels, product.m)
+          : areEqual(pixels, groups * product.m) &&
+                (product.batch.empty() ||
+                 (axes == 1 && areEqual(shape[0], groups) &&
+                  op.getRhs().getDefiningOp<UnpackOp>()));
+  if (!fits)
+    return std::nullopt;
+  Taps taps{windows, windows.getWindow().back(), windows.getDilations().back(),
+            0, 0};
+  taps.depth = product.sizes.k / taps.count;
+  taps.rows = product.sizes.m +
+              product.sizes.m / dims.getMax(shape[axes]) * taps.getHalo();
+  return taps;
+}
+
 Product::Product(KernelOp kernel)
     : op(cast<MatmulOp>(kernel.getAnchor())),
       element(getElementTypeOrSelf(op.getLhs())),
@@ -152,6 +209,7 @@ Product::Product(KernelOp kernel)
     rhsAlongK = isBestAlongK(kernel, op.getRhs(), op.getRhsKAxis());
   auto codes = op.getRhs().getDefiningOp<DequantizeOp>();
   hasLevels = codes && codes.getLevels();
+  taps = findTaps(*this, dims);
 }
 
 Type Product::getSumType() const { return kernel::getComputeType(element); }
@@ -184,8 +242,10 @@ TileLayout::TileLayout(int64_t rows, int64_t maxRows, int64_t depth,
       chunks(stride == 0 ? lineChunks : (alongK ? rows : depth) * stride) {}
 
 Tiling Tiling::get(MatrixScheduleAttr schedule) {
-  return {schedule.getFragment(), schedule.getTile(), schedule.getSubgroups(),
-          schedule.getPacked(), schedule.getSplitK()};
+  return {schedule.getFragment(),  schedule.getTile(),
+          schedule.getSubgroups(), schedule.getPacked(),
+          schedule.getSplitK(),    schedule.getInRegisters(),
+          schedule.getHalo()};
 }
 
 Tiling Tiling::get(RegisterTileScheduleAttr schedule) {
@@ -209,7 +269,7 @@ std::optional<Tiling> Tiling::get(KernelOp kernel) {
 Attribute Tiling::getAttr(MLIRContext *context) const {
   if (usesMatrices())
     return MatrixScheduleAttr::get(context, fragment, tile, workers, packed,
-                                   splitK);
+                                   splitK, inRegisters, halo);
   return RegisterTileScheduleAttr::get(context, tile, workers, splitK);
 }
 
@@ -235,7 +295,9 @@ TileLayout Tiling::getLayout(const Product &product, int64_t rows,
 }
 
 TileLayout Tiling::getLhsLayout(const Product &product) const {
-  return getLayout(product, tile.m, product.sizes.m, product.lhsAlongK);
+  int64_t more = halo && product.taps ? product.taps->getHalo() : 0;
+  return getLayout(product, tile.m + more, product.sizes.m + more,
+                   halo || product.lhsAlongK);
 }
 
 TileLayout Tiling::getRhsLayout(const Product &product) const {
@@ -251,11 +313,30 @@ int64_t Tiling::getStageCount(const Product &product,
                               const Target &target) const {
   bool fitsTwice =
       2 * getStageChunks(product) * kChunkBytes <= target.sharedMemoryBytes;
-  return fitsTwice && product.sizes.k > tile.k * splitK ? 2 : 1;
+  return fitsTwice && product.sizes.k > tile.k * splitK * countTaps(product)
+             ? 2
+             : 1;
 }
 
 int64_t Tiling::getSlabChunks(int64_t columns) const {
   return fragment.m * (columns * fragment.n / 4 + 1);
+}
+
+std::optional<SumRuns> SumRuns::find(KernelOp kernel, const Tiling &tiling,
+                                     const Product &product,
+                                     const Target &target) {
+  std::optional<LaneLayout> layout =
+      tiling.inRegisters
+          ? LaneLayout::ofSums(tiling.fragment, product.element, target)
+          : std::nullopt;
+  if (!layout)
+    return std::nullopt;
+  int64_t own = std::ssize(layout->getColumns(tiling.fragment.n));
+  int64_t width = getVectorWidth(own * tiling.getShare().n,
+                                 std::max(own, getResultsPerChunk(kernel)));
+  if (width > kEpilogueColumns || width < product.groupedColumns)
+    return std::nullopt;
+  return SumRuns{*layout, width, width / own * tiling.fragment.n};
 }
 
 } // namespace mlir::pumice

@@ -215,10 +215,17 @@ private:
              product.whenPacked(fragment).rhsBits != product.rhsBits)
       isRefused(kPackedMatrix, "its weights would have to be dequantized");
     bool mayPack = !faults.contains(kPackedMatrix);
+    bool knowsLayout =
+        LaneLayout::ofSums(fragment, product.element, target).has_value();
     SmallVector<MNK> shares =
         combine({1, 2, 3, 4, 5, 6, 7, 8}, {1, 2, 3, 4}, {1, 2, 3, 4, 6, 8, 16});
-    for (MNK workers : combine({1, 2, 4}, {1, 2, 4, 8}, {1, 2, 4, 8, 16})) {
-      if (workers.volume() > 16)
+    for (MNK workers :
+         combine({1, 2, 4, 8}, {1, 2, 3, 4, 5, 6, 8}, {1, 2, 4, 8, 16})) {
+      // Only a tile that is as wide as the product needs odd arrangements.
+      bool isOdd = !llvm::isPowerOf2_64(workers.n) || workers.m == 8;
+      if (workers.volume() > 16 ||
+          (isOdd &&
+           (workers.k > 1 || product.sizes.n > 4 * workers.n * fragment.n)))
         continue;
       for (MNK share : shares) {
         MNK tile = fragment * workers * share, least = fragment * workers;
@@ -235,11 +242,30 @@ private:
             (workers.k > 1 && excess.k >= tile.k / 2);
         if (oversized)
           continue;
-        offerSplits(kStagedMatrix, {fragment, tile, workers}, product);
+        offerOptions(kStagedMatrix, {fragment, tile, workers}, product,
+                     knowsLayout && product.rhsAlongK);
         if (mayPack)
-          offerSplits(kPackedMatrix, {fragment, tile, workers, /*packed=*/true},
-                      product);
+          offerOptions(kPackedMatrix,
+                       {fragment, tile, workers, /*packed=*/true}, product,
+                       knowsLayout && options.ownsWeights &&
+                           (product.rhsAlongK || product.rhsAtRest));
       }
+    }
+  }
+
+  void offerOptions(StringRef kind, Tiling tiling, const Product &product,
+                    bool mayUseLayout) {
+    bool mayShareTaps =
+        tiling.packed && product.taps && options.ownsWeights &&
+        tiling.tile.k <
+            product.taps->depth + tiling.fragment.k * tiling.workers.k;
+    for (bool inRegisters : {false, true}) {
+      tiling.inRegisters = inRegisters;
+      if (inRegisters && (!mayUseLayout || tiling.workers.k > 1))
+        break;
+      offerSplits(kind, tiling, product);
+      if (Tiling shared = tiling; (shared.halo = mayShareTaps))
+        offer(kind, shared, product);
     }
   }
 

@@ -144,6 +144,80 @@ def test_upsampling_folds_into_the_convolution(tools, device, shape, factors, sl
     assert run.dispatches[-1]["flops"] < direct
 
 
+def on_matrices(y, device, share, subgroups, options):
+    shape = next(s for s in device.description["matrices"] if s["operand"] == "f16")
+    fragment = np.array([shape[axis] for axis in "mnk"])
+    sizes = {"fragment": fragment, "tile": fragment * share * subgroups, "subgroups": subgroups}
+    fields = ", ".join(f"{name} = {'x'.join(map(str, mnk))}" for name, mnk in sizes.items())
+    flags = "".join(f", {option} = true" for option in options)
+    annotate(y, f"pumice.schedule = #pumice.matrix<{fields}{flags}>")
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize(
+    ("shape", "sliding", "filters", "groups", "subgroups", "options"),
+    [
+        ((2, 24, 5, 7), window([3, 3], low=[1, 1]), 40, 1, (2, 1, 1), ["in_registers"]),
+        ((1, 12, 9, 6), window([2, 5], [2, 1], low=[0, 2]), 3, 1, (1, 1, 2), []),
+        ((2, 8, 29), window([7], [1], [3], low=[9]), 16, 1, (1, 2, 1), ["in_registers"]),
+        ((1, 12, 3, 4, 5), window([2, 3, 3], low=[0, 1, 1]), 24, 3, (1, 1, 1), ["in_registers"]),
+    ],
+)
+def test_taps_share_a_halo(tools, device, shape, sliding, filters, groups, subgroups, options):
+    model = Model()
+    y, want = convolve(model, model.normal(shape, F16), filters, sliding, groups)
+    on_matrices(y, device, (1, 2, 1), subgroups, ["packed", "halo", *options])
+    residual, added = model.normal(want.shape, F16)
+    model.expect("halo", *relu((ew.add(y, residual), want + added)))
+    run = model.check(tools, device)
+    assert "halo = true" in run.dispatches[-1]["schedule"]
+    assert not run.report["passed_over"]
+    model.check_run(tools, tools.compile(model.save(tools.folder), device), "--fail-checks")
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize(("columns", "options"), [(1, []), (3, ["packed"]), (4, ["packed"])])
+def test_an_epilogue_in_registers(tools, device, columns, options):
+    model = Model()
+    (x, data), (w, weights) = model.normal((2, 19, 20), F16), model.normal((2, 72, 20), F16)
+    y = layers.matmul(x, w, transpose_rhs=True)
+    on_matrices(y, device, (1, columns, 1), (1, 2, 1), [*options, "in_registers"])
+    residual, added = model.normal((2, 19, 72), F16)
+    model.expect("sums", ew.add(y, residual), data @ weights.mT + added)
+    assert not model.check(tools, device).report["passed_over"]
+
+
+def test_a_roll_fuses_with_both_neighbours(tools, target):
+    model = Model()
+    (x, data), (w, weights) = model.normal((2, 7, 5, 8)), model.normal((8, 8))
+
+    def roll(y, axis, shift):
+        rest = y.shape[axis] - shift
+        parts = [views.slice_axes(y, {axis: cut}) for cut in [(rest, 1, shift), (0, 1, rest)]]
+        return views.concat(parts, axis)
+
+    y = roll(roll(layers.matmul(roll(x, 1, 3), w), 1, 4), 2, 1)
+    want = np.roll(np.roll(data, 3, 1) @ weights, (4, 1), (1, 2))
+    model.expect("rolled", ew.add(y, x), want + data)
+    assert len(model.check(tools, target).dispatches) == 1
+
+
+def test_a_norm_adds_the_parts_of_a_product_that_others_read_too(tools, target):
+    model = Model()
+    (x, data), (w, weights) = model.normal((2, 5, 64)), model.normal((64, 24), scale=0.1)
+    y, want = layers.matmul(x, w), data @ weights
+    annotate(
+        y,
+        "pumice.schedule = #pumice.register_tile<tile = 16x32x8, invocations = 4x8x1, split_k = 2>",
+    )
+    y, want = relu((y, want))
+    model.expect(
+        "norm", transformer.norm("layer", y, [2], 1e-5), reference.norm("layer", want, [2], 1e-5)
+    )
+    model.expect("residual", y, want)
+    assert model.check(tools, target).schedules == ["register_tile", "row_reduce"]
+
+
 def test_a_transposed_convolution_crops_in_its_epilogue(tools, device):
     model = Model()
     (x, data), (w, weights) = model.normal((2, 8, 5)), model.normal((8, 16, 4), weight=True)

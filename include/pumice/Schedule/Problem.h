@@ -4,6 +4,7 @@
 #define PUMICE_SCHEDULE_PROBLEM_H
 
 #include "pumice/Dialect/Pumice/IR/PumiceOps.h"
+#include "pumice/Schedule/LaneLayout.h"
 #include "pumice/Target/Targets.h"
 
 namespace mlir::pumice {
@@ -24,11 +25,26 @@ Value getMapped(KernelOp kernel);
 
 /// `target` less the workgroup memory that the kernel's prologue takes.
 Target getBudget(KernelOp kernel, Target target);
-/// Whether the only reader of a product is a norm, whose loads can add the
-/// parts of a split K and run the epilogue.
+/// The first use of a kernel's one result, if all are in the kernel's block.
+OpOperand *findFirstUse(KernelOp kernel);
+/// Whether the first reader of a product is a norm, whose loads can add the
+/// parts of a split K and run the epilogue. It stores that for other readers.
 bool canFinishInNorm(KernelOp kernel, const Target &target);
 /// The shapes of `target` that multiply matrices of `element` into f32 or i32.
 SmallVector<MNK> getFragments(Type element, const Target &target);
+
+/// The taps along a convolution's last spatial axis, where its stride is 1.
+struct Taps {
+  WindowsOp windows;
+  int64_t count, dilation;
+  /// What each tap has of K.
+  int64_t depth;
+  /// An upper bound of M, once each line of the image has its halo.
+  int64_t rows;
+
+  /// How many more pixels a line reads than it writes.
+  int64_t getHalo() const { return (count - 1) * dilation; }
+};
 
 /// A kernel around a `pumice.matmul`.
 struct Product {
@@ -59,6 +75,9 @@ struct Product {
   int64_t groupSize = 0;
   /// Whether its codes choose from a table of levels.
   bool hasLevels = false;
+
+  /// Nothing unless the left operand is such windows.
+  std::optional<Taps> taps;
 
   /// Whether the right operand is known at load time.
   bool rhsAtRest = true;
@@ -122,6 +141,7 @@ struct Tiling {
   MNK workers;
   bool packed = false;
   int64_t splitK = 1;
+  bool inRegisters = false, halo = false;
 
   static Tiling get(MatrixScheduleAttr schedule);
   static Tiling get(RegisterTileScheduleAttr schedule);
@@ -144,6 +164,22 @@ struct Tiling {
   int64_t getStageCount(const Product &product, const Target &target) const;
   /// What the epilogue needs to pass `columns` fragments through each subgroup.
   int64_t getSlabChunks(int64_t columns) const;
+  /// How many taps read each staged tile.
+  int64_t countTaps(const Product &product) const {
+    return halo && product.taps ? product.taps->count : 1;
+  }
+};
+
+/// How an epilogue in registers takes its sums: each lane `width` at a time,
+/// out of every `span` columns of a row.
+struct SumRuns {
+  /// Nothing if the sums pass through workgroup memory.
+  static std::optional<SumRuns> find(KernelOp kernel, const Tiling &tiling,
+                                     const Product &product,
+                                     const Target &target);
+
+  LaneLayout layout;
+  int64_t width, span;
 };
 
 } // namespace mlir::pumice

@@ -19,6 +19,8 @@ struct SelectionOptions {
   /// A kind of schedule to use if the kernel can take it, or empty.
   StringRef prefer;
   bool packed = true;
+  /// Whether the right operand may be packed in an order of this kernel's own.
+  bool ownsWeights = true;
 };
 
 struct Candidate {

@@ -34,7 +34,10 @@ FragmentRows::Rows FragmentRows::read(ArrayRef<Value> sums) {
       for (auto [at, word] : llvm::zip(elements, words.getWords()))
         scalars[findPosition(rows, at.row)]
                [findPosition(columns, j * fragment.n + at.column)] =
-                   b.fromWords(word, single, 1)[0];
+                   b.fromWords(
+                       word,
+                       cast<kernel::MatrixType>(sum.getType()).getElementType(),
+                       1)[0];
     }
   }
   for (size_t done = 0; !isInRegisters() && !sums.empty();) {

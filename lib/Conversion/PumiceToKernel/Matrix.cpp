@@ -1,17 +1,14 @@
-// Products on cooperative matrices. A workgroup computes one tile:
+// Products on cooperative matrices. A workgroup computes one tile of the
+// result:
 //
-//   stage(fetch(step 0))                     into workgroup memory
+//   sums = 0
 //   for each step along K:
-//     next = fetch(step + 1)                 into registers
-//     barrier
-//     for each fragment of the subgroup's share, along K, M and N:
-//       sums[i][j] += load(left, i, k) x load(right, k, j)
-//     stage(next)
-//   for each slab of the subgroup's sums:
-//     store the slab in workgroup memory; barrier
-//     epilogue(this invocation's runs of the slab)
-//
-// A packed right operand is not staged: see PackedOperand.cpp.
+//     stage the left operand in workgroup memory, and the right unless packed
+//     for each tap that shares what was staged (one, without a halo):
+//       for each fragment of the step's depth:
+//         sums += left fragments x right fragments
+//         fetch the packed right fragments that come next
+//   epilogue(sums), in registers or through workgroup memory
 //
 // With subgroups = 1x2x2, one step of a tile divides so:
 //
@@ -24,6 +21,7 @@
 //   +-------+-------+ +----+----+  the epilogue adds them
 //    the left operand
 
+#include "FragmentRows.h"
 #include "PackedOperand.h"
 #include "Stager.h"
 
@@ -47,8 +45,9 @@ public:
         row(subgroup / workers.n % workers.m * share.m * fragment.m),
         column(subgroup % workers.n * share.n * fragment.n),
         part(subgroup / (workers.m * workers.n)), slabWidth(getSlabWidth()),
+        runs(SumRuns::find(tiler.kernel, tiling, tile.product, tiler.target)),
         loop(tile, tiling, subgroup * tiler.subgroupSize + lane,
-             workers.volume() * tiling.getSlabChunks(slabWidth)) {}
+             runs ? 0 : workers.volume() * tiling.getSlabChunks(slabWidth)) {}
 
   void emit() {
     Value zero = kernel::MatrixSplatOp::create(
@@ -63,15 +62,19 @@ public:
       initial.append(packed->fetch(0));
     }
     // A small tile has registers to spare, and little to hide a load behind.
-    if (tile.product.sizes.m > 1 && getSlabs() * getPasses() <= 2)
+    if (!runs && tile.product.sizes.m > 1 && getSlabs() * getPasses() <= 2)
       for (int64_t slab = 0; slab < getSlabs(); ++slab)
         prefetchSlab(slab);
-    Values sums = loop.run(initial, [&](const Index &lhs, const Index &rhs,
-                                        const std::optional<Index> &next,
-                                        ValueRange carried) {
-      return multiply(lhs, rhs, next, carried);
-    });
-    finish(ArrayRef(sums).take_front(share.m * share.n));
+    Values sums =
+        loop.run(initial, [&](const StepLoop::Step &step, ValueRange carried) {
+          return tiling.halo ? multiplyTaps(step, carried)
+                             : multiply(step, 0, carried);
+        });
+    sums.resize(share.m * share.n);
+    if (runs)
+      finishInRegisters(sums, *runs);
+    else
+      finish(sums);
   }
 
 private:
@@ -106,9 +109,25 @@ private:
     return width;
   }
 
-  /// `carried` is the sums, then what was prefetched of a packed operand.
-  Values multiply(const Index &lhsBase, const Index &rhsBase,
-                  const std::optional<Index> &next, Values carried) {
+  /// The packed operand has all steps of one tap, and then those of the next.
+  Values multiplyTaps(StepLoop::Step step, ValueRange carried) {
+    const Taps &taps = *tile.product.taps;
+    Index number = step.number;
+    int64_t budget = tiler.target.maxAccumulators;
+    return b.loop(
+        taps.count, carried,
+        [&](const Index &tap, ValueRange sums) {
+          step.next = (tap + 1) % taps.count * loop.steps + number +
+                      (tap + 1) / taps.count;
+          return multiply(step, tap * taps.dilation, sums);
+        },
+        budget * budget / 128 / share.volume());
+  }
+
+  /// `carried` is the sums, then what was prefetched of a packed operand. The
+  /// left operand starts `down` rows into what is staged.
+  Values multiply(const StepLoop::Step &step, const Index &down,
+                  Values carried) {
     auto lhsType = getType(fragment.m, fragment.k, tile.product.element,
                            kernel::Role::Lhs);
     MutableArrayRef<Value> prefetched =
@@ -117,25 +136,64 @@ private:
       Index k = (part * share.k + position) * fragment.k;
       Values rhs = packed ? packed->take(prefetched, position) : Values();
       for (int64_t j = 0; !packed && j < share.n; ++j)
-        rhs.push_back(loop.stagers[1].loadFragment(getRhsType(), rhsBase,
+        rhs.push_back(loop.stagers[1].loadFragment(getRhsType(), step.rhs,
                                                    column + j * fragment.n, k));
       for (int64_t i = 0; i < share.m; ++i) {
-        Value lhs = loop.stagers[0].loadFragment(lhsType, lhsBase,
-                                                 row + i * fragment.m, k);
+        Value lhs = loop.stagers[0].loadFragment(
+            lhsType, step.lhs, down + row + i * fragment.m, k);
         for (int64_t j = 0; j < share.n; ++j) {
           Value &sum = carried[i * share.n + j];
           sum = kernel::MultiplyAddOp::create(b, lhs, rhs[j], sum);
         }
       }
-      if (packed && next)
-        packed->refill(prefetched, position, *next);
+      if (packed && step.next)
+        packed->refill(prefetched, position, *step.next);
     }
     return carried;
   }
 
-  /// No lane knows which sums it holds, so they pass through workgroup memory,
-  /// a slab at a time, from which each invocation takes runs of a row. An
-  /// epilogue then knows its position, and stores whole chunks.
+  void finishInRegisters(ArrayRef<Value> sums, const SumRuns &runs) {
+    FragmentRows view(tiler, fragment, tile.product.element, {}, 0, 0);
+    SmallVector<int64_t> columns = view.layout.getColumns(runs.span);
+    Index offsets = view.corner.column,
+          component = b.space.getComponent(runs.width);
+    for (int64_t bit = 1; bit < runs.width; bit *= 2)
+      offsets = offsets + component / bit % 2 * columns[bit];
+
+    struct Own {
+      Indices index;
+      Vector sums;
+      SmallVector<Below, 2> exists;
+    };
+    std::vector<Own> all;
+    for (int64_t i = 0; i < share.m; ++i)
+      for (auto [offset, vector] :
+           llvm::zip(view.layout.getRows(),
+                     view.read(sums.slice(i * share.n, share.n))))
+        for (int64_t block = 0; block * runs.width < vector.size(); ++block) {
+          Index down = row + i * fragment.m + view.corner.row + offset,
+                across = column + block * runs.span;
+          all.push_back({tile.locateInBlock(down, across, runs.span, offsets),
+                         vector.slice(block * runs.width, runs.width),
+                         {{tile.firstRow + down, tile.m},
+                          {tile.firstColumn + across, tile.n}}});
+        }
+    // A residual is loaded some runs ahead, or each would wait for its own.
+    size_t ahead = std::max(1U, tiler.target.maxAccumulators / 16),
+           prefetched = 0;
+    Value anchor = tile.product.op->getResult(0);
+    for (auto [number, own] : llvm::enumerate(all)) {
+      for (; prefetched < std::min(all.size(), number + ahead); ++prefetched)
+        tiler.emitter.prefetchEpilogue(anchor, all[prefetched].index);
+      tile.stores.add(anchor, own.index, own.sums, own.exists);
+      if (number % 2 == 1)
+        tile.stores.flush();
+    }
+  }
+
+  /// Where no lane knows which sums it holds, they pass through workgroup
+  /// memory, a slab at a time, from which each invocation takes runs of a row.
+  /// An epilogue then knows its position, and stores whole chunks.
   void finish(ArrayRef<Value> sums) {
     int64_t slabs = getSlabs(), passes = getPasses();
     int64_t limit = tiler.target.maxAccumulators / 32;
@@ -257,6 +315,7 @@ private:
   /// The subgroup's corner within the tile, and which part of K it takes.
   Index row, column, part;
   int64_t slabWidth;
+  std::optional<SumRuns> runs;
   StepLoop loop;
   std::optional<PackedOperand> packed;
 };

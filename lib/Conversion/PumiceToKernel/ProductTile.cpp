@@ -74,6 +74,12 @@ Indices ProductTile::locate(const Index &row, const Index &column,
             tiler.span(clamp(firstColumn + column, n, width), width));
 }
 
+Indices ProductTile::locateInBlock(const Index &row, const Index &column,
+                                   int64_t span, const Index &offsets) const {
+  return at(clamp(firstRow + row, m),
+            clamp(firstColumn + column, n, span) + offsets);
+}
+
 void ProductTile::prefetch(const Index &row, const Index &column,
                            int64_t width) {
   if (product.divisors.n % width == 0)

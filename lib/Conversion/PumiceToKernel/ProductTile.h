@@ -25,6 +25,11 @@ public:
   void finish(const Index &row, const Index &column, const Vector &sums,
               ArrayRef<Below> conditions = {});
 
+  /// The result's elements in `row`, at `offsets` within the block of `span`
+  /// columns from `column`. The number of columns is a multiple of `span`.
+  Indices locateInBlock(const Index &row, const Index &column, int64_t span,
+                        const Index &offsets) const;
+
   /// Starts the loads that `finish` will need for `width` sums there.
   void prefetch(const Index &row, const Index &column, int64_t width);
 

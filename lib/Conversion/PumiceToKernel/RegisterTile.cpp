@@ -43,18 +43,17 @@ static void emitTile(ProductTile &tile, const Tiling &tiling) {
   };
 
   StepLoop loop(tile, tiling, invocation);
-  auto multiply = [&](const Index &lhsBase, const Index &rhsBase,
-                      const std::optional<Index> &, ValueRange carried) {
+  auto multiply = [&](const StepLoop::Step &step, ValueRange carried) {
     StepLoop::Values sums = carried;
     for (int64_t k = 0; k < share.k / tile.product.getTermsPerWord(); ++k) {
       SmallVector<Value> lhs, rhs;
       for (int64_t i = 0; i < share.m; i += kBlock)
         llvm::append_range(
-            lhs, loop.stagers[0].readRows(lhsBase, rowAt(i), k).getScalars());
+            lhs, loop.stagers[0].readRows(step.lhs, rowAt(i), k).getScalars());
       for (int64_t j = 0; j < share.n; j += kBlock)
         llvm::append_range(
             rhs,
-            loop.stagers[1].readRows(rhsBase, columnAt(j), k).getScalars());
+            loop.stagers[1].readRows(step.rhs, columnAt(j), k).getScalars());
       for (auto [i, sum] : llvm::enumerate(sums))
         sum = tile.accumulate(lhs[i / share.n], rhs[i % share.n], sum);
     }

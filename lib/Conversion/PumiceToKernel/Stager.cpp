@@ -2,7 +2,21 @@
 
 namespace mlir::pumice {
 
-Operand getLhs(ProductTile &tile) {
+/// What a convolution's last window slides over, once its lines are flattened.
+static Operand getLines(ProductTile &tile, const Taps &taps) {
+  Value lines = WindowsOp(taps.windows).getInput();
+  Index group = tile.batch.empty() ? 0 : tile.batch.front();
+  return {[&tile, lines, group](const Index &row, const Index &k) {
+            return tile.tiler.emitter.valueAt(lines, {group, row, k});
+          },
+          tile.product.element,
+          tile.firstRow,
+          tile.m + taps.getHalo(),
+          taps.depth,
+          /*alongK=*/true};
+}
+
+static Operand getLhs(ProductTile &tile) {
   return {[&tile](const Index &row, const Index &k) {
             return tile.readLhs(row, k);
           },
@@ -13,7 +27,7 @@ Operand getLhs(ProductTile &tile) {
           tile.product.lhsAlongK};
 }
 
-Operand getRhs(ProductTile &tile) {
+static Operand getRhs(ProductTile &tile) {
   return {[&tile](const Index &column, const Index &k) {
             return tile.readRhs(column, k);
           },
@@ -119,8 +133,13 @@ StepLoop::StepLoop(ProductTile &tile, const Tiling &tiling,
   Type stored = tiling.usesMatrices() || tile.product.getTermsPerWord() > 1
                     ? tile.product.element
                     : tile.product.getSumType();
-  stagers.emplace_back(tiler, getLhs(tile), tiling.tile.m, depth, stored,
-                       tiling.getLhsLayout(tile.product), shared, invocation);
+  const std::optional<Taps> &taps = tile.product.taps;
+  bool hasHalo = tiling.halo && taps;
+  Operand lhs = hasHalo ? getLines(tile, *taps) : getLhs(tile);
+  steps = ceilDiv(lhs.k, depth);
+  stagers.emplace_back(
+      tiler, lhs, tiling.tile.m + (hasHalo ? taps->getHalo() : 0), depth,
+      stored, tiling.getLhsLayout(tile.product), shared, invocation);
   if (!tiling.packed)
     stagers.emplace_back(tiler, getRhs(tile), tiling.tile.n, depth, stored,
                          tiling.getRhsLayout(tile.product), shared, invocation);
@@ -137,7 +156,6 @@ StepLoop::Values StepLoop::run(ValueRange initial, Multiply multiply) {
       stager.stage(fetched[i], step % stages * stageChunks + i * rhsOffset);
   };
 
-  Index steps = ceilDiv(tile.k, depth);
   emitPrologue(tile.tiler);
   stage(fetch(0), 0);
   return b.loop(steps, initial, [&](const Index &step, ValueRange carried) {
@@ -148,7 +166,7 @@ StepLoop::Values StepLoop::run(ValueRange initial, Multiply multiply) {
     auto fetched = next ? fetch(*next) : SmallVector<SmallVector<Vector>, 2>();
     b.barrier();
     Index base = step % stages * stageChunks;
-    Values results = multiply(base, base + rhsOffset, next, carried);
+    Values results = multiply({step, next, base, base + rhsOffset}, carried);
     if (next && stages == 1)
       b.barrier();
     if (next)

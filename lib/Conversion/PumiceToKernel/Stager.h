@@ -13,9 +13,6 @@ struct Operand {
   bool alongK;
 };
 
-Operand getLhs(ProductTile &tile);
-Operand getRhs(ProductTile &tile);
-
 /// Carries tiles of an operand into workgroup memory, by way of registers so
 /// that the loads can be issued a step ahead. Past the end of K it stages
 /// zeros; past the last row, whatever is cheapest, since those results are
@@ -60,11 +57,14 @@ private:
 class StepLoop {
 public:
   using Values = KernelBuilder::Values;
-  /// Multiplies the step staged at `lhs` and `rhs`. `next` is the step to
-  /// prefetch for, if another may follow.
-  using Multiply =
-      function_ref<Values(const Index &lhs, const Index &rhs,
-                          const std::optional<Index> &next, ValueRange)>;
+  struct Step {
+    Index number;
+    /// The step to prefetch for, if another may follow.
+    std::optional<Index> next;
+    /// Where its operands are staged.
+    Index lhs, rhs;
+  };
+  using Multiply = function_ref<Values(const Step &, ValueRange)>;
 
   /// Allocates at least `minChunks` of workgroup memory.
   StepLoop(ProductTile &tile, const Tiling &tiling, const Index &invocation,
@@ -72,6 +72,7 @@ public:
 
   Values run(ValueRange initial, Multiply multiply);
 
+  Index steps;
   Value shared;
   /// The left, and the right unless it is packed.
   SmallVector<Stager, 2> stagers;

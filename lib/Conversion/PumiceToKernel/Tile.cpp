@@ -95,12 +95,27 @@ static int64_t countFlops(KernelOp kernel) {
          dims.getMax(getShape(matmul.getLhs())[matmul.getLhsKAxis()]);
 }
 
-static LogicalResult verifyExpanded(KernelOp kernel) {
+/// Whether a product has the columns and the lines that its options need.
+static bool isRearranged(KernelOp kernel, const Tiling &tiling,
+                         const Target &target) {
+  Product product(kernel);
+  std::optional<SumRuns> runs = SumRuns::find(kernel, tiling, product, target);
+  if (runs && product.sizes.n % runs->span != 0)
+    return false;
+  if (!tiling.halo || !product.taps)
+    return true;
+  Shape lines = getShape(product.taps->windows.getInput());
+  return lines.size() == 3 && lines[0] == product.batches &&
+         product.taps->depth % tiling.tile.k == 0 &&
+         getElementTypeOrSelf(product.taps->windows) == product.element;
+}
+
+static LogicalResult verifyExpanded(KernelOp kernel, const Target &target) {
   std::optional<Tiling> tiling = Tiling::get(kernel);
   auto teams = dyn_cast<TeamAttentionScheduleAttr>(kernel.getScheduleAttr());
   if ((teams && teams.getSplitKeys() > 1) ||
       (tiling &&
-       (tiling->splitK > 1 ||
+       (tiling->splitK > 1 || !isRearranged(kernel, *tiling, target) ||
         (tiling->packed &&
          !kernel.getAnchor()->getOperand(1).getDefiningOp<UnpackOp>()))))
     return kernel.emitOpError() << "needs pumice-expand-schedules to have run";
@@ -156,7 +171,7 @@ struct TilePass : impl::TilePassBase<TilePass> {
       auto [entry, isNew] =
           known[getKernelKey(kernel)].try_emplace(kernel.getScheduleAttr());
       if (isNew && (failed(verifySchedule(kernel, target)) ||
-                    failed(verifyExpanded(kernel))))
+                    failed(verifyExpanded(kernel, target))))
         return signalPassFailure();
       if (isNew)
         entry->second = generate(kernel, target, symbols, count++);

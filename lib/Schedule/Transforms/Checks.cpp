@@ -73,11 +73,10 @@ static KernelOp addCheck(
   return kernel;
 }
 
-KernelOp addFragmentCheck(ModuleOp module, MNK fragment, Type element,
-                          const Target &target) {
-  Packing packing(fragment.k, fragment.n, target.subgroupSize,
-                  element.getIntOrFloatBitWidth());
-  MNK size = fragment * MNK{1, 1, packing.runFragments};
+/// A product of one tile.
+static KernelOp addProductCheck(ModuleOp module, StringRef name,
+                                const Tiling &tiling, Type element) {
+  MNK size = tiling.tile;
   std::minstd_rand
       random; // NOLINT(bugprone-random-generator-seed): repeatable.
   Matrix lhs(size.m, size.k, random), rhs(size.k, size.n, random),
@@ -86,18 +85,33 @@ KernelOp addFragmentCheck(ModuleOp module, MNK fragment, Type element,
     for (int64_t column : llvm::seq(size.n))
       for (int64_t k : llvm::seq(size.k))
         sums.at(row, column) += lhs.at(row, k) * rhs.at(k, column);
-
-  MLIRContext *context = module.getContext();
-  return addCheck(module, "fragment_order",
-                  {lhs.toAttr(element), rhs.toAttr(element)},
+  return addCheck(module, name, {lhs.toAttr(element), rhs.toAttr(element)},
                   sums.toAttr(kernel::getComputeType(element)),
-                  Tiling{fragment, size, {}, /*packed=*/true}.getAttr(context),
+                  tiling.getAttr(module.getContext()),
                   [](ImplicitLocOpBuilder &b, Type type, ValueRange operands) {
                     return MatmulOp::create(b, type, operands[0], operands[1]);
                   });
 }
 
+KernelOp addFragmentCheck(ModuleOp module, MNK fragment, Type element,
+                          const Target &target) {
+  Packing packing(fragment.k, fragment.n, target.subgroupSize,
+                  element.getIntOrFloatBitWidth());
+  MNK tile = fragment * MNK{1, 1, packing.runFragments};
+  return addProductCheck(module, "fragment_order",
+                         {fragment, tile, {}, /*packed=*/true}, element);
+}
+
 void addLayoutCheck(ModuleOp module, MNK fragment, Type element) {
+  if (element.isInteger()) {
+    addProductCheck(module, kLayoutCheck,
+                    {.fragment = fragment,
+                     .tile = fragment,
+                     .workers = {},
+                     .inRegisters = true},
+                    element);
+    return;
+  }
   // Each query scores one of the keys that it sees far above the others, so its
   // result is exactly that key's value. The first column breaks ties.
   int64_t size = std::lcm(fragment.m, std::lcm(fragment.n, fragment.k));

@@ -14,7 +14,7 @@ KernelOp addFragmentCheck(ModuleOp module, MNK fragment, Type element,
                           const Target &target);
 
 /// That lanes hold the elements that the target says, and that `exp2` of minus
-/// infinity is 0: a causal attention.
+/// infinity is 0: a causal attention, or for integers a product.
 void addLayoutCheck(ModuleOp module, MNK fragment, Type element);
 
 } // namespace mlir::pumice

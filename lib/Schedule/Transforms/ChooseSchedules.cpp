@@ -35,15 +35,26 @@ struct ChooseSchedulesPass
     : impl::ChooseSchedulesPassBase<ChooseSchedulesPass> {
   using Base::Base;
 
+  /// Weights that variants share keep one order, unless they are small.
+  bool ownsWeights(KernelOp kernel) const {
+    constexpr int64_t kSmallBytes = 1 << 20;
+    Attribute weights = nameWeights(kernel);
+    return !weights || readers.lookup(weights) <= 1 ||
+           Dims(kernel).getMaxBytes(
+               cast<MatmulOp>(kernel.getAnchor()).getRhs().getType()) <=
+               kSmallBytes;
+  }
+
   const Choice &choose(KernelOp kernel, StringRef kind, const Target &target) {
     // Packing at load time would need another init within this one.
     bool mayPack = packed && !kernel->getParentOfType<InitOp>();
     if (kind == kPackedMatrix && !mayPack)
       kind = kStagedMatrix;
-    Choice &choice = chosen[{getKernelKey(kernel), kind.str(), mayPack,
+    bool owns = ownsWeights(kernel);
+    Choice &choice = chosen[{getKernelKey(kernel), kind.str(), mayPack, owns,
                              canFinishInNorm(kernel, target)}];
     if (!choice.schedule)
-      choice = chooseSchedule(kernel, target, {kind, mayPack});
+      choice = chooseSchedule(kernel, target, {kind, mayPack, owns});
     kernel.setScheduleAttr(choice.schedule);
     return choice;
   }
@@ -57,6 +68,8 @@ struct ChooseSchedulesPass
       return signalPassFailure();
     }
     Target target = getTarget(module);
+    readers.clear();
+    module.walk([&](KernelOp kernel) { ++readers[nameWeights(kernel)]; });
     SmallVector<KernelOp> unpacked;
     DenseSet<Attribute> packedWeights;
     for (KernelOp kernel : collect<KernelOp>(module)) {
@@ -89,7 +102,10 @@ struct ChooseSchedulesPass
   }
 
   /// By key, and by all else that bears on the choice.
-  std::map<std::tuple<std::string, std::string, bool, bool>, Choice> chosen;
+  std::map<std::tuple<std::string, std::string, bool, bool, bool>, Choice>
+      chosen;
+  /// How many products read each set of weights.
+  DenseMap<Attribute, int> readers;
 };
 } // namespace
 

@@ -1,4 +1,6 @@
 #include "Checks.h"
+#include "Rearranging.h"
+
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 #include "pumice/Dialect/Kernel/IR/KernelOps.h"
@@ -40,9 +42,24 @@ static Value splitOff(KernelOp kernel, Value tensor, Attribute schedule = {}) {
   return argument;
 }
 
-/// Moves the work of `kernel` into the loads of the one kernel that reads it.
+/// Replaces `kernel` by one that also yields `tensor`, and returns that result.
+static Value addResult(KernelOp kernel, Value tensor) {
+  Operation &yield = kernel.getBody()->back();
+  yield.insertOperands(yield.getNumOperands(), tensor);
+  OpBuilder builder(kernel);
+  auto larger =
+      KernelOp::create(builder, kernel.getLoc(), yield.getOperandTypes(),
+                       kernel.getInputs(), kernel.getScheduleAttr());
+  larger->setDiscardableAttrs(kernel->getDiscardableAttrDictionary());
+  larger.getRegion().takeBody(kernel.getRegion());
+  kernel->replaceAllUsesWith(larger.getResults().drop_back());
+  kernel.erase();
+  return larger.getResults().back();
+}
+
+/// Moves the work of `kernel` into the loads of the first kernel that reads it.
 static void inlineIntoReader(KernelOp kernel) {
-  OpOperand &use = *kernel->use_begin();
+  OpOperand &use = *findFirstUse(kernel);
   auto reader = cast<KernelOp>(use.getOwner());
   Block *body = reader.getBody();
   Value read = body->getArgument(use.getOperandNumber());
@@ -54,8 +71,11 @@ static void inlineIntoReader(KernelOp kernel) {
   auto builder = OpBuilder::atBlockBegin(body);
   for (Operation &op : kernel.getBody()->without_terminator())
     builder.clone(op, clones);
-  read.replaceAllUsesWith(clones.lookup(kernel.getYielded().front()));
+  Value computed = clones.lookup(kernel.getYielded().front());
+  read.replaceAllUsesWith(computed);
   prune(reader);
+  if (!kernel->use_empty())
+    kernel.getResult(0).replaceAllUsesWith(addResult(reader, computed));
   kernel.erase();
 }
 
@@ -193,7 +213,7 @@ static bool splitsBetweenRuns(KernelOp kernel, const Tiling &tiling,
   Product product(kernel);
   Packing packing(tiling.fragment.k, tiling.fragment.n, target.subgroupSize,
                   product.rhsBits);
-  return product.batch.empty() &&
+  return product.batch.empty() && !tiling.inRegisters &&
          product.sizes.k %
                  (tiling.splitK * packing.runFragments * tiling.fragment.k) ==
              0;
@@ -219,31 +239,55 @@ struct ExpandSchedulesPass
             target);
   }
 
-  /// Adds a check of the layout that `kernel` relies on, if it is a new one.
-  void checkLayout(KernelOp kernel, const Target &target) {
-    auto schedule = dyn_cast_if_present<MatrixAttentionScheduleAttr>(
-        kernel.getScheduleAttr());
-    if (!schedule || !isa_and_present<AttentionOp>(kernel.getAnchor()))
-      return;
-    std::pair matrix(schedule.getFragment(),
-                     getElementTypeOrSelf(kernel.getAnchor()->getOperand(0)));
-    if (!LaneLayout::ofSums(matrix.first, matrix.second, target) ||
+  /// Adds a check of each layout that kernels rely on.
+  void checkLayout(MNK fragment, Type element, const Target &target) {
+    std::pair matrix(fragment, element);
+    if (!LaneLayout::ofSums(fragment, element, target) ||
         llvm::is_contained(checkedLayouts, matrix))
       return;
     checkedLayouts.push_back(matrix);
-    addLayoutCheck(getOperation(), matrix.first, matrix.second);
+    addLayoutCheck(getOperation(), fragment, element);
+  }
+
+  void prepareOperands(KernelOp kernel, const Tiling &tiling,
+                       const Target &target) {
+    Product product(kernel);
+    bool isPrepared = product.op.getRhs().getDefiningOp<UnpackOp>();
+    if (tiling.halo && !isPrepared)
+      flattenLines(kernel, tiling);
+    if (std::optional<SumRuns> runs =
+            SumRuns::find(kernel, tiling, product, target)) {
+      if (!isPrepared)
+        gatherColumns(kernel, *runs);
+      checkLayout(tiling.fragment, product.element, target);
+    }
+    if (tiling.packed)
+      pack(kernel, tiling, target);
   }
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
     Target target = getTarget(module);
-    for (KernelOp kernel : collect<KernelOp>(module)) {
-      std::optional<Tiling> tiling = Tiling::get(kernel);
-      auto teams = dyn_cast_if_present<TeamAttentionScheduleAttr>(
+    // Splitting may replace other kernels, but none of these.
+    SmallVector<KernelOp> kernels = collect<KernelOp>(module);
+    llvm::erase_if(kernels, [](KernelOp kernel) {
+      return !isa_and_present<MatrixScheduleAttr, RegisterTileScheduleAttr,
+                              MatrixAttentionScheduleAttr,
+                              TeamAttentionScheduleAttr>(
           kernel.getScheduleAttr());
-      if ((tiling || teams) && failed(verifySchedule(kernel, target)))
+    });
+    for (KernelOp kernel : kernels)
+      if (failed(verifySchedule(kernel, target)))
         return signalPassFailure();
-      if (teams && teams.getSplitKeys() > 1)
+    for (KernelOp kernel : kernels) {
+      Attribute schedule = kernel.getScheduleAttr();
+      std::optional<Tiling> tiling = Tiling::get(kernel);
+      if (auto matrix = dyn_cast<MatrixAttentionScheduleAttr>(schedule))
+        checkLayout(matrix.getFragment(),
+                    getElementTypeOrSelf(kernel.getAnchor()->getOperand(0)),
+                    target);
+      if (auto teams = dyn_cast<TeamAttentionScheduleAttr>(schedule);
+          teams && teams.getSplitKeys() > 1)
         splitKeys(kernel, teams);
       if (!tiling || tiling->splitK == 1)
         continue;
@@ -251,12 +295,9 @@ struct ExpandSchedulesPass
         pack(kernel, *tiling, target);
       splitK(kernel, *tiling, target);
     }
-    for (KernelOp kernel : collect<KernelOp>(module)) {
-      if (std::optional<Tiling> tiling = Tiling::get(kernel);
-          tiling && tiling->packed)
-        pack(kernel, *tiling, target);
-      checkLayout(kernel, target);
-    }
+    for (KernelOp kernel : collect<KernelOp>(module))
+      if (std::optional<Tiling> tiling = Tiling::get(kernel))
+        prepareOperands(kernel, *tiling, target);
     foldAndSweep(module);
   }
 

@@ -172,7 +172,10 @@ bool ConcatPlacer::canMove(Value tensor) const {
 
 bool ConcatPlacer::canWriteInPlace(Value tensor) const {
   auto writer = tensor.getDefiningOp<KernelOp>();
-  return isOwnKernel(writer) && canMove(tensor) &&
+  return isOwnKernel(writer) &&
+         !writer.isNormInput(
+             writer.getYielded()[cast<OpResult>(tensor).getResultNumber()]) &&
+         canMove(tensor) &&
          writer.getNumOperands() + writer.getNumResults() < maxBuffers &&
          writer.getBody()->getOps<InPlaceOpInterface>().empty() &&
          llvm::none_of(

@@ -151,7 +151,7 @@ LogicalResult RegisterTileScheduleAttr::verify(EmitError emitError, MNK tile,
 
 LogicalResult MatrixScheduleAttr::verify(EmitError emitError, MNK fragment,
                                          MNK tile, MNK subgroups, bool,
-                                         int64_t splitK) {
+                                         int64_t splitK, bool, bool) {
   if (failed(verifyCounts(emitError, {fragment.m, fragment.n, fragment.k,
                                       tile.m, tile.n, tile.k, subgroups.m,
                                       subgroups.n, subgroups.k, splitK})))

@@ -55,6 +55,17 @@ NormOp KernelOp::getPrologue() {
              : nullptr;
 }
 
+bool KernelOp::isNormInput(Value tensor) {
+  auto norms = getBody()->getOps<NormOp>();
+  if (norms.empty() || !isa<RowOpInterface>(getAnchor()))
+    return false;
+  Value input = (*norms.begin()).getInput();
+  while (input != tensor &&
+         isa_and_present<ReshapeOp, arith::ExtFOp>(input.getDefiningOp()))
+    input = input.getDefiningOp()->getOperand(0);
+  return input == tensor;
+}
+
 OpOperand *KernelOp::getOverwritten(unsigned result) {
   auto op = getYielded()[result].getDefiningOp<InPlaceOpInterface>();
   return op && op.getData()

@@ -74,6 +74,32 @@ Indices TransposeOp::getResultIndex(IndexSpace &, ArrayRef<Index> index) {
   return Indices(applyPermutation(index, getPermutation()));
 }
 
+LogicalResult RollOp::verify() {
+  ArrayRef<int64_t> shape = getInput().getType().getShape();
+  if (shape.empty() || getAxis() >= shape.size() - 1 || shape[getAxis()] < 0 ||
+      std::cmp_greater_equal(getShift(), shape[getAxis()]))
+    return emitOpError()
+           << "expected a static axis before the last, and a shift within it";
+  return verifyShape(*this, "a result", getResult(), getShape(getInput()));
+}
+
+static Indices roll(RollOp op, ArrayRef<Index> index, bool forward) {
+  int64_t size = op.getType().getDimSize(op.getAxis()),
+          shift = op.getShiftAttr().getInt();
+  Indices moved(index);
+  moved[op.getAxis()] =
+      (index[op.getAxis()] + (forward ? shift : size - shift)) % size;
+  return moved;
+}
+
+Indices RollOp::getSourceIndex(IndexSpace &, ArrayRef<Index> index) {
+  return roll(*this, index, /*forward=*/false);
+}
+
+Indices RollOp::getResultIndex(IndexSpace &, ArrayRef<Index> index) {
+  return roll(*this, index, /*forward=*/true);
+}
+
 LogicalResult BroadcastOp::verify() {
   Shape input = getShape(getInput()), result = getShape(getResult());
   std::optional<Shape> both = broadcastShapes(input, result);

@@ -45,12 +45,37 @@ static void alignRows(MatmulOp op, const Dims &dims) {
       b.padToMultiple(op.getRhs(), op.getRhsKAxis(), vector));
 }
 
+/// A concatenation is stored, where a view fuses with both of its neighbours.
+static void recognizeRoll(ConcatOp op) {
+  auto end = op.getInputs().front().getDefiningOp<SliceOp>(),
+       start = op.getInputs().back().getDefiningOp<SliceOp>();
+  if (op.getInputs().size() != 2 || !end || !start ||
+      end.getInput() != start.getInput() ||
+      end.getInput().getType() != op.getType() ||
+      op.getAxisAttr().getInt() + 1 == op.getType().getRank())
+    return;
+  int64_t shift = end.getType().getDimSize(op.getAxis()),
+          rest = start.getType().getDimSize(op.getAxis());
+  SmallVector<int64_t> starts(op.getType().getRank(), 0),
+      ones(starts.size(), 1);
+  bool isAtStart = start.getStarts() == ArrayRef(starts);
+  starts[op.getAxis()] = rest;
+  if (shift > 0 && rest > 0 && isAtStart &&
+      end.getStarts() == ArrayRef(starts) &&
+      start.getSteps() == ArrayRef(ones) && end.getSteps() == ArrayRef(ones)) {
+    GraphBuilder b(op);
+    replaceWith(op, RollOp::create(b, op.getType(), end.getInput(),
+                                   op.getAxis(), shift));
+  }
+}
+
 namespace {
 struct RegularizePass : impl::RegularizePassBase<RegularizePass> {
   void runOnOperation() override {
     Dims dims(getOperation());
     for (MatmulOp op : collect<MatmulOp>(getOperation()))
       alignRows(mergeBatchIntoRows(op), dims);
+    llvm::for_each(collect<ConcatOp>(getOperation()), recognizeRoll);
     splitLongRows(getOperation());
     foldAndSweep(getOperation());
   }

@@ -163,11 +163,18 @@ def Pumice_MatrixScheduleAttr : Pumice_Schedule<"Matrix", "matrix"> {
     operand is staged in workgroup memory. So is the right, unless it is
     `packed`: rewritten beforehand in the order in which lanes hold it.
     `split_k` workgroups share each tile, and a second kernel adds their sums.
+
+    With `in_registers`, the epilogue runs on the sums where they are, if the
+    target records its lane layout. With `halo`, a convolution stages a few more
+    rows than the tile has, and the taps along its last axis all read those, so
+    a step is `tile` deep for each of them.
   }];
   let parameters = (ins Pumice_MNK:$fragment, Pumice_MNK:$tile,
                         Pumice_MNK:$subgroups,
                         DefaultValuedParameter<"bool", "false">:$packed,
-                        DefaultValuedParameter<"int64_t", "1">:$split_k);
+                        DefaultValuedParameter<"int64_t", "1">:$split_k,
+                        DefaultValuedParameter<"bool", "false">:$in_registers,
+                        DefaultValuedParameter<"bool", "false">:$halo);
 }
 
 def Pumice_MatrixAttentionScheduleAttr

@@ -94,6 +94,8 @@ def Pumice_KernelOp : Pumice_RegionOp<"kernel"> {
     Operation *getAnchor();
     /// Null unless a norm leads to a product.
     NormOp getPrologue();
+    /// Whether `tensor` is what the kernel's norm reads, but for reshapes and widening.
+    bool isNormInput(Value tensor);
     /// The input whose memory a result takes over, if any.
     OpOperand *getOverwritten(unsigned result);
     OperandRange getYielded() { return getBody()->back().getOperands(); }

@@ -37,6 +37,20 @@ def Pumice_TransposeOp : Pumice_ViewOp<"transpose", [Invertible]> {
   }];
 }
 
+def Pumice_RollOp : Pumice_ViewOp<"roll", [Invertible]> {
+  let summary = "Element i of one axis moves to `(i + shift) % size`";
+  let description = [{
+    The axis is static, and not the last. The compiler finds this op where a
+    model joins the end of a tensor to its start.
+
+    ```mlir
+    %y = pumice.roll %x {axis = 0, shift = 3} : (tensor<7x8xf32>) -> tensor<7x8xf32>
+    ```
+  }];
+  let arguments = (ins Pumice_Tensor:$input, I64Attr:$axis, I64Attr:$shift);
+  let hasFolder = 0;
+}
+
 def Pumice_BroadcastOp : Pumice_ViewOp<"broadcast"> {
   let summary = "Repeats the input to the result's shape, as NumPy does";
   let description = [{

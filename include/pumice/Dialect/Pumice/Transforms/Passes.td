@@ -107,7 +107,7 @@ def RegularizePass : Pumice_Pass<"regularize"> {
   let description = [{
     Merges a product's batch into its rows when the right operand is shared.
     Pads an unaligned K with zeros, in a copy of the left operand, when that is
-    read many times.
+    read many times. Makes a `pumice.roll` of a tensor's end joined to its start.
 
     Shares a few very long rows among many workgroups. A reduction first reduces
     parts of its rows, and then the parts. A norm merges the `pumice.moments` of
