@@ -59,8 +59,8 @@ AttentionTiles::AttentionTiles(const Attention &attention,
       valueDepth(roundUp(llvm::divideCeilSigned(attention.valueDepth,
                                                 schedule.getValueParts()),
                          schedule.getFragment().n)),
-      keys(layOutRows(schedule.getKeys(), depth, 8)),
-      values(layOutRows(schedule.getKeys(), valueDepth, 8)),
+      keys(depth, depth, schedule.getKeys(), 8, /*alongK=*/false),
+      values(valueDepth, valueDepth, schedule.getKeys(), 8, /*alongK=*/false),
       stageChunks(keys.chunks + values.chunks),
       slabColumns(schedule.getKeys()) {
   MNK fragment = schedule.getFragment();

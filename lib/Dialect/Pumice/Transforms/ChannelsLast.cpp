@@ -27,23 +27,23 @@ static SmallVector<int64_t> moveAxes(ArrayRef<int64_t> axes, int64_t rank) {
   return moved;
 }
 
-/// Whether `view` is an image whose channels are neighbours in the tensor that
-/// it comes from, as after a permutation of tokens or an upsampling.
-static bool hasChannelsTogether(Value view) {
+/// The tensor that `view` comes from, if `view` is an image whose channels are
+/// neighbours there, as after a permutation of tokens or an upsampling.
+static Value findChannelsTogether(Value view) {
   constexpr int64_t kFewestChannels = 8;
   auto type = cast<RankedTensorType>(view.getType());
   if (type.getRank() < 3 || type.getRank() > 5 ||
       type.getDimSize(1) < kFewestChannels ||
       !isa<ReshapeOp, TransposeOp>(view.getDefiningOp()))
-    return false;
+    return {};
   ViewChain chain(view);
   while (chain.stepBack())
     continue;
   Index position =
       chain.space.linearize(chain.sourceIndex, getShape(chain.source));
-  return !isAtRest(chain.source) &&
-         llvm::is_contained(position.getTerms(),
-                            chain.index[1].getTerms().front());
+  bool together = llvm::is_contained(position.getTerms(),
+                                     chain.index[1].getTerms().front());
+  return together && !isAtRest(chain.source) ? chain.source : Value();
 }
 
 /// The ops whose results reach a convolution or a pool with no product between.
@@ -78,8 +78,7 @@ public:
       return;
     if (op->hasTrait<OpTrait::Elementwise>() && convertRegrouped(op))
       return;
-    if (isa<ViewOpInterface>(op) && imageMakers.contains(op) &&
-        hasChannelsTogether(op->getResult(0))) {
+    if (isa<ViewOpInterface>(op) && isImage(op->getResult(0))) {
       GraphBuilder b(op->getNextNode());
       b.setLoc(op->getLoc());
       Value twin = getTwin(b, op->getResult(0));
@@ -116,6 +115,13 @@ public:
   }
 
 private:
+  /// Tokens may pass for an image too, so a convolution must be near.
+  bool isImage(Value view) {
+    Value source = findChannelsTogether(view);
+    return source && (imageMakers.contains(view.getDefiningOp()) ||
+                      source.getDefiningOp<ConvOp>());
+  }
+
   Value getTwin(GraphBuilder &b, Value tensor) {
     Value twin = twins.lookup(tensor);
     return twin ? twin : b.moveAxis(tensor, 1, getRank(tensor) - 1);
