@@ -40,7 +40,8 @@ public:
     if (isWide)
       vector = std::min<int64_t>(vector, 4);
     int64_t strip = 1;
-    for (int64_t longer : getStrips(vector))
+    SmallVector<int64_t> strips = getStrips(vector);
+    for (int64_t longer : llvm::drop_begin(strips))
       if ((isWide || longer <= 4) && elements / (vector * longer) >= wave &&
           countLineWork(longer) < countLineWork(strip))
         strip = longer;
