@@ -44,7 +44,7 @@ class Converter:
 
 
 CONVERTERS: dict[Any, Converter] = {}
-"""By ATen overload, or by Python function for arithmetic on numbers."""
+"""By ATen overload, by Python function for arithmetic on numbers, or by another library's name."""
 COMPLEX_CONVERTERS: dict[Any, Callable[[Any, Sequence[Any], Mapping[str, Any]], Any]] = {}
 """For nodes that take or give a complex tensor. Their `dtype` is that of its parts."""
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {}

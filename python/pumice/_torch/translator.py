@@ -189,11 +189,12 @@ class Translator:
         is_complex = any(x.is_complex() for x in _tensors_around(node))
         if is_complex and node.target in COMPLEX_CONVERTERS:
             return COMPLEX_CONVERTERS[node.target]
-        if node.target not in CONVERTERS:
+        converter = CONVERTERS.get(node.target) or CONVERTERS.get(name_of(node.target))
+        if converter is None:
             raise UnsupportedError(NO_SUCH_OPERATOR)
         if is_complex:
             raise UnsupportedError("it does not take complex numbers")
-        return CONVERTERS[node.target]
+        return converter
 
     def shape_of(self, traced: Any) -> list[Size]:
         shape = [symbols.translate(symbols.expression_of(n), self.sizes) for n in traced.shape]

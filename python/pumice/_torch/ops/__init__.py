@@ -18,4 +18,5 @@ from pumice._torch.ops import (  # noqa: F401
     scatters,
     shapes,
     special,
+    vision,
 )

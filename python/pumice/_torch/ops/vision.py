@@ -1,0 +1,42 @@
+"""torchvision's operators. They go by name, since they exist only once it has been imported."""
+
+from pumice._ir import elementwise as ew
+from pumice._ir import regions, views
+from pumice._ir.layers import Window
+from pumice._ir.text import I32
+from pumice._ir.values import Value
+from pumice._torch.ops.arguments import static
+from pumice._torch.registry import CONVERTERS, Converter
+
+
+def roi_align(
+    x: Value, boxes: Value, scale: float, height: int, width: int, samples: int, aligned: bool
+) -> Value:
+    """A box starts with the number of its image."""
+    images, corners = views.unstack(boxes, 1)[0], views.slice_axes(boxes, {1: (1, 1, 4)})
+    shape = [static(size, "the size of a region") for size in (height, width)]
+    return regions.roi_align(
+        x, corners, ew.cast(images, I32), shape, scale=scale, samples=samples, aligned=aligned
+    )
+
+
+def deform_conv(
+    x: Value, weights: Value, offsets: Value, mask: Value, bias: Value, *settings: int
+) -> Value:
+    strides, padding, dilations = settings[0:2], settings[2:4], settings[4:6]
+    groups, offset_groups, has_mask = settings[6:]
+    kernel = [static(size, "the kernel's size") for size in weights.shape[2:]]
+    return regions.deformable_conv(
+        x,
+        weights,
+        offsets,
+        mask if has_mask else None,
+        bias,
+        Window(kernel, strides, dilations, padding, padding),
+        groups=groups,
+        offset_groups=offset_groups,
+    )
+
+
+CONVERTERS["torchvision.roi_align"] = Converter(roi_align)
+CONVERTERS["torchvision.deform_conv2d"] = Converter(deform_conv)
