@@ -162,6 +162,21 @@ def test_other_operators_of_onnx_runtime(tools, device):
     check_closely(model, tools, device, 1e-2)
 
 
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_a_dynamically_quantized_lstm(tools, device, per_channel):
+    model = OnnxModel()
+    given = [
+        model.input(4, 2, 6),
+        model.weight(2, 20, 6),
+        model.weight(2, 20, 5),
+        model.weight(2, 40),
+    ]
+    model.case("LSTM", *given, hidden_size=5, direction="bidirectional", outputs=3)
+    quantize(model, tools.folder, "dynamic", per_channel=per_channel, reduce_range=True)
+    assert [node.op_type for node in model.graph.node] == ["DynamicQuantizeLSTM"]
+    check_closely(model, tools, device)
+
+
 @pytest.mark.parametrize("kind", [MatMulBnb4Quantizer.FP4, MatMulBnb4Quantizer.NF4])
 def test_matmul_bnb4(tools, device, kind):
     model = OnnxModel()

@@ -11,7 +11,7 @@ from pumice._ir.sizes import describe
 from pumice._ir.text import F32
 from pumice._ir.values import Constant, Value
 from pumice._onnx.node import Node
-from pumice._onnx.ops import microsoft, microsoft_attention, pools, quantization
+from pumice._onnx.ops import microsoft, microsoft_attention, pools, quantization, recurrent
 from pumice._onnx.ops.quantization import centre, multiply_codes, round_codes
 from pumice._onnx.ops.windows import SPATIAL
 from pumice._onnx.registry import contrib_operator
@@ -100,6 +100,29 @@ def attention(node: Node) -> list[Value]:
 )
 def embed_layer_normalization(node: Node) -> list[Value]:
     return microsoft.embed_and_normalize(node, functools.partial(_read, node))[:2]
+
+
+@contrib_operator(
+    "DynamicQuantizeLSTM",
+    "X W R B? sequence_lens? initial_h? initial_c? P? W_scale W_zero_point R_scale R_zero_point",
+    "Y? Y_h? Y_c?",
+    limits="Runs as an LSTM in floats, on the dequantized weights.",
+    hidden_size=int,
+    direction="forward",
+    input_forget=0,
+)
+def lstm(node: Node) -> list[Value]:
+    def read(name: str) -> Value | None:
+        if name not in ("W", "R"):
+            return node.optional(name)
+        # The weights are transposed. Scales are for each direction, or for each of its outputs.
+        codes, *parameters = (node.required(name + end) for end in ("", "_scale", "_zero_point"))
+        if codes.rank != 3:
+            raise ModelError(f"expected {name} of 3 axes, found {describe(codes.shape)}")
+        scale, zero = (views.reshape(x, [*x.shape, *[1] * (3 - x.rank)]) for x in parameters)
+        return _to_floats(views.move_axis(codes, 2, 1), scale, zero)
+
+    return recurrent.lstm(node, read)
 
 
 @contrib_operator(

@@ -15,6 +15,8 @@ _DIRECTIONS = ["forward", "reverse", "bidirectional"]
 
 # Takes a layer, the node's inputs by name in the layout that `recurrent` wants, and activations.
 type _Apply = Callable[[recurrent.Layer, dict[str, Value], list[str]], list[Value]]
+# Gives an input by its name, where the node holds it in another form.
+type _Read = Callable[[str], Value | None]
 
 
 @operator("RNN", *_ATTRIBUTES, limits=_LIMITS)
@@ -37,7 +39,7 @@ def gru(node: Node) -> list[Value]:
 
 
 @operator("LSTM", *_ATTRIBUTES, "input_forget", limits=_LIMITS)
-def lstm(node: Node) -> list[Value]:
+def lstm(node: Node, read: _Read | None = None) -> list[Value]:
     def apply(layer: recurrent.Layer, given: dict[str, Value], names: list[str]) -> list[Value]:
         operands = given["X"], given["initial_h"], given["initial_c"], given.get("sequence_lens")
         coupled = bool(node.attribute("input_forget"))
@@ -45,13 +47,15 @@ def lstm(node: Node) -> list[Value]:
             layer, *operands, peepholes=given.get("P"), couple_gates=coupled, activations=names
         )
 
-    return _convert(node, apply, 4, ["Sigmoid", "Tanh", "Tanh"])
+    return _convert(node, apply, 4, ["Sigmoid", "Tanh", "Tanh"], read)
 
 
-def _convert(node: Node, apply: _Apply, gates: int, defaults: list[str]) -> list[Value]:
+def _convert(
+    node: Node, apply: _Apply, gates: int, defaults: list[str], read: _Read | None = None
+) -> list[Value]:
     direction, batch_first = node.choice("direction", _DIRECTIONS), node.choice("layout", [0, 1])
     ways = 2 if direction == "bidirectional" else 1
-    inputs = _read_inputs(node, ways, gates, batch_first)
+    inputs = _read_inputs(node, read or node.optional, ways, gates, batch_first)
     names, count = _read_activations(node, defaults * ways), len(defaults)
 
     def run(given: dict[str, Value], direction: str, activations: list[str]) -> list[Value]:
@@ -72,9 +76,11 @@ def _convert(node: Node, apply: _Apply, gates: int, defaults: list[str]) -> list
     return [sequence, *(views.move_axis(state, 0, batch_first) for state in finals)]
 
 
-def _read_inputs(node: Node, ways: int, gates: int, batch_first: int) -> dict[str, Value]:
+def _read_inputs(
+    node: Node, read: _Read, ways: int, gates: int, batch_first: int
+) -> dict[str, Value]:
     """With time, or the direction, as the first axis. States that are absent are zeros."""
-    x, _, recurrences = node.inputs[:3]
+    x, recurrences = node.inputs[0], read("R") or node.required("R")
     if x.rank != 3 or recurrences.rank != 3:
         raise ModelError(f"X {describe(x.shape)} and R {describe(recurrences.shape)} need 3 axes")
     x = views.move_axis(x, batch_first, 0)
@@ -91,7 +97,7 @@ def _read_inputs(node: Node, ways: int, gates: int, batch_first: int) -> dict[st
     }
     inputs = {"X": x}
     for name, shape in shapes.items():
-        if (value := node.optional(name)) and value.shape != shape:
+        if (value := read(name)) and value.shape != shape:
             raise ModelError(
                 f"expected {name} of shape {describe(shape)}, found {describe(value.shape)}"
             )
