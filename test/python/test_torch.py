@@ -316,6 +316,35 @@ def test_layers_stay_whole(build):
         check(got, want)
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: torch.nn.LSTM(3, 4, num_layers=2, bidirectional=True),
+        lambda: torch.nn.GRU(3, 4, batch_first=True),
+        lambda: torch.nn.RNN(3, 4, nonlinearity="relu", bias=False),
+    ],
+    ids=["lstm", "gru", "rnn"],
+)
+def test_recurrent_layers_take_any_length(build, make):
+    layer = make()
+    module = build(layer, torch.randn(5, 2, 3), dims={"input:0": (1, 40), "input:1": (1, 9)})
+    assert len(module.program.dispatches["main"]) < 20
+    x = torch.randn(7, 3, 3)
+    for got, want in zip(module(x), torch.utils._pytree.tree_leaves(layer(x)), strict=True):
+        check(got, want)
+
+
+def test_branches_and_loops(build):
+    def model(x):
+        y = torch.cond(x.sum() > 0, lambda x: x + 1, lambda x: 1 - x, [x])
+        start = torch.tensor(0), y
+        return torch.while_loop(lambda n, y: y.max() < 50, lambda n, y: (n + 1, y * 2), start)
+
+    module = build(model, torch.ones(3))
+    for x, count, y in [([1.0, 2, 3], 4, [32.0, 48, 64]), ([-30.0, 0, 1], 1, [62.0, 2, 0])]:
+        assert [result.tolist() for result in module(x)] == [count, y]
+
+
 class OnlyDLPack:
     def __init__(self, tensor):
         self.tensor = tensor

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from pumice._torch.export import Flat, untouched
+from pumice._torch.nodes import ancestors
 from pumice._torch.program import Program
-from pumice._torch.translator import ancestors
 
 _TOLERANCES = {torch.float16: 1e-2, torch.bfloat16: 5e-2}
 

@@ -13,6 +13,7 @@ import torch
 
 from pumice._errors import Error, UnsupportedError
 from pumice._torch.inputs import Example, name_outputs
+from pumice._torch.ops.recurrent import KeepRecurrentWhole
 from pumice._torch.program import Program
 from pumice._torch.user_operators import UserOperators
 
@@ -64,7 +65,7 @@ def trace(
     # Otherwise PyTorch assumes, with no guard, that a size which varies is at least 2.
     with reporting(), torch.fx.experimental._config.patch(backed_size_oblivious=True):
         try:
-            with untouched(flat):
+            with untouched(flat), KeepRecurrentWhole():
                 exported = export(strict=False)
         except Exception as error:
             # Dynamo reads some code that cannot run on stand-ins for tensors, such as NumPy's.
@@ -81,6 +82,7 @@ def reporting() -> Iterator[None]:
     """Makes PyTorch's failures Pumice's, and hides the warnings about PyTorch's own internals."""
     try:
         with torch.no_grad(), warnings.catch_warnings(action="ignore", category=FutureWarning):
+            warnings.filterwarnings("ignore", r"The tensor attributes? \S*_flat_weights")
             yield
     except Error:
         raise

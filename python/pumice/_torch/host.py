@@ -7,7 +7,7 @@ import torch
 from torch.fx.node import map_arg
 
 from pumice._torch import symbols
-from pumice._torch.translator import ancestors
+from pumice._torch.nodes import ancestors
 
 
 class Host:

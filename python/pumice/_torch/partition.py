@@ -6,9 +6,9 @@ from typing import Any
 import torch
 
 from pumice._torch.host import Host
+from pumice._torch.nodes import ancestors
 from pumice._torch.placement import Placement
 from pumice._torch.segment import IN_PLACE, Segment
-from pumice._torch.translator import ancestors
 from pumice._torch.user_operators import UserOperators
 
 _aten = torch.ops.aten

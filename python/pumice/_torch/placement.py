@@ -10,9 +10,11 @@ import torch
 from pumice._errors import ModelError, UnsupportedError
 from pumice._torch import symbols
 from pumice._torch.host import Host
+from pumice._torch.nodes import ancestors
 from pumice._torch.registry import name_of
-from pumice._torch.translator import Translator, Weights, ancestors, stand_in
+from pumice._torch.translator import Translator, stand_in
 from pumice._torch.user_operators import UserOperators
+from pumice._torch.weights import Weights
 
 _aten = torch.ops.aten
 # These raise an error or change an input, and nothing else waits for them.
@@ -40,7 +42,9 @@ class Placement:
         self.segment_of: dict[Any, list[Any]] = {}
         self.refusals: dict[str, Exception] = {}
         """Why PyTorch runs each of its operators."""
-        self._weights = Weights(host.graph, {node: (node.name, host[node]) for node in fixed})
+        self._weights = Weights(
+            host.graph, {node: (node.name, host[node]) for node in fixed}, operators
+        )
         self._translator = Translator({}, self._weights, _TrialSizes(host.sizes), operators)
         for node in host.graph.nodes:
             if node.op != "output" and name_of(node.target) not in _HINTS and not self._place(node):

@@ -23,8 +23,9 @@ from pumice._torch import symbols
 from pumice._torch.host import Host
 from pumice._torch.stamps import restamp, stamp_of
 from pumice._torch.tensors import to_torch
-from pumice._torch.translator import Translator, Weights, stand_in
+from pumice._torch.translator import Translator, stand_in
 from pumice._torch.user_operators import UserOperators
+from pumice._torch.weights import Weights
 
 _aten = torch.ops.aten
 IN_PLACE: dict[Any, Callable[..., object]] = {
@@ -148,7 +149,9 @@ class Segment:
         dims = [Dim(str(symbol), bounds[symbol][0], bounds[symbol][-1]) for symbol in varying]
         sizes: dict[Any, Size] = {symbol: allowed[0] for symbol, allowed in bounds.items()}
         sizes |= {symbol: dims[i].as_size(i) for i, symbol in enumerate(varying)}
-        weights = Weights(host.graph, {node: (node.name, host[node]) for node in self._weights})
+        weights = Weights(
+            host.graph, {node: (node.name, host[node]) for node in self._weights}, self._operators
+        )
         translator = Translator({}, weights, sizes, self._operators)
         given = {node: stand_in(node, translator) for node in self._inputs}
         loaded = [stand_in(node, translator) for node in self._states]

@@ -6,6 +6,8 @@ no second owner, nothing is ever copied. A storage that has lost its mark is has
 """
 
 import contextlib
+import functools
+import logging
 from collections.abc import Hashable
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,6 +17,7 @@ import xxhash
 
 from pumice._support.dlpack import as_array
 
+_SLOW_BYTES = 2**23
 # For each marked storage, the layout and the stamp of its tensor when it got the mark.
 _marked: WeakKeyDictionary[Any, tuple[Hashable, Hashable]] = WeakKeyDictionary()
 
@@ -53,3 +56,13 @@ def _mark(tensor: Any, stamp: Hashable) -> None:
         with contextlib.suppress(RuntimeError):
             torch._lazy_clone(tensor.detach())
             _marked[storage] = _layout(tensor), stamp
+    elif tensor.nbytes >= _SLOW_BYTES:
+        _advise()
+
+
+@functools.cache
+def _advise() -> None:
+    logging.getLogger("pumice").warning(
+        "a large tensor shares its memory with a file, an array or another tensor, so each call "
+        "must hash it; for a weight, `weight.data = weight.data.clone()` avoids that"
+    )

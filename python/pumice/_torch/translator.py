@@ -1,7 +1,8 @@
 """Turns the nodes of an ATen graph into values, one after another."""
 
+import functools
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -14,92 +15,16 @@ from pumice._ir import elementwise as ew
 from pumice._ir import views
 from pumice._ir.sizes import Size, describe
 from pumice._ir.text import F32
-from pumice._ir.values import Input, Value, known, locate
+from pumice._ir.values import Input, Value, locate
 from pumice._onnx.refusals import Refusals
 from pumice._onnx.registry import NO_SUCH_OPERATOR
-from pumice._support.dlpack import as_array
 from pumice._torch import symbols
-from pumice._torch.copies import joins_copies
+from pumice._torch.nodes import ancestors, node_name, tensors_around
 from pumice._torch.ops.arguments import filled
 from pumice._torch.registry import COMPLEX_CONVERTERS, CONVERTERS, name_of
 from pumice._torch.tensors import Complex, element_type, part_type
 from pumice._torch.user_operators import UserOperators, spell_operator
-
-# In elements. Work on larger weights is left to the device, when the module loads.
-_MAX_FOLDED_OPERAND, _MAX_FOLDED_RESULT = 2**13, 2**18
-
-
-def node_name(node: Any) -> str:
-    """The path of the layer that made the node, and then the node's own name: "head/linear_2"."""
-    owners = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
-    owner = owners[-1].removeprefix("L['self'].") if owners else ""
-    owner = "" if owner == "model" else owner.removeprefix("model.")
-    return "/".join(filter(None, [owner, node.name]))
-
-
-def ancestors(nodes: Iterable[Any], follows: Callable[[Any], bool] = lambda _: True) -> list[Any]:
-    """`nodes` and what they are made from, in the graph's order, but only through `follows`."""
-    found, pending = set(), list(nodes)
-    while pending:
-        if (node := pending.pop()) not in found:
-            found.add(node)
-            pending += node.all_input_nodes if follows(node) else []
-    return sorted(found)
-
-
-class Weights:
-    """The tensors that are fixed at compile time, and the nodes that depend on nothing else."""
-
-    def __init__(self, graph: Any, tensors: Mapping[Any, tuple[str, Any]]) -> None:
-        """`tensors` has a name and a tensor for some placeholders."""
-        self._names = {node: name for node, (name, _) in tensors.items()}
-        self._tensors = {node: tensor for node, (_, tensor) in tensors.items()}
-        self._computed = dict(self._tensors)
-        self._values: dict[object, Value] = {}
-        self._fixed = set(tensors)
-        for node in graph.nodes:
-            if _is_repeatable(node) and self._fixed.issuperset(node.all_input_nodes):
-                self._fixed.add(node)
-
-    def __contains__(self, node: Any) -> bool:
-        return node in self._fixed
-
-    def compute(self, node: Any) -> Any:
-        """Runs a node in PyTorch, and gives its result as constants or weights."""
-        results = self._computed
-        with torch.no_grad():
-            for step in ancestors([node], lambda x: x not in results):
-                if step not in results:
-                    arguments, keywords = map_arg((step.args, step.kwargs), results.__getitem__)
-                    results[step] = step.target(*arguments, **keywords)
-        name = self._names.get(node) or node_name(node)
-        return _pytree.tree_map_only(
-            torch.Tensor, lambda tensor: self._as_value(name, tensor, node), results[node]
-        )
-
-    def _as_value(self, name: str, tensor: Any, node: Any) -> Any:
-        if tensor.is_complex():
-            parts = {"real": tensor.real, "imag": tensor.imag}
-            return Complex(*(known(f"{name}.{key}", as_array(x)) for key, x in parts.items()))
-        element_type(tensor)
-        if tensor.is_meta:
-            raise UnsupportedError(f"{name!r} is on the meta device, and so has no elements")
-        if node not in self._tensors:
-            return known(name, as_array(tensor))
-        # Tied weights are one tensor under several names.
-        key = tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
-        if key not in self._values:
-            self._values[key] = known(name, as_array(tensor))
-        return self._values[key]
-
-
-def _is_repeatable(node: Any) -> bool:
-    if node.op != "call_function" or node.is_impure():
-        return False
-    if isinstance(node.target, torch._ops.OpOverload):
-        is_random = torch.Tag.nondeterministic_seeded in node.target.tags
-        return node.target.namespace in ("aten", "prims") and not is_random
-    return not isinstance(node.target, torch._ops.HigherOrderOperator)
+from pumice._torch.weights import Weights, is_worth_folding
 
 
 class Translator:
@@ -149,11 +74,12 @@ class Translator:
         if node in self.results:
             return
         if node.op == "get_attr" and node not in self._weights:
-            self.results[node] = operator.attrgetter(node.target)(node.graph.owning_module)
+            subgraph = operator.attrgetter(node.target)(node.graph.owning_module).graph
+            self.results[node] = functools.partial(self._inline, subgraph)
             return
-        is_fixed = node in self._weights and not self._is_users(node)
+        is_fixed = node in self._weights
         if is_fixed and (
-            _suits_host(node) or any(x not in self.results for x in node.all_input_nodes)
+            is_worth_folding(node) or any(x not in self.results for x in node.all_input_nodes)
         ):
             self.results[node] = self._weights.compute(node)
             return
@@ -166,15 +92,20 @@ class Translator:
         locate(_values_in(result), node_name(node))
         self.results[node] = result
 
-    def _is_users(self, node: Any) -> bool:
-        return node.op == "call_function" and self._operators.has(node)
+    def _inline(self, graph: Any, *arguments: Any) -> list[Any]:
+        """The results of a branch or of a loop's body."""
+        given = dict(zip(graph.find_nodes(op="placeholder"), arguments, strict=True))
+        inner = Translator(given, Weights(graph, {}, self._operators), self.sizes, self._operators)
+        returned = _pytree.tree_leaves(graph.output_node().args)
+        inner.translate([x for x in returned if isinstance(x, torch.fx.Node)])
+        return list(map_arg(returned, inner.results.__getitem__))
 
     def _apply(self, node: Any) -> Any:
         traced = node.meta.get("val")
         convert = self._find_converter(node)
         if any(x not in self.results for x in node.all_input_nodes):
             raise UnsupportedError("it takes a tensor of a type that is not supported")
-        if not self._is_users(node) and (empty := self._as_empty(traced)) is not None:
+        if not self._operators.has(node) and (empty := self._as_empty(traced)) is not None:
             return empty
         result = convert(node, *map_arg((node.args, node.kwargs), self.results.__getitem__))
         if isinstance(traced, list | tuple):
@@ -184,9 +115,9 @@ class Translator:
     def _find_converter(self, node: Any) -> Callable[..., Any]:
         if node.target is operator.getitem:
             return _pick_result
-        if self._is_users(node):
+        if self._operators.has(node):
             return self._operators.apply
-        is_complex = any(x.is_complex() for x in _tensors_around(node))
+        is_complex = any(x.is_complex() for x in tensors_around(node))
         if is_complex and node.target in COMPLEX_CONVERTERS:
             return COMPLEX_CONVERTERS[node.target]
         converter = CONVERTERS.get(node.target) or CONVERTERS.get(name_of(node.target))
@@ -235,28 +166,6 @@ def _pick_result(node: Any, arguments: Sequence[Any], _: object) -> Any:
     if index >= len(results):
         raise UnsupportedError(f"result {index} of {name_of(node.args[0].target)} is not supported")
     return results[index]
-
-
-def _tensors_around(node: Any) -> list[Any]:
-    """Stand-ins for the tensors that a node takes and gives."""
-    traced = [x.meta.get("val") for x in (node, *node.all_input_nodes)]
-    return list(filter(torch.is_tensor, _pytree.tree_leaves(traced)))
-
-
-def _suits_host(node: Any) -> bool:
-    """Whether a fixed node is better computed at once: a weight, a number, f64, or small work."""
-    traced, tensors = node.meta.get("val"), _tensors_around(node)
-    if node.op != "call_function" or not isinstance(traced, torch.Tensor | list | tuple):
-        return True
-    if any(x.dtype in (torch.float64, torch.complex128) for x in tensors):
-        return True
-    # Views and fills cost nothing, and the compiler may find the pattern in a large mask.
-    is_free = getattr(node.target, "is_view", False) or name_of(node.target) == "aten.full_like"
-    if is_free or joins_copies(node) or not torch.is_tensor(traced) or not node.all_input_nodes:
-        return False
-    result, *operands = tensors
-    limit = _MAX_FOLDED_OPERAND if result.dtype == torch.bool else _MAX_FOLDED_RESULT
-    return result.numel() <= limit and all(x.numel() <= _MAX_FOLDED_OPERAND for x in operands)
 
 
 def _conform(result: Value | Complex, traced: Any) -> Any:

@@ -2,9 +2,11 @@
 
 import math
 import operator as python
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
+import torch
 
 from pumice._errors import UnsupportedError
 from pumice._ir import elementwise as ew
@@ -15,7 +17,7 @@ from pumice._ir.values import Constant, Value
 from pumice._onnx.node import NotKnownError
 from pumice._torch.ops.arguments import Operand, as_tensor, filled
 from pumice._torch.ops.numbers import ARITHMETIC
-from pumice._torch.registry import operator
+from pumice._torch.registry import DECOMPOSITIONS, operator, overloads
 
 
 @operator("full")
@@ -78,3 +80,20 @@ def _as_size(number: Operand) -> Size | float:
     if isinstance(number, Value):
         raise NotKnownError("its length is known only at run time", number)
     return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+def _for_floats(decompose: Callable[..., Any]) -> Callable[..., Any]:
+    """For integers, PyTorch's decomposition rounds in another way than its operator."""
+
+    def apply(*arguments: Any, dtype: Any = None, **keywords: Any) -> Any:
+        if dtype is not None and not dtype.is_floating_point:
+            return NotImplemented
+        return decompose(*arguments, dtype=dtype, **keywords)
+
+    return apply
+
+
+for _name in ("linspace", "logspace"):
+    _forms = ("default", "Tensor_Tensor", "Tensor_Scalar", "Scalar_Tensor")
+    for _target in overloads(" ".join(f"{_name}.{form}" for form in _forms)):
+        DECOMPOSITIONS[_target] = _for_floats(torch._decomp.decomposition_table[_target])

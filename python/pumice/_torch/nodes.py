@@ -1,0 +1,33 @@
+"""Questions about the nodes of a graph."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch.utils import _pytree
+
+import pumice._torch.ops  # noqa: F401 (fills the registry)
+
+
+def node_name(node: Any) -> str:
+    """The path of the layer that made the node, and then the node's own name: "head/linear_2"."""
+    owners = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
+    owner = owners[-1].removeprefix("L['self'].") if owners else ""
+    owner = "" if owner == "model" else owner.removeprefix("model.")
+    return "/".join(filter(None, [owner, node.name]))
+
+
+def ancestors(nodes: Iterable[Any], follows: Callable[[Any], bool] = lambda _: True) -> list[Any]:
+    """`nodes` and what they are made from, in the graph's order, but only through `follows`."""
+    found, pending = set(), list(nodes)
+    while pending:
+        if (node := pending.pop()) not in found:
+            found.add(node)
+            pending += node.all_input_nodes if follows(node) else []
+    return sorted(found)
+
+
+def tensors_around(node: Any) -> list[Any]:
+    """Stand-ins for the tensors that a node takes and gives."""
+    traced = [x.meta.get("val") for x in (node, *node.all_input_nodes)]
+    return list(filter(torch.is_tensor, _pytree.tree_leaves(traced)))
