@@ -102,6 +102,8 @@ def test_rows_under_a_mask_and_complex_rotations(build):
     def model(x, mask, rows):
         y = torch.view_as_real(torch.view_as_complex(x.view(5, 20, 2)) * turns).flatten(1)
         y[mask] = rows
+        y[y > 0.5] *= 2
+        y[~mask] = x[~mask].exp() + y[~mask]
         return y
 
     inputs = torch.randn(5, 40), torch.tensor([1, 0, 0, 1, 1]).bool(), torch.randn(3, 40)
@@ -119,6 +121,23 @@ def test_what_only_pytorch_can_compute_is_computed_once_from_weights(build):
     check(build(model, x)(x), model(x))
 
 
+def test_quantizers_operators_and_angles_in_f64(build):
+    import torch.ao.quantization.fx._decomposed
+
+    quantized, codes = torch.ops.quantized_decomposed, (-128, 127, torch.int8)
+    weights, scales = torch.randint(-127, 127, (6, 8), dtype=torch.int8), torch.rand(6) / 50
+
+    def model(x):
+        rounded = quantized.quantize_per_tensor(x, 0.05, 3, *codes)
+        y = quantized.dequantize_per_tensor(rounded, 0.05, 3, *codes)
+        matrix = quantized.dequantize_per_channel(weights, scales, None, 0, *codes)
+        return functional.linear(y, matrix), (x.double() * 1e5).cos().float()
+
+    x = torch.randn(3, 8)
+    for got, want in zip(build(model, x)(x), model(x), strict=True):
+        check(got, want)
+
+
 def by_parity(x):
     return x + 1 if x.shape[0] % 4 else x - 1
 
@@ -132,6 +151,8 @@ def by_parity(x):
         (lambda x: x.squeeze(0), (1, 16), "which fails if 'x:0' is 1"),
         (lambda x: x + torch.ones(5), (1, 16), "'x:0' cannot differ from 5"),
         (lambda x: x if x.sum() > 0 else -x, 5, "PyTorch could not export the model"),
+        (lambda x: x.index_put([x > 0], (y := x[x > 0]) / y.numel()), 5, r"aten\.index "),
+        (lambda x: x.index_put([x > 0], x[x > 0].flip(0)), 5, r"aten\.index .*under a mask"),
         (lambda x: x.multinomial(1) + torch.rand(1), 5, r"(?s)aten\.multinomial.*aten\.rand"),
     ],
 )

@@ -155,7 +155,7 @@ def _export(samples):
         results = {"any": torch.zeros(1)}
         for i, sample in enumerate(samples):
             try:
-                results[f"s{i}"] = sample.call(tensors[i])
+                results[f"s{i}"] = sample.call([x.clone() for x in tensors[i]])
             except Exception as error:
                 refuse(i, f"PyTorch could not export it: {error}")
         return results

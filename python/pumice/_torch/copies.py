@@ -8,19 +8,20 @@ from typing import Any
 
 import torch
 
-_aten = torch.ops.aten
+from pumice._torch.nodes import is_elementwise
 
 
 def joins_copies(node: Any) -> bool:
-    return node.target is _aten.cat.default and len(node.args[0]) > len(set(node.args[0])) == 1
+    return (
+        node.target is torch.ops.aten.cat.default
+        and len(node.args[0]) > len(set(node.args[0])) == 1
+    )
 
 
 def join_copies_last(graph: Any) -> None:
     for node in list(graph.nodes):
-        is_elementwise = torch.Tag.pointwise in getattr(node.target, "tags", ())
-        if not is_elementwise and node.target is not _aten._to_copy.default:
-            continue
-        if len(node.all_input_nodes) != 1 or not joins_copies(old := node.all_input_nodes[0]):
+        operands = node.all_input_nodes
+        if not is_elementwise(node) or len(operands) != 1 or not joins_copies(old := operands[0]):
             continue
         parts, *axis = old.args
         if not torch.is_tensor(whole := node.meta["val"]) or not whole.is_contiguous():

@@ -27,6 +27,11 @@ def ancestors(nodes: Iterable[Any], follows: Callable[[Any], bool] = lambda _: T
     return sorted(found)
 
 
+def is_elementwise(node: Any) -> bool:
+    is_cast = node.target is torch.ops.aten._to_copy.default
+    return is_cast or torch.Tag.pointwise in getattr(node.target, "tags", ())
+
+
 def tensors_around(node: Any) -> list[Any]:
     """Stand-ins for the tensors that a node takes and gives."""
     traced = [x.meta.get("val") for x in (node, *node.all_input_nodes)]

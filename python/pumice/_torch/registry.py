@@ -44,7 +44,7 @@ class Converter:
 
 
 CONVERTERS: dict[Any, Converter] = {}
-"""By ATen overload, by Python function for arithmetic on numbers, or by another library's name."""
+"""By overload, by Python function for arithmetic on numbers, or by what `name_of` gives."""
 COMPLEX_CONVERTERS: dict[Any, Callable[[Any, Sequence[Any], Mapping[str, Any]], Any]] = {}
 """For nodes that take or give a complex tensor. Their `dtype` is that of its parts."""
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {}
@@ -82,10 +82,15 @@ def decompose(names: str) -> None:
     DECOMPOSITIONS.update(torch._decomp.get_decompositions(overloads(names)))
 
 
+def find_converter(target: Any) -> Converter | None:
+    return CONVERTERS.get(target) or CONVERTERS.get(name_of(target))
+
+
 def decompositions(kept: Callable[[Any], bool]) -> dict[Any, Callable[..., Any]]:
     """For every operator that has no converter, and that is not to be `kept` for another reason."""
     table = torch.export.default_decompositions().materialize()
-    table = {op: function for op, function in table.items() if op not in CONVERTERS}
+    table |= torch.onnx.ops.aten_decompositions()
+    table = {op: function for op, function in table.items() if not find_converter(op)}
     return {op: function for op, function in (table | DECOMPOSITIONS).items() if not kept(op)}
 
 

@@ -21,7 +21,7 @@ from pumice._onnx.registry import NO_SUCH_OPERATOR
 from pumice._torch import symbols
 from pumice._torch.nodes import ancestors, node_name, tensors_around
 from pumice._torch.ops.arguments import filled
-from pumice._torch.registry import COMPLEX_CONVERTERS, CONVERTERS, name_of
+from pumice._torch.registry import COMPLEX_CONVERTERS, find_converter, name_of
 from pumice._torch.tensors import Complex, element_type, part_type
 from pumice._torch.user_operators import UserOperators, spell_operator
 from pumice._torch.weights import Weights, is_worth_folding
@@ -120,8 +120,7 @@ class Translator:
         is_complex = any(x.is_complex() for x in tensors_around(node))
         if is_complex and node.target in COMPLEX_CONVERTERS:
             return COMPLEX_CONVERTERS[node.target]
-        converter = CONVERTERS.get(node.target) or CONVERTERS.get(name_of(node.target))
-        if converter is None:
+        if (converter := find_converter(node.target)) is None:
             raise UnsupportedError(NO_SUCH_OPERATOR)
         if is_complex:
             raise UnsupportedError("it does not take complex numbers")

@@ -14,6 +14,7 @@ from pumice._torch.ops import (  # noqa: F401
     ordering,
     pools,
     products,
+    quantization,
     recurrent,
     reductions,
     resampling,

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable
 
+import torch
+
 from pumice._errors import UnsupportedError
 from pumice._ir import arithmetic, doubles, functions, text, views
 from pumice._ir import elementwise as ew
 from pumice._ir.text import BOOL, F64, I32, DType
 from pumice._ir.values import Constant, Value
 from pumice._torch.ops.arguments import Operand, as_tensor, common_type, promoting, working_type
-from pumice._torch.registry import operator
+from pumice._torch.registry import CONVERTERS, Converter, operator
 
 
 def plus(a: Value, b: Value) -> Value:
@@ -275,8 +277,11 @@ def masked_fill(x: Value, mask: Value, number: Operand) -> Value:
 
 
 @operator("_to_copy")
-def cast(x: Value, *, dtype: DType) -> Value:
+def cast(x: Value, *_: object, dtype: DType) -> Value:
     return ew.cast(x, dtype)
+
+
+CONVERTERS[torch.ops.prims.convert_element_type.default] = Converter(cast)
 
 
 @operator("view.dtype")

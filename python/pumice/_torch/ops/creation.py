@@ -40,6 +40,11 @@ def empty(shape: Sequence[Size], *_: object, dtype: DType) -> Value:
     return filled(shape, 0, dtype)
 
 
+@operator("new_empty_strided")
+def new_empty(_: Value, shape: Sequence[Size], *strides: object, dtype: DType) -> Value:
+    return filled(shape, 0, dtype)
+
+
 @operator("alias clone conj_physical _conj detach detach_copy lift_fresh lift_fresh_copy")
 def identity(x: Value) -> Value:
     return x

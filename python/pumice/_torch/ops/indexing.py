@@ -5,14 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import torch
+
 from pumice._errors import UnsupportedError
-from pumice._ir import elements, indexing, layers, sizes, views
+from pumice._ir import elements, indexing, layers, scans, sizes, views
 from pumice._ir import elementwise as ew
 from pumice._ir.axes import wrap_axis
-from pumice._ir.text import I32, I64
+from pumice._ir.text import BOOL, I32, I64
 from pumice._ir.values import Value
+from pumice._torch.nodes import is_elementwise
 from pumice._torch.ops.arguments import filled, with_an_axis
-from pumice._torch.registry import operator
+from pumice._torch.ops.numbers import ARITHMETIC
+from pumice._torch.ops.reductions import vector_norm
+from pumice._torch.registry import name_of, operator
+
+_COUNTING = ("aten._assert_", "aten.sym_")
 
 
 @dataclass(frozen=True)
@@ -48,8 +55,51 @@ def is_mask(index: Value) -> bool:
 
 @operator("index.Tensor _unsafe_index.Tensor")
 def index(x: Value, indices: Sequence[Value | None], *, node: Any) -> Value:
+    (axis, first), *others = ((axis, index) for axis, index in enumerate(indices) if index)
+    if is_mask(first) and not others and _is_only_assigned(node):
+        return _move_to_front(views.merge_axes(x, axis, axis + first.rank), axis, first)
     found = Indexed.find(x, indices)
     return elements.take(found.rows, found.positions, found.axis, node.name)
+
+
+def _is_only_assigned(node: Any) -> bool:
+    """Whether `x[mask]` only goes back under a mask, as in `y[mask] *= 2`.
+
+    Then nothing reads past the chosen elements, and their number need not be known.
+    """
+    pending, seen = [node], set()
+    while pending:
+        seen.add(source := pending.pop())
+        for user in source.users:
+            if user.target is torch.ops.aten.index_put.default:
+                index_types = {x.meta["val"].dtype for x in user.args[1] if x is not None}
+                if source is user.args[0] or source in user.args[1] or index_types != {torch.bool}:
+                    return False
+                continue
+            # The count itself may go into checks, but into no tensor.
+            is_count = name_of(user.target).startswith(_COUNTING) or user.target in ARITHMETIC
+            if not is_count and not (is_elementwise(user) and torch.is_tensor(source.meta["val"])):
+                return False
+            pending += [] if user in seen else [user]
+    return True
+
+
+def number_chosen(mask: Value, axis: int, otherwise: Value | int) -> Value:
+    """For each chosen element, how many chosen ones come before it."""
+    return ew.select(mask, scans.scan("sum", ew.cast(mask, I32), axis, exclusive=True), otherwise)
+
+
+def _move_to_front(rows: Value, axis: int, mask: Value) -> Value:
+    """The chosen rows, and then ones. The others go to a spare place at the end."""
+    count, chosen = rows.shape[axis], views.along(ew.cast(mask, BOOL), axis, rows.rank)
+    ones = filled(views.resized(rows.shape, axis, count + 1), 1, rows.dtype)
+    places = number_chosen(chosen, axis, indexing.size(count))
+    return indexing.truncate(indexing.scatter(ones, places, rows, axis), axis, count)
+
+
+@operator("take")
+def take(x: Value, indices: Value) -> Value:
+    return indexing.take(views.along(x, 0, 1), indices, 0)
 
 
 @operator("index_select")
@@ -61,6 +111,16 @@ def index_select(x: Value, axis: int, indices: Value, *, node: Any) -> Value:
 @operator("embedding")
 def embedding(table: Value, indices: Value, *_: object, node: Any) -> Value:
     return elements.take(table, indices, 0, node.name)
+
+
+@operator("embedding_renorm")
+def limit_embeddings(table: Value, indices: Value, limit: float, order: float) -> Value:
+    """Scales down the chosen rows whose norms are above `limit`."""
+    places = views.along(indices, 0, 2)
+    rows = ew.widen(indexing.gather(table, places, 0))
+    norms = vector_norm(rows, order, 1, True, dtype=rows.dtype)
+    factors = ew.select(ew.greater(norms, limit), ew.divide(limit, ew.add(norms, 1e-7)), 1)
+    return indexing.scatter(table, places, ew.cast(ew.multiply(rows, factors), table.dtype), 0)
 
 
 @operator("gather")

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from pumice._errors import UnsupportedError
-from pumice._ir import images, indexing, resampling, sizes, values
+from pumice._ir import elementwise as ew
+from pumice._ir import images, indexing, resampling, sizes, values, views
 from pumice._ir.resampling import Filter, Line
 from pumice._ir.sizes import Size
 from pumice._ir.values import Value
@@ -121,3 +122,18 @@ def grid_sample(x: Value, grid: Value, mode: int, padding: int, aligned: bool) -
     shape = [Filter(), None, Filter(-0.75)][mode]
     edges = ["zeros", "border", "reflection"][padding]
     return images.grid_sample(x, grid, shape, edges, aligned=aligned)
+
+
+@operator("affine_grid_generator")
+def affine_grid(matrices: Value, shape: Sequence[Size], aligned: bool) -> Value:
+    """Each point's coordinates, from -1 to 1 with the last axis first, times its image's matrix."""
+    image, wide = shape[2:], ew.widen(matrices)
+    spread = views.reshape(wide, [shape[0], *[1] * len(image), *wide.shape[1:]])
+    *columns, total = views.unstack(spread, spread.rank - 1)
+    for axis, column in zip(range(len(image), 0, -1), columns, strict=True):
+        length = indexing.size(image[axis - 1], wide.dtype)
+        places = indexing.positions(image[axis - 1], axis, total.rank, wide.dtype)
+        doubled = ew.subtract(ew.fma(places, 2, 1), length)
+        span = ew.maximum(ew.subtract(length, 1), 1) if aligned else length
+        total = ew.fma(ew.divide(doubled, span), column, total)
+    return total

@@ -14,7 +14,7 @@ from pumice._ir.text import BOOL, I32, DType
 from pumice._ir.values import Value
 from pumice._torch.ops.arguments import Operand, as_tensor, filled, static, with_an_axis
 from pumice._torch.ops.arithmetic import floor_divide, plus, scaled
-from pumice._torch.ops.indexing import Indexed, count_at_most, is_mask
+from pumice._torch.ops.indexing import Indexed, count_at_most, is_mask, number_chosen
 from pumice._torch.ops.shapes import from_start
 from pumice._torch.registry import operator
 
@@ -105,13 +105,8 @@ def _put_under_mask(x: Value, axis: int, mask: Value, source: Value, adds: bool)
     if source.shape[axis] == 0:
         return x
     if source.shape[axis] != 1:
-        source = indexing.gather(source, _number_chosen(chosen, axis), axis)
+        source = indexing.gather(source, number_chosen(chosen, axis, 0), axis)
     return views.reshape(ew.select(chosen, plus(rows, source) if adds else source, rows), x.shape)
-
-
-def _number_chosen(mask: Value, axis: int) -> Value:
-    """How many chosen elements come before each chosen one, and 0 for the others."""
-    return ew.select(mask, scans.scan("sum", ew.cast(mask, I32), axis, exclusive=True), 0)
 
 
 @operator("masked_scatter")
@@ -121,7 +116,7 @@ def masked_scatter(x: Value, mask: Value, source: Value) -> Value:
     if 0 in source.shape:
         return x
     mask = views.along(views.broadcast(mask, shape), 0, 1)
-    taken = indexing.gather(views.along(source, 0, 1), _number_chosen(mask, 0), 0)
+    taken = indexing.gather(views.along(source, 0, 1), number_chosen(mask, 0, 0), 0)
     return ew.select(views.reshape(mask, shape), views.reshape(taken, shape), x)
 
 
