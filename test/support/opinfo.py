@@ -1,6 +1,6 @@
 """Runs samples from PyTorch's own table of operators, OpInfo, beside PyTorch.
 
-    python -m support.opinfo [--samples N] [--jobs N] [OPERATOR...]
+    python -m support.opinfo [--samples N] [--seed N] [--jobs N] [OPERATOR...]
 
 prints each sample that does not pass, and how many operators do. Run it in test/.
 """
@@ -76,16 +76,19 @@ class Sample:
         return f"{self.operator.full_name} {self.dtype} #{self.number} {shown}: {self.detail}"
 
 
-def draw_samples(operator, count, seed=0):
-    """For each type, the first sample and others at random, of those whose results are real,
-    dense and deterministic."""
+def draw_samples(operator, count, seed):
+    """For each type, samples whose results are real, dense and deterministic.
+
+    They are drawn at random, but with the seed 0 the first is OpInfo's first.
+    """
     samples = []
     if operator.name.startswith(UNREPEATABLE):
         return samples
     for dtype in (x for x in DTYPES if x in operator.supported_dtypes("cpu")):
         torch.manual_seed(seed)
         given = list(enumerate(operator.sample_inputs("cpu", dtype)))
-        order = given[:1] + random.Random(seed).sample(given[1:], len(given[1:]))
+        kept, rest = given[: seed == 0], given[seed == 0 :]
+        order = kept + random.Random(f"{seed} {dtype}").sample(rest, len(rest))
         usable = filter(None, (_as_sample(operator, dtype, *item) for item in order))
         samples += [x for x, _ in zip(usable, range(count or len(given)), strict=False)]
     return samples
@@ -190,22 +193,24 @@ class Result(NamedTuple):
     description: str
 
 
-def run_operators(names, count, **options):
+def run_operators(names, count, seed=0, **options):
     """`count` samples for each operator and type, or with None all of them."""
     with warnings.catch_warnings(action="ignore"):
-        samples = [sample for name in names for sample in draw_samples(OPERATORS[name], count)]
+        samples = [
+            sample for name in names for sample in draw_samples(OPERATORS[name], count, seed)
+        ]
         for start in range(0, len(samples), BATCH):
             judge(samples[start : start + BATCH], **options)
     return [Result(x.operator.full_name, str(x.dtype), x.verdict, str(x)) for x in samples]
 
 
-def sweep(names, count, jobs):
+def sweep(names, count, jobs, seed=0):
     """Yields the results as processes find them."""
     size = max(BATCH // (count or BATCH), 1)
     groups = [names[start : start + size] for start in range(0, len(names), size)]
     context = multiprocessing.get_context("spawn")
     with concurrent.futures.ProcessPoolExecutor(jobs, context, _start_worker) as pool:
-        for results in pool.map(functools.partial(run_operators, count=count), groups):
+        for results in pool.map(functools.partial(run_operators, count=count, seed=seed), groups):
             yield from results
 
 
@@ -227,9 +232,10 @@ def main():
     parser.add_argument("operators", nargs="*", default=list(OPERATORS))
     parser.add_argument("--samples", type=int, help="for each operator and type (default: all)")
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     results = []
-    for result in sweep(arguments.operators, arguments.samples, arguments.jobs):
+    for result in sweep(arguments.operators, arguments.samples, arguments.jobs, arguments.seed):
         results.append(result)
         if result.verdict != "right":
             print(result.verdict, " ".join(result.description.split())[:500], flush=True)
