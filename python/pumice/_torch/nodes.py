@@ -6,8 +6,6 @@ from typing import Any
 import torch
 from torch.utils import _pytree
 
-import pumice._torch.ops  # noqa: F401 (fills the registry)
-
 
 def node_name(node: Any) -> str:
     """The path of the layer that made the node, and then the node's own name: "head/linear_2"."""

@@ -7,7 +7,6 @@ import torch
 from torch.fx.node import map_arg
 from torch.utils import _pytree
 
-import pumice._torch.ops  # noqa: F401 (fills the registry)
 from pumice._errors import UnsupportedError
 from pumice._ir.values import Value, known
 from pumice._support.dlpack import as_array
