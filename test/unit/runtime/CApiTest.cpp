@@ -86,7 +86,7 @@ TEST(CApi, GivesACodeAndAMessageForBadInput) {
   EXPECT_TRUE(gives(pumice_file_from_memory(bytes.data(), 100, &file),
                     PUMICE_INVALID_MODULE, "truncated"));
   std::string newer = bytes;
-  ++newer[8];
+  newer[8] = 99;
   EXPECT_TRUE(gives(pumice_file_from_memory(newer.data(), newer.size(), &file),
                     PUMICE_INVALID_MODULE, "update Pumice"));
   auto invalid = [](PumiceStatus status, std::string_view part) {

@@ -217,7 +217,7 @@ TEST_F(Verifier, ChecksDispatches) {
   expectRefused(dispatch.grid[1], parseSize("d0"), "has 8 workgroups");
 
   format::Buffer &argument = dispatch.arguments[0];
-  expectRefused(argument, reads(Space{7}, 0, 1), "unknown space 7");
+  expectRefused(argument, reads(Space{99}, 0, 1), "unknown space 99");
   expectRefused(argument, reads(Space::State, 1, 1), "there is no State 1");
   expectRefused(argument, reads(Space::Input, 0, 9), "do not fit in 32");
   expectRefused(argument, reads(Space::Parameters, 0, 3), "do not fit in 8");
