@@ -30,6 +30,9 @@ pumice_tablegen(pumice/Target/Passes.td
 
 pumice_tablegen(pumice/Dialect/Pumice/Transforms/Passes.td
   Passes.h.inc "-gen-pass-decls -name Graph")
+pumice_tablegen(pumice/Dialect/Pumice/Transforms/Precision.td
+  Precision.cpp.inc -gen-op-interface-defs
+  Precision.h.inc -gen-op-interface-decls)
 pumice_tablegen(pumice/Schedule/Transforms/Passes.td
   Passes.h.inc "-gen-pass-decls -name Schedule")
 pumice_tablegen(pumice/Conversion/Passes.td

@@ -24,6 +24,10 @@ config.environment.update(
     for name, value in os.environ.items()
     if name.startswith(("VK_", "LP_")) or name == "PYTHONPATH"
 )
+# For the preset `sanitizers`. MLIR's libraries are not instrumented, so they would not undo the
+# poisoning that its headers do. An abort is not taken for the refusal that `not` expects.
+config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0:abort_on_error=1"
+config.environment["UBSAN_OPTIONS"] = "halt_on_error=1:abort_on_error=1:print_stacktrace=1"
 config.substitutions += [
     ("%inspect", f'"{sys.executable}" "{source}/Target/Inputs/show_module.py"'),
     ("%python", f'"{sys.executable}"'),

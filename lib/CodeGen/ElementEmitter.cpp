@@ -46,6 +46,9 @@ Vector ElementEmitter::valueAt(Value tensor, ArrayRef<Index> index) {
       llvm::all_of(earlier->second.getScalars(), isVisible))
     return earlier->second;
   Vector vector = compute(tensor, index);
+  Operation *op = tensor.getDefiningOp();
+  if (std::optional<float> limit = getOverflowLimit(op))
+    builder.watchRange(valueAt(op->getOperand(0), index), *limit);
   return known[key] = vector;
 }
 

@@ -88,6 +88,23 @@ Vector ElementEmitter::computeInEpilogue(Value tensor, const Places &places) {
              : valueAt(use.get(), source);
 }
 
+/// Beyond a tile's edge an epilogue runs on sums that mean nothing, so what it
+/// narrows is watched only where it is stored.
+void ElementEmitter::watchNarrowing(Value result, const Places &places,
+                                    Output &output) {
+  while (result != places.front().first && places.contains(result) &&
+         result.getDefiningOp()) {
+    Operation *op = result.getDefiningOp();
+    if (std::optional<float> limit = getOverflowLimit(op))
+      output.watched = {valueAt(op->getOperand(0), places.lookup(result).index),
+                        *limit};
+    auto inPlace = dyn_cast<InPlaceOpInterface>(op);
+    if (!inPlace && !isa<ViewOpInterface>(op))
+      return;
+    result = inPlace ? inPlace.getUpdates() : op->getOperand(0);
+  }
+}
+
 ElementEmitter::Outputs ElementEmitter::locateUpdates(ScatterOp op,
                                                       ArrayRef<Index> index) {
   Shape shape = getShape(op.getResult());
@@ -149,6 +166,7 @@ ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor,
                            {}}};
     for (Output &output : own)
       output.conditions.append(place.conditions);
+    watchNarrowing(result, places, own.front());
     outputs.append(own);
   }
   return outputs;
@@ -161,6 +179,8 @@ static void storeOutput(KernelBuilder &builder,
     width = std::max(width, condition.index.getWidth());
   if (width == 1)
     return builder.when(output.conditions, [&] {
+      if (output.watched)
+        builder.watchRange(output.watched->first, output.watched->second);
       builder.store(output.vector, output.buffer, output.position);
     });
   // A crop may keep some components of a vector, and drop others.
@@ -168,6 +188,8 @@ static void storeOutput(KernelBuilder &builder,
     ElementEmitter::Output own = output;
     own.position = own.position.atComponent(component);
     own.vector = own.vector.at(component);
+    if (own.watched)
+      own.watched->first = own.watched->first.at(component);
     for (Below &condition : own.conditions)
       condition.index = condition.index.atComponent(component);
     storeOutput(builder, own);

@@ -92,6 +92,89 @@ Vector emitPow(const Vector &base, const Vector &exponent) {
   return select(isOne, 1, select(base < 0, negative, magnitude));
 }
 
+/// The 64 bits of 2 / pi that end `count` places behind the point, for a count
+/// from 32 to 191.
+static Vector getBitsOfTwoOverPi(const Vector &count) {
+  static constexpr uint32_t kWords[] = {0,          0xA2F9836E, 0x4E441529,
+                                        0xFC2757D1, 0xF534DDC0, 0xDB629599,
+                                        0x3C439041};
+  auto getWord = [&](int offset) {
+    auto constant = [&](int i) {
+      return count.constant(static_cast<int32_t>(kWords[i + offset]));
+    };
+    Vector word = constant(0);
+    for (int i = 1; i < 5; ++i)
+      word = select(compare(arith::CmpIPredicate::sge, count,
+                            count.constant(32 * (i + 1))),
+                    constant(i), word);
+    return convert<arith::ExtUIOp>(word, count.getBuilder().getI64Type());
+  };
+  Vector high = getWord(0), middle = getWord(1), low = getWord(2);
+  Vector shift = convert<arith::ExtUIOp>(
+      apply<arith::AndIOp>(count, count.constant(31)), low.getType());
+  Vector upper = apply<arith::AddIOp>(
+      apply<arith::ShLIOp>(high, high.constant(32)), middle);
+  return apply<arith::AddIOp>(
+      apply<arith::ShLIOp>(upper, shift),
+      apply<arith::ShRUIOp>(low,
+                            apply<arith::SubIOp>(low.constant(32), shift)));
+}
+
+/// Payne and Hanek's reduction. A float is `significand * 2^(exponent - 150)`,
+/// so its product with the right bits of 2 / pi is its angle as a fixed-point
+/// number: 2 bits of quarter turns, and 62 of fraction. Whole turns overflow
+/// away. Being in integers, it is safe from a driver's reordering of sums.
+Vector emitSine(const Vector &x, int quarters) {
+  ImplicitLocOpBuilder &builder = x.getBuilder();
+  Type word = builder.getI32Type(), single = x.getType();
+  Vector bits = convert<arith::BitcastOp>(abs(x), word);
+  Vector exponent = apply<arith::ShRUIOp>(bits, bits.constant(23));
+  Vector significand =
+      apply<arith::OrIOp>(apply<arith::AndIOp>(bits, bits.constant(0x7FFFFF)),
+                          bits.constant(0x800000));
+  Vector angle = apply<arith::MulIOp>(
+      convert<arith::ExtUIOp>(significand, builder.getI64Type()),
+      getBitsOfTwoOverPi(
+          apply<arith::SubIOp>(exponent, exponent.constant(88))));
+  auto getBitsFrom = [&](int lowest) {
+    return convert<arith::TruncIOp>(
+        apply<arith::ShRUIOp>(angle, angle.constant(lowest)), word);
+  };
+
+  // Read as signed, the fraction counts from the nearest quarter turn.
+  Vector fraction =
+      convert<arith::SIToFPOp>(getBitsFrom(30), single) +
+      0x1p-30 *
+          convert<arith::SIToFPOp>(
+              apply<arith::AndIOp>(getBitsFrom(0), bits.constant(0x3FFFFFFF)),
+              single);
+  Vector nearest = apply<arith::ShRUIOp>(
+      apply<arith::AddIOp>(getBitsFrom(61), bits.constant(1)),
+      bits.constant(1));
+  Vector isSmall = abs(x) < 0.75;
+  Vector rest = select(isSmall, x, std::numbers::pi * 0x1p-33 * fraction);
+  Vector turn = apply<arith::AddIOp>(select(isSmall, 0, nearest),
+                                     bits.constant(quarters));
+  auto hasBit = [&](int bit) {
+    return compare(arith::CmpIPredicate::ne,
+                   apply<arith::AndIOp>(turn, turn.constant(bit)),
+                   turn.constant(0));
+  };
+
+  // Taylor's series, up to an eighth of a turn.
+  Vector square = rest * rest;
+  Vector value = select(
+      hasBit(1), horner(square, {1. / 40320, -1. / 720, 1. / 24, -0.5, 1}),
+      rest * horner(square, {1. / 362880, -1. / 5040, 1. / 120, -1. / 6, 1}));
+  Vector flips = hasBit(2);
+  if (quarters % 2 == 0)
+    flips = apply<arith::XOrIOp>(flips,
+                                 compare(Predicate::OLE, x, x.constant(-0.75)));
+  return select(
+      compare(arith::CmpIPredicate::eq, exponent, exponent.constant(255)), NAN,
+      select(flips, -value, value));
+}
+
 /// A driver may round a tie away from zero. Half of a tie is not one.
 Vector emitRoundEven(const Vector &x) {
   Vector nearest = apply<math::RoundEvenOp>(x);

@@ -1,5 +1,6 @@
-// Nothing catches a stray access through a device address, so a kernel bounds
-// every position that comes from data.
+// What a kernel reports about its data. Nothing catches a stray access through
+// a device address, so it bounds every position that comes from data. It also
+// watches for values that are too large to be narrowed.
 
 #include "pumice/CodeGen/KernelBuilder.h"
 
@@ -33,6 +34,43 @@ void KernelBuilder::reportFaults() {
     setInsertionPoint(scf::IfOp::create(*this, any).thenYield());
     storeWords(emit(1), getParameters(), 0, 4);
   }
+}
+
+/// How far a magnitude lies above `limit`, counting floats, times two. Below
+/// the limit this wraps around, so the finite values that overflow give the
+/// least results, less than infinities and NaNs too.
+static Vector measureExcess(const Vector &values, float limit) {
+  Vector bits =
+      convert<arith::BitcastOp>(values, values.getBuilder().getI32Type());
+  auto doubled = static_cast<int32_t>(std::bit_cast<uint32_t>(limit) << 1);
+  return apply<arith::SubIOp>(apply<arith::ShLIOp>(bits, bits.constant(1)),
+                              bits.constant(doubled));
+}
+
+void KernelBuilder::watchRange(const Vector &values, float limit) {
+  overflowLimit = limit;
+  Vector excess = measureExcess(values, limit), least = excess.at(0);
+  for (unsigned i = 1; i < excess.size(); ++i)
+    least = apply<arith::MinUIOp>(least, excess.at(i));
+  kernel::TrackMinOp::create(*this, least[0]);
+}
+
+bool KernelBuilder::reportOverflow() {
+  if (!overflowLimit)
+    return false;
+  InsertionGuard guard(*this);
+  setInsertionPointToEnd(entry);
+  Vector least(*this, kernel::TrackedMinOp::create(*this).getResult());
+  uint32_t span = std::bit_cast<uint32_t>(HUGE_VALF) -
+                  std::bit_cast<uint32_t>(*overflowLimit);
+  Vector found =
+      compare(arith::CmpIPredicate::ult, least, least.constant(2. * span));
+  setInsertionPoint(scf::IfOp::create(*this, found[0]).thenYield());
+  storeWords(
+      emit(1),
+      entry->addArgument(getType<kernel::BufferType>(getI32Type()), getLoc()),
+      0, 4);
+  return true;
 }
 
 } // namespace mlir::pumice

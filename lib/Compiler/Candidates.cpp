@@ -161,7 +161,9 @@ std::string describeCandidates(ModuleOp model, StringRef prefer,
   }
 
   NamedAttrList attributes;
-  for (StringRef name : {kTargetAttr, PumiceDialect::kDimsAttr})
+  for (StringRef name :
+       {kTargetAttr, PumiceDialect::kDimsAttr, PumiceDialect::kPrecisionAttr,
+        PumiceDialect::kOverflowLimitAttr})
     if (Attribute value = model->getAttr(name))
       attributes.set(name, value);
   return llvm::formatv(

@@ -6,6 +6,7 @@
 #include "pumice/Compiler/Diagnostics.h"
 #include "pumice/Compiler/Input.h"
 #include "pumice/Dialect/Pumice/IR/PumiceOps.h"
+#include "pumice/Dialect/Pumice/Transforms/Passes.h"
 #include "pumice/Export/ModuleBuilder.h"
 #include "pumice/Schedule/LaneLayout.h"
 #include "pumice/Schedule/Transforms/Passes.h"
@@ -187,6 +188,8 @@ OwningOpRef<ModuleOp> Driver::lower(const Target &target, StringRef program,
   for (size_t index = firstStage; index <= lastStage; ++index) {
     const Stage &stage = getStages()[index];
     auto passes = PassManager::on<ModuleOp>(context);
+    if (index == firstStage && index > 0)
+      passes.addPass(createVerifyModelPass({.compiled = true}));
     stage.addPasses(passes, pipeline);
     if (failed(passes.run(*copy)))
       return nullptr;
@@ -260,6 +263,8 @@ std::vector<std::string> Driver::describeFlags() const {
   add("--schedule", options.pipeline.schedule);
   add("--tuning", fs::path(options.pipeline.tuning).filename().string());
   add("--start-from", options.startFrom);
+  if (options.pipeline.calibrating)
+    flags.emplace_back("--calibrating");
   if (!options.pipeline.reuseArena)
     flags.emplace_back("--no-arena-reuse");
   if (!options.pipeline.fusion)

@@ -4,6 +4,7 @@
 #include "pumice/Dialect/Kernel/IR/KernelOps.h"
 #include "pumice/Dialect/Kernel/Transforms/Passes.h"
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
+#include "pumice/Dialect/Pumice/Transforms/Precision.h"
 #include "pumice/Schedule/Transforms/Passes.h"
 #include "pumice/Target/Passes.h"
 
@@ -30,8 +31,9 @@ static void addSimplify(OpPassManager &pm, const PipelineOptions &options) {
     pm.addPass(createFoldUpsamplingPass());
   pm.addPass(createChannelsLastPass());
   pm.addPass(createDecomposePass());
-  pm.addPass(createSetPrecisionPass(
-      {options.precision, llvm::to_vector(options.keepF32)}));
+  pm.addPass(createSetPrecisionPass({options.precision,
+                                     llvm::to_vector(options.keepF32),
+                                     options.calibrating}));
   pm.addPass(createRegularizePass());
   pm.addPass(createCSEPass());
   if (options.fusion)
@@ -96,6 +98,7 @@ void registerDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, func::FuncDialect, kernel::KernelDialect,
                   math::MathDialect, PumiceDialect, scf::SCFDialect,
                   spirv::SPIRVDialect>();
+  registerPrecisionModels(registry);
 }
 
 void registerPasses() {

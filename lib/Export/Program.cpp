@@ -75,6 +75,7 @@ private:
   /// Of each init among the constants, and each kernel among the kernels.
   DenseMap<Operation *, uint32_t> indices;
   DenseMap<StringRef, uint32_t> remarks;
+  DenseMap<ArrayAttr, uint32_t> overflowFlags;
 };
 
 } // namespace
@@ -188,6 +189,18 @@ LogicalResult ProgramEncoder::encodeDispatch(DispatchOp dispatch,
         Space::Parameters, dispatch.getSetsStatus(), 0, 0,
         sizeof(uint32_t) * (1 + dims.getAll().size()));
 
+  if (auto nodes = dispatch->getAttrOfType<ArrayAttr>(
+          PumiceDialect::kOverflowNodesAttr)) {
+    auto [flag, isNew] = overflowFlags.try_emplace(nodes, overflowFlags.size());
+    if (isNew)
+      llvm::append_range(append(program.overflow_flags).nodes,
+                         llvm::map_range(nodes.getAsRange<StringAttr>(),
+                                         std::mem_fn(&StringAttr::str)));
+    encoded.arguments.emplace_back(
+        Space::Parameters, /*written=*/true, 0,
+        sizeof(uint32_t) * (1 + dims.getAll().size() + flag->second),
+        sizeof(uint32_t));
+  }
   for (auto [axis, size] : llvm::enumerate(dispatch.getGrid().getSizes())) {
     if (failed(requirements.addWorkgroups(loc, axis, dims.getMax(size))))
       return failure();

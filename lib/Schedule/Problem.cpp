@@ -79,7 +79,8 @@ bool canFinishInNorm(KernelOp kernel, const Target &target) {
   size_t buffers = kernel.getNumOperands() + reader.getNumOperands() +
                    reader.getNumResults() + !kernel->hasOneUse();
   return read.hasOneUse() && *read.user_begin() == norm &&
-         buffers * kAddressBytes < target.pushConstantBytes;
+         (buffers + countReservedAddresses(kernel)) * kAddressBytes <=
+             target.pushConstantBytes;
 }
 
 SmallVector<MNK> getFragments(Type element, const Target &target) {

@@ -2,6 +2,7 @@
 
 #include "pumice/Format/ForeignFile.h"
 #include "pumice/Support/JsonDepth.h"
+#include "llvm/ADT/APFloat.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -126,6 +127,28 @@ Result<> Safetensors::read(const Tensor &tensor,
     PUMICE_TRY(sink(std::as_bytes(std::span(piece->getBuffer()))));
   }
   return {};
+}
+
+Result<std::vector<float>> Safetensors::readFloats(StringRef name) const {
+  using enum ::pumice::ElementType;
+  PUMICE_ASSIGN(Tensor tensor, lookup(name));
+  if (tensor.type != F32 && tensor.type != F16 && tensor.type != BF16)
+    return ::pumice::fail(::pumice::ErrorCode::Unsupported,
+                          "expected f32, f16 or bf16");
+  const llvm::fltSemantics &narrow =
+      tensor.type == F16 ? llvm::APFloat::IEEEhalf() : llvm::APFloat::BFloat();
+  std::vector<float> elements;
+  PUMICE_TRY(read(tensor, [&](::pumice::Bytes piece) -> Result<> {
+    using namespace llvm::support::endian;
+    for (size_t at = 0; at < piece.size(); at += tensor.type == F32 ? 4 : 2)
+      elements.push_back(
+          tensor.type == F32
+              ? std::bit_cast<float>(read32le(&piece[at]))
+              : llvm::APFloat(narrow, llvm::APInt(16, read16le(&piece[at])))
+                    .convertToFloat());
+    return {};
+  }));
+  return elements;
 }
 
 } // namespace mlir::pumice

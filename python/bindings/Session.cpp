@@ -60,7 +60,8 @@ outputShapes(Runner &runner, size_t entry, const nb::list &inputs) {
   return shapes;
 }
 
-static void run(Runner &runner, size_t entry, const nb::list &inputs,
+/// Gives whether the run overflowed f16.
+static bool run(Runner &runner, size_t entry, const nb::list &inputs,
                 const nb::list &outputs) {
   Call call(runner, entry, inputs);
   for (nb::handle output : outputs)
@@ -77,6 +78,18 @@ static void run(Runner &runner, size_t entry, const nb::list &inputs,
   if (PyErr_Occurred())
     throw nb::python_error();
   unwrap(result);
+  return !runner.session.overflows().empty();
+}
+
+/// The warning, and every node that overflowed.
+static std::pair<nb::bytes, std::vector<nb::bytes>> overflows(Runner &runner) {
+  auto toBytes = [](const std::string &text) {
+    return nb::bytes(text.data(), text.size());
+  };
+  std::vector<nb::bytes> nodes;
+  for (const format::OverflowFlagT *flag : runner.session.overflows())
+    std::ranges::transform(flag->nodes, std::back_inserter(nodes), toBytes);
+  return {toBytes(runner.session.describeOverflow()), nodes};
 }
 
 static void reset(Runner &runner) {
@@ -128,6 +141,7 @@ void bindSession(nb::module_ &module) {
       .def_static("create", create)
       .def("output_shapes", outputShapes)
       .def("run", run)
+      .def("overflows", overflows)
       .def("reset", reset)
       .def("variant_for", variantFor)
       .def("benchmark", benchmark, nb::arg(), nb::arg(), nb::arg(),

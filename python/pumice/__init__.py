@@ -22,6 +22,7 @@ from pumice._errors import (
     ModelError,
     NoDeviceError,
     OutOfMemoryError,
+    OverflowWarning,
     UnsupportedError,
 )
 from pumice._run.description import (
@@ -63,6 +64,7 @@ __all__ = [
     "Module",
     "NoDeviceError",
     "OutOfMemoryError",
+    "OverflowWarning",
     "Program",
     "QuantizedLayer",
     "RunOptions",

@@ -55,3 +55,11 @@ class OutOfMemoryError(DeviceError):
 
 class DeviceLostError(DeviceError):
     """The device was reset or removed. Load the module again."""
+
+
+class OverflowWarning(RuntimeWarning):
+    """A run narrowed a finite value to an infinity, at `nodes`. Its results may be wrong."""
+
+    def __init__(self, message: str, nodes: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.nodes = nodes

@@ -32,8 +32,17 @@ func.func @pow(%x: f32, %y: f32) -> f32 {
 }
 
 // CHECK-LABEL: func @native
-// CHECK-NEXT: math.sin
+// CHECK-NEXT: math.exp
 func.func @native(%x: f32) -> f32 {
+  %0 = math.exp %x : f32
+  return %0 : f32
+}
+
+// The angle is reduced in integers.
+// CHECK-LABEL: func @sine
+// CHECK: arith.muli {{.*}} : i64
+// CHECK-NOT: math.sin
+func.func @sine(%x: f32) -> f32 {
   %0 = math.sin %x : f32
   return %0 : f32
 }

@@ -129,6 +129,15 @@ class RandomGraph:
         sizes = [self.pick(1, size, size) if isinstance(size, int) else 1 for size in shape]
         return self.weight(*sizes[self.axis(x) :])
 
+    def run_on_extremes(self, extremes):
+        """Feeds in which some elements are from `extremes`, and the wanted outputs."""
+        [x] = self.model.graph.input
+        array = self.values[x.name][-1].copy()
+        count = min(len(extremes), array.size)
+        array.flat[self.model.rng.choice(array.size, count, replace=False)] = extremes[:count]
+        self.model.feeds = {x.name: array}
+        return self.model.feeds, dict(zip(self.outputs, self.model.run_reference(), strict=True))
+
     def runs(self):
         """The feeds and the wanted outputs, for each length."""
         [x] = self.model.graph.input

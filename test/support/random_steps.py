@@ -212,6 +212,16 @@ def attention(g, x):
     return g.node("MatMul", weights, value)
 
 
+def hide_scores(g, x):
+    rank = g.rank(x, 3, 4)
+    scores = g.node(
+        "MatMul", x, g.node("Transpose", x, perm=[*range(rank - 2), rank - 1, rank - 2])
+    )
+    hidden = g.model.rng.random((g.fixed(x, -2),) * 2) < 0.4
+    fill = np.float32(g.pick(-1e9, np.finfo(np.float32).min))
+    return g.node("MatMul", g.node("Softmax", g.node("Where", hidden, fill, scores)), x)
+
+
 def draw_window(g, x):
     axes = g.rank(x, 3, 4) - 2
     kernel = [g.pick(1, 2, 3) for _ in range(axes)]
@@ -253,3 +263,21 @@ def shuffle_pixels(g, x):
     g.rank(x, 4)
     require(g.fixed(x, 1) % 4 == 0)
     return g.node("DepthToSpace", x, blocksize=2, mode=g.pick("DCR", "CRD"))
+
+
+def wave(g, x):
+    return g.node(g.pick("Sin", "Cos", "Tanh", "Erf", "Abs", "Neg", "Sigmoid"), x)
+
+
+def narrow_and_widen(g, x):
+    half = g.node("Cast", g.floats[0], to=TensorProto.FLOAT16)
+    require(g.shape(x) == g.shape(half))
+    return g.node("Add", x, g.node("Cast", half, to=TensorProto.FLOAT))
+
+
+# The steps whose results ONNX defines for infinities and NaNs too. It leaves open, for one, whether
+# a pool or an argmax sees a NaN.
+STEPS_FOR_EXTREMES = [
+    *(arithmetic, choose, concat, dense, expand, gather, hide_scores, merge_axes),
+    *(narrow_and_widen, pad, sibling_products, split_axis, take_slice, transpose, triangle, wave),
+]

@@ -38,6 +38,10 @@ int main(int argc, char **argv) {
                  cl::desc("The type that f32 tensors are stored in"));
   Texts keepF32("keep-f32", cl::value_desc("glob"), cl::cat(category),
                 cl::desc("Names of nodes that --precision leaves alone"));
+  cl::opt<bool> calibrating(
+      "calibrating", cl::cat(category),
+      cl::desc("With f16, make a module that stores bf16 instead, and warns of "
+               "every node that comes near f16's limit"));
   Text schedule("schedule", cl::value_desc("kind"), cl::cat(category),
                 cl::desc("Use this kind of schedule wherever it applies"));
   Text tuning("tuning", cl::value_desc("file"), cl::cat(category),
@@ -81,6 +85,7 @@ int main(int argc, char **argv) {
                             .targets = targets,
                             .pipeline = {.precision = precision,
                                          .keepF32 = keepF32,
+                                         .calibrating = calibrating,
                                          .schedule = schedule,
                                          .tuning = tuning,
                                          .reuseArena = !noArenaReuse,

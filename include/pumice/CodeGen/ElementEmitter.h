@@ -44,6 +44,8 @@ public:
     Vector vector;
     /// Unless these hold, the components belong to another result or to none.
     SmallVector<Below, 1> conditions;
+    /// If the epilogue narrowed them: what they were, and the overflow limit.
+    std::optional<std::pair<Vector, float>> watched = std::nullopt;
   };
   using Outputs = SmallVector<Output, 1>;
 
@@ -70,6 +72,7 @@ private:
   Places locateEpilogue(Value anchor, ArrayRef<Index> index);
   Place moveThrough(OpOperand &use, Place place);
   Vector computeInEpilogue(Value tensor, const Places &places);
+  void watchNarrowing(Value result, const Places &places, Output &output);
   Value getResultBuffer(unsigned number);
   Vector compute(Value tensor, ArrayRef<Index> index);
 

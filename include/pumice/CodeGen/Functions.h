@@ -16,6 +16,8 @@ Vector emitReciprocalOrZero(const Vector &x);
 Vector emitTanh(const Vector &x);
 Vector emitErf(const Vector &x);
 Vector emitPow(const Vector &base, const Vector &exponent);
+/// The sine of `x` plus so many quarter turns: 1 gives the cosine.
+Vector emitSine(const Vector &x, int quarters);
 /// Also in f64.
 Vector emitRoundEven(const Vector &x);
 

@@ -36,6 +36,11 @@ public:
   /// Ends each block that checked positions by setting the status if any was
   /// bad. A branch at each check would keep the loads after it waiting.
   void reportFaults();
+  /// Has the kernel report a finite component of `limit` or more in magnitude.
+  void watchRange(const Vector &values, float limit);
+  /// Ends the kernel with that report, through one more argument. False if
+  /// nothing was watched.
+  bool reportOverflow();
   bool setsStatus() const { return !faults.empty(); }
   /// Whether the body has gained the parameter block as its last argument.
   bool usesParameters() const { return parameters != nullptr; }
@@ -94,6 +99,7 @@ private:
 
   Block *entry;
   Value parameters;
+  std::optional<float> overflowLimit;
   llvm::MapVector<Block *, Values> faults;
   DenseMap<const Atom *, Value> atoms;
   DenseMap<int64_t, Value> constants;

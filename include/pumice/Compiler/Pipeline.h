@@ -11,6 +11,8 @@ struct PipelineOptions {
   std::string precision;
   /// Globs of node names that stay in f32.
   std::vector<std::string> keepF32;
+  /// Whether to make a module that only finds the nodes that f16 cannot hold.
+  bool calibrating = false;
   /// A kind of schedule to use wherever it applies, or empty.
   std::string schedule;
   /// A tuning file, or empty.

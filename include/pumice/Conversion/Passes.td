@@ -25,6 +25,7 @@ def ExpandMathPass : Pass<"pumice-expand-math", "::mlir::ModuleOp"> {
   let description = [{
     SPIR-V has no erf, and its pow is undefined for bases that are not positive.
     A driver's tanh may overflow to NaN, and it may round ties away from zero.
+    Its sine and cosine need be accurate only between minus pi and pi.
     lavapipe with subgroups of 16 aborts on a 64-bit `and` or `or` with a
     constant, so those go by halves.
   }];

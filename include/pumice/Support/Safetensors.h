@@ -30,6 +30,9 @@ public:
   ::pumice::Result<> read(const Tensor &tensor,
                           const ::pumice::WeightSink &sink) const;
 
+  /// A whole tensor of f32, f16 or bf16.
+  ::pumice::Result<std::vector<float>> readFloats(StringRef name) const;
+
 private:
   std::string path;
   llvm::json::Object header;

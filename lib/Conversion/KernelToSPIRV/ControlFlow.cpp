@@ -90,4 +90,26 @@ void ShaderBuilder::translate(scf::IfOp op) {
   bind(op.getResults(), results);
 }
 
+Value ShaderBuilder::getMinimum() {
+  if (minimum)
+    return minimum;
+  minimum = addVariables(b.getI32Type()).front();
+  OpBuilder::InsertionGuard guard(b);
+  Block &entry = function.front();
+  b.setInsertionPoint(
+      &entry, llvm::find_if_not(entry, llvm::IsaPred<spirv::VariableOp>));
+  spirv::StoreOp::create(b, minimum, constant(-1));
+  return minimum;
+}
+
+void ShaderBuilder::translate(kernel::TrackMinOp op) {
+  Value old = spirv::LoadOp::create(b, getMinimum());
+  spirv::StoreOp::create(b, minimum,
+                         spirv::GLUMinOp::create(b, old, get(op.getValue())));
+}
+
+Value ShaderBuilder::translate(kernel::TrackedMinOp) {
+  return spirv::LoadOp::create(b, getMinimum());
+}
+
 } // namespace mlir::pumice

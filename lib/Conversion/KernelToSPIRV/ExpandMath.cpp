@@ -46,6 +46,8 @@ static std::optional<Vector> expand(ImplicitLocOpBuilder &b, Operation *op) {
     return std::nullopt;
   if (isa<math::TanhOp>(op))
     return emitTanh(operand(0));
+  if (isa<math::SinOp, math::CosOp>(op))
+    return emitSine(operand(0), isa<math::CosOp>(op));
   if (isa<math::ErfOp>(op))
     return emitErf(operand(0));
   if (isa<math::PowFOp>(op))

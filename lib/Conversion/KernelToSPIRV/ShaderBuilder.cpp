@@ -135,17 +135,28 @@ void ShaderBuilder::translateBlock(Block &block) {
 
 void ShaderBuilder::translateOp(Operation *op) {
   using namespace kernel;
+  // Drivers cancel a conversion to float against one back, and the rounding
+  // goes with them.
+  if (isa<arith::FPToSIOp, arith::FPToUIOp>(op) &&
+      op->getOperand(0).getType().isF32() &&
+      isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(
+          op->getOperand(0).getDefiningOp())) {
+    Value word =
+        spirv::BitcastOp::create(b, b.getI32Type(), get(op->getOperand(0)));
+    Value hidden = spirv::BitcastOp::create(b, b.getF32Type(), hide(word));
+    return b.clone(*op, values)->setOperand(0, hidden);
+  }
   for (Type type : op->getResultTypes())
     convert(type);
   TypeSwitch<Operation *>(op)
-      .Case<scf::ForOp, scf::IfOp, StoreOp, WriteOp, BarrierOp, MatrixStoreOp>(
-          [&](auto known) { translate(known); })
+      .Case<scf::ForOp, scf::IfOp, TrackMinOp, StoreOp, WriteOp, BarrierOp,
+            MatrixStoreOp>([&](auto known) { translate(known); })
       .Case<LoadOp, AllocOp, ReadOp, IdOp, ShuffleXorOp, DotAddOp,
             kernel::ToWordsOp, kernel::FromWordsOp, MatrixSplatOp, MatrixLoadOp,
-            MatrixFromWordsOp, MatrixToWordsOp, MatrixCombineOp, MultiplyAddOp>(
-          [&](auto known) {
-            values.map(op->getResults(), SmallVector<Value>{translate(known)});
-          })
+            MatrixFromWordsOp, MatrixToWordsOp, MatrixCombineOp, MultiplyAddOp,
+            TrackedMinOp>([&](auto known) {
+        values.map(op->getResults(), SmallVector<Value>{translate(known)});
+      })
       // Upstream has no pattern for this one.
       .Case([&](math::Exp2Op power) {
         values.map(

@@ -36,6 +36,9 @@ private:
   void bind(ValueRange originals, ValueRange variables);
   void translate(scf::ForOp op);
   void translate(scf::IfOp op);
+  Value getMinimum();
+  void translate(kernel::TrackMinOp op);
+  Value translate(kernel::TrackedMinOp op);
 
   // Memory.cpp
   Value getAddress(Value buffer, Value index, int64_t offset, Type pointee);
@@ -73,6 +76,7 @@ private:
   ImplicitLocOpBuilder b;
   spirv::FuncOp function;
   IRMapping values;
+  Value minimum;
   SetVector<spirv::Capability> capabilities;
   llvm::MapVector<StringAttr, spirv::GlobalVariableOp> globals;
 };

@@ -82,7 +82,12 @@ Vector AttentionKeys::loadMask(const Pairing &pairing) {
 Vector AttentionKeys::scaleAndMask(const Vector &products,
                                    const Pairing &pairing) {
   Vector scores = op.getScale().convertToDouble() * products;
-  return op.getMask() ? scores + loadMask(pairing) : scores;
+  if (!op.getMask())
+    return scores;
+  Vector mask = loadMask(pairing);
+  return op.getMaskReplaces()
+             ? select(mask < AttentionOp::kReplacingBelow, mask, scores + mask)
+             : scores + mask;
 }
 
 Vector AttentionKeys::hide(const Vector &scores, const Pairing &pairing) {

@@ -1,6 +1,7 @@
 #include "Tiler.h"
 
 #include "pumice/Conversion/Passes.h"
+#include "pumice/Dialect/Pumice/IR/NodeNames.h"
 #include "pumice/Schedule/Attention.h"
 #include "pumice/Schedule/Key.h"
 #include "pumice/Schedule/Selection.h"
@@ -80,6 +81,14 @@ static DenseI64ArrayAttr getInPlace(KernelOp kernel) {
              : DenseI64ArrayAttr::get(kernel.getContext(), inputs);
 }
 
+static ArrayAttr nameNarrowedNodes(KernelOp kernel) {
+  SetVector<StringRef> names;
+  for (Operation &op : *kernel.getBody())
+    if (getOverflowLimit(&op))
+      names.insert_range(getNodeNames(op.getLoc()));
+  return Builder(kernel).getStrArrayAttr(names.getArrayRef());
+}
+
 static int64_t countFlops(KernelOp kernel) {
   Dims dims(kernel);
   if (isa_and_present<AttentionOp>(kernel.getAnchor())) {
@@ -128,7 +137,7 @@ namespace {
 struct Generated {
   StringAttr name;
   SizesAttr grid;
-  bool usesParameters, setsStatus;
+  bool usesParameters, setsStatus, reportsOverflow;
 };
 
 struct TilePass : impl::TilePassBase<TilePass> {
@@ -144,6 +153,7 @@ struct TilePass : impl::TilePassBase<TilePass> {
     Target budget = getBudget(kernel, target);
     Tiler tiler(kernel, body, budget);
     emitBody(tiler);
+    bool reportsOverflow = tiler.b.reportOverflow();
     function.setLaunchAttr(builder.getAttr<kernel::LaunchAttr>(
         tiler.invocations, tiler.subgroupSize, countSharedBytes(body)));
     IRRewriter rewriter(builder);
@@ -155,7 +165,7 @@ struct TilePass : impl::TilePassBase<TilePass> {
     });
     sinkFromWords(function);
     return {symbols.insert(function), builder.getAttr<SizesAttr>(tiler.grid),
-            tiler.b.usesParameters(), tiler.b.setsStatus()};
+            tiler.b.usesParameters(), tiler.b.setsStatus(), reportsOverflow};
   }
 
   void runOnOperation() override {
@@ -175,13 +185,18 @@ struct TilePass : impl::TilePassBase<TilePass> {
         return signalPassFailure();
       if (isNew)
         entry->second = generate(kernel, target, symbols, count++);
-      auto [name, grid, usesParameters, setsStatus] = entry->second;
+      auto [name, grid, usesParameters, setsStatus, reportsOverflow] =
+          entry->second;
       OpBuilder builder(kernel);
-      kernel->replaceAllUsesWith(kernel::DispatchOp::create(
+      auto dispatch = kernel::DispatchOp::create(
           builder, kernel.getLoc(), kernel.getResultTypes(), name,
           kernel.getInputs(), grid, usesParameters, setsStatus,
           kernel.getScheduleAttr(), countFlops(kernel), getInPlace(kernel),
-          /*placement=*/nullptr));
+          /*placement=*/nullptr);
+      if (reportsOverflow)
+        dispatch->setAttr(PumiceDialect::kOverflowNodesAttr,
+                          nameNarrowedNodes(kernel));
+      kernel->replaceAllUsesWith(dispatch);
       kernel.erase();
     }
   }

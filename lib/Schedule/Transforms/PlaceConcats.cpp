@@ -56,8 +56,8 @@ struct Part {
 class ConcatPlacer {
 public:
   ConcatPlacer(Block &block, const Target &target)
-      : block(block), maxBuffers(target.pushConstantBytes / kAddressBytes - 1) {
-  }
+      : block(block), maxBuffers(target.pushConstantBytes / kAddressBytes -
+                                 countReservedAddresses(block.getParentOp())) {}
 
   void run() {
     auto kernels = llvm::to_vector(block.getOps<KernelOp>());

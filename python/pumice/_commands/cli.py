@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import _pumice
@@ -16,7 +17,8 @@ from pumice._commands.inspect.inspector import inspect
 from pumice._commands.tune.samples import build_samples
 from pumice._commands.tune.tuner import TuneOptions, tune
 from pumice._compile import quantize
-from pumice._compile.build import BuildOptions
+from pumice._compile.build import BuildOptions, build
+from pumice._compile.calibration import calibrate, read_samples
 from pumice._compile.compiler import CompileOptions, compile_mlir
 from pumice._errors import ArgumentError, Error
 from pumice._ir.module import Module
@@ -58,12 +60,15 @@ def _import(arguments: argparse.Namespace) -> None:
 def _compile(arguments: argparse.Namespace) -> None:
     targets, output = arguments.target or ["auto"], arguments.output
     _protect(output, "the tuning file", [arguments.tuning])
+    _protect(output, "the samples", map(Path, arguments.calibration))
     _protect(output, "the target", [Path(name) for name in targets if name.endswith(".json")])
     options = CompileOptions(targets, arguments.precision, arguments.keep_f32, arguments.tuning)
     # /dev/null is written as it is.
     drafting = nullcontext(output) if output.is_char_device() else replacing(output)
-    with drafting as draft, _as_mlir(arguments) as source, step("compiling"):
-        compile_mlir(source, draft, options, ["--remarks"] if arguments.remarks else [])
+    with drafting as draft, _as_mlir(arguments) as source:
+        options = _calibrate(source, options, arguments.calibration)
+        with step("compiling"):
+            compile_mlir(source, draft, options, ["--remarks"] if arguments.remarks else [])
 
 
 def _check(arguments: argparse.Namespace) -> int:
@@ -72,7 +77,9 @@ def _check(arguments: argparse.Namespace) -> int:
         targets, arguments.precision, arguments.keep_f32, arguments.tuning, device
     )
     building = BuildOptions(compiling, cache=False, quantizing=_quantizing(arguments))
-    options = CheckOptions(arguments.input, arguments.tolerance, arguments.seed)
+    options = CheckOptions(
+        arguments.input, arguments.tolerance, arguments.seed, arguments.calibration
+    )
     return 0 if check(arguments.model, _importing(arguments), building, options) else 1
 
 
@@ -84,7 +91,9 @@ def _inspect(arguments: argparse.Namespace) -> None:
 
 
 def _tune(arguments: argparse.Namespace) -> None:
-    compiling = CompileOptions(precision=arguments.precision, keep_f32=arguments.keep_f32)
+    compiling = CompileOptions(
+        ["auto"], arguments.precision, arguments.keep_f32, None, arguments.device
+    )
     options = TuneOptions(arguments.budget, arguments.candidates, arguments.device, arguments.fit)
     if arguments.fit:
         _protect(arguments.fit, "the model", [arguments.model])
@@ -93,7 +102,17 @@ def _tune(arguments: argparse.Namespace) -> None:
     elif arguments.model is None:
         raise ArgumentError("name a model to tune, or a target to write with --fit")
     with _as_mlir(arguments) as source:
+        compiling = _calibrate(source, compiling, arguments.calibration)
         tune(source, arguments.output, compiling, options)
+
+
+def _calibrate(source: Path, options: CompileOptions, files: Sequence[str]) -> CompileOptions:
+    if not files:
+        return options
+    found = calibrate(partial(build, source), BuildOptions(options), read_samples(files)).compiling
+    for node in found.keep_f32[len(options.keep_f32) :]:
+        print(f"calibration keeps node {node!r} in f32")
+    return found
 
 
 def _protect(output: Path, role: str, sources: Iterable[Path | None]) -> None:
@@ -261,6 +280,8 @@ def _add_precision(parser: argparse.ArgumentParser) -> None:
         help="store f32 weights and activations in this type; inputs and outputs keep theirs",
     )
     _add_list(parser, "--keep-f32", "GLOB", "exempt nodes with such names from --precision")
+    summary = "exempt the nodes that come near f16's limit on these inputs"
+    _add_list(parser, "--calibration", "FILE.npz", summary)
 
 
 def _add_targets(parser: argparse.ArgumentParser) -> None:

@@ -23,6 +23,7 @@ class CompileOptions:
     tuning: Path | None = None
     device: DeviceLike = None
     """What the target `auto` describes."""
+    calibrating: bool = False
 
 
 def compile_mlir(
@@ -41,6 +42,8 @@ def spell_options(options: CompileOptions, folder: Path) -> list[str]:
     flags += [f"--keep-f32={pattern}" for pattern in options.keep_f32]
     if options.precision:
         flags.append(f"--precision={options.precision}")
+    if options.calibrating:
+        flags.append("--calibrating")
     if options.tuning:
         flags.append(f"--tuning={options.tuning.absolute()}")
     return flags

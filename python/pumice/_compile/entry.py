@@ -2,17 +2,20 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from pumice._compile.bounds import ANY_SIZE
 from pumice._compile.build import BuildOptions, build
+from pumice._compile.calibration import calibrate, read_samples
 from pumice._compile.compiler import CompileOptions
 from pumice._compile.quantize import read_options
 from pumice._errors import ArgumentError
 from pumice._ir import module as ir
 from pumice._run.device import DeviceLike, as_device
+from pumice._run.executable import Source
 from pumice._run.module import Module
 from pumice._support.options import (
     Bounds,
@@ -48,6 +51,7 @@ def compile(
     tuning: StrPath | None = None,
     cache: bool = True,
     progress: bool | None = None,
+    calibration: Any = None,
 ) -> Module:
     """Compiles an ONNX, .pt2 or .mlir file, a `ModelProto`, a PyTorch model or a `Graph`.
 
@@ -64,6 +68,10 @@ def compile(
     )
     quantizing = read_options(quantize, group_size, as_strings("keep_float", keep_float))
     building = BuildOptions(compiling, cache, progress, quantizing)
+    samples = None if calibration is None else read_samples(calibration)
+
+    def finish(make: Callable[[BuildOptions], Source]) -> Module:
+        return Module(make(calibrate(make, building, samples) if samples else building))
 
     if isinstance(model, Graph):
         model = to_module(model)
@@ -74,7 +82,7 @@ def compile(
             raise ArgumentError(
                 "shapes, dims, values, outputs, state and operators apply to ONNX and PyTorch"
             )
-        return Module(build(model, building))
+        return finish(partial(build, model))
 
     # An application that only loads modules need not wait for onnx to be imported.
     import onnx
@@ -97,10 +105,12 @@ def compile(
     if _is_from_pytorch(model):
         from pumice._torch.entry import compile_torch
 
-        return Module(compile_torch(model, example_inputs, importing, building, unbounded))
+        return finish(lambda how: compile_torch(model, example_inputs, importing, how, unbounded))
     if isinstance(model, Path | onnx.ModelProto):
         onnx_model = OnnxModel.read(model)
-        return Module(compile_model(onnx_model, importing, building, example_inputs, unbounded))
+        return finish(
+            lambda how: compile_model(onnx_model, importing, how, example_inputs, unbounded)
+        )
     raise ArgumentError(
         "expected a path, an onnx.ModelProto or a torch.nn.Module, or a Graph, "
         f"a function of tensors or an ExportedProgram; not {type(model).__name__}"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pumice._ir import elementwise as ew
-from pumice._ir import functions, layers, views
+from pumice._ir import functions, indexing, layers, sizes, text, views
 from pumice._ir.values import Value
 
 
@@ -15,6 +15,26 @@ def log_sum_exp(x: Value, axes: Sequence[int]) -> Value:
     terms = ew.select(ew.less(below, -104), 0, ew.exp(below))
     result = ew.add(ew.log(layers.reduce("sum", terms, axes)), shift)
     return ew.select(functions.is_infinite(peak), peak, result)
+
+
+def integer_mean(x: Value, axes: Sequence[int]) -> Value:
+    """Rounded toward zero, and exact even where the sum would not fit the type."""
+    wide = x if x.dtype.itemsize == 8 else ew.cast(x, text.I64)
+    count = indexing.size(sizes.product(x.shape[axis] for axis in axes), wide.dtype)
+    if wide is not x:
+        return ew.cast(ew.divide(layers.reduce("sum", wide, axes), count), x.dtype)
+
+    def split(number: Value) -> tuple[Value, Value]:
+        quotient = ew.divide(number, count)
+        return quotient, ew.subtract(number, ew.multiply(quotient, count))
+
+    whole, rest = (layers.reduce("sum", part, axes) for part in split(x))
+    carry, rest = split(rest)
+    whole = ew.add(whole, carry)
+    # A remainder of the other sign takes the mean toward zero.
+    below = ew.select(ew.less(rest, 0), ew.subtract(whole, 1), whole)
+    above = ew.select(ew.less(0, rest), ew.add(whole, 1), whole)
+    return ew.select(ew.less(0, whole), below, ew.select(ew.less(whole, 0), above, whole))
 
 
 def restore_axes(y: Value, x: Value, axes: Sequence[int]) -> Value:

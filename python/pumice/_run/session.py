@@ -1,16 +1,19 @@
 """Runs a module's entry points."""
 
 import math
+import os
 import threading
+import warnings
 from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 import _pumice
-from pumice._errors import ArgumentError
+from pumice._errors import ArgumentError, OverflowWarning
 from pumice._run.arrays import Inputs, name_arguments, name_inputs, read_inputs, write_back
 from pumice._run.description import Benchmark, Dispatch, EntryPoint, TensorInfo
 from pumice._run.device import claim_vulkan
@@ -18,6 +21,9 @@ from pumice._run.device_tensor import DeviceTensor
 from pumice._run.executable import Executable, Source
 from pumice._support.dlpack import new_array
 from pumice._support.options import as_strings
+from pumice._support.terminal import printable
+
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 class Session:
@@ -52,7 +58,10 @@ class Session:
                 else new_array(shape, x.dtype)
                 for x, shape in zip(declared, runner.output_shapes(index, handles), strict=True)
             }
-            runner.run(index, handles, _handles(outputs.values()))
+            if runner.run(index, handles, _handles(outputs.values())):
+                message, nodes = runner.overflows()
+                text = printable(message.decode(errors="replace"))
+                self._report(OverflowWarning(text, tuple(map(os.fsdecode, nodes))))
         for output, target in executable.written.items():
             names = [x.name for x in find_entry(self._source.entry_points, entry).inputs]
             write_back(target, name_inputs(names, inputs).get(target), outputs.pop(output))
@@ -105,6 +114,9 @@ class Session:
             runner = self._runner(executable)
             dispatches = executable.dispatches(name, runner.variant_for(index, arrays))
             return list(zip(dispatches, runner.profile(index, arrays, warmup, limit), strict=True))
+
+    def _report(self, overflow: OverflowWarning) -> None:
+        warnings.warn(overflow, skip_file_prefixes=(_PACKAGE,))
 
     def _prepare(self, inputs: Inputs, entry: str | None) -> tuple[Executable, str, list[Any]]:
         chosen = find_entry(self._source.entry_points, entry)

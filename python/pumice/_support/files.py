@@ -6,6 +6,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile, is_zipfile
+
+import numpy as np
 
 from pumice._errors import FileError
 
@@ -63,3 +67,15 @@ def _temporary_folder(prefix: str, parent: Path | None = None) -> Iterator[Path]
             yield Path(folder)
         finally:
             sweeper.kill()
+
+
+def read_arrays(path: Path) -> Any:
+    """The array of a .npy file, or those of a .npz file by name."""
+    try:
+        if is_zipfile(path):
+            return dict(np.load(path))
+        # np.load takes any other file for a pickle, and advises trusting it.
+        with path.open("rb") as file:
+            return np.lib.format.read_array(file)
+    except (BadZipFile, EOFError, MemoryError, OSError, ValueError) as error:
+        raise FileError(f"cannot read {path} as .npy or .npz: {error}") from error

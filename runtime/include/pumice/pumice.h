@@ -262,6 +262,9 @@ PUMICE_API PumiceStatus pumice_session_start(PumiceSession *session,
 /* Whether a wait would return at once. */
 PUMICE_API int32_t pumice_session_is_done(const PumiceSession *session);
 PUMICE_API PumiceStatus pumice_session_wait(PumiceSession *session);
+/* After a run has finished: a warning that names the first node where a finite
+ * value was too large for f16, or NULL. Valid until the session's next call. */
+PUMICE_API const char *pumice_session_overflow(PumiceSession *session);
 /* Zeroes the state. */
 PUMICE_API PumiceStatus pumice_session_reset(PumiceSession *session);
 /* Waits for a run that was started, and writes none of its host outputs. */

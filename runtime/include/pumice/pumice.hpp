@@ -211,6 +211,8 @@ struct Session : detail::Handle<PumiceSession> {
   }
   bool isDone() const { return pumice_session_is_done(get()); }
   void wait() { check(pumice_session_wait(get())); }
+  /// Null unless the last run overflowed f16.
+  const char *overflow() { return pumice_session_overflow(get()); }
   void reset() { check(pumice_session_reset(get())); }
 };
 

@@ -8,6 +8,7 @@ struct PumiceSession {
   /// A call's arguments. They keep their capacity, so that runs allocate none.
   std::vector<Input> inputs;
   std::vector<Output> outputs;
+  std::string overflow;
 };
 
 static Result<Input> readInput(const PumiceInput &input) {
@@ -116,6 +117,16 @@ PumiceStatus pumice_session_wait(PumiceSession *session) {
     PUMICE_REQUIRE(session);
     return session->session.wait();
   });
+}
+
+const char *pumice_session_overflow(PumiceSession *session) {
+  if (!session || session->session.overflows().empty())
+    return nullptr;
+  PumiceStatus status = guard([&]() -> Result<> {
+    session->overflow = session->session.describeOverflow();
+    return {};
+  });
+  return status == PUMICE_OK ? session->overflow.c_str() : "f16 overflow";
 }
 
 PumiceStatus pumice_session_reset(PumiceSession *session) {

@@ -106,10 +106,11 @@ private:
   bool visit(const format::Requirements &r) {
     return all(r.features(), r.matrices(), r.workgroups());
   }
+  bool visit(const format::OverflowFlag &f) { return all(f.nodes()); }
   bool visit(const format::Program &p) {
     return all(p.name(), p.requirements(), p.kernels(), p.checks(),
                p.constants(), p.init(), p.entry_plans(), p.variants(),
-               p.remarks());
+               p.remarks(), p.overflow_flags());
   }
 
   uint64_t room;

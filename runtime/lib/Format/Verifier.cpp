@@ -39,8 +39,7 @@ struct Signature {
 class ModuleVerifier {
 public:
   explicit ModuleVerifier(const ModuleT &module)
-      : module(module), ranges(rangesOf(module.dimensions)),
-        parameters{parameterBytes(module)} {}
+      : module(module), ranges(rangesOf(module.dimensions)) {}
 
   Result<uint64_t> verify(uint64_t weightSectionBytes);
 
@@ -337,6 +336,9 @@ Result<> ModuleVerifier::verifyProgram(const ProgramT &program) {
   if (!program.requirements)
     return invalid("it has no requirements");
   PUMICE_TRY(verifyRequirements(*program.requirements));
+  parameters = {parameterBytes(module, program)};
+  if (!program.overflow_flags.empty())
+    version = std::max<uint64_t>(version, 2);
   PUMICE_TRY(within(verifyByteCounts(program.constants), "constants"));
   for (const auto &kernel : program.kernels)
     PUMICE_TRY(within(verifyKernel(*kernel, *program.requirements), "kernel '",

@@ -11,9 +11,9 @@ static constexpr uint32_t noStatus = ~uint32_t{0};
 
 Result<Control> Control::create(const LoadedProgram &loaded) {
   Control control;
-  control.context = loaded.context.get();
+  control.loaded = &loaded;
   control.device.bytes = control.host.bytes = control.receipt.bytes =
-      parameterBytes(*loaded.header);
+      parameterBytes(*loaded.header, loaded.program());
   control.answer.bytes = 1;
   PUMICE_ASSIGN(control.deviceMemory, loaded.allocate({{&control.device, 1}}));
   PUMICE_ASSIGN(
@@ -27,10 +27,12 @@ Result<Control> Control::create(const LoadedProgram &loaded) {
 }
 
 bool Control::write(std::span<const uint32_t> dimensions) {
-  std::span<std::byte> sizes = host.host().subspan(sizeof(uint32_t));
+  std::span<std::byte> sizes =
+      host.host().subspan(sizeof(uint32_t), dimensions.size_bytes());
   bool needsUpload =
       !isCurrent || !std::ranges::equal(std::as_bytes(dimensions), sizes);
   isCurrent = false;
+  overflows.clear();
   std::ranges::copy(std::as_bytes(dimensions), sizes.begin());
   std::ranges::copy(bytesOfValue(noStatus), receipt.host().begin());
   return needsUpload;
@@ -40,9 +42,10 @@ Result<> Control::check(const format::PlanT *plan) {
   // After a device is lost, a wait may still report success.
   if (std::ranges::equal(receipt.host().first(sizeof(noStatus)),
                          bytesOfValue(noStatus)))
-    return context->queue->reportLost();
+    return loaded->context->queue->reportLost();
   PUMICE_TRY(checkStatus(receipt.host(), {&plan, 1}));
-  isCurrent = true;
+  overflows = loaded->overflowsInInit;
+  isCurrent = !loaded->findOverflows(receipt.host(), overflows);
   return {};
 }
 

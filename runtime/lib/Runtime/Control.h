@@ -26,8 +26,11 @@ public:
   /// Reads that report, once the device has made it.
   Result<bool> readAnswer(const format::PlanT *plan);
 
+  /// Those that `check` found, after any that init met.
+  Overflows overflows;
+
 private:
-  const Context *context = nullptr;
+  const LoadedProgram *loaded = nullptr;
   Arena deviceMemory, hostMemory;
   Region device, host, receipt, answer;
   /// Whether the block on the device equals `host`.

@@ -35,6 +35,7 @@ public:
   Result<std::span<const TensorView>> run(std::span<const TensorView> inputs);
   /// Runs again on the inputs that the ports hold, and transfers no tensors.
   Result<> repeat();
+  const Overflows &overflows() const { return control.overflows; }
   bool hasRun() const { return finishedOnce; }
   /// The plan for the sizes that were last measured.
   const format::PlanT &plan() const { return replays.planFor(dimensions); }

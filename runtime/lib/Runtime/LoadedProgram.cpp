@@ -16,7 +16,8 @@ static std::string listSuspects(std::span<const format::PlanT *const> plans) {
   for (const format::PlanT *plan : plans)
     for (const auto &dispatch : plan->dispatches)
       for (const format::Buffer &argument : dispatch->arguments)
-        if (argument.space() == format::Space::Parameters && argument.written())
+        if (argument.space() == format::Space::Parameters &&
+            argument.written() && argument.offset() == 0)
           nodes.insert(dispatch->nodes.begin(), dispatch->nodes.end());
   std::string list;
   for (const std::string &node : nodes)
@@ -37,6 +38,19 @@ Result<> pumice::checkStatus(Bytes parameters,
   return {};
 }
 
+bool LoadedProgram::findOverflows(Bytes parameters, Overflows &found) const {
+  const auto &flags = program().overflow_flags;
+  Bytes words = parameters.last(flags.size() * sizeof(uint32_t));
+  size_t before = found.size();
+  for (size_t i = 0; i < flags.size(); ++i) {
+    uint32_t word = 0;
+    std::memcpy(&word, &words[i * sizeof(word)], sizeof(word));
+    if (word != 0)
+      found.push_back(flags[i].get());
+  }
+  return found.size() > before;
+}
+
 Result<Arena> LoadedProgram::allocate(const Arena::Groups &groups) const {
   PUMICE_ASSIGN(Arena arena,
                 Arena::allocate(*context, MemoryUse::Kernels, groups,
@@ -48,11 +62,11 @@ Result<Arena> LoadedProgram::allocate(const Arena::Groups &groups) const {
 
 /// Runs independent plans once, giving each an arena, and all of them a
 /// parameter block.
-static Result<> runOnce(const LoadedProgram &loaded,
+static Result<> runOnce(LoadedProgram &loaded,
                         std::span<const format::PlanT *const> plans,
                         Bindings bindings) {
   const Context &context = *loaded.context;
-  bindings.parameters = {parameterBytes(*loaded.header)};
+  bindings.parameters = {parameterBytes(*loaded.header, loaded.program())};
   PUMICE_ASSIGN(Arena parameters, loaded.allocate({{&bindings.parameters, 1}}));
   std::vector<std::vector<Region>> arenas;
   for (const format::PlanT *plan : plans)
@@ -78,10 +92,11 @@ static Result<> runOnce(const LoadedProgram &loaded,
   if (loaded.options.poison)
     PUMICE_TRY(guards.check(context));
   PUMICE_ASSIGN(auto contents, readRegions(context, {&bindings.parameters, 1}));
+  loaded.findOverflows(contents.front(), loaded.overflowsInInit);
   return checkStatus(contents.front(), plans);
 }
 
-static Result<> runCheck(const LoadedProgram &loaded,
+static Result<> runCheck(LoadedProgram &loaded,
                          const format::KnownAnswerCheckT &check) {
   const Context &context = *loaded.context;
   auto bytesOf = [](const auto &vector) {

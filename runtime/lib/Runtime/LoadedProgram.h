@@ -8,6 +8,8 @@
 
 namespace pumice {
 
+using Overflows = std::vector<const format::OverflowFlagT *>;
+
 /// One program of a module, ready to run on a device.
 struct LoadedProgram {
   /// Builds pipelines, runs the checks, uploads weights and runs init. Fails as
@@ -18,6 +20,8 @@ struct LoadedProgram {
   const format::ProgramT &program() const { return *header->programs[index]; }
   /// Memory for kernels; poisoned, with room for guards, if the options say so.
   Result<Arena> allocate(const Arena::Groups &groups) const;
+  /// Appends the flags that are set in a parameter block. False if none is.
+  bool findOverflows(Bytes parameters, Overflows &found) const;
 
   std::shared_ptr<const Context> context;
   std::shared_ptr<const format::ModuleT> header;
@@ -32,6 +36,7 @@ struct LoadedProgram {
   Arena tripMemory;
   Region trips;
   Guards constantGuards;
+  Overflows overflowsInInit;
   LoadTimes times;
 };
 

@@ -14,7 +14,7 @@ struct Session::Impl {
   std::shared_ptr<const LoadedProgram> loaded;
   SessionMemory memory;
   std::vector<std::unique_ptr<EntryRunner>> runners;
-  EntryRunner *started = nullptr;
+  EntryRunner *started = nullptr, *latest = nullptr;
 };
 
 Session::Session(std::unique_ptr<Impl> impl) : impl(std::move(impl)) {}
@@ -53,7 +53,7 @@ Result<EntryRunner *> Session::Impl::runnerFor(size_t entry) {
   if (!runners[entry]) {
     PUMICE_ASSIGN(runners[entry], EntryRunner::create(*loaded, memory, entry));
   }
-  return runners[entry].get();
+  return latest = runners[entry].get();
 }
 
 Result<std::span<const TensorView>>
@@ -99,6 +99,25 @@ Result<> Session::wait() {
   if (!impl->started)
     return {};
   return std::exchange(impl->started, nullptr)->finish();
+}
+
+std::span<const format::OverflowFlagT *const> Session::overflows() const {
+  if (!impl->latest)
+    return {};
+  return impl->latest->overflows();
+}
+
+std::string Session::describeOverflow() const {
+  if (overflows().empty())
+    return "";
+  const std::vector<std::string> &nodes = overflows().front()->nodes;
+  std::string place = nodes.empty() ? "a node that has no name" : "";
+  for (const std::string &node : nodes)
+    place += concat(place.empty() ? "node '" : " or '", node, "'");
+  return concat(
+      "f16 overflow at ", place,
+      ": a finite value became infinite, so the results may be wrong; "
+      "compile with --calibration, --keep-f32 or --precision bf16");
 }
 
 Result<> Session::reset() {

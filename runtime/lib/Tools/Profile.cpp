@@ -62,8 +62,7 @@ static std::string joinNodes(const format::DispatchT &dispatch) {
   return text;
 }
 
-/// A name could otherwise break the line, or command the terminal.
-static std::string escape(const std::string &name) {
+std::string pumice::escape(const std::string &name) {
   std::string quoted = dump(name);
   return quoted.substr(1, quoted.rfind('"') - 1);
 }

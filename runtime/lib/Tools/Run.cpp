@@ -192,7 +192,7 @@ static Result<bool> isAtBounds(const Module &module, const EntryReport &run,
 /// Runs each call once, starting a report on it. Gives the last one's outputs.
 static Result<std::span<const TensorView>>
 runCalls(const Module &module, Session &session, std::span<const Call> calls,
-         bool crossCheck, std::vector<EntryReport> &runs) {
+         bool crossCheck, std::vector<EntryReport> &runs, std::ostream &log) {
   std::span<const TensorView> views;
   std::vector<HostTensor> reference;
   for (const Call &call : calls) {
@@ -201,6 +201,9 @@ runCalls(const Module &module, Session &session, std::span<const Call> calls,
     PUMICE_ASSIGN(run.plan, session.planFor(call.entry, inputs));
     PUMICE_ASSIGN(run.atBounds, isAtBounds(module, run, inputs));
     PUMICE_ASSIGN(views, session.run(call.entry, inputs));
+    if (!session.overflows().empty())
+      log << "pumice-run: warning: " << escape(session.describeOverflow())
+          << '\n';
     if (!crossCheck)
       continue;
     double worst = 0;
@@ -281,8 +284,8 @@ Result<> pumice::runModule(const RunOptions &options, std::ostream &out,
 
   PUMICE_ASSIGN(Session session, Session::create(module));
   std::vector<EntryReport> runs;
-  PUMICE_ASSIGN(auto views,
-                runCalls(module, session, calls, options.crossCheck, runs));
+  PUMICE_ASSIGN(auto views, runCalls(module, session, calls, options.crossCheck,
+                                     runs, log));
   std::vector<HostTensor> results;
   for (size_t i = 0; i < views.size(); ++i) {
     results.push_back(HostTensor::copyOf(views[i]));

@@ -104,6 +104,13 @@ PumiceDialect::verifyOperationAttribute(Operation *op,
     return expect(type && isNarrowFloat(type.getValue()), op, attribute,
                   "f16 or bf16");
   }
+  if (name == kOverflowLimitAttr)
+    return expect(isa<FloatAttr>(value), op, attribute, "a float");
+  if (name == kOverflowNodesAttr) {
+    auto nodes = dyn_cast<ArrayAttr>(value);
+    return expect(nodes && llvm::all_of(nodes, llvm::IsaPred<StringAttr>), op,
+                  attribute, "an array of strings");
+  }
   if (name == kKeepF32Attr)
     return expect(isa<UnitAttr>(value), op, attribute, "without a value");
   return op->emitError() << "unknown attribute " << attribute.getName();

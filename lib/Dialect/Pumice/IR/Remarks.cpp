@@ -17,14 +17,13 @@ void explain(Operation *op, StringRef topic, const Twine &text) {
 }
 
 SmallVector<StringRef> getRemarks(Location loc) {
-  SmallVector<StringRef> texts;
-  while (auto explained = dyn_cast<FusedLocWith<StringAttr>>(loc)) {
-    texts.insert(texts.begin(), explained.getMetadata());
-    if (explained.getLocations().empty())
-      break;
-    loc = explained.getLocations().front();
-  }
-  return texts;
+  SetVector<StringRef> texts;
+  loc->walk([&](Location part) {
+    if (auto explained = dyn_cast<FusedLocWith<StringAttr>>(part))
+      texts.insert(explained.getMetadata());
+    return WalkResult::advance();
+  });
+  return {texts.rbegin(), texts.rend()};
 }
 
 std::string describeOp(Operation *op) {

@@ -1,5 +1,7 @@
 #include "Verification.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
 namespace mlir::pumice {
@@ -18,6 +20,26 @@ StringAttr getStateName(Value value) {
   return function ? function.getArgAttrOfType<StringAttr>(
                         argument.getArgNumber(), PumiceDialect::kStateAttr)
                   : nullptr;
+}
+
+std::optional<float> getOverflowLimit(Operation *op) {
+  auto cast = dyn_cast_if_present<arith::TruncFOp>(op);
+  if (!cast || !getElementTypeOrSelf(cast.getIn()).isF32())
+    return std::nullopt;
+  auto module = op->getParentOfType<ModuleOp>();
+  auto limit =
+      module->getAttrOfType<FloatAttr>(PumiceDialect::kOverflowLimitAttr);
+  if (!limit || module->getAttr(PumiceDialect::kPrecisionAttr) !=
+                    TypeAttr::get(getElementTypeOrSelf(cast)))
+    return std::nullopt;
+  return limit.getValueAsDouble();
+}
+
+unsigned countReservedAddresses(Operation *op) {
+  // The parameter block, and the word that reports an overflow.
+  while (op->getParentOp())
+    op = op->getParentOp();
+  return op->hasAttr(PumiceDialect::kOverflowLimitAttr) ? 2 : 1;
 }
 
 LogicalResult CustomOp::verify() {

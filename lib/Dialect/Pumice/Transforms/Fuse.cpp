@@ -124,9 +124,9 @@ struct FusePass : impl::FusePassBase<FusePass> {
   using Base::Base;
 
   void runOnOperation() override {
-    // One address may go to the parameter block.
     size_t maxBuffers =
-        getTarget(getOperation()).pushConstantBytes / kAddressBytes - 1;
+        getTarget(getOperation()).pushConstantBytes / kAddressBytes -
+        countReservedAddresses(getOperation());
     foldAndSweep(getOperation());
     for (InitOp init : collect<InitOp>(getOperation()))
       fuse(*init.getBody(), maxBuffers, separate);

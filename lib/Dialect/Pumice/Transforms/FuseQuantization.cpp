@@ -36,7 +36,8 @@ static KernelOp findNorm(KernelOp kernel, const Target &target) {
     return nullptr;
   size_t buffers =
       before.getNumOperands() + before.getNumResults() + kernel.getNumResults();
-  return buffers * kAddressBytes < target.pushConstantBytes ? before : nullptr;
+  buffers += countReservedAddresses(before);
+  return buffers * kAddressBytes <= target.pushConstantBytes ? before : nullptr;
 }
 
 /// Replaces two kernels with one. The second reads only a result of the first.

@@ -130,7 +130,9 @@ bool isViewOfWeight(Value value) { return isAtRest(skipViewsAndCasts(value)); }
 
 std::optional<double> matchSplat(Value value) {
   APFloat number(0.);
-  if (!matchPattern(skipViewsAndCasts(value), m_ConstantFloat(&number)))
+  while (isa_and_present<ViewOpInterface, arith::ExtFOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  if (!matchPattern(value, m_ConstantFloat(&number)))
     return std::nullopt;
   return number.convertToDouble();
 }

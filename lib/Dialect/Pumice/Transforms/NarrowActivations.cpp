@@ -1,6 +1,8 @@
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
+#include "pumice/Dialect/Pumice/IR/Remarks.h"
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
+#include "pumice/Dialect/Pumice/Transforms/Precision.h"
 
 namespace mlir::pumice {
 
@@ -14,36 +16,27 @@ static BlockArgument getArgument(OpOperand &use) {
       ->getArgument(use.getOperandNumber());
 }
 
-/// Masks are made of such constants, which f16 would turn into infinities.
-/// Their use cannot tell, as it does for weights: a residual is added too.
-static bool hasHugeConstant(KernelOp kernel) {
-  constexpr double kLargestHalf = 65504;
-  auto isHuge = [](Value value) {
-    double magnitude = std::abs(matchSplat(value).value_or(0));
-    return magnitude > kLargestHalf && !std::isinf(magnitude);
+/// Whether only kernels read `result`, and none of them writes into it.
+static bool isBetweenKernels(KernelOp kernel, OpResult result) {
+  auto isWritten = [](OpOperand &inner) {
+    auto writer = dyn_cast<InPlaceOpInterface>(inner.getOwner());
+    return writer && writer.getData() == inner.get();
   };
-  return !kernel.getAnchor() &&
-         llvm::any_of(kernel.getBody()->getOps<arith::ConstantOp>(), isHuge);
+  return !kernel.getOverwritten(result.getResultNumber()) &&
+         llvm::all_of(result.getUses(), [&](OpOperand &use) {
+           return isa<KernelOp>(use.getOwner()) &&
+                  llvm::none_of(getArgument(use).getUses(), isWritten);
+         });
 }
 
-static bool mayNarrow(KernelOp kernel, OpResult result) {
-  // A variance overflows f16 long before the data do.
-  bool isStatistic =
-      isa_and_present<ReduceOp, MomentsOp, QuantizeOp>(kernel.getAnchor()) &&
-      kernel.getBody()->getOps<WindowsOp>().empty();
-  if (!getElementTypeOrSelf(result).isF32() || isStatistic ||
-      hasHugeConstant(kernel) ||
-      kernel.getOverwritten(result.getResultNumber()) ||
-      isKept(kernel.getYielded()[result.getResultNumber()].getDefiningOp()))
-    return false;
-  return llvm::all_of(result.getUses(), [](OpOperand &use) {
-    return isa<KernelOp>(use.getOwner()) &&
-           llvm::none_of(getArgument(use).getUses(), [](OpOperand &inner) {
-             return isKept(inner.getOwner()) ||
-                    (isa<InPlaceOpInterface>(inner.getOwner()) &&
-                     inner.getOperandNumber() == 0);
-           });
-  });
+/// Whether the kernel sums up whole rows, as opposed to windows. Such results
+/// are few, and overflow long before the data do.
+static bool givesStatistics(KernelOp kernel) {
+  Operation *anchor = kernel.getAnchor();
+  return isa_and_present<RowOpInterface>(anchor) &&
+         anchor->getResults().back().getType() !=
+             anchor->getOperand(0).getType() &&
+         kernel.getBody()->getOps<WindowsOp>().empty();
 }
 
 static void narrow(KernelOp kernel, OpResult result, Type element) {
@@ -51,7 +44,10 @@ static void narrow(KernelOp kernel, OpResult result, Type element) {
   result.setType(withElement(wide, element));
   OpOperand &yielded =
       kernel.getBody()->back().getOpOperand(result.getResultNumber());
-  yielded.set(GraphBuilder(yielded.getOwner()).cast(yielded.get(), element));
+  GraphBuilder last(yielded.getOwner());
+  // An overflow is told by this location.
+  last.setLoc(yielded.get().getLoc());
+  yielded.set(last.cast(yielded.get(), element));
   for (OpOperand &use : result.getUses()) {
     BlockArgument argument = getArgument(use);
     argument.setType(result.getType());
@@ -69,11 +65,22 @@ struct NarrowActivationsPass
         getOperation()->getAttrOfType<TypeAttr>(PumiceDialect::kPrecisionAttr);
     if (!precision)
       return;
-    for (Block *body : getRunBodies(getOperation()))
-      for (auto kernel : body->getOps<KernelOp>())
-        for (OpResult result : kernel.getResults())
-          if (mayNarrow(kernel, result))
-            narrow(kernel, result, precision.getValue());
+    PrecisionAnalysis analysis(getOperation());
+    for (KernelOp kernel : collect<KernelOp>(getOperation())) {
+      for (OpResult result : kernel.getResults()) {
+        if (!getElementTypeOrSelf(result).isF32() ||
+            kernel->getParentOfType<InitOp>() ||
+            !isBetweenKernels(kernel, result))
+          continue;
+        if (const char *reason = givesStatistics(kernel)
+                                     ? "it is a statistic of whole rows"
+                                     : analysis.findReasonToStore(result))
+          explain(kernel, "precision",
+                  Twine("a result is stored in f32, because ") + reason);
+        else
+          narrow(kernel, result, precision.getValue());
+      }
+    }
   }
 };
 } // namespace

@@ -2,9 +2,12 @@
 
 namespace mlir::pumice {
 
-/// A score at least this low has no weight, and hides whatever is added to it.
+/// A select of a score this low is taken for a mask.
 constexpr double kMaskedScore = -1e9;
 constexpr int kMaxScoreOps = 12;
+/// A factor further from 1 than this power of two is there to keep its operand
+/// in range.
+constexpr double kMaxMovedExponent = 5;
 
 /// Looks through casts, and through reshapes of the batch axes.
 static Value skipRegrouping(Value value) {
@@ -93,20 +96,28 @@ static std::optional<Scores> matchScores(Value value, double scale,
   return std::nullopt;
 }
 
-/// Computes the term before it is broadcast, since many layers may share it.
-static Value buildTerm(GraphBuilder &b, Scores::Term term) {
+/// Applies one more term to `mask`, which is null at first. Many layers may
+/// share a mask, so the first term is computed before it is broadcast.
+static Value applyTerm(GraphBuilder &b, Scores::Term term, Value mask,
+                       ArrayRef<AffineExpr> shape) {
   Value tensor = term.tensor;
   if (auto broadcast = tensor.getDefiningOp<BroadcastOp>())
     tensor = broadcast.getInput();
+  auto expand = [&](Value small) {
+    return b.reshape(b.broadcast(small, getShape(term.tensor)), shape);
+  };
+  auto hide = [&](Value condition, Value otherwise) -> Value {
+    Value fill = b.splat(term.factor, otherwise.getType());
+    return arith::SelectOp::create(b, condition, *term.hides ? fill : otherwise,
+                                   *term.hides ? otherwise : fill);
+  };
   Type type = withElement(tensor.getType(), b.getF32Type());
-  if (term.hides) {
-    Value fill = b.splat(term.factor, type), zero = b.splat(0, type);
-    tensor = arith::SelectOp::create(b, tensor, *term.hides ? fill : zero,
-                                     *term.hides ? zero : fill);
-  } else if (tensor = b.cast(tensor, b.getF32Type()); term.factor != 1) {
+  if (term.hides)
+    return mask ? hide(expand(tensor), mask)
+                : expand(hide(tensor, b.splat(0, type)));
+  if (tensor = b.cast(tensor, b.getF32Type()); term.factor != 1)
     tensor = arith::MulFOp::create(b, tensor, b.splat(term.factor, type));
-  }
-  return b.broadcast(tensor, getShape(term.tensor));
+  return mask ? arith::AddFOp::create(b, mask, expand(tensor)) : expand(tensor);
 }
 
 /// Moves a constant factor out of `operand`, and out from under its views.
@@ -115,7 +126,9 @@ static Value unscale(GraphBuilder &b, Value operand, double &scale,
   Operation *op = operand.getDefiningOp();
   if (!operand.hasOneUse() || depth == kMaxScoreOps)
     return operand;
-  if (std::optional<Scaled> scaled = matchScaled(operand)) {
+  if (std::optional<Scaled> scaled = matchScaled(operand);
+      scaled &&
+      std::abs(std::log2(std::abs(scaled->factor))) <= kMaxMovedExponent) {
     scale *= scaled->factor;
     return scaled->tensor;
   }
@@ -177,16 +190,17 @@ Value recognizeAttention(MatmulOp root) {
                       !first.getTransposeRhs(), batch);
   Value value = regroup(b, root, root.getRhs(), root.getTransposeRhs(), batch);
   Value mask;
+  bool replaces = false;
   for (Scores::Term term : scores->terms) {
-    Value own = b.reshape(buildTerm(b, term),
-                          {batch[0], batch[1], full.end()[-2], full.back()});
-    mask = mask ? arith::AddFOp::create(b, mask, own) : own;
+    mask = applyTerm(b, term, mask,
+                     {batch[0], batch[1], full.end()[-2], full.back()});
+    replaces |= term.hides.has_value();
   }
   Type type = getTensorType({batch[0], batch[1], full.end()[-2], result.back()},
                             root.getType().getElementType());
   return AttentionOp::create(b, type, query, key, value, mask,
                              /*position=*/Value(), APFloat(scores->scale),
-                             /*causal=*/false, /*parts=*/nullptr);
+                             /*causal=*/false, /*parts=*/nullptr, replaces);
 }
 
 } // namespace mlir::pumice

@@ -48,11 +48,23 @@ struct RecognizeLayersPass
   void runOnOperation() override {
     // Backward, so that the longest match wins and what it leaves is erased.
     SmallVector<Operation *> ops = collect<Operation *>(getOperation());
+    // A layer takes the locations of the ops that it leaves unused, so that
+    // their nodes can still be named.
+    DenseMap<Operation *, Operation *> heirs;
     for (Operation *op : llvm::reverse(ops)) {
-      if (isOpTriviallyDead(op))
-        op->erase();
-      else if (Value layer = recognize(op))
+      Value layer = isOpTriviallyDead(op) ? Value() : recognize(op);
+      if (!layer && !isOpTriviallyDead(op))
+        continue;
+      Operation *heir = layer ? layer.getDefiningOp() : heirs.lookup(op);
+      if (heir && !isAtRest(op->getResult(0)))
+        heir->setLoc(
+            FusedLoc::get(&getContext(), {heir->getLoc(), op->getLoc()}));
+      for (Value operand : op->getOperands())
+        heirs[operand.getDefiningOp()] = heir;
+      if (layer)
         replaceWith(op, layer);
+      else
+        op->erase();
     }
     foldAndSweep(getOperation());
   }

@@ -1,7 +1,9 @@
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 #include "pumice/Dialect/Pumice/IR/NodeNames.h"
+#include "pumice/Dialect/Pumice/IR/Remarks.h"
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
+#include "pumice/Dialect/Pumice/Transforms/Precision.h"
 
 #include "llvm/Support/GlobPattern.h"
 
@@ -10,33 +12,29 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_SETPRECISIONPASS
 #include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
 
-/// A mask may hold numbers beyond f16. A weight's are still in its file, so
-/// only its use can tell that it is one. A shader declares its own types.
-static bool needsWide(Operation *user, int depth = 0) {
-  if (isa<ViewOpInterface>(user) && depth < 4)
-    return isKept(user) || llvm::any_of(user->getUsers(), [&](Operation *next) {
-             return needsWide(next, depth + 1);
-           });
-  return isKept(user) ||
-         isa<arith::AddFOp, arith::SelectOp, AttentionOp, CustomOp>(user);
-}
+/// The least magnitude that f16 rounds to infinity.
+constexpr float kOverflow = 65520;
+/// Calibration leaves room for inputs that give larger values than its samples.
+constexpr float kCalibrationLimit = kOverflow / 4;
 
 static void narrowWeight(WeightOp weight, Type narrow) {
   RankedTensorType type = weight.getType();
-  if (!type.getElementType().isF32() || type.getRank() < 2 || isKept(weight) ||
-      llvm::any_of(weight->getUsers(),
-                   [](Operation *user) { return needsWide(user); }))
-    return;
   GraphBuilder b(weight);
   Value stored = WeightOp::create(b, type.clone(narrow), weight.getName());
   replaceWith(weight, b.cast(stored, type.getElementType()));
 }
 
-static void narrowOperands(Operation *product, unsigned count, Type narrow) {
-  if (!getElementTypeOrSelf(product->getOperand(0)).isF32() || isKept(product))
-    return;
+/// All the operands but attention's mask and position.
+static unsigned countFactors(Operation *product) {
+  return llvm::count_if(product->getOpOperands(), [](OpOperand &use) {
+    return getReading(use) == Reading::Repeated;
+  });
+}
+
+static void narrowFactors(Operation *product, Type narrow) {
   GraphBuilder b(product);
-  for (OpOperand &operand : product->getOpOperands().take_front(count)) {
+  for (OpOperand &operand :
+       product->getOpOperands().take_front(countFactors(product))) {
     Value value = operand.get();
     if (value.getDefiningOp<DequantizeOp>() && value.hasOneUse())
       value.setType(withElement(value.getType(), narrow));
@@ -52,19 +50,22 @@ struct SetPrecisionPass : impl::SetPrecisionPassBase<SetPrecisionPass> {
   LogicalResult markKept(StringRef glob) {
     ModuleOp module = getOperation();
     llvm::Expected<llvm::GlobPattern> pattern = llvm::GlobPattern::create(glob);
-    if (!pattern)
-      return module.emitError() << "keep-f32 '" << glob
-                                << "': " << llvm::toString(pattern.takeError());
+    std::string fault = pattern ? "" : llvm::toString(pattern.takeError());
+    // A node's own name selects it, whatever characters it has.
+    auto matches = [&](StringRef name) {
+      return name == glob || (fault.empty() && pattern->match(name));
+    };
     bool matched = false;
     module.walk([&](Operation *op) {
-      auto matches = [&](StringRef name) { return pattern->match(name); };
       if (llvm::none_of(getNodeNames(op->getLoc()), matches))
         return;
       op->setAttr(PumiceDialect::kKeepF32Attr, UnitAttr::get(&getContext()));
       matched = true;
     });
     if (!matched)
-      return module.emitError() << "keep-f32 '" << glob << "' matches no node";
+      return module.emitError()
+             << "keep-f32 '" << glob << "'"
+             << (fault.empty() ? " matches no node" : ": " + fault);
     return success();
   }
 
@@ -82,14 +83,40 @@ struct SetPrecisionPass : impl::SetPrecisionPassBase<SetPrecisionPass> {
         return signalPassFailure();
 
     Builder builder(module);
-    Type narrow =
-        precision == "f16" ? builder.getF16Type() : builder.getBF16Type();
+    Type narrow = precision == "f16" && !calibrating ? builder.getF16Type()
+                                                     : builder.getBF16Type();
     module->setAttr(PumiceDialect::kPrecisionAttr, TypeAttr::get(narrow));
-    for (WeightOp weight : collect<WeightOp>(module))
+    if (precision == "f16")
+      module->setAttr(
+          PumiceDialect::kOverflowLimitAttr,
+          builder.getF32FloatAttr(calibrating ? kCalibrationLimit : kOverflow));
+
+    PrecisionAnalysis analysis(module);
+    SmallVector<Operation *> products;
+    DenseSet<Operation *> wideWeights;
+    module.walk([&](Operation *op) {
+      if (!isa<MatmulOp, AttentionOp>(op) ||
+          !getElementTypeOrSelf(op->getOperand(0)).isF32())
+        return;
+      const char *reason = analysis.findReasonToMultiply(op, countFactors(op));
+      if (!reason)
+        return products.push_back(op);
+      explain(op, "precision",
+              describeOp(op) + " multiplies in f32, because " + reason);
+      for (Value factor : op->getOperands())
+        wideWeights.insert(skipViewsAndCasts(factor).getDefiningOp());
+    });
+    auto weights =
+        llvm::filter_to_vector(collect<WeightOp>(module), [&](WeightOp weight) {
+          return getElementTypeOrSelf(weight).isF32() &&
+                 weight.getType().getRank() >= 2 &&
+                 !wideWeights.contains(weight) &&
+                 !analysis.findReasonToStore(weight);
+        });
+    for (WeightOp weight : weights)
       narrowWeight(weight, narrow);
-    module.walk([&](MatmulOp matmul) { narrowOperands(matmul, 2, narrow); });
-    module.walk(
-        [&](AttentionOp attention) { narrowOperands(attention, 3, narrow); });
+    for (Operation *product : products)
+      narrowFactors(product, narrow);
     foldAndSweep(module);
   }
 };

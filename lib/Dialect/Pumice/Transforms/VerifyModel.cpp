@@ -160,9 +160,14 @@ static LogicalResult verifyAttributes(Operation *op,
   return success();
 }
 
+static bool isMadeByCompiler(Operation *op) {
+  return isa<PackOp, UnpackOp, KernelOp, InitOp, OverwriteOp, MergePartsOp>(
+             op) ||
+         (isa<AttentionOp>(op) && cast<AttentionOp>(op).getParts());
+}
+
 static LogicalResult verifyOp(Operation *op, const Dims &dims) {
-  if (isa<PackOp, UnpackOp, KernelOp, InitOp, OverwriteOp, MergePartsOp>(op) ||
-      (isa<AttentionOp>(op) && cast<AttentionOp>(op).getParts()))
+  if (isMadeByCompiler(op))
     return op->emitOpError()
            << "is made by the compiler, and cannot stand in a model";
   if (!isa_and_present<PumiceDialect>(op->getDialect()) &&
@@ -235,6 +240,30 @@ static LogicalResult verifyFunction(func::FuncOp function, const Dims &dims,
   return verifyBlock(function.front(), dims, target, /*depth=*/0);
 }
 
+/// For a function that earlier stages have been run on, and that may have been
+/// edited since. Later stages check the ops that the compiler made.
+static LogicalResult verifyCompiled(func::FuncOp function,
+                                    const Target &target) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitOpError() << "expected a body of one block";
+  Dims dims(function);
+  auto isValid = [&](Value tensor) {
+    return succeeded(verifyTensor(tensor, dims, target));
+  };
+  auto verify = [&](Operation *op) -> WalkResult {
+    // Exporting a module checks its signature and its constants.
+    if (op == function || isa<func::ReturnOp>(op) ||
+        op->hasTrait<OpTrait::ConstantLike>())
+      return success();
+    bool isModelOp = !isMadeByCompiler(op) &&
+                     op->getName().getDialectNamespace() != "kernel";
+    return success(llvm::all_of(op->getOperands(), isValid) &&
+                   llvm::all_of(op->getResults(), isValid) &&
+                   (!isModelOp || succeeded(verifyOp(op, dims))));
+  };
+  return failure(function.walk<WalkOrder::PreOrder>(verify).wasInterrupted());
+}
+
 /// `types` has those of the states seen so far.
 static LogicalResult verifyStates(func::FuncOp function, TypeRange tensors,
                                   ArrayAttr attributes,
@@ -261,15 +290,21 @@ static LogicalResult verifyStates(func::FuncOp function, TypeRange tensors,
 
 namespace {
 struct VerifyModelPass : impl::VerifyModelPassBase<VerifyModelPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     Dims dims(getOperation());
     Target target = getTarget(getOperation());
     DenseMap<StringAttr, Type> states;
     for (Operation &op : getOperation()) {
       auto function = dyn_cast<func::FuncOp>(op);
+      if (!function && compiled && isa<SymbolOpInterface>(op))
+        continue;
       if (!function)
         op.emitOpError() << "cannot stand outside a function";
-      if (!function || failed(verifyFunction(function, dims, target)) ||
+      if (!function ||
+          failed(compiled ? verifyCompiled(function, target)
+                          : verifyFunction(function, dims, target)) ||
           failed(verifyStates(function, function.getArgumentTypes(),
                               function.getAllArgAttrs(), states)) ||
           failed(verifyStates(function, function.getResultTypes(),

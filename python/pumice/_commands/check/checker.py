@@ -12,14 +12,20 @@ from pumice._commands.check.difference import F16_LIMIT, Difference, measure
 from pumice._commands.check.inputs import complete_inputs, load_inputs
 from pumice._commands.check.reference import Reference
 from pumice._compile.build import BuildOptions
+from pumice._compile.calibration import QuietSession, calibrate, read_samples
 from pumice._compile.specializer import compile_model
-from pumice._errors import ArgumentError, CompileError, CompilerCrashError, UnsupportedError
+from pumice._errors import (
+    ArgumentError,
+    CompileError,
+    CompilerCrashError,
+    OverflowWarning,
+    UnsupportedError,
+)
 from pumice._ir.text import F32
 from pumice._onnx.graph import Graph, node_name, reads
 from pumice._onnx.importer import ImportOptions
 from pumice._onnx.inputs import fix_inputs
 from pumice._onnx.model import OnnxModel
-from pumice._run.session import Session
 
 # Each tensor that is looked at is held three times, so they are not all taken at once.
 _TENSORS_AT_ONCE = 128
@@ -30,6 +36,7 @@ class CheckOptions:
     inputs: Sequence[str] = ()
     tolerance: float | None = None
     seed: int = 0
+    calibration: Sequence[str] = ()
 
 
 def check(
@@ -64,6 +71,13 @@ class _Checker:
         names = [tensor.name for tensor in self._model.signature(importing).inputs]
         given = load_inputs(options.inputs, names)
         self.feeds = complete_inputs(self._model, importing, given, options.seed)
+        self._overflows: list[OverflowWarning] = []
+        if options.calibration:
+            self._building = calibrate(
+                lambda how: compile_model(self._model, importing, how, self.feeds, {}),
+                building,
+                read_samples(options.calibration),
+            )
         fixed = fix_inputs(self._graph.inputs, importing.values)
         self._reference = Reference(path, self.feeds | {n: x.array for n, x in fixed.items()})
         self.tolerance = self._usual_tolerance() if options.tolerance is None else options.tolerance
@@ -84,26 +98,39 @@ class _Checker:
     def _compare_cut(self, names: Sequence[str]) -> dict[str, Difference]:
         # Inputs that are outputs too survive the cut, and so do the bounds that name them.
         outputs = [*names, *self.feeds]
-        if self._building.quantizing:
-            # The layers after the cut stay too, as --keep-float must find those that it names.
+        if self._building.quantizing or self._building.compiling.keep_f32:
+            # The layers after the cut stay too, as an exemption must find those that it names.
             outputs += self._outputs
         return self._compare(replace(self._importing, outputs=outputs), names)
 
     def _compare(self, importing: ImportOptions, names: Sequence[str]) -> dict[str, Difference]:
         source = compile_model(self._model, importing, self._building, self.feeds, {})
-        got, want = Session(source).run(self.feeds), self._reference.run(names)
+        session = QuietSession(source)
+        got, want = session.run(self.feeds), self._reference.run(names)
+        self._overflows = session.overflows
         return {name: measure(got[name], want[name]) for name in names}
 
     def find_parting(self, wrong: Sequence[str]) -> str:
         nodes = self._graph.nodes_for(wrong)
         used = {name for node in nodes for name in reads(node)}.union(wrong)
         makers = {name: node for node in nodes for name in node.output if name in used}
+        # A tensor that is looked at stays in f32, so the search below would not see it overflow.
+        suspects = {name for overflow in self._overflows for name in overflow.nodes}
+        found_in = [
+            (node, list(self._find_overflows(node, makers)))
+            for node in nodes
+            if node_name(node) in suspects
+        ]
+        if found_in:
+            # A kernel blames all the nodes that it narrows for. ONNX Runtime can tell them apart.
+            node, causes = next((each for each in found_in if each[1]), found_in[0])
+            lines = [f"they part at {_describe(node)}", "a value there is too large for f16"]
+            return "\n  ".join([*lines, *causes])
         names = list(makers)
         for start in range(0, len(names), _TENSORS_AT_ONCE):
             if found := self._first_wrong(names[start : start + _TENSORS_AT_ONCE]):
                 name, text = found
-                lines = [f"they part at {_describe(makers[name])}", f"{name!r}: {text}"]
-                return "\n  ".join([*lines, *self._find_overflows(makers[name], makers)])
+                return f"they part at {_describe(makers[name])}\n  {name!r}: {text}"
 
         # Making a tensor an output changes how it is computed. A cut changes only its edge.
         def cut_differs(count: int) -> bool:
@@ -119,7 +146,6 @@ class _Checker:
     def _find_overflows(
         self, node: onnx.NodeProto, makers: Mapping[str, onnx.NodeProto]
     ) -> Iterator[str]:
-        """A tensor that is looked at stays in f32, so its overflow shows only in its readers."""
         names = [name for name in dict.fromkeys(node.input) if name in makers]
         if self._building.compiling.precision == "f16" and names:
             for name, array in self._reference.run(names).items():

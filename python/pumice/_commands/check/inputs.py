@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from zipfile import BadZipFile, is_zipfile
 
 import numpy as np
 
-from pumice._errors import ArgumentError, FileError
+from pumice._errors import ArgumentError
 from pumice._ir.text import Array, is_float
 from pumice._ir.values import check_shape
 from pumice._onnx.importer import ImportOptions
 from pumice._onnx.model import UNKNOWN_RANK, UNKNOWN_SIZE, OnnxModel
 from pumice._run.arrays import read_inputs
 from pumice._run.description import TensorInfo
+from pumice._support.files import read_arrays
 
 _UNBOUNDED_SIZE = 32
 
@@ -26,7 +26,7 @@ def load_inputs(options: Sequence[str], names: Sequence[str]) -> dict[str, Array
         name = max((n for n in names if option.startswith(f"{n}=@")), key=len, default="")
         if not name and not option.startswith("@"):
             raise ArgumentError(f"--input {option}: expected NAME=@FILE, with a name from {names}")
-        loaded = _load(Path(option[len(name) :].partition("@")[2]))
+        loaded = read_arrays(Path(option[len(name) :].partition("@")[2]))
         if not name and not isinstance(loaded, dict):
             unnamed.append(loaded)
             continue
@@ -38,17 +38,6 @@ def load_inputs(options: Sequence[str], names: Sequence[str]) -> dict[str, Array
     if len(unnamed) > len(remaining):
         raise ArgumentError(f"--input: too many are given; the model takes {names}")
     return given | dict(zip(remaining, unnamed, strict=False))
-
-
-def _load(path: Path) -> Array | dict[str, Array]:
-    try:
-        if is_zipfile(path):
-            return dict(np.load(path))
-        # np.load takes any other file for a pickle, and advises trusting it.
-        with path.open("rb") as file:
-            return np.lib.format.read_array(file)
-    except (BadZipFile, EOFError, MemoryError, OSError, ValueError) as error:
-        raise FileError(f"cannot read {path} as .npy or .npz: {error}") from error
 
 
 def complete_inputs(

@@ -26,8 +26,7 @@ def _reduce(kind: str, x: Value, axes: Sequence[int]) -> Value:
     if text.is_float(x.dtype) or not axes:
         return layers.reduce(kind, x, axes)
     if kind == "mean":
-        count = indexing.size(sizes.product(x.shape[axis] for axis in axes), x.dtype)
-        return ew.divide(_reduce("sum", x, axes), count)
+        return reductions.integer_mean(x, axes)
     if isinstance(x, Constant) and x.rank == 1 and x.array.size:
         # Exporters multiply the sizes in a shape this way.
         return functools.reduce(_ON_SIZES[kind], views.unstack(x, 0))

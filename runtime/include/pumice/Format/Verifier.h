@@ -6,9 +6,12 @@
 
 namespace pumice {
 
-/// The size of the parameter block: the status, then each dimension's value.
-inline uint64_t parameterBytes(const format::ModuleT &module) {
-  return sizeof(uint32_t) * (1 + module.dimensions.size());
+/// The size of the parameter block: the status, each dimension's value, and the
+/// program's overflow flags.
+inline uint64_t parameterBytes(const format::ModuleT &module,
+                               const format::ProgramT &program) {
+  return sizeof(uint32_t) *
+         (1 + module.dimensions.size() + program.overflow_flags.size());
 }
 
 /// Checks every index, byte range, size and enumerator, so that users of the

@@ -46,6 +46,12 @@ public:
   /// Gives the result of the run that was started, if there is one.
   Result<> wait();
 
+  /// Where the run that has just finished narrowed a finite value to an
+  /// infinity, in the model's order.
+  std::span<const format::OverflowFlagT *const> overflows() const;
+  /// A warning that names the first of them; empty if there was none.
+  std::string describeOverflow() const;
+
   /// Zeroes the state.
   Result<> reset();
 

@@ -20,6 +20,9 @@ struct EntryReport {
   std::optional<double> difference;
 };
 
+/// A name could otherwise break the line, or command the terminal.
+std::string escape(const std::string &name);
+
 /// Text: a line for each dispatch of a run that has a profile.
 std::string printProfile(const Module &module, const EntryReport &run);
 

@@ -166,6 +166,21 @@ def Kernel_IdOp : Kernel_Op<"id", [Pure]> {
   let assemblyFormat = "$kind attr-dict";
 }
 
+def Kernel_TrackMinOp : Kernel_Op<"track_min"> {
+  let summary = "Lowers the invocation's running minimum to `value`, unsigned";
+  let description = [{
+    The minimum starts at 2^32 - 1. Loops and branches need not carry it.
+  }];
+  let arguments = (ins I32:$value);
+  let assemblyFormat = "$value attr-dict";
+}
+
+def Kernel_TrackedMinOp : Kernel_Op<"tracked_min"> {
+  let summary = "The minimum that `kernel.track_min` has reached";
+  let results = (outs I32:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 def Kernel_BarrierOp : Kernel_Op<"barrier"> {
   let summary = "Waits for the scope, and orders its use of workgroup memory";
   let arguments = (ins Kernel_Scope:$scope);

@@ -11,6 +11,9 @@ def Pumice_AttentionOp : Pumice_TensorOp<"attention",
     the G groups serves `H / G` neighbouring heads. The mask broadcasts to
     `[B, H, S, T]`. f16 and bf16 operands may give an f32 result.
 
+    With `mask_replaces`, an element of the mask below -2^28 replaces its score,
+    even one that is NaN, as a select does.
+
     With `causal`, query i sees the keys up to `position + i`, and keys that no
     query sees are not read. `position` is `[B]` or `[1]`, and 0 if absent. A
     query that sees no key gives zeros.
@@ -31,12 +34,14 @@ def Pumice_AttentionOp : Pumice_TensorOp<"attention",
                        Optional<Pumice_KernelFloatTensor>:$mask,
                        Optional<RankedTensorOf<[I32]>>:$position,
                        F64Attr:$scale, UnitAttr:$causal,
-                       OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$parts);
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$parts,
+                       UnitAttr:$mask_replaces);
   let assemblyFormat = !strconcat([{
     $query `,` $key `,` $value (`mask` $mask^)? (`position` $position^)?
   }], Pumice_TypeFormat);
   let extraClassDeclaration = [{
     static constexpr int64_t kMaxDepth = 1024;
+    static constexpr double kReplacingBelow = -0x1p28;
     /// The columns after a part's result.
     static constexpr int64_t kPartColumns = 4;
   }];

@@ -55,6 +55,12 @@ def Pumice_Dialect : Dialect {
     static constexpr llvm::StringLiteral kPrecisionAttr = "pumice.precision";
     /// On an op: exempt from that.
     static constexpr llvm::StringLiteral kKeepF32Attr = "pumice.keep_f32";
+    /// On a module: kernels report finite values of this magnitude or more that
+    /// they narrow to that type.
+    static constexpr llvm::StringLiteral kOverflowLimitAttr = "pumice.overflow_limit";
+    /// On a dispatch that may report one: the nodes that it would blame. Its
+    /// kernel's last argument is then a word of its own, to set.
+    static constexpr llvm::StringLiteral kOverflowNodesAttr = "pumice.overflow_nodes";
     /// On a function: a known-answer check, `{inputs = [...], outputs = [...]}`.
     static constexpr llvm::StringLiteral kCheckAttr = "pumice.check";
 

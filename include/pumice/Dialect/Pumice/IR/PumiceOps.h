@@ -88,6 +88,13 @@ SmallVector<Block *> getRunBodies(Operation *root);
 /// Whether `value` is the last argument of the body of a `pumice.for`.
 bool isTripNumber(Value value);
 
+/// The `pumice.overflow_limit` that holds for `op`, if it is a cast from f32 to
+/// the module's precision.
+std::optional<float> getOverflowLimit(Operation *op);
+/// How many of the push constants' addresses a kernel of the module around `op`
+/// may need for other things than tensors.
+unsigned countReservedAddresses(Operation *op);
+
 inline bool isNarrowFloat(Type type) { return type.isF16() || type.isBF16(); }
 
 } // namespace mlir::pumice

@@ -25,6 +25,10 @@ def VerifyModelPass : Pumice_Pass<"verify-model"> {
     sizes are within bounds and limits, and that the target has the features
     that the model's types need.
   }];
+  let options = [
+    Option<"compiled", "compiled", "bool", "false",
+           "Take IR that some stages have been run on">
+  ];
 }
 
 def SinkWeightsPass : Pumice_Pass<"sink-weights"> {
@@ -56,7 +60,8 @@ def FoldBatchNormPass : Pumice_Pass<"fold-batch-norm"> {
   let summary = "Fold batch normalization into the weights before it";
   let description = [{
     After a convolution, or a dense layer without activation, it scales the
-    weights and shifts the bias. Elsewhere it becomes a multiply and an add.
+    weights and shifts the bias. Elsewhere it becomes a multiply and an add,
+    as it does where the scaled weights would not suit f16.
   }];
 }
 
@@ -92,13 +97,15 @@ def SetPrecisionPass : Pumice_Pass<"set-precision"> {
   let summary = "Store weights, and multiply matrices, in f16 or bf16";
   let description = [{
     Narrows the operands of f32 products and attention, and f32 weights of two or
-    more axes unless they are added or selected, as masks are.
+    more axes, except where `PrecisionAnalysis` finds that they cannot bear it.
     Everything else still computes in f32; `pumice-narrow-activations` narrows
     what fusion leaves in memory.
   }];
   let options = [
     Option<"precision", "precision", "std::string", "", "f32, f16 or bf16">,
-    ListOption<"keepF32", "keep-f32", "std::string", "Globs of exempt nodes">
+    ListOption<"keepF32", "keep-f32", "std::string", "Globs of exempt nodes">,
+    Option<"calibrating", "calibrating", "bool", "false",
+           "Use bf16 in place of f16, and report values that come near f16's limit">
   ];
 }
 
@@ -175,8 +182,8 @@ def FusePass : Pumice_Pass<"fuse"> {
 def NarrowActivationsPass : Pumice_Pass<"narrow-activations"> {
   let summary = "Store tensors between kernels at the module's precision";
   let description = [{
-    Results of the model, statistics of whole rows, masks made from constants
-    beyond f16 and the tensors around exempt nodes stay in f32.
+    Results of the model and statistics of whole rows stay in f32, and so does
+    every tensor for which `PrecisionAnalysis` has a reason.
   }];
 }
 
