@@ -35,7 +35,7 @@ type _Command = Callable[[argparse.Namespace], int | None]
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _make_parser().parse_args(argv)
     logging.basicConfig(format="pumice: %(message)s")
-    # Unwinding stops the compiler and removes half-written files.
+    # Turn these signals into exceptions, which stop the compiler and remove half-written files.
     endings = [x for x in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(x) != signal.SIG_IGN]
     usual = {x: signal.signal(x, lambda number, _: sys.exit(128 + number)) for x in endings}
     # A model's names may hold what the terminal cannot show.
@@ -63,7 +63,7 @@ def _compile(arguments: argparse.Namespace) -> None:
     _protect(output, "the samples", map(Path, arguments.calibration))
     _protect(output, "the target", [Path(name) for name in targets if name.endswith(".json")])
     options = CompileOptions(targets, arguments.precision, arguments.keep_f32, arguments.tuning)
-    # /dev/null is written as it is.
+    # A device such as /dev/null is written directly, not replaced.
     drafting = nullcontext(output) if output.is_char_device() else replacing(output)
     with drafting as draft, _as_mlir(arguments) as source:
         options = _calibrate(source, options, arguments.calibration)
@@ -246,7 +246,7 @@ def _make_parser() -> argparse.ArgumentParser:
 
 
 def _add_model(parser: argparse.ArgumentParser, output: str | None, optional: bool = False) -> None:
-    """A command with no output runs the model once, so it has no use for state."""
+    """Adds the model's arguments. Only a command with an `output` takes `--state`."""
     parser.add_argument("model", type=Path, nargs="?" if optional else None)
     if output:
         parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help=output)

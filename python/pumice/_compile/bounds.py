@@ -69,7 +69,10 @@ class History:
         return History(seen)
 
     def proposals(self) -> Iterator[Groups]:
-        """The most general first. A model may need axes to be equal without naming them alike."""
+        """Ways to group axes into dimensions, the most general first.
+
+        The second ignores names, since a model may need axes to be equal without naming them alike.
+        """
         for by_name in (True, False):
             members: dict[Hashable, list[FreeAxis]] = defaultdict(list)
             for axis, seen in self._seen.items():
@@ -86,7 +89,7 @@ class History:
 
 
 def _with_symbols(groups: Sequence[Group]) -> Groups:
-    """The first group to hold a symbol takes its name."""
+    """Names each group after its first axis's symbol, unless an earlier group took that name."""
     named: dict[str, Group] = {}
     for group in groups:
         symbol = group.axes[0].symbol

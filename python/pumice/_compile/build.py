@@ -24,7 +24,7 @@ class BuildOptions:
 
 
 def build(model: Module | Path, options: BuildOptions) -> Executable:
-    """A .mlir file is not cached, as only the compiler knows which weights it names."""
+    """Compiles, through the cache unless `model` is a .mlir file, whose weights are unknown."""
     if options.quantizing:
         if isinstance(model, Path):
             raise ArgumentError("quantize applies to ONNX, PyTorch and built models, not to .mlir")
@@ -46,7 +46,7 @@ def build(model: Module | Path, options: BuildOptions) -> Executable:
 def _compile(source: Path, folder: Path, flags: list[str], entry: Path | None) -> _pumice.File:
     output = folder / "model.pumice"
     run_compiler(source, output, flags)
-    # The mapping outlives the file's name.
+    # The file stays mapped, and so readable, after it is moved or deleted.
     file = _pumice.File.open(output)
     if entry:
         cache.store(entry, output)

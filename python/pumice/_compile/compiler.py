@@ -34,7 +34,7 @@ def compile_mlir(
 
 
 def spell_options(options: CompileOptions, folder: Path) -> list[str]:
-    """Flags joined to their values, which so cannot be taken for options."""
+    """Spells options as `--flag=value`, so that no value can be mistaken for a flag."""
     targets: list[str] = []
     for target in options.targets:
         targets += _automatic_targets(options.device, folder) if target == "auto" else [target]

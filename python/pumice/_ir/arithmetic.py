@@ -6,7 +6,7 @@ from pumice._ir.values import Value
 
 
 def power(base: Value, exponent: Value) -> Value:
-    """Has the type of `base`, whatever that of `exponent`."""
+    """`base ** exponent`, in the type of `base` whatever that of `exponent` is."""
     if text.is_float(base.dtype):
         # A narrow base must not round the exponent.
         wide = base if exponent.dtype == base.dtype else ew.widen(base)

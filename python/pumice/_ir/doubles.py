@@ -9,7 +9,7 @@ from pumice._ir.text import F64, I32, I64
 from pumice._ir.values import Value
 
 _FRACTION_BITS, _BIAS = 52, 1023
-# A constant as a part of few digits, whose multiples are exact, and the rest.
+# Each constant is split in two: a part with few digits, whose multiples are exact, and the rest.
 _LN2 = (0.6931471803691238, 1.9082149292705877e-10)
 _HALF_PI = (1.5707963267341256, 6.077100506506192e-11)
 
@@ -27,7 +27,7 @@ def _power_of_two(exponent: Value) -> Value:
 def exp(x: Value) -> Value:
     count, rest = _reduce(ew.clamp(x, -800, 800), _LN2)
     series = horner(rest, [1 / math.factorial(n) for n in range(13, -1, -1)])
-    # In two steps, since the whole power of two may be out of range.
+    # Scale by the power of two in two steps, since the whole of it may be out of range.
     whole = ew.cast(count, I32)
     half = ew.shift_right(whole, 1)
     y = ew.multiply(

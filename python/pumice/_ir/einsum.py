@@ -119,7 +119,7 @@ def _contract(a: _Term, b: _Term, needed: set[str]) -> _Term:
         shape = [*term.sizes(batch), *(sizes.product(term.sizes(part)) for part in (first, second))]
         return views.reshape(term.arrange(batch + first + second), shape)
 
-    # Each operand keeps its last axis last.
+    # Transpose inside the product where that lets an operand keep its last axis last.
     flip_a, flip_b = a.labels[-1] in rows, b.labels[-1] in summed
     product = layers.matmul(
         as_matrices(a, summed, rows) if flip_a else as_matrices(a, rows, summed),

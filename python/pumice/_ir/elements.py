@@ -13,7 +13,7 @@ from pumice._ir.values import Constant, Known, Value
 
 
 def take(x: Value, indices: Value, axis: int, name: str) -> Value:
-    """NumPy's take. Known indices give a slice where they can, or of a weight one called `name`."""
+    """NumPy's take. Known indices give a slice where they can, or of a weight a new one, `name`."""
     if not isinstance(indices, Known) or indices.array.dtype == object:
         return indexing.take(x, indices, axis)
     chosen, (shortest, longest) = indices.array.ravel().astype(I64), sizes.bounds(x.shape[axis])
@@ -74,7 +74,7 @@ def flatten_indices(parts: Sequence[Value], shape: Shape) -> Value:
 
 
 def diagonals(x: Value) -> Value:
-    """Each column less each row."""
+    """For each element of a matrix, its column less its row."""
     if x.rank < 2:
         raise ModelError(f"expected matrices, found {describe(x.shape)}")
     rows, columns = (indexing.positions(x.shape[axis - 2], axis, 2) for axis in (0, 1))
@@ -97,7 +97,7 @@ def _take_valid(x: Value, indices: Value, chosen: Array, axis: int) -> Value:
 
 
 def _shorter_axes(x: Value, indices: Value, axis: int) -> list[int]:
-    """Off `axis`, indices may cover only the start of the data."""
+    """The axes other than `axis` along which `indices` is shorter than `x`."""
     if x.rank == indices.rank:
         shorter = [i for i in range(x.rank) if i != axis and indices.shape[i] != x.shape[i]]
         if all(sizes.bounds(x.shape[i] - indices.shape[i])[0] >= 0 for i in shorter):

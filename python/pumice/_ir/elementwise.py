@@ -132,7 +132,7 @@ def negate(x: Value) -> Value:
 
 
 def remainder(a: Operand, b: Operand) -> Value:
-    """Has the sign of `a`."""
+    """The remainder of `a / b`, with the sign of `a`."""
     a, b = _unify([a, b])
     if text.is_float(a.dtype):
         is_whole = less(absolute(a), absolute(b))
@@ -143,7 +143,7 @@ def remainder(a: Operand, b: Operand) -> Value:
 
 
 def modulo(a: Operand, b: Operand) -> Value:
-    """Has the sign of `b`."""
+    """The remainder of `a / b`, with the sign of `b`."""
     a, b = _unify([a, b])
     if folded := _fold(np.mod if text.is_float(a.dtype) else sizes.modulo, [a, b], None):
         return folded

@@ -70,7 +70,7 @@ def frames(x: Value, length: Size, step: int) -> Value:
 
 
 def _keep_f32(y: Value, x: Value) -> None:
-    """A spectrum's quiet parts are differences of loud terms, which 16 bits would drown."""
+    """Exempts a transform from narrowing: its small results are differences of large terms."""
     while isinstance(x, Operation) and x.name in ("pumice.reshape", "pumice.transpose"):
         x = x.operands[0]
     before = x.operands if isinstance(x, Operation) and not isinstance(x, Member) else [x]
@@ -84,7 +84,7 @@ def _first(x: Value, count: Size) -> Value:
 
 
 def _fill(x: Value, length: int) -> Value:
-    """With zeros, up to `length` points."""
+    """Pads `x` with zeros, or cuts it, to `length` points."""
     least = sizes.bounds(x.shape[-2])[0]
     return _first(views.pad_axis(x, x.rank - 2, 0, length - least), length)
 
@@ -123,7 +123,10 @@ def _multiply_directly(x: Value, length: Size, sign: int, count: Size, parts: in
 
 
 def _split(x: Value, rows: int, columns: int, sign: int) -> Value:
-    """Point `r * columns + c` goes to frequency `i + j * rows`, through r to i and then c to j."""
+    """Cooley and Tukey's step: a transform of length `rows`, and then one of length `columns`.
+
+    Point `r * columns + c` goes to frequency `i + j * rows`, through r to i and then c to j.
+    """
     axis = x.rank - 2
 
     def down_columns(grid: Value) -> Value:
@@ -136,7 +139,7 @@ def _split(x: Value, rows: int, columns: int, sign: int) -> Value:
 
 
 def _convolve(x: Value, length: int, sign: int) -> Value:
-    """`n k` is `(n^2 + k^2 - (k - n)^2) / 2`, which makes the sum over n a convolution."""
+    """Bluestein's transform: `n k = (n^2 + k^2 - (k - n)^2) / 2` makes the sum a convolution."""
 
     def constant(name: str, numbers: Array) -> Value:
         return values.known(name, np.stack([numbers.real, numbers.imag], -1).astype(x.dtype))
@@ -153,7 +156,7 @@ def _convolve(x: Value, length: int, sign: int) -> Value:
 
 
 def _multiply(x: Value, factor: Value) -> Value:
-    """`factor` is complex."""
+    """Multiplies `x`, real or complex, by a complex `factor`."""
     real, *imaginary = (views.add_axis(part, part.rank) for part in views.unstack(x, x.rank - 1))
     if not imaginary:
         return ew.multiply(real, factor)

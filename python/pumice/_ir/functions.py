@@ -19,7 +19,7 @@ _HUGE = 1e9
 
 
 def _in_f32(function: _Unary) -> _Unary:
-    """The series here are as long as f32 needs."""
+    """Makes `function` compute in f32, the precision that the series here are made for."""
 
     @functools.wraps(function)
     def apply(x: Value) -> Value:
@@ -54,7 +54,7 @@ def sign(x: Value) -> Value:
 
 
 def horner(x: Value, coefficients: Sequence[float]) -> Value:
-    """Highest power first."""
+    """Evaluates a polynomial, whose coefficients start with the highest power."""
     total: Value = Constant(coefficients[0], x.dtype)
     for coefficient in coefficients[1:]:
         total = ew.fma(total, x, coefficient)
@@ -64,7 +64,7 @@ def horner(x: Value, coefficients: Sequence[float]) -> Value:
 def integer_power(base: Value, exponent: Value) -> Value:
     """Both are integers. A negative exponent rounds the reciprocal toward zero."""
     exponent = ew.cast(exponent, I64)
-    # Only powers of 0, 1 and -1 fit beyond 63, and for those the parity decides.
+    # With an exponent above 63, only the bases 0, 1 and -1 fit, and then only its parity matters.
     parity = ew.bitwise_and(exponent, 1)
     is_usual = ew.bitwise_and(ew.greater_equal(exponent, 0), ew.less(exponent, 64))
     bits = ew.select(is_usual, exponent, ew.add(parity, 62))
@@ -168,7 +168,7 @@ def _other_leg(x: Value) -> Value:
 
 
 def _angle(y: Value, x: Value) -> Value:
-    """Of a point in the first quadrant."""
+    """The angle of a point in the first quadrant."""
     steep = ew.greater(y, x)
     slope = ew.divide(ew.select(steep, x, y), ew.select(steep, y, x))
     # The tangent of half the angle is under 0.42, where the series is short.
@@ -181,7 +181,7 @@ def _angle(y: Value, x: Value) -> Value:
 
 
 def _half_exponentials(x: Value) -> tuple[Value, Value]:
-    """exp(|x|) / 2, which is finite for longer than exp(|x|) is, and exp(-|x|) / 2."""
+    """exp(|x|) / 2, computed so that it overflows as late as it can, and exp(-|x|) / 2."""
     size = ew.absolute(x)
     falling = ew.exp(ew.subtract(-math.log(2), ew.minimum(size, 30)))
     return ew.exp(ew.subtract(size, math.log(2))), falling
@@ -194,6 +194,6 @@ def _unless_huge(x: Value, usual: Value) -> Value:
 def round_into(x: Value, dtype: text.DType, offset: ew.Operand = 0) -> Value:
     """Rounds floats to even, adds `offset`, and saturates at the limits of an integer type."""
     limits = np.iinfo(dtype)
-    # The greatest integer of a wide type would round up, out of it.
+    # As a float, a wide type's greatest integer would round up, out of the type's range.
     top = min(float(limits.max), float(np.nextafter(np.float32(limits.max + 1), np.float32(0))))
     return ew.cast(ew.clamp(ew.add(ew.round_even(x), offset), float(limits.min), top), dtype)

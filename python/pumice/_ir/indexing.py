@@ -53,7 +53,7 @@ def window(data: Value, axis: int, start: Size, step: int, count: Size) -> Value
 
 
 def truncate(data: Value, axis: int, count: Size) -> Value:
-    """The first `count` along `axis`, where the sizes' bounds may not show that they are there."""
+    """The first `count` elements along `axis`, even if the bounds cannot prove that they exist."""
     if sizes.bounds(data.shape[axis] - count)[0] >= 0:
         return window(data, axis, 0, 1, count)
     return gather(data, positions(count, axis, data.rank), axis)

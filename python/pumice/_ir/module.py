@@ -89,7 +89,7 @@ class Module:
 
 
 def _check_is_ours(path: Path) -> None:
-    """A checkpoint called model.safetensors often lies beside model.onnx."""
+    """Refuses to replace a weights file that Pumice did not write, such as a checkpoint."""
     if not path.exists():
         return
     try:

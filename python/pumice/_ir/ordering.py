@@ -37,7 +37,7 @@ def argmax(
     best = ew.bitwise_and(layers.reduce("max", ranks, [axis]), _LAST_INDEX)
     index = best if last else ew.subtract(_LAST_INDEX, best)
     if sizes.bounds(length := x.shape[axis])[0] < 1:
-        # An empty axis has no answer. Looking the index up among none fails the run.
+        # An empty axis has no answer, so a gather from no positions makes the run fail.
         flat = views.reshape(index, [sizes.product(index.shape)])
         found = indexing.gather(indexing.positions(length, 0, 1, I64), flat, 0)
         index = views.reshape(found, index.shape)
@@ -50,7 +50,7 @@ def top_k(x: Value, count: Size, axis: int, *, least: bool = False) -> Value:
     if most == 0 or 0 in x.shape:
         return views.broadcast(Constant(0, I64), views.resized(x.shape, axis, count))
     last = x.rank - 1
-    # The steps depend on the length, so they are those of the longest.
+    # The number of rounds depends on the length, so pad the rows to their upper bound.
     rows = indexing.to_upper_bound(views.move_axis(x, axis, last), last)
     position = indexing.positions(rows.shape[last], last, x.rank, I64)
     keys = _keys(rows, least=least, nan_wins=not least)
@@ -102,7 +102,7 @@ def _select(ranks: _Ranks, count: int) -> _Ranks:
     axis = ranks[0].rank - 1
     if count == 1 and len(ranks) == 1:
         return [layers.reduce("max", ranks[0], [axis], keep_axes=True)]
-    # The comparisons form a tensor that, though never stored, has a limit.
+    # The comparisons form a tensor that is never stored, but must stay within the size limit.
     allowed = max(2, 2**30 // sizes.bounds(sizes.product(ranks[0].shape))[1])
     block = min(max(4 * count, _MIN_BLOCK), _MAX_BLOCK, allowed)
     if _length(ranks) > block and 2 * count > block:
@@ -114,7 +114,7 @@ def _select(ranks: _Ranks, count: int) -> _Ranks:
 
 
 def _sort_by_counting(ranks: _Ranks, count: int) -> _Ranks:
-    """An element's place is the number that beat it. Those past `count` share a spare place."""
+    """Sorts by counting how many elements beat each. Those past `count` share a spare place."""
     axis = ranks[0].rank - 1
     beaten = _beats(_each(views.add_axis, ranks, axis), _each(views.add_axis, ranks, axis + 1))
     places = ew.minimum(layers.reduce("sum", ew.cast(beaten, I32), [axis + 1]), count)

@@ -34,7 +34,7 @@ def at_peaks(x: Value, window: Window, labels: Value) -> Value:
 
 
 def average_pool(x: Value, window: Window, rounded: Window, *, count_padding: bool) -> Value:
-    """`rounded` is `window`, perhaps after `round_up`. The padding that this adds never counts."""
+    """`rounded` is `window`, perhaps after `round_up`, whose extra padding is never counted."""
     if not count_padding or rounded == window:
         return layers.pool("average", x, rounded, count_padding=count_padding)
     # The padding that counts becomes part of the input.

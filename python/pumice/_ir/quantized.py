@@ -15,7 +15,7 @@ from pumice._ir.values import Value, Weight
 DEFAULT_GROUP_SIZE = 32
 _FLOATS = [F16, BF16, F32]
 _BYTE = np.dtype(np.uint8)
-# Small enough for a core's cache.
+# Rows are quantized in chunks of this many elements, which fit a core's cache.
 _CHUNK_ELEMENTS = 1 << 16
 # With a largest scale in this range, f16 holds the others with all the precision that matters.
 _F16_SCALES = (2.0**-12, 2.0**15)
@@ -136,7 +136,7 @@ def row_chunks(count: int, columns: int) -> list[slice]:
 
 
 def pack(codes: Array, bits: int) -> Array:
-    """Takes a byte for each code, and packs along the last axis."""
+    """Encodes codes, given one to a byte, in `bits` bits each along the last axis."""
     if bits == 8:
         return codes
     pairs = codes[..., ::2].copy()

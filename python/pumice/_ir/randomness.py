@@ -44,12 +44,12 @@ def scramble(key: Key, a: Value, b: Value) -> tuple[Value, Value]:
 
 
 def uniform(key: Key, shape: Shape) -> Value:
-    """In f32, strictly between 0 and 1."""
+    """Random f32 numbers, strictly between 0 and 1."""
     return _draw_pairs(key, shape)[0]
 
 
 def normal(key: Key, shape: Shape) -> Value:
-    """In f32, by Box and Muller's method."""
+    """Normally distributed f32 numbers, by Box and Muller's method."""
     first, second = _draw_pairs(key, shape)
     # A driver's logarithm of a number just below 1 may come out above 0.
     radius = ew.sqrt(ew.maximum(ew.multiply(ew.log(first), -2), 0))
@@ -67,5 +67,5 @@ def categorical(key: Key, logits: Value, count: Size) -> Value:
 def _draw_pairs(key: Key, shape: Shape) -> list[Value]:
     positions = views.reshape(indexing.positions(sizes.product(shape), dtype=_U32), shape)
     words = scramble(key, positions, ew.cast(RUNS, _U32))
-    # 23 bits and a half fit a float exactly.
+    # A 23-bit integer plus 0.5 is exact in f32, and keeps the result off 0 and 1.
     return [ew.multiply(ew.add(ew.cast(ew.shift_right(x, 9), F32), 0.5), 2**-23) for x in words]

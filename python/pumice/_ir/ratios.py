@@ -32,7 +32,7 @@ type _Points = Mapping[Symbolic, NDArray[Any]]
 
 
 def intended_fraction(number: float) -> Fraction:
-    """3/5 for the f32 nearest to 0.6. `number` is finite."""
+    """The simple fraction that a finite float stands for: 3/5 for the f32 nearest to 0.6."""
     exact = Fraction(float(number))
     simple = exact.limit_denominator(_MAX_TERM)
     return simple if np.float32(float(simple)) == np.float32(number) else exact

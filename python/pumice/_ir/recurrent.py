@@ -113,7 +113,7 @@ def lstm(
 
 
 class _Gates:
-    """Sums of one gate of the input weights and one of the recurrence, where None is zeros."""
+    """A product whose gates each add a gate of the weights to one of the recurrence, or None."""
 
     def __init__(
         self, layer: Layer, x: Value, inputs: Sequence[int | None], recurred: Sequence[int | None]

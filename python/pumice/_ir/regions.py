@@ -13,7 +13,7 @@ from pumice._ir.sizes import Size, describe
 from pumice._ir.text import I32
 from pumice._ir.values import Constant, Value
 
-# Along each axis of a bin. A region needs more only if it is far larger than any image.
+# The most samples along each axis of a bin. Only a region far larger than any image needs more.
 _MAX_SAMPLES = 1 << 12
 
 
@@ -121,7 +121,7 @@ def roi_align(
     kind, combine = ("max", ew.maximum) if use_max else ("sum", ew.add)
 
     def read(sample: Value) -> Value:
-        """With the channels on a fifth axis. ONNX's maximum is that of the weighted corners."""
+        """One sample of every bin, channels last. ONNX's maximum is over the weighted corners."""
         width = ew.maximum(across.count, 1)
         terms = []
         for row, row_weight in down.find_neighbours(ew.divide(sample, width)):

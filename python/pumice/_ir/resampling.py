@@ -15,7 +15,7 @@ from pumice._ir.values import Constant, Value
 # Up to this many taps are spelled out as a sum, which fuses with its neighbours.
 _MAX_UNROLLED_TAPS = 16
 MAX_SAMPLED_TAPS = 64
-# What to add to twice a coordinate before halving it: so many wholes, and so many least steps.
+# Each mode rounds `n / d` as `(2 * n + a * d + b) // (2 * d)`, with these values of (a, b).
 ROUNDINGS = {
     "round_prefer_floor": (1, -1),
     "round_prefer_ceil": (1, 0),
@@ -60,7 +60,7 @@ class Filter:
         if (a := self.cubic) is None:
             return ew.maximum(ew.subtract(1, distance), 0)
         near = functions.horner(distance, [a + 2, -a - 3, 0, 1])
-        # In factors, so that it is exactly 0 at 1 and at 2.
+        # Written as a product, so that the weight is exactly 0 at distances 1 and 2.
         rest = ew.subtract(ew.minimum(distance, 2), 2)
         far = ew.multiply(ew.multiply(ew.subtract(distance, 1), a), ew.multiply(rest, rest))
         return ew.select(ew.less(distance, 1), near, far)
@@ -178,7 +178,7 @@ def sample(x: Value, coordinates: Sequence[Value], shape: Filter | None, padding
     for length, coordinate in zip(image, coordinates, strict=True):
         coordinate = ew.clamp(coordinate, -(2**30), 2**30)
         if shape:
-            # In fixed point, since a lower precision would round a float that is stored.
+            # Use fixed point, because `precision` could narrow a float coordinate that is stored.
             fixed = ew.cast(ew.multiply(coordinate, 2**32), I64)
             fraction = ew.cast(ew.bitwise_and(fixed, 2**32 - 1), coordinate.dtype)
             floor = ew.cast(ew.shift_right(fixed, 32), I32)

@@ -7,7 +7,7 @@ from pumice._ir import indexing, layers, sizes, views
 from pumice._ir.values import Value
 
 _BLOCK = 16
-# Up to this many terms, one dispatch that sums every prefix anew beats three that do not.
+# Up to this many terms, summing every prefix anew in one dispatch beats a scan in three.
 _CHEAP_TERMS = 2**22
 _COMBINE = {"sum": (ew.add, 0), "product": (ew.multiply, 1)}
 
@@ -21,7 +21,7 @@ def scan(
 
 def _scan(kind: str, x: Value, axis: int, exclusive: bool, reverse: bool) -> Value:
     length, elements = sizes.bounds(x.shape[axis])[1], sizes.bounds(sizes.product(x.shape))[1]
-    # Every element meets its whole block in a tensor that, though never stored, has a limit.
+    # Pairing each element with its block forms a tensor, which must stay within the size limit.
     block = max(2, min(_BLOCK, 2**30 // max(elements, 1)))
     if length <= block or length * elements <= _CHEAP_TERMS:
         return _scan_directly(kind, x, axis, exclusive, reverse)

@@ -71,7 +71,7 @@ def _far_quantile(root: float) -> float:
 
 
 def _quantile(offset: Value, product: Value) -> Value:
-    """Takes both 2p - 1 and 4p(1 - p), as each has digits that the other lacks."""
+    """The normal quantile of p, from 2p - 1 and 4p(1 - p). Each has digits that the other lacks."""
     depth = ew.negate(ew.log(product))
     near = _approximate(_quantile_over_offset, depth, 0, 5, 9)
     far = _approximate(_far_quantile, ew.sqrt(depth), 2.2, 10.2, 14)
@@ -105,7 +105,10 @@ def _is_pole(x: Value) -> Value:
 
 
 def _shifted(x: Value) -> tuple[Value, list[Value], Value]:
-    """From x, or 1 - x if x is negative: whether that is small, the steps up, and their end."""
+    """Moves z, which is x or else 1 - x if x is negative, up to where Stirling's series holds.
+
+    Gives whether z had to move, the values z, z + 1, ... on the way, and where it ends.
+    """
     start = ew.select(ew.less(x, 0), ew.subtract(1, x), x)
     is_small = ew.less(start, _STIRLING)
     steps = [ew.add(start, step) for step in range(_STIRLING)]

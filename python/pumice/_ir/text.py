@@ -59,7 +59,7 @@ def tensor_type(shape: Shape, dtype: DType) -> str:
 
 
 def dictionary(attributes: Attributes) -> str:
-    """Empty if there is nothing to write."""
+    """An MLIR attribute dictionary, or an empty string if there is nothing to write."""
     items = [
         name if value is True else f"{name} = {_attribute(value)}"
         for name, value in attributes.items()

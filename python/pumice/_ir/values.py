@@ -115,7 +115,7 @@ class Operation(Value):
         self.serial = next_serial()
 
     def with_operands(self, operands: Sequence[Value]) -> Self:
-        """A later copy, for operands of the same types."""
+        """A copy of this op, ordered after all others, on operands of the same types."""
         other = copy.copy(self)
         other.operands, other.serial = tuple(operands), next_serial()
         return other
@@ -168,7 +168,7 @@ def find_operations(results: Iterable[Value], given: Collection[Value] = ()) -> 
 
 
 def with_nested(operations: Iterable[Operation]) -> Iterator[Operation]:
-    """These, and the ops in their regions."""
+    """Yields these ops, and those in their regions."""
     for op in operations:
         yield op
         for region in op.regions:

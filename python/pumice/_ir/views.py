@@ -39,7 +39,7 @@ def along(x: Value, axis: int, rank: int) -> Value:
 
 
 def split_axis(x: Value, axis: int, parts: Sequence[Size]) -> Value:
-    """No parts drop an axis of size 1."""
+    """Reshapes `axis` into `parts`. With no parts, it drops an axis of size 1."""
     return reshape(x, [*x.shape[:axis], *parts, *x.shape[axis + 1 :]])
 
 
@@ -129,7 +129,7 @@ def to_blocks(x: Value, axis: int, block: int, fill: text.Array | None = None) -
 
 
 def unstack(x: Value, axis: int) -> list[Value]:
-    """The size of `axis` is static."""
+    """The slices of `x` along a static `axis`, each without that axis."""
     parts = (slice_axes(x, {axis: (i, 1, 1)}) for i in range(sizes.bounds(x.shape[axis])[1]))
     return [split_axis(part, axis, []) for part in parts]
 

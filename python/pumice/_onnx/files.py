@@ -14,7 +14,7 @@ from pumice._errors import FileError, ModelError
 from pumice._support.files import scratch_folder
 
 _LARGE = 1 << 16
-# Below this many levels of messages, protobuf takes over and applies its own limit.
+# Messages that are nested deeper than this are left to protobuf, which has its own limit.
 _MAX_DEPTH = 16
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 
@@ -60,7 +60,7 @@ class ExternalData:
 
     def read(self, location: str, offset: int, length: int) -> memoryview:
         data = self._open(location)
-        # A pointer may be longer than a small tensor, and must not be taken for its elements.
+        # A Git LFS pointer file may be longer than a small tensor, and must not be read as one.
         if "LFS" in (kind := _explain(data[:64])):
             raise FileError(kind.removeprefix("; "))
         if not 0 <= offset <= len(data) - length:
@@ -107,7 +107,7 @@ def _find_locations(model: onnx.ModelProto) -> Iterator[str]:
 
 
 def _merge(message: Message, data: memoryview, span: slice, depth: int = 0) -> None:
-    """Parses `data[span]`. protobuf copies all that it parses, so it is not shown large tensors."""
+    """Parses `data[span]` into `message`, hiding large tensors from protobuf, which copies them."""
     parsed, raw_data = span.start, None
     is_worth_a_look = span.stop - span.start >= _LARGE and depth < _MAX_DEPTH
     for number, start, payload in _large_fields(data, span) if is_worth_a_look else ():
@@ -133,7 +133,7 @@ def _point_to(tensor: onnx.TensorProto, span: slice) -> None:
 
 
 def _large_fields(data: memoryview, span: slice) -> Iterator[tuple[int, int, slice]]:
-    """Each one's number, start and payload."""
+    """The field number, start and payload of each large field in `data[span]`."""
     position = span.start
     while position < span.stop:
         start = position
@@ -155,7 +155,7 @@ def _large_fields(data: memoryview, span: slice) -> Iterator[tuple[int, int, sli
 
 
 def _read_varint(data: memoryview, position: int) -> tuple[int, int]:
-    """Its value, and where it ends."""
+    """The value of the varint at `position`, and where it ends."""
     value = 0
     for index, byte in enumerate(data[position : position + 10]):
         value |= (byte & 0x7F) << 7 * index

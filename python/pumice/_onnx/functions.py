@@ -34,7 +34,7 @@ class LocalFunctions:
         return self._functions.get(_key(node))
 
     def _count_inlined(self, nodes: Iterable[onnx.NodeProto]) -> int:
-        """Counting first is quick, where a few functions that call each other twice are not."""
+        """Counts the nodes without inlining them, since inlining may take exponential time."""
 
         @functools.cache
         def count_call(key: _Key, depth: int) -> int:

@@ -28,7 +28,7 @@ def check_nesting(depth: int) -> None:
 
 
 def reads(node: onnx.NodeProto, depth: int = 0) -> Iterator[str]:
-    """Its inputs, and the tensors around it that its subgraphs use."""
+    """The names that a node reads: its inputs, and the outer tensors that its subgraphs use."""
     yield from filter(None, node.input)
     for subgraph in subgraphs(node):
         yield from captured_by(subgraph, depth + 1)
@@ -78,7 +78,7 @@ class Graph:
         return list(dict.fromkeys(names or self._outputs))
 
     def nodes_for(self, outputs: Iterable[str]) -> list[onnx.NodeProto]:
-        """In the file's order, as far as that has producers before their consumers."""
+        """The nodes that `outputs` need, producers first, and otherwise in the file's order."""
         waits_for: dict[int, set[int]] = {}
         pending = list(self._find_producers(outputs, "an output of the model"))
         while pending:
@@ -90,7 +90,7 @@ class Graph:
         return [self._nodes[index] for index in self._sort(waits_for)]
 
     def inputs_for(self, outputs: Sequence[str]) -> list[onnx.ValueInfoProto]:
-        """A cut drops the inputs that only the rest needed."""
+        """The inputs that `outputs` depend on."""
         used = {name for node in self.nodes_for(outputs) for name in reads(node)}.union(outputs)
         return [info for info in self.inputs if info.name in used]
 

@@ -37,7 +37,7 @@ class OnnxModel:
         return cls(upgrade(model), ExternalData(Path.cwd()))
 
     def copy(self) -> Self:
-        """One that stays as it is, whatever happens to the caller's proto and files."""
+        """A copy that later changes to the caller's proto and files do not reach."""
         proto = onnx.ModelProto()
         proto.CopyFrom(self.proto)
         return type(self)(proto, self.external.snapshot(proto))
@@ -46,7 +46,7 @@ class OnnxModel:
         return import_model(self.proto, self.external, options)
 
     def signature(self, options: ImportOptions) -> EntryPoint:
-        """As the model declares it, which for outputs may be not at all."""
+        """The inputs and outputs as the model declares them. Outputs may have no declared shape."""
         graph = Graph(self.proto.graph)
         names = graph.choose_outputs(options.outputs)
         taken = graph.inputs_for(names) if options.outputs else graph.inputs

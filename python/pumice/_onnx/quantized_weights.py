@@ -23,7 +23,7 @@ class _Dequantized(Operation):
 
 
 def remember_codes(node: Node, floats: Value) -> Value:
-    """Takes a DequantizeLinear node and its result."""
+    """Marks the result of a DequantizeLinear node, so that a product can find its codes."""
     return _Dequantized(floats, node) if floats.rank == 2 else floats
 
 

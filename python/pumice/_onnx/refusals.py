@@ -26,17 +26,17 @@ class Refusals:
         self._errors.append(error)
 
     def add_once(self, op: str, node: str, reason: str) -> None:
-        """For a node that may have been refused already."""
+        """Adds a refusal, unless the node has been refused for that reason already."""
         if not any(name.endswith(node) for name in self._nodes.get((op, reason), [])):
             self.add(op, node, UnsupportedError(reason))
 
     def blame_definition(self) -> UnsupportedError:
-        """The first refusal, as one of the operator that ONNX defines with these nodes."""
+        """The first refusal, reported against the operator that ONNX defines with these nodes."""
         op, reason = next(iter(self._nodes))
         return self._like_first(f"its definition uses {op}: {reason}")
 
     def blame_subgraph(self) -> UnsupportedError:
-        """All the refusals, as one of the loop or branch that holds these nodes."""
+        """All the refusals, reported against the loop or branch that holds these nodes."""
         return self._like_first(f"it holds {'; '.join(self._list())}")
 
     def _like_first(self, message: str) -> UnsupportedError:

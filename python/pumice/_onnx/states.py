@@ -52,7 +52,7 @@ def pair_names(
 
 
 def find_buffers(nodes: Iterable[onnx.NodeProto]) -> set[str]:
-    """The tensors whose operator can take a whole cache, as it is told how full that is."""
+    """The caches of operators that take the whole buffer, and are told how full it is."""
     return {x for node in nodes if node.op_type == "GroupQueryAttention" for x in node.input[3:5]}
 
 
@@ -87,7 +87,7 @@ class StatefulModel:
         self._states = {x.name: self._make_state(x) for x in declared if x.name in pairs}
 
     def make_functions(self, convert: Convert) -> list[Function]:
-        """One token at a time runs best on kernels of its own."""
+        """The entry points. Decoding one token gets its own, whose kernels suit that size."""
         if isinstance(self._count, int) or sizes.bounds(self._count)[0] > 1:
             return [self._make_function("main", self._count, convert)]
         counts: dict[str, Size] = {"prefill": self._count, "decode": 1}

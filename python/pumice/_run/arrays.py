@@ -50,7 +50,7 @@ def write_back(name: str, tensor: Any, result: Array | DeviceTensor) -> None:
 
 
 def read_inputs(declared: Sequence[TensorInfo], given: Inputs) -> list[Any]:
-    """In the model's order, each of its declared type, and C-contiguous or on the device."""
+    """The inputs in the model's order and declared types, C-contiguous or on the device."""
     tensors: Any = as_inputs(given)
     is_by_name = not isinstance(tensors, (list, tuple))
     if len(tensors) != len(declared) or (

@@ -85,7 +85,7 @@ class Device:
     def open(self) -> _pumice.Device:
         claim_vulkan()
         with self._lock:
-            # What was made on a lost device stays there; what comes later starts afresh.
+            # Reopen a lost device. What was made on the old one stays with it.
             if self._opened is None or self._opened.is_lost():
                 cache = cache_folder() / "pipelines"
                 self._opened = _pumice.Device.open(
@@ -119,7 +119,7 @@ def _shared_device(
 
 
 def claim_vulkan() -> None:
-    """A driver's threads do not survive a fork, so a child that used them would hang."""
+    """Refuses to use Vulkan in a forked child, where the driver has lost its threads."""
     global _vulkan_process
     _vulkan_process = _vulkan_process or os.getpid()
     if _vulkan_process != os.getpid():

@@ -30,7 +30,7 @@ def cache_folder() -> Path:
 
 
 def entry_for(sources: Iterable[Path], flags: Sequence[str]) -> Path:
-    """Named after all that the compiler reads, and the compiler itself."""
+    """The entry's path, named by a hash of the compiler and of all that it reads."""
     parts = [_digest(path) for path in (tool_path("pumice-compile"), *sources)]
     for flag in flags:
         name, _, value = flag.partition("=")
@@ -65,7 +65,7 @@ def look_up(entry: Path) -> _pumice.File | None:
 
 
 def store(entry: Path, compiled: Path) -> None:
-    """Takes the file away. A cache that cannot be written only costs time."""
+    """Moves `compiled` into the cache. Failing to write the cache is not an error."""
     room = _limit_bytes() - compiled.stat().st_size
     if room < 0:
         return
@@ -89,7 +89,7 @@ def _limit_bytes() -> int:
 def _evict(folder: Path, room: int) -> None:
     """Keeps the most recently used entries that fit. Others may be evicting too."""
     entries, abandoned = [], time.time() - _ABANDONED_SECONDS
-    # pathlib would take longer over a full cache than a small model takes to compile.
+    # Use scandir: over a full cache, pathlib takes longer than compiling a small model.
     for item in list(os.scandir(folder)):
         with suppress(FileNotFoundError):
             status = item.stat()

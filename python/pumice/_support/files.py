@@ -52,7 +52,7 @@ def scratch_folder() -> Iterator[Path]:
 
 @contextmanager
 def _temporary_folder(prefix: str, parent: Path | None = None) -> Iterator[Path]:
-    """Even if this process is killed, a shell sees its pipe close and removes the folder."""
+    """A folder that is removed even if this process is killed, by a shell that watches a pipe."""
     with (
         tempfile.TemporaryDirectory(dir=parent, prefix=prefix) as folder,
         subprocess.Popen(

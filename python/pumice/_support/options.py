@@ -23,7 +23,7 @@ def as_path(path: StrPath) -> Path:
 
 
 def as_strings(option: str, given: StrPath | Iterable[StrPath] | None) -> list[str]:
-    """One stands for a list of one."""
+    """The values as a list of strings. A lone value stands for a list of one."""
     if given is None:
         return []
     items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
@@ -46,7 +46,7 @@ def read_values(values: Mapping[str, Any] | None) -> dict[str, Array]:
 
 
 def spell_shapes(shapes: Mapping[str, Sequence[int] | str] | None) -> list[str]:
-    """As `--shape` takes them."""
+    """The shapes as `--shape` takes them."""
     return [
         f"{name}={shape if isinstance(shape, str) else 'x'.join(_numbers(name, shape))}"
         for name, shape in _items("shapes", shapes)
@@ -54,7 +54,7 @@ def spell_shapes(shapes: Mapping[str, Sequence[int] | str] | None) -> list[str]:
 
 
 def spell_dims(dims: Mapping[str, Bounds | None] | None) -> list[str]:
-    """As `--dim` takes them, without those that have no bounds."""
+    """The bounds as `--dim` takes them. Dimensions without bounds are left out."""
     items = _items("dims", dims)
     return [f"{name}={_spell_bounds(name, bounds)}" for name, bounds in items if bounds is not None]
 

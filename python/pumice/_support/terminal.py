@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 def printable(name: str) -> str:
-    """A model's own name could otherwise break the line, or command the terminal."""
+    """Escapes control characters, which could break the line or drive the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
 
 

@@ -7,10 +7,10 @@ import _pumice
 
 
 def tool_path(name: str) -> Path:
-    """Beside the extension, in a build as in a wheel."""
+    """Where a tool is: beside the extension module, in a build as in a wheel."""
     return Path(_pumice.__file__).parent / name
 
 
 def tool_environment() -> dict[str, str]:
-    """A tool that is started with it ends when this process does."""
+    """The environment for a tool, which makes it end when this process does."""
     return os.environ | {"PUMICE_PARENT": str(os.getpid())}

@@ -38,7 +38,7 @@ def is_faithful(program: Program, flat: Flat, tensors: Sequence[Any]) -> bool:
 
 
 def _run(program: Program, given: Mapping[Any, Any]) -> list[Any]:
-    """Without the graph's own checks of the sizes."""
+    """Runs the trace in PyTorch, skipping its own checks of the sizes."""
     interpreter = torch.fx.Interpreter(program.graph_module)
     interpreter.env = dict(given)
     wanted = [*program.outputs.values(), *program.changes.values()]

@@ -51,7 +51,7 @@ def compile_graph(
 
 
 def _remove_grad_modes(graph: Any) -> bool | None:
-    """Nothing computes gradients. Gives the mode that the graph leaves behind, if it sets one."""
+    """Removes switches of gradient mode, and gives the mode that the last of them sets, if any."""
     mode = None
     for node in graph.graph.find_nodes(op="call_function", target=torch._C._set_grad_enabled):
         (mode,) = node.args
@@ -61,7 +61,7 @@ def _remove_grad_modes(graph: Any) -> bool | None:
 
 
 class CompiledGraph:
-    """Dynamo passes parameters and buffers as arguments, and Pumice compiles them in."""
+    """A graph from Dynamo, whose parameters and buffers arrive as arguments but are compiled in."""
 
     def __init__(self, graph: Any, options: Mapping[str, Any], operators: UserOperators) -> None:
         join_copies_last(graph.graph)

@@ -21,7 +21,7 @@ _OPAQUE = (type, types.ModuleType, types.FunctionType, logging.Logger, torch.Ten
 
 
 class Flat(torch.nn.Module):  # type: ignore[misc]
-    """Tensors in order in, tensors by name out."""
+    """Wraps a model so that it takes tensors in order, and returns tensors by name."""
 
     def __init__(self, model: Any, example: Example) -> None:
         super().__init__()
@@ -110,7 +110,7 @@ def untouched(flat: Flat) -> Iterator[None]:
 
 
 def _find_containers(root: object) -> Iterator[Any]:
-    """Lists and dicts, among them those that hold objects' attributes."""
+    """The lists and dicts that `root` reaches, those that hold objects' attributes included."""
     seen, pending = {}, [root]
     while pending:
         item = pending.pop()

@@ -49,7 +49,7 @@ def _holds_at(holds: Any, point: Point) -> bool:
 
 
 def _holds_throughout(guard: Any, box: Box) -> bool:
-    """Counting in steps shows that `h % 32` is 0."""
+    """Whether `guard` provably holds in all of `box`. Counting in steps proves `h % 32 == 0`."""
     steps = {symbol: sympy.Dummy(integer=True, nonnegative=True) for symbol in box}
     counted = guard.xreplace({s: box[s].start + box[s].step * steps[s] for s in box})
     limits = {steps[symbol]: ValueRanges(0, len(sizes) - 1) for symbol, sizes in box.items()}

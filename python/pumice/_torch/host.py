@@ -60,7 +60,7 @@ class Host:
 
 
 def _find_symbols(traced: Any) -> list[tuple[Any, int | None]]:
-    """The symbols that a result tells, each as one of its axes or as the result itself."""
+    """The symbols whose values a result reveals, each with its axis, or None for a number."""
     places = enumerate(traced.shape) if torch.is_tensor(traced) else [(None, traced)]
     found = ((axis, size.node.expr) for axis, size in places if isinstance(size, torch.SymInt))
     return [(symbol, axis) for axis, symbol in found if symbol.is_Symbol]

@@ -78,7 +78,7 @@ class Importer:
         return self._weights[graph]
 
     def _read_buffer(self, node: Any, name: str, tensor: Any) -> tuple[State, Value]:
-        """A state starts as zeros, so the first run reads a buffer of other values as a weight."""
+        """A buffer's state and its value. States start as zeros, so a first run reads a weight."""
         state = State(name.removeprefix("model."), tensor.shape, type_of(name, node))
         state = self._states.setdefault(name, state)
         if not tensor.any():

@@ -48,7 +48,7 @@ def _signature_of(model: Any) -> inspect.Signature:
     try:
         return inspect.signature(model.forward if isinstance(model, torch.nn.Module) else model)
     except ValueError:
-        # PyTorch's own functions do not tell theirs.
+        # PyTorch's built-in functions have no signature to inspect.
         return inspect.signature(lambda *input, **keywords: None)
 
 

@@ -74,7 +74,7 @@ class TorchModel:
         return EntryPoint("main", tuple(inputs), tuple(outputs))
 
     def _taken(self, options: ImportOptions) -> list[str]:
-        """Choosing outputs drops the inputs that only the rest needed."""
+        """The inputs that the chosen outputs depend on."""
         program = self._traces.first
         if not options.outputs:
             return list(program.inputs)
@@ -87,7 +87,7 @@ class TorchModel:
         return tuple(self._symbols.get(f"{name}:{i}") or int(str(n)) for i, n in enumerate(shape))
 
     def _declare(self, name: str) -> onnx.ValueInfoProto:
-        """In the form in which the options for shapes, bounds and states are resolved."""
+        """Declares an input as ONNX would, so that ONNX's code can resolve shapes and states."""
         dtype = type_of(name, self._traces.first.inputs[name])
         code = onnx.helper.np_dtype_to_tensor_dtype(dtype)
         return onnx.helper.make_tensor_value_info(name, code, self._shape(name))
@@ -151,6 +151,6 @@ class TorchModel:
         return inputs, dynamic
 
     def _recall(self, name: str, tensor: Any) -> Any:
-        """A parameter goes by its name, since the model may have got a new one."""
+        """The saved copy of a weight, found by name first, as the model may have replaced it."""
         saved = self._snapshot.get(name) or self._snapshot.get(place_of(tensor))
         return saved[1] if saved else tensor

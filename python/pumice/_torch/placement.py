@@ -27,7 +27,7 @@ _HINTS = (
 
 
 class Placement:
-    """Found by a trial translation, at the sizes of one call.
+    """Who computes each node, found by a trial translation at the sizes of one call.
 
     Views, and what depends only on weights, are `shared`: whoever needs one computes it. So
     PyTorch makes the views that a graph returns, with the strides that its callers expect.
@@ -94,7 +94,7 @@ class Placement:
 
 
 class _TrialSizes(dict[Any, int]):
-    """A size that an operator has yet to decide has some value too."""
+    """Sizes for the trial. A symbol whose value depends on data counts as 2."""
 
     def __contains__(self, symbol: object) -> bool:
         return True

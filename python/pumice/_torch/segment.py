@@ -36,7 +36,7 @@ IN_PLACE: dict[Any, Callable[..., object]] = {
 }
 """Operators that replace part of a tensor, and how to do that without copying the rest."""
 
-# A number reaches the device as the length of an input, so a larger one is compiled in.
+# A number reaches the device as the length of an input, so one above this is compiled in.
 _MAX_NUMBER = 2**20
 
 
@@ -126,7 +126,7 @@ class Segment:
     def _compile_for(
         self, host: Host, sizes: Mapping[Any, int], weights: Hashable
     ) -> tuple[Module, Hashable, Mapping[Any, range]]:
-        """Up to the next powers of two if the graph holds for all those sizes, or else exactly."""
+        """Compiles for sizes up to the next powers of two if the graph allows, or else exactly."""
         exact = {symbol: range(size, size + 1) for symbol, size in sizes.items()}
         wide = dict(exact)
         for symbol, size in list(sizes.items())[:MAX_DIMS]:
@@ -174,7 +174,7 @@ class Segment:
 
 
 def _find_symbols(nodes: Sequence[Any]) -> dict[Any, range]:
-    """Those in the nodes' shapes and values, with the sizes that PyTorch allows them."""
+    """The symbols in the nodes' shapes and values, with the sizes that PyTorch allows them."""
     found = {}
     for traced in (node.meta.get("val") for node in nodes):
         for number in traced.shape if torch.is_tensor(traced) else [traced]:
@@ -185,7 +185,7 @@ def _find_symbols(nodes: Sequence[Any]) -> dict[Any, range]:
 
 
 def _options_for(function: ir.Function, options: Mapping[str, Any]) -> dict[str, Any]:
-    """A glob that names no node is an error, but here it may name one of another segment."""
+    """The options without globs that match no node here, as they may suit another segment."""
     operations = function.operations()
     matrices = {op: matrix.source for op in operations if (matrix := find_matrix(op))}
     layers = {op: x.name for op, x in matrices.items() if isinstance(x, Weight)}

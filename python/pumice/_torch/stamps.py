@@ -47,7 +47,7 @@ def _hash(tensor: Any) -> int:
 
 
 def _mark(tensor: Any, stamp: Hashable) -> None:
-    """Not if NumPy, a file or another tensor shares the memory, and so could write unseen."""
+    """Marks the storage, unless NumPy, a file or another tensor could write it unseen."""
     storage = tensor.untyped_storage()
     _marked.pop(storage, None)
     # One reference is the tensor's, and one is that of `storage`.

@@ -108,7 +108,7 @@ def _refusal(condition: str) -> ArgumentError:
 
 
 class Traces:
-    """Of an exported program there is only the one."""
+    """The traces of a model. An exported program has only one."""
 
     def __init__(self, first: Program) -> None:
         self.first = first

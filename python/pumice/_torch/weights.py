@@ -94,5 +94,5 @@ def is_worth_folding(node: Any) -> bool:
 
 
 def place_of(tensor: Any) -> Hashable:
-    """Is equal for tensors that are one view of the same memory."""
+    """A key that is equal for tensors that are the same view of the same memory."""
     return tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype

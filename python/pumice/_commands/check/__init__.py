@@ -1,1 +1,1 @@
-"""`pumice check`: finds where Pumice and ONNX Runtime part."""
+"""`pumice check`: finds where Pumice's results first differ from ONNX Runtime's."""

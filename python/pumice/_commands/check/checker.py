@@ -27,7 +27,7 @@ from pumice._onnx.importer import ImportOptions
 from pumice._onnx.inputs import fix_inputs
 from pumice._onnx.model import OnnxModel
 
-# Each tensor that is looked at is held three times, so they are not all taken at once.
+# Each compared tensor is held in memory three times, so they are compared in batches.
 _TENSORS_AT_ONCE = 128
 
 
@@ -96,10 +96,10 @@ class _Checker:
         return self._compare(self._importing, self._outputs)
 
     def _compare_cut(self, names: Sequence[str]) -> dict[str, Difference]:
-        # Inputs that are outputs too survive the cut, and so do the bounds that name them.
+        # Listing the inputs as outputs keeps them in the cut model, where bounds may name them.
         outputs = [*names, *self.feeds]
         if self._building.quantizing or self._building.compiling.keep_f32:
-            # The layers after the cut stay too, as an exemption must find those that it names.
+            # Keep the later layers too, because a glob that matches no node is an error.
             outputs += self._outputs
         return self._compare(replace(self._importing, outputs=outputs), names)
 
@@ -114,7 +114,7 @@ class _Checker:
         nodes = self._graph.nodes_for(wrong)
         used = {name for node in nodes for name in reads(node)}.union(wrong)
         makers = {name: node for node in nodes for name in node.output if name in used}
-        # A tensor that is looked at stays in f32, so the search below would not see it overflow.
+        # Look for overflows first: the search below makes tensors outputs, which stay in f32.
         suspects = {name for overflow in self._overflows for name in overflow.nodes}
         found_in = [
             (node, list(self._find_overflows(node, makers)))
@@ -122,7 +122,7 @@ class _Checker:
             if node_name(node) in suspects
         ]
         if found_in:
-            # A kernel blames all the nodes that it narrows for. ONNX Runtime can tell them apart.
+            # An overflow names every node of its kernel. ONNX Runtime's values show which one.
             node, causes = next((each for each in found_in if each[1]), found_in[0])
             lines = [f"they part at {_describe(node)}", "a value there is too large for f16"]
             return "\n  ".join([*lines, *causes])
@@ -132,7 +132,8 @@ class _Checker:
                 name, text = found
                 return f"they part at {_describe(makers[name])}\n  {name!r}: {text}"
 
-        # Making a tensor an output changes how it is computed. A cut changes only its edge.
+        # Making every tensor an output prevents fusion, which may hide the fault. So bisect on
+        # where to cut the model, with only the tensors at the cut as outputs.
         def cut_differs(count: int) -> bool:
             later = {name for node in nodes[count:] for name in reads(node)}.union(wrong)
             edge = [name for node in nodes[:count] for name in node.output if name in later]

@@ -19,7 +19,7 @@ _UNBOUNDED_SIZE = 32
 
 
 def load_inputs(options: Sequence[str], names: Sequence[str]) -> dict[str, Array]:
-    """Each is NAME=@FILE.npy, or @FILE.npz with arrays by name, or @FILE.npy for the next input."""
+    """Reads `--input` options: NAME=@FILE.npy, @FILE.npz by name, or @FILE.npy in order."""
     given: dict[str, Array] = {}
     unnamed = []
     for option in options:
@@ -94,7 +94,7 @@ def _find_tables(model: OnnxModel) -> dict[str, int]:
 def _invent(
     rng: np.random.Generator, tensor: TensorInfo, shape: Sequence[int], rows: int | None
 ) -> Array:
-    """Other integers may be masks, sizes or divisors, for all of which 1 will do."""
+    """Random floats, bytes and indices. Other integers are 1, which suits masks and sizes."""
     if is_float(tensor.dtype):
         return np.asarray(rng.standard_normal(shape, np.float32), tensor.dtype)
     is_image = tensor.dtype.kind in "iu" and tensor.dtype.itemsize == 1

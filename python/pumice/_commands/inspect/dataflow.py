@@ -42,7 +42,7 @@ class _Buffer:
 
 
 def _is_unfinished(value: Value, argument: Json) -> bool:
-    """Several dispatches fill one tensor, as for a concat, before any reads it."""
+    """Whether `argument` goes on filling `value`, as the parts of a concatenation do."""
     return not value.readers and (value.offset, value.bytes) == (
         argument["offset"],
         argument["bytes"],

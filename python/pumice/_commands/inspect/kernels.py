@@ -42,7 +42,7 @@ def _write_rates(group: list[Json]) -> list[str]:
 
 
 def write_kernels(plan: Json) -> str:
-    """A run from pumice-run's report may have times, and then the slowest kernels come first."""
+    """A table of the plan's kernels, with the slowest first if the plan has times."""
     groups: dict[str, list[Json]] = defaultdict(list)
     for dispatch in plan["dispatches"]:
         groups[dispatch["kernel"]].append(dispatch)

@@ -67,6 +67,6 @@ def write_page(module: Json, name: str, shown: int) -> str:
     return Template(read("page.html")).substitute(
         style=read("page.css"),
         script="\n".join(map(read, _SCRIPTS)),
-        # With no `<`, no name can end the element that holds the data.
+        # Escape `<`, so that no name can close the HTML element that holds the data.
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
     )

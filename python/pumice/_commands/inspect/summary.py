@@ -44,7 +44,7 @@ def describe_needs(program: Json) -> str:
 
 
 def count_memory(module: Json, program: Json) -> dict[str, int]:
-    """On the device, at the dimensions' upper bounds. Weights that only init reads are released."""
+    """Bytes on the device, at the upper bounds. Weights that only init reads do not count."""
     plans = list_plans(program)
     arguments = [each for plan in plans for d in plan["dispatches"] for each in d["arguments"]]
     kept = {each["index"] for each in arguments if each["space"] == "weight"}

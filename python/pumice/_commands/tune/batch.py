@@ -16,7 +16,7 @@ _WARMUP_SECONDS = 0.5
 _SEARCH_SECONDS = 0.01
 _FINAL_SECONDS = 0.02
 _FINAL_ROUNDS = 3
-# For each entry, which a software device may take seconds to compile.
+# The time allowed for each entry point, which a software device may take seconds to compile.
 _HUNG_SECONDS = 15
 # Stands in for a run too short for the device's timestamps to see.
 _LEAST_MICROSECONDS = 1e-3

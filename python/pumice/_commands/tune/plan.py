@@ -6,12 +6,12 @@ from pumice._commands.tune.batch import Batch
 from pumice._commands.tune.kernels import Kernel
 from pumice._commands.tune.record import Record
 
-# Only to rank kernels that have not been timed beside those that have.
+# A rough clock rate, to rank kernels that have only an estimate beside those that were timed.
 _CYCLES_PER_MICROSECOND = 1500
-# What a candidate takes on a GPU with many cores to feed it.
+# The time to compile and run one candidate, on a machine with a GPU and many cores.
 _CANDIDATE_SECONDS = 0.06
 _SMALLEST_BATCH = 7
-# A process takes about a second to start and warm up, which a large batch spreads thin.
+# A process takes about a second to start and warm up, so large batches waste less.
 _LARGEST_BATCH = 47
 # Each candidate may keep its own repacked copy of the weights.
 _BATCH_WEIGHT_BYTES = 8 << 30

@@ -31,7 +31,7 @@ class Record:
     """The times of the default and the best few, taken in turn in one process."""
 
     def times(self) -> dict[str, float]:
-        """Of the schedules that gave the right result."""
+        """The time of each schedule that gave the right result."""
         return {
             schedule: trial.time_us
             for schedule, trial in self.trials.items()

@@ -27,7 +27,7 @@ _ATTENTION = [(12, 128, 128, 64), (16, 2048, 2048, 64), (32, 512, 512, 128), (32
 
 
 def build_samples() -> Graph:
-    """Each is an entry point. Tuning invents the weights' values, so they are left at zero."""
+    """A model with an entry point for each layer. Tuning invents weights, so these are zeros."""
     model = Graph()
 
     def add(name: str, layer: Callable[..., Tensor], dtype: str, *shapes: tuple[int, ...]) -> None:

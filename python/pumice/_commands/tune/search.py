@@ -20,7 +20,7 @@ _log = logging.getLogger("pumice")
 
 _MOST_COMPILERS = 12
 _KEPT_CHARACTERS = 1000
-# Of the budget, however many kernels await their final timing.
+# The largest share of the budget that the final timings may take.
 _MOST_FOR_FINALS = 0.5
 
 

@@ -34,7 +34,7 @@ class Weight:
 
     @property
     def size(self) -> int:
-        """In bytes."""
+        """The weight's size in bytes."""
         return math.prod(self.shape) * np.dtype(_TYPES[self.type][1]).itemsize
 
 

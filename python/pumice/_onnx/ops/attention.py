@@ -51,7 +51,7 @@ def rotary_embedding(node: Node) -> Value:
 
 
 def split_heads(x: Value, heads: int | None) -> Value:
-    """From [batch, position, hidden], unless `x` has its heads already."""
+    """Splits `[batch, position, hidden]` into heads, unless `x` has them already."""
     if x.rank == 4:
         return x
     depth = sizes.divide_exactly(x.shape[2:], [heads]) if x.rank == 3 and heads else None
@@ -69,7 +69,7 @@ def default_scale(query: Value) -> float:
 
 
 def append_to_past(node: Node, key: Value, value: Value) -> tuple[Value, Value, Size]:
-    """Also gives the number of past positions."""
+    """The keys and values after their past ones, and the number of past positions."""
     past_key, past_value = node.optional("past_key"), node.optional("past_value")
     if past_key and past_value:
         key, value = views.concat([past_key, key], 2), views.concat([past_value, value], 2)

@@ -1,4 +1,4 @@
-"""ONNX Runtime's table of few-bit codes. Only the rows that are looked up are unpacked."""
+"""ONNX Runtime's table of few-bit codes. Only the rows that are looked up are decoded."""
 
 import numpy as np
 
@@ -80,7 +80,7 @@ def _check_table(node: Node, bits: int, gathered: int, blocked: int) -> tuple[Sh
 
 
 def _take_codes(table: Value, rows: Value, axis: int, bits: int, shape: Shape) -> Value:
-    """As int32. `shape` is the table's in codes, which are packed along its last axis."""
+    """The codes of `rows`, as int32. `shape` counts codes, which are encoded on the last axis."""
     last, is_signed = table.rank - 1, table.dtype.kind == "i"
     if axis == last or bits == 8:
         return ew.cast(indexing.take(table, rows, axis), I32)

@@ -84,7 +84,7 @@ def _read_heads(node: Node) -> list[Value]:
         raise ModelError("expected heads, and one or three inputs of [batch, position, hidden]")
     if len(parts) == 1:
         depth = static(heads.split_heads(parts[0], sum(counts)).shape[3], "the size of a head")
-        # Columns, and not heads, so that the compiler sees three projections.
+        # Slice the columns before splitting heads, so that the compiler sees three projections.
         cuts = [(sum(counts[:i]) * depth, 1, counts[i] * depth) for i in range(3)]
         parts = [views.slice_axes(parts[0], {2: cut}) for cut in cuts]
     return [heads.split_heads(x, count) for x, count in zip(parts, counts, strict=True)]
@@ -97,7 +97,7 @@ def _normalize(node: Node, x: Value, name: str) -> Value:
 
 
 def _count_past(node: Node, batch: Size, count: Size) -> Value:
-    """`seqlens_k` is the last token's position. A padded prompt has fewer tokens than `count`."""
+    """How many tokens came before. `seqlens_k` is the last one's position, padding aside."""
     last = ew.cast(views.reshape(node.required("seqlens_k"), [batch]), I32)
     return ew.maximum(ew.subtract(last, indexing.size(count - 1)), 0)
 
@@ -125,7 +125,7 @@ def _rotate(node: Node, tensors: list[Value], positions: Value) -> list[Value]:
 
 
 def _append(node: Node, name: str, new: Value, slots: Value) -> Value:
-    """A past that has room for the total is a buffer to write into. Any other grows."""
+    """Writes `new` into the past if that has room for the total, or else appends it."""
     past = node.optional(name)
     if past is None:
         return new
@@ -146,7 +146,7 @@ def _has_room(node: Node, capacity: Size) -> bool:
 
 
 def _read_bias(node: Node, columns: Value) -> Value | None:
-    """It covers only the filled part of a buffer. Later keys are hidden whatever they get."""
+    """The attention bias, which need only cover the filled keys: later ones are hidden anyway."""
     bias = node.optional("attention_bias")
     if bias is None or bias.shape[3:] == columns.shape[3:]:
         return bias

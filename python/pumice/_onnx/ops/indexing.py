@@ -105,7 +105,7 @@ def reverse_sequence(node: Node) -> Value:
 
 
 def _count_indexed_axes(x: Value, indices: Value, batch: int) -> int:
-    """Batch axes included."""
+    """How many axes of `x` the indices choose along, batch axes included."""
     if 0 <= batch < indices.rank and indices.shape[:batch] == x.shape[:batch]:
         depth = indices.shape[-1]
         if isinstance(depth, int) and batch + depth <= x.rank:

@@ -43,7 +43,7 @@ def matmul_bnb4(node: Node) -> Value:
         raise ModelError(f"input 'B' must be uint8, found {pairs.dtype}")
     # The first of two codes is in the high nibble, and a row may start in the middle of a byte.
     codes = quantized.unpack(pairs << 4 | pairs >> 4, 4)[0, : n * k].reshape(n, k)
-    # A block may run on into the next row, so each is cut into groups that do not.
+    # A block may straddle two rows, so blocks are cut into smaller groups that never do.
     group = math.gcd(k, block)
     [peaks] = read_matrix(node, "absmax", 1, -(-n * k // block))
     scales = peaks[np.arange(0, n * k, group) // block].reshape(n, -1).T

@@ -55,7 +55,7 @@ def matmul_nbits(node: Node) -> Value:
 
 
 def read_matrix(node: Node, name: str, rows: int, columns: int) -> Array:
-    """Older files flatten the scales and zero points."""
+    """Reads a constant input as a matrix. Older files store scales and zero points flat."""
     value = node.known(name)
     assert value, "the input is required, or was found"
     if value.array.size != rows * columns:

@@ -118,7 +118,7 @@ def _attend(
 
 
 def _penalty(node: Node, query: Value) -> float:
-    """Kept finite, so that a row of nothing but padding is an average, as in ONNX Runtime."""
+    """A masked key's score. It is finite, so a row of padding averages, as in ONNX Runtime."""
     penalty: float = node.attribute("mask_filter_value")
     return max(penalty, -65504.0 if query.dtype == F16 else -3e38)
 

@@ -223,7 +223,7 @@ def _read(node: Node, name: str, codes: Value | None = None) -> Value:
 
 
 def _write(node: Node, name: str, x: Value) -> Value:
-    """Without a zero point, the codes have the type of the first input."""
+    """Quantizes an output. Without a zero point, the codes have the type of the first input."""
     zero = node.optional(f"{name}_zero_point") or Constant(0, node.inputs[0].dtype)
     return round_codes(ew.divide(x, ew.cast(node.required(f"{name}_scale"), F32)), zero)
 

@@ -49,7 +49,7 @@ def layer_normalization(node: Node) -> list[Value]:
 )
 def rms_normalization(node: Node) -> Value:
     x, scale = node.inputs
-    # A wider scale must not meet a rounded result.
+    # If the scale is wider than x, normalize in f32, so that the result is rounded only once.
     x = ew.cast(x, text.F32) if x.dtype.itemsize < scale.dtype.itemsize else x
     y = transformer.norm("rms", x, _trailing_axes(node), node.attribute("epsilon"))
     return normalization.scale_and_shift(ew.cast(y, scale.dtype), scale, None)
@@ -69,7 +69,7 @@ def group_normalization(node: Node) -> Value:
     groups, epsilon = node.attribute("num_groups"), node.attribute("epsilon")
     if node.version >= 21:
         return normalization.group_norm(x, groups, scale, bias, epsilon)
-    # Earlier, each group had one scale and one bias.
+    # Before opset 21, each group had one scale and one bias.
     return views.reshape(
         normalization.group_norm(
             normalization.split_groups(x, groups), groups, scale, bias, epsilon

@@ -122,7 +122,7 @@ def _spread(node: Node, parameter: Value, x: Value) -> Value:
 
 
 def _divide_closely(x: Value, divisor: Value | int) -> Value:
-    """A GPU's quotient may be off in its last bits, which decide a tie. Its residual mends them."""
+    """Divides, then corrects by the residual, as a GPU's last-bit error could decide a tie."""
     quotient = ew.divide(x, divisor)
     if quotient.dtype != F32 or isinstance(quotient, Constant):
         return quotient
@@ -169,7 +169,7 @@ def _convolve(node: Node, x: Value, weights: Value) -> Value:
 
 
 def _find_common(parameter: Value) -> Value | None:
-    """Quantizers repeat one zero point for each output, which the compiler could not tell."""
+    """The one value that a constant repeats, if any. The compiler cannot see a weight's values."""
     if not isinstance(parameter, Known) or not parameter.array.size:
         return None
     first = parameter.array.flat[0]

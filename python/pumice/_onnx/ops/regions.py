@@ -43,7 +43,7 @@ def deform_conv(node: Node) -> Value:
 )
 def roi_align(node: Node) -> Value:
     x, boxes, images = node.inputs
-    # The first is what opset 10 means, which has no such attribute.
+    # The first choice is the behaviour of opset 10, which lacks this attribute.
     transform = node.choice("coordinate_transformation_mode", ["output_half_pixel", "half_pixel"])
     return regions.roi_align(
         x,

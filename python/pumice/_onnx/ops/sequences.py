@@ -114,7 +114,7 @@ def _sequence(node: Node) -> TensorSequence:
 
 
 def _position(node: Node, count: int, last: int) -> int:
-    """It may be from `-count` to `count + last`."""
+    """The node's position in a sequence, which may be from `-count` to `count + last`."""
     position = static(node.number("position") if node.optional("position") else -1, "position")
     if not -count <= position <= count + last:
         raise ModelError(f"position {position} is out of range for {count} tensors")

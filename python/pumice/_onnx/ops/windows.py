@@ -100,7 +100,7 @@ def read_window(node: Node, x: Value, kernel: Sequence[int]) -> Window:
 
 
 def read_plain_window(node: Node, x: Value, kernel: Sequence[int]) -> Window:
-    """Without what auto_pad adds."""
+    """The node's window, without the padding that auto_pad adds."""
     count = x.rank - 2
     if not 1 <= count <= 3:
         kind = UnsupportedError if count > 3 else ModelError
@@ -141,7 +141,7 @@ def read_auto_pad(node: Node) -> str:
 
 
 def _same_padding(size: Size, extent: int, stride: int) -> int:
-    """What gives ceil(size / stride) positions."""
+    """The total padding that gives ceil(size / stride) positions."""
     left_over = sizes.remainder(size, stride) if extent > 1 else 0
     if left_over is None:
         raise UnsupportedError(

@@ -52,7 +52,7 @@ def floor_divide(a: Value, b: Value) -> Value:
 
 
 def is_negative(x: Value) -> Value:
-    """Also for -0."""
+    """Whether `x` is negative, counting -0 as negative."""
     if x.dtype.kind in "ub":
         return views.broadcast(Constant(False, BOOL), x.shape)
     return ew.less(functions.bits_of(x) if text.is_float(x.dtype) else x, 0)

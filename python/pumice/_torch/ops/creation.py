@@ -88,7 +88,7 @@ def _as_size(number: Operand) -> Size | float:
 
 
 def _for_floats(decompose: Callable[..., Any]) -> Callable[..., Any]:
-    """For integers, PyTorch's decomposition rounds in another way than its operator."""
+    """Applies PyTorch's decomposition to floats only, as it rounds integers differently."""
 
     def apply(*arguments: Any, dtype: Any = None, **keywords: Any) -> Any:
         if dtype is not None and not dtype.is_floating_point:

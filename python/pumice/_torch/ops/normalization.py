@@ -28,7 +28,7 @@ def _or_neutral(x: Value, scale: Value | None, bias: Value | None) -> tuple[Valu
 def _norm(
     kind: str, x: Value, count: int, scale: Value | None, bias: Value | None, epsilon: float
 ) -> Value:
-    # A wider scale must not meet a rounded result.
+    # If the scale or bias has another type, normalize in f32, so as to round only once.
     x = ew.widen(x) if any(y and y.dtype != x.dtype for y in (scale, bias)) else x
     y = transformer.norm(kind, x, range(x.rank - count, x.rank), epsilon)
     bias = bias and ew.cast(bias, x.dtype)

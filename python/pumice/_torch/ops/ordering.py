@@ -34,7 +34,7 @@ def _register_extreme(kind: str) -> None:
     @operator(f"cum{kind}")
     @with_an_axis
     def running(x: Value, axis: int) -> list[Value]:
-        """Each prefix is a row, filled up with its own last element."""
+        """Lays out each prefix as a row, padded with its last element, and takes its argmax."""
         axis = wrap_axis(axis, x.rank)
         ends, others = (indexing.positions(x.shape[axis], i, 2) for i in (0, 1))
         prefixes = indexing.take(x, ew.minimum(others, ends), axis)
@@ -133,7 +133,7 @@ def search_sorted(
     side: str | None = None,
     sorter: Value | None = None,
 ) -> Value:
-    """Counts the edges before each element, for which their order does not matter."""
+    """Counts the edges that come before each element, so they need not be sorted."""
     dtype = common_type(edges, x)
     edges, x = (as_tensor(y, I32 if dtype == BOOL else dtype) for y in (edges, x))
     is_after = ew.greater if right or side == "right" else ew.greater_equal

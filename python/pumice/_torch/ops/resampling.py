@@ -34,7 +34,7 @@ class _Scaling:
 def _read_scalings(
     x: Value, counts: Sequence[Size] | None, factors: Sequence[Any]
 ) -> list[_Scaling]:
-    """Of the axes that change. `factors` is one list, or a number for each axis."""
+    """The scaling of each axis that changes. `factors` is a list, or a number for each axis."""
     if len(factors) == 1 and not isinstance(factors[0], float):
         factors = factors[0] or [None] * (x.rank - 2)
     scalings = []
@@ -73,7 +73,7 @@ def _nearest(*, centred: bool) -> Callable[..., Value]:
 
 
 def _rounded_differently(way: _Scaling, centred: bool) -> Any:
-    """PyTorch finds the indices in f32. Gives those, where exact arithmetic finds others."""
+    """The indices as PyTorch finds them in f32, if exact arithmetic would find others."""
     length, count, above, below = way.length, way.count, way.above, way.below
     if not (isinstance(length, int) and isinstance(count, int)):
         return None
