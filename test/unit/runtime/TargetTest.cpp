@@ -15,6 +15,7 @@ TEST(Target, EveryFieldSurvivesPrinting) {
   Target target{"odd \"name\"",
                 {},
                 {{16, 8, 32, "i8", "i32"}},
+                {},
                 32,
                 1024,
                 49152,
