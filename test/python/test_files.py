@@ -246,3 +246,15 @@ def test_names_that_the_terminal_lacks_are_escaped(tmp_path):
 def test_every_command_has_the_same_version():
     for command in PUMICE, ["pumice-compile"], ["pumice-run"]:
         assert succeed(*command, "--version").split() == [command[-1], pumice.__version__]
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_torchscript_is_named_in_memory_and_in_a_file(tmp_path):
+    import torch
+
+    scripted = torch.jit.trace(torch.nn.ReLU(), torch.ones(2))
+    for name in "model.pt", "model.pt2":
+        scripted.save(tmp_path / name)
+    for model in scripted, tmp_path / "model.pt", tmp_path / "model.pt2":
+        with pytest.raises(pumice.Error, match="is a TorchScript module"):
+            pumice.compile(model, torch.ones(2))

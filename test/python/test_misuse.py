@@ -101,3 +101,14 @@ def test_building_a_graph(model):
         }
         escapes += find_escapes(function, **good)
     assert not escapes, "\n".join(escapes)
+
+
+def test_an_inference_session(model):
+    def open_session(source, options, providers):
+        return pumice.InferenceSession(source, options, providers, target="portable")
+
+    good = {"source": model.SerializeToString(), "options": None, "providers": None}
+    feeds = {"x0": np.ones(2, np.float32)}
+    escapes = find_escapes(open_session, **good)
+    escapes += find_escapes(open_session(**good).run, output_names=None, input_feed=feeds)
+    assert not escapes, "\n".join(escapes)

@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 
+import _pumice
 from pumice._compile.bounds import ANY_SIZE
 from pumice._compile.build import BuildOptions, build
 from pumice._compile.specializer import compile_model
-from pumice._errors import ArgumentError, FileError, ModelError
+from pumice._errors import ArgumentError, FileError, ModelError, UnsupportedError
 from pumice._ir.module import Module
 from pumice._ir.sizes import Dim
 from pumice._onnx.importer import ImportOptions
@@ -35,6 +36,10 @@ def compile_torch(
     unbounded: Collection[str],
 ) -> Source:
     """`model` is a module, a function, an exported program or the path of one."""
+    if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
+        raise UnsupportedError(
+            "the model is a TorchScript module, which torch.export cannot read; give the original"
+        )
     operators = UserOperators(importing.operators)
     bounds = {**importing.dims, **dict.fromkeys(unbounded)}
     feeds: Any = example_inputs
@@ -83,7 +88,10 @@ def _read_program(exported: Any, operators: UserOperators) -> Traces:
         except OSError as error:
             raise FileError(f"cannot read {path}: {error.strerror}") from error
         except Exception as error:
-            raise ModelError(f"{path} is not a program from torch.export.save: {error}") from error
+            why = _pumice.explain_foreign_file(_pumice.map_file(path))
+            # An archive that is torch.export's own failed for a reason that only it knows.
+            why = f": {error}" if not why or ".pt2" in why else why
+            raise ModelError(f"{path} is not a program from torch.export.save{why}") from error
     with reporting():
         return Traces(Program.read(exported, None, operators))
 

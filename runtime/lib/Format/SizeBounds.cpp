@@ -190,8 +190,29 @@ Result<Interval> pumice::boundSize(const Expression &size, Ranges ranges) {
   PUMICE_ASSIGN(Interval loose, verifySize(size, ranges));
   if (size.size() == 1 || loose.min == loose.max || loose.min == INT64_MIN)
     return loose;
-  return Interval{Search(size, ranges, 1).run(loose.min),
-                  -Search(size, ranges, -1).run(-loose.max)};
+  auto search = [&] {
+    return Interval{Search(size, ranges, 1).run(loose.min),
+                    -Search(size, ranges, -1).run(-loose.max)};
+  };
+  // A compiler asks about the same intricate size thousands of times.
+  constexpr size_t minRememberedTerms = 8, maxRemembered = 1024;
+  if (size.size() < minRememberedTerms)
+    return search();
+  std::vector<int64_t> key;
+  for (const format::Term &term : size) {
+    key.insert(key.end(),
+               {static_cast<int64_t>(term.operation()), term.value()});
+    if (term.operation() == Operation::Dimension) {
+      auto [min, max, step] = ranges[term.value()];
+      key.insert(key.end(), {min, max, step});
+    }
+  }
+  thread_local std::map<std::vector<int64_t>, Interval> remembered;
+  if (remembered.size() == maxRemembered)
+    remembered.clear();
+  if (!remembered.contains(key))
+    remembered[key] = search();
+  return remembered[key];
 }
 
 Result<uint64_t> pumice::boundBytes(const format::TensorT &tensor,
