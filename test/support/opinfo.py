@@ -193,30 +193,26 @@ class Result(NamedTuple):
     description: str
 
 
-def run_operators(names, count, seed=0, **options):
+def run_operators(names, count, seed, validate):
     """`count` samples for each operator and type, or with None all of them."""
+    logging.disable(logging.CRITICAL)
+    torch.set_num_threads(1)
+    device = pumice.Device(validate=validate, poison=validate)
     with warnings.catch_warnings(action="ignore"):
-        samples = [
-            sample for name in names for sample in draw_samples(OPERATORS[name], count, seed)
-        ]
+        samples = [x for name in names for x in draw_samples(OPERATORS[name], count, seed)]
         for start in range(0, len(samples), BATCH):
-            judge(samples[start : start + BATCH], **options)
+            judge(samples[start : start + BATCH], device=device)
     return [Result(x.operator.full_name, str(x.dtype), x.verdict, str(x)) for x in samples]
 
 
-def sweep(names, count, jobs, seed=0):
-    """Yields the results as processes find them."""
+def sweep(names, count, seed, validate, jobs):
+    """Yields the results as they are found."""
     size = max(BATCH // (count or BATCH), 1)
     groups = [names[start : start + size] for start in range(0, len(names), size)]
-    context = multiprocessing.get_context("spawn")
-    with concurrent.futures.ProcessPoolExecutor(jobs, context, _start_worker) as pool:
-        for results in pool.map(functools.partial(run_operators, count=count, seed=seed), groups):
+    run = functools.partial(run_operators, count=count, seed=seed, validate=validate)
+    with concurrent.futures.ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        for results in (pool.map if jobs > 1 else map)(run, groups):
             yield from results
-
-
-def _start_worker():
-    logging.disable(logging.CRITICAL)
-    torch.set_num_threads(1)
 
 
 def count_passing(results):
@@ -233,9 +229,13 @@ def main():
     parser.add_argument("--samples", type=int, help="for each operator and type (default: all)")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
+    parser.add_argument("--some", type=int, metavar="N", help="only so many operators, at random")
+    parser.add_argument("--validate", action="store_true")
+    options = parser.parse_args()
+    names = options.operators
+    names = random.Random(options.seed).sample(names, options.some) if options.some else names
     results = []
-    for result in sweep(arguments.operators, arguments.samples, arguments.jobs, arguments.seed):
+    for result in sweep(names, options.samples, options.seed, options.validate, options.jobs):
         results.append(result)
         if result.verdict != "right":
             print(result.verdict, " ".join(result.description.split())[:500], flush=True)

@@ -1,5 +1,6 @@
 """Questions about the nodes of a graph."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -10,7 +11,8 @@ from torch.utils import _pytree
 def node_name(node: Any) -> str:
     """The path of the layer that made the node, and then the node's own name: "head/linear_2"."""
     owners = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
-    owner = owners[-1].removeprefix("L['self'].") if owners else ""
+    # Dynamo begins a path with the variable that holds the model.
+    owner = re.sub(r"^[LG]\['\w+'\]\.?", "", owners[-1]) if owners else ""
     owner = "" if owner == "model" else owner.removeprefix("model.")
     return "/".join(filter(None, [owner, node.name]))
 
