@@ -30,6 +30,22 @@ static bool repeatsHalf(Value value, int depth = 0) {
          repeats(op->getOperand(0));
 }
 
+/// Half of a value that `repeatsHalf`, if that is a view of the two halves
+/// just as they were joined. The joined tensor then need not be stored.
+static Value findUnjoinedHalf(GraphBuilder &b, Value value) {
+  Operation *op = value.getDefiningOp();
+  if (matchSplat(value) || !isa<ConcatOp, ReshapeOp, BroadcastOp>(op))
+    return {};
+  if (isa<ConcatOp>(op))
+    return op->getOperand(0);
+  Value half = findUnjoinedHalf(b, op->getOperand(0));
+  if (!half)
+    return {};
+  Shape shape = getShape(value);
+  shape.back() = getShape(half).back();
+  return isa<ReshapeOp>(op) ? b.reshape(half, shape) : b.broadcast(half, shape);
+}
+
 /// Whether `value` is half of the last axis of `x`: the first, or the second.
 static bool isHalf(Value value, Value x, int64_t which) {
   auto slice = value.getDefiningOp<SliceOp>();
@@ -69,6 +85,8 @@ Value recognizeRotary(arith::AddFOp root) {
     GraphBuilder b(root);
     auto type = cast<RankedTensorType>(x.getType());
     auto halve = [&](Value angles) {
+      if (Value half = findUnjoinedHalf(b, angles))
+        return half;
       return b.slice(angles, type.getRank() - 1, 0, type.getShape().back() / 2);
     };
     return RotaryOp::create(b, type, x, halve(cos), halve(sin),

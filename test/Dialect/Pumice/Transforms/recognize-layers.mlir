@@ -105,3 +105,20 @@ func.func @rotary(%x: !m, %angles: !half, %any: !m) -> (!m, !m) {
   %8 = arith.addf %4, %7 : !m
   return %6, %8 : !m, !m
 }
+
+// Halves that were joined last are read from before the join.
+// CHECK-LABEL: func @rotary_of_joined_halves
+// CHECK-NOT: pumice.concat
+// CHECK: pumice.rotary %arg0, %arg1, %arg2
+func.func @rotary_of_joined_halves(%x: !m, %cos: !half, %sin: !half) -> !m {
+  %cosines = pumice.concat %cos, %cos {axis = 1} : (!half, !half) -> !m
+  %sines = pumice.concat %sin, %sin {axis = 1} : (!half, !half) -> !m
+  %0 = pumice.slice %x starts [0, 0] steps [1, 1] : (!m) -> !half
+  %1 = pumice.slice %x starts [0, 2] steps [1, 1] : (!m) -> !half
+  %2 = arith.negf %1 : !half
+  %3 = pumice.concat %2, %0 {axis = 1} : (!half, !half) -> !m
+  %4 = arith.mulf %x, %cosines : !m
+  %5 = arith.mulf %3, %sines : !m
+  %6 = arith.addf %4, %5 : !m
+  return %6 : !m
+}
