@@ -11,7 +11,7 @@ from pumice._compile import build
 from support.onnx_model import OnnxModel
 
 JUNK = [
-    *(None, True, -1, 1.5, 2**70, "", "a\0\udcff", b"a", object(), len),
+    *(None, True, -1, 1.5, 2**70, "", "a\0\udcff", b"a", object(), lambda *_, **__: None),
     *(
         [],
         [None],

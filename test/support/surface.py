@@ -37,7 +37,7 @@ def _python_object(name, value):
                 yield from _python_object(f"{name}.{member}", found)
             elif is_operator:
                 yield f"{name}.{member}"
-    elif inspect.isroutine(value):
+    elif inspect.isroutine(value) and callable(value):
         yield from _parameters(name, inspect.signature(value).parameters.values())
 
 
