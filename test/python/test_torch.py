@@ -400,7 +400,7 @@ def test_the_manual(tmp_path, monkeypatch):
     monkeypatch.chdir(model.save(tmp_path).parent)
     names = {}
     exec(read_blocks("python.md", "python"), names)
-    assert names["y"].shape == (5, 4)
+    assert names["features"].shape == (5, 4)
 
 
 def test_the_page_on_pytorch(tmp_path, monkeypatch):
