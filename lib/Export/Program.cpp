@@ -272,9 +272,12 @@ FailureOr<int64_t> ProgramEncoder::encodeControl(ControlOpInterface op,
 
   auto counted = dyn_cast<ForOp>(*op);
   Block &first = op->getRegion(0).front();
+  auto measure = dyn_cast<MeasureOp>(*op);
   format::MarkerT &start = mark(plan, counted         ? Flow::For
+                                      : measure       ? Flow::Measure
                                       : isa<IfOp>(op) ? Flow::If
                                                       : Flow::While);
+  start.dimension = measure ? measure.getDimension() : 0;
   if (counted) {
     start.trips = encodeSize(counted.getTrips());
     inner.outside[counted.getTrip()] = {Space::Trip, places.depth};

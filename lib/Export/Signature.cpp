@@ -74,13 +74,14 @@ static LogicalResult encodeTensors(func::FuncOp function, StringRef role,
   return success();
 }
 
-/// The runtime learns a dimension's value from the shapes of the inputs alone.
+/// The runtime learns a dimension's value from an input's shape, or measures
+/// it.
 static LogicalResult requireKnownDims(func::FuncOp function, const Dims &dims) {
-  DenseSet<AffineExpr> inputAxes, used;
+  DenseSet<AffineExpr> known, used;
   auto use = [&](ArrayRef<AffineExpr> sizes) { used.insert_range(sizes); };
   for (Type type : function.getArgumentTypes()) {
     for (AffineExpr size : getShape(type))
-      inputAxes.insert(getPlainSize(size, dims));
+      known.insert(getPlainSize(size, dims));
     use(getShape(type));
   }
   function.walk([&](kernel::DispatchOp dispatch) {
@@ -88,13 +89,16 @@ static LogicalResult requireKnownDims(func::FuncOp function, const Dims &dims) {
     for (Type type : dispatch.getResultTypes())
       use(getShape(type));
   });
+  function.walk([&](MeasureOp op) {
+    known.insert(getAffineSymbolExpr(op.getDimension(), op.getContext()));
+  });
   function.walk([&](ForOp loop) { use(loop.getTrips()); });
 
   for (auto [position, dim] : llvm::enumerate(dims.getAll())) {
     auto usesDim = [&](AffineExpr size) {
       return size.isFunctionOfSymbol(position);
     };
-    if (!inputAxes.contains(getAffineSymbolExpr(position, dim.getContext())) &&
+    if (!known.contains(getAffineSymbolExpr(position, dim.getContext())) &&
         llvm::any_of(used, usesDim))
       return function.emitError("entry point '")
              << function.getName() << "' uses the dimension '"

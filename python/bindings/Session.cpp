@@ -50,14 +50,28 @@ static Runner create(const Module &module) {
   return {module, withoutGil([&] { return Session::create(module); })};
 }
 
-static std::vector<std::vector<int64_t>>
-outputShapes(Runner &runner, size_t entry, const nb::list &inputs) {
-  Call call(runner, entry, inputs);
-  std::vector<std::vector<int64_t>> shapes;
-  for (const TensorType &type :
-       unwrap(runner.session.outputTypes(entry, call.inputs)))
+using Shapes = std::vector<std::vector<int64_t>>;
+
+static Shapes listShapes(std::span<const TensorType> types) {
+  Shapes shapes;
+  for (const TensorType &type : types)
     shapes.emplace_back(type.shape.begin(), type.shape.end());
   return shapes;
+}
+
+static Shapes outputShapes(Runner &runner, size_t entry,
+                           const nb::list &inputs) {
+  Call call(runner, entry, inputs);
+  return listShapes(unwrap(runner.session.outputTypes(entry, call.inputs)));
+}
+
+static Shapes resultShapes(Runner &runner, size_t entry) {
+  return listShapes(unwrap(runner.session.resultTypes(entry)));
+}
+
+static std::optional<std::pair<size_t, int32_t>> excess(Runner &runner,
+                                                        size_t entry) {
+  return unwrap(runner.session.excess(entry));
 }
 
 /// Gives whether the run overflowed f16.
@@ -139,6 +153,8 @@ static std::vector<double> profile(Runner &runner, size_t entry,
 void bindSession(nb::module_ &module) {
   nb::class_<Runner>(module, "Session")
       .def_static("create", create)
+      .def("result_shapes", resultShapes)
+      .def("excess", excess)
       .def("output_shapes", outputShapes)
       .def("run", run)
       .def("overflows", overflows)

@@ -29,6 +29,14 @@ class NeedsValuesError(UnsupportedError):
         self.inputs = inputs
 
 
+class NeedsBoundsError(UnsupportedError):
+    """Sizes depend on data, and have no bounds. `guesses` has a first MIN and MAX for each."""
+
+    def __init__(self, message: str, guesses: dict[str, tuple[int, int]] | None = None) -> None:
+        super().__init__(message)
+        self.guesses = guesses or {}
+
+
 class CompileError(Error):
     """The compiler refused the model, or could not be run."""
 

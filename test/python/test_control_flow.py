@@ -53,6 +53,13 @@ def test_a_counted_loop_at_each_count(build, tmp_path):
     assert version_of(module, tmp_path) == 2
 
 
+def test_a_carried_output_below_its_bound(build):
+    graph = g.Graph()
+    x = graph.input("x", [graph.dim("length", 1, 900)])
+    module = build(graph, [x], g.repeat(3, lambda _, y: y * 2, x))
+    assert module([1, 2]).tolist() == [8, 16]
+
+
 def collatz_steps(n):
     steps = 0
     while n != 1:

@@ -164,7 +164,7 @@ def test_the_suggested_cut_compiles(tmp_path):
     x = model.input(1, 40, 4)
     boxes = model.node("Abs", x, outputs=["the boxes"])
     scores = model.node("Transpose", x, perm=[0, 2, 1], outputs=["a,b"])
-    model.case("Gather", boxes, model.node("NonMaxSuppression", boxes, scores, [5]), axis=1)
+    model.case("Gather", boxes, model.node("Best", boxes, scores, domain="unknown"), axis=1)
     model.case("Neg", x, outputs=["other"])
     with pytest.raises(pumice.UnsupportedError) as caught:
         model.to_module(tmp_path)

@@ -17,10 +17,12 @@ from pumice._errors import (
     CompilerCrashError,
     Error,
     ModelError,
+    NeedsBoundsError,
     NeedsValuesError,
     UnsupportedError,
 )
 from pumice._ir.module import Module
+from pumice._ir.sizes import Dim
 from pumice._ir.text import Array
 from pumice._onnx.importer import ImportOptions
 from pumice._onnx.model import UNKNOWN_RANK, UNKNOWN_SIZE
@@ -67,7 +69,7 @@ def compile_model(
     if not free and not unranked:
         try:
             return build(_import(model, importing, building), building)
-        except NeedsValuesError as error:
+        except (NeedsBoundsError, NeedsValuesError) as error:
             _log.info("waiting for a call: %s", error)
     source = Specializer(model.copy(), entry, importing, building, free, unranked)
     if example is not None:
@@ -142,6 +144,7 @@ class Specializer:
         self._free = free
         self._unranked = unranked
         self._needed_values: set[str] = set()
+        self._guesses: dict[str, Dim] = {}  # Bounds for the sizes that runs measure.
         self._history = History()
         self._refused: set[Groups] = set()
         self._variants: list[_Variant] = []  # The most recently used is last.
@@ -155,7 +158,7 @@ class Specializer:
             try:
                 self._import(bounds.exactly(dict.fromkeys(self._free, size)), {}, {})
                 return
-            except NeedsValuesError:
+            except (NeedsBoundsError, NeedsValuesError):
                 return
             except Error as error:
                 if str(error) in messages and not isinstance(error, ModelError):
@@ -181,6 +184,17 @@ class Specializer:
         taken = variant.executable.entry_points[self._entry.name].inputs
         return variant.executable, [feeds[tensor.name] for tensor in taken]
 
+    def widen(self, dim: Dim, value: int) -> bool:
+        with self._lock:
+            if (guess := self._guesses.get(dim.name)) is None or not 0 <= value < 2**30:
+                return False
+            # Another thread may have widened it already.
+            if not guess.min <= value <= guess.max:
+                most = max(guess.max, 1 << value.bit_length())
+                self._guesses[dim.name] = Dim(dim.name, min(guess.min, value), most)
+                self._variants, self._example = [], None
+            return True
+
     def latest(self) -> Executable:
         with self._lock:
             if not self._variants:
@@ -188,13 +202,13 @@ class Specializer:
             return self._variants[-1].executable
 
     def only(self) -> Executable:
-        if self._example is None:
+        if self._example is None or self._guesses:
             raise ArgumentError(f"the module cannot be saved, moved or pickled: {self._advise()}")
         return self._example.executable
 
     def _advise(self) -> str:
-        if self._free:
-            names = dict.fromkeys(axis.symbol or axis.key for axis in self._free)
+        free = [] if self._example else [axis.symbol or axis.key for axis in self._free]
+        if names := dict.fromkeys([*free, *self._guesses]):
             dims = ", ".join(f"{name!r}: (MIN, MAX)" for name in names)
             return f"its sizes have no bounds; compile it with dims={{{dims}}}"
         return "it depends on the inputs' ranks or values; give shapes, values or example_inputs"
@@ -246,6 +260,8 @@ class Specializer:
                 if self._needed_values.issuperset(error.inputs):
                     raise
                 self._needed_values.update(error.inputs)
+            except NeedsBoundsError as error:
+                self._guesses |= {name: Dim(name, *ends) for name, ends in error.guesses.items()}
 
     def _import(
         self, groups: Groups, shapes: Mapping[str, Sequence[int]], values: Mapping[str, Array]
@@ -254,7 +270,7 @@ class Specializer:
             for axis in group.axes:
                 self._model.name_axis(axis.input, axis.index, group.dim.name)
         given = self._importing
-        dims = {**given.dims, **{group.dim.name: group.dim for group in groups}}
+        dims = {**given.dims, **self._guesses, **{group.dim.name: group.dim for group in groups}}
         shapes, values = {**given.shapes, **shapes}, {**given.values, **values}
         options = replace(given, shapes=shapes, dims=dims, values=values)
         return _import(self._model, options, self._building)

@@ -57,15 +57,18 @@ class Loop:
                 f"a loop makes {count} trips, which is from {low} to {high}; "
                 f"the limits are 0 and {MAX_TRIPS}"
             )
-        results = list(results)
-        _check_alike(
-            "a loop starts with", self._initial, "its body gives", results[: len(self.carried)]
-        )
-        for index in range(len(self.carried), len(results)):
-            item = views.add_axis(results[index], 0)
-            stack = self.carry(zeros((count, *item.shape[1:]), item))
-            results[index] = indexing.scatter(stack, views.along(trip, 0, item.rank), item, 0)
+        results = self.stack(count, trip, results)
         return self._close("pumice.for", results, [trip], {"count": Sizes((count,))})
+
+    def stack(self, room: Size, trip: Value, results: Sequence[Value]) -> list[Value]:
+        """Carries a tensor of `room` rows for each extra result, which goes into row `trip`."""
+        results, carried = list(results), len(self.carried)
+        _check_alike("a loop starts with", self._initial, "its body gives", results[:carried])
+        for index in range(carried, len(results)):
+            item = views.add_axis(results[index], 0)
+            stack = self.carry(zeros((room, *item.shape[1:]), item))
+            results[index] = indexing.scatter(stack, views.along(trip, 0, item.rank), item, 0)
+        return results
 
     def repeat_while(self, starts: Value, goes_on: Value, results: Sequence[Value]) -> list[Value]:
         """`starts` is the condition before the first trip, and `goes_on` the one after a trip."""
@@ -135,11 +138,24 @@ def branch(
     start = next_serial()
     first, second = (list(map(as_data, body())) for body in (then, otherwise))
     _check_alike("one branch gives", first, "the other", second)
-    if not first:
-        return []
-    operands = list(dict.fromkeys([condition, *_find_captured([*first, *second], start, [])]))
-    op = Group("pumice.if", operands, first)
-    return _with_regions(op, [Region(operands, first), Region(operands, second)])
+    return wrap("pumice.if", condition, [first, second], start) if first else []
+
+
+def wrap(
+    name: str,
+    read: Value,
+    bodies: list[list[Value]],
+    start: int,
+    attributes: Attributes | None = None,
+) -> list[Value]:
+    """An op at which the host reads `read`, with a region for each list of results.
+
+    The regions hold the ops that were made after the serial `start`.
+    """
+    captured = _find_captured([x for results in bodies for x in results], start, [])
+    operands = list(dict.fromkeys([read, *captured]))
+    op = Group(name, operands, bodies[0], attributes)
+    return _with_regions(op, [Region(operands, results) for results in bodies])
 
 
 def _with_regions(op: Group, regions: list[Region]) -> list[Value]:

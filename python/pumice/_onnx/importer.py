@@ -1,12 +1,14 @@
 """Turns an ONNX model into a module of the pumice dialect."""
 
+import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import onnx
 
 import pumice._onnx.ops  # noqa: F401 (fills the registry)
-from pumice._errors import ArgumentError, Error, ModelError
+from pumice._errors import ArgumentError, Error, ModelError, NeedsBoundsError
+from pumice._ir.measuring import PREFIX, Measurer
 from pumice._ir.module import Function, Module
 from pumice._ir.sizes import Dim
 from pumice._ir.text import Array
@@ -51,8 +53,8 @@ def import_model(model: onnx.ModelProto, external: ExternalData, options: Import
     fixed = fix_inputs(graph.inputs, options.values)
     metadata = {item.key: item.value for item in model.metadata_props if item.key}
 
-    def convert(inputs: Mapping[str, Value]) -> dict[str, Value]:
-        scope = Scope(context, graph, {**inputs, **fixed})
+    def convert(inputs: Mapping[str, Value], measurer: Measurer | None = None) -> dict[str, Value]:
+        scope = Scope(replace(context, measurer=measurer), graph, {**inputs, **fixed})
         scope.convert(nodes, outputs)
         if context.refusals:
             raise context.refusals.to_error(scope.find_cut(nodes, outputs))
@@ -66,10 +68,30 @@ def import_model(model: onnx.ModelProto, external: ExternalData, options: Import
         functions, dims = stateful.make_functions(convert), stateful.dims
     else:
         shapes = {x.name: options.values[x.name].shape for x in infos if x.name in fixed}
-        declared, dims = declare_inputs(infos, {**shapes, **options.shapes}, options.dims)
+        axes = {f"{x.name}:{i}" for x in infos for i in range(len(x.type.tensor_type.shape.dim))}
+        bounds = {
+            k: dim for k, dim in options.dims.items() if k.startswith(PREFIX) and k not in axes
+        }
+        given = {key: dim for key, dim in options.dims.items() if key not in bounds}
+        declared, dims = declare_inputs(infos, {**shapes, **options.shapes}, given)
         inputs = [x for x in declared if x.name not in fixed]
-        functions = [Function("main", inputs, convert({x.name: x for x in inputs}))]
+        measurer = Measurer(dims, bounds)
+        results = measurer.enclose(convert({x.name: x for x in inputs}, measurer))
+        _check_bounds(measurer)
+        functions, dims = [Function("main", inputs, results)], measurer.dims
     return Module(list(map(keep_quantized, functions)), dims, metadata)
+
+
+def _check_bounds(measurer: Measurer) -> None:
+    names = [dim.name for dim in measurer.dims if dim.name.startswith(PREFIX)]
+    for name in measurer.bounds.keys() - set(names):
+        raise ArgumentError(f"--dim: the model does not measure {name!r}; it measures {names}")
+    if guessed := measurer.guessed:
+        flags = " ".join(f"--dim {shlex.quote(f'{dim.name}=1..MAX')}" for dim in guessed)
+        raise NeedsBoundsError(
+            f"the model computes sizes from its data, and each needs bounds; give {flags}",
+            {dim.name: (dim.min, dim.max) for dim in guessed},
+        )
 
 
 def _get_output(scope: Scope, name: str) -> Value:

@@ -10,12 +10,11 @@ import numpy as np
 import onnx
 
 from pumice._errors import ArgumentError, Error, UnsupportedError
-from pumice._ir.sizes import Dim, Size
+from pumice._ir.sizes import MAX_DIMS, Dim, Size
 from pumice._ir.text import Array, is_float
 from pumice._ir.values import Input, Known, known
 from pumice._onnx.tensors import element_type
 
-MAX_DIMS = 16
 _NUMBER = r"[0-9]{1,10}"
 
 

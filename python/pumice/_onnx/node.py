@@ -1,6 +1,6 @@
 """What a converter sees of an ONNX node."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,15 +8,29 @@ import onnx
 
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import sizes
+from pumice._ir.measuring import PREFIX, Measurer
 from pumice._ir.sizes import Size
 from pumice._ir.text import Array
-from pumice._ir.values import Known, Value
+from pumice._ir.values import (
+    MAX_INLINE_ELEMENTS,
+    Constant,
+    Input,
+    Known,
+    Value,
+    Weight,
+    find_operations,
+)
 from pumice._onnx.sequences import TensorSequence
 from pumice._onnx.tensors import refuse_nibbles, type_name
 
 
 class Scope(Protocol):
     """The graph that holds a node."""
+
+    @property
+    def measurer(self) -> Measurer | None: ...
+
+    def name_of(self, node: onnx.NodeProto) -> str: ...
 
     def read_tensor(self, tensor: onnx.TensorProto, name: str) -> Known: ...
 
@@ -49,6 +63,7 @@ class Node:
         self.outputs: Sequence[str] = proto.output
         self.inputs = [value for value in inputs if value]
         self.scope = scope
+        self._proto = proto
         self._schema = schema
         self._attributes = {attribute.name: attribute for attribute in proto.attribute}
         self._by_name = {formal.name: x for formal, x in zip(schema.inputs, inputs, strict=False)}
@@ -139,6 +154,57 @@ class Node:
     def integers(self, name: str) -> list[int] | None:
         items = self.sizes(name)
         return None if items is None else [static(item, name) for item in items]
+
+    def may_measure(self, *values: Value) -> bool:
+        """Whether to read sizes from these at run time.
+
+        If they follow from a few small inputs, it is better to compile for those inputs' values,
+        unless the user has given bounds.
+        """
+        if (measurer := self.scope.measurer) is None:
+            return False
+        sources = [*values, *(x for op in find_operations(values) for x in op.operands)]
+        counts = [sizes.bounds(sizes.product(x.shape))[1] for x in sources if isinstance(x, Input)]
+        return (
+            PREFIX + self.scope.name_of(self._proto) in measurer.bounds
+            or max(counts, default=MAX_INLINE_ELEMENTS + 1) > MAX_INLINE_ELEMENTS
+            or any(isinstance(x, Weight) for x in sources)
+        )
+
+    def measure(self, name: str, settle: Callable[[int, Value], Size | None] | None = None) -> None:
+        """Turns an input of integers that come from data into one of sizes, if it can.
+
+        `settle` takes the number of an element that is not a size yet, and that element. By
+        default it measures it.
+        """
+        value, measurer = self.optional(name), self.scope.measurer
+        if not value or not measurer or isinstance(value, Known) or value.dtype.kind != "i":
+            return
+        count = sizes.product(value.shape)
+        if not isinstance(count, int) or count > MAX_INLINE_ELEMENTS:
+            return
+        elements = measurer.resolve(value)
+        unknown = [x for x in elements if isinstance(x, Value)]
+        if unknown and not self.may_measure(*unknown):
+            return
+        settle = settle or (lambda _, x: self.measure_count(x))
+        found = [settle(i, x) if isinstance(x, Value) else x for i, x in enumerate(elements)]
+        if None not in found:
+            shape = [static(size, name) for size in value.shape]
+            self._by_name[name] = Constant(np.array(found, object).reshape(shape), value.dtype)
+
+    def measure_count(self, count: Value, most: int | None = None) -> Size:
+        return self._measurer().measure(self.scope.name_of(self._proto), count, most)
+
+    def find_true(self, mask: Value) -> Value:
+        return self._measurer().find_true(self.scope.name_of(self._proto), mask)
+
+    def _measurer(self) -> Measurer:
+        if (measurer := self.scope.measurer) is None:
+            raise UnsupportedError(
+                "a size that depends on data is not supported in loops, branches or with --state"
+            )
+        return measurer
 
 
 def static(size: Size, what: str) -> int:

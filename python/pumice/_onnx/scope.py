@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 import onnx
 
 from pumice._errors import Error, ModelError, UnsupportedError
+from pumice._ir.measuring import Measurer
 from pumice._ir.values import Known, Operation, Value, locate
 from pumice._onnx import functions, registry
 from pumice._onnx.files import ExternalData
@@ -33,6 +34,7 @@ class Context:
     operators: Mapping[str, Definition]
     attributes: functions.Attributes = field(default_factory=dict)
     prefix: str | None = ""
+    measurer: Measurer | None = None
     inlined: Iterator[int] = field(default_factory=itertools.count)
     """Counts the subgraphs that have been converted."""
     draws: Iterator[int] = field(default_factory=itertools.count)
@@ -57,6 +59,10 @@ class Scope:
         self._used: set[str] = set()
         self._lost: set[str] = set()
 
+    @property
+    def measurer(self) -> Measurer | None:
+        return self._context.measurer
+
     def convert(self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> None:
         """Goes on past a node that is refused."""
         self._used = {name for node in nodes for name in reads(node)}.union(outputs)
@@ -68,7 +74,7 @@ class Scope:
                 self._survey(node)
             except UnsupportedError as error:
                 self._lost.update(node.output)
-                self._context.refusals.add(registry.qualified_name(node), self._name(node), error)
+                self._context.refusals.add(registry.qualified_name(node), self.name_of(node), error)
             except Error as error:
                 place = f"{registry.qualified_name(node)} node {node_name(node)!r}"
                 raise type(error)(f"{place}: {error}") from error
@@ -132,7 +138,9 @@ class Scope:
             )
         if next(self._context.inlined) > MAX_INLINED:
             raise UnsupportedError(f"loops unroll past the limit of {MAX_INLINED} subgraphs")
-        context = replace(self._context, refusals=Refusals()) if as_part else self._context
+        context = (
+            replace(self._context, refusals=Refusals(), measurer=None) if as_part else self._context
+        )
         given = {info.name: x for info, x in zip(graph.inputs, inputs, strict=True)}
         try:
             return Scope(context, graph, given, self)._evaluate([x.name for x in subgraph.output])
@@ -145,7 +153,7 @@ class Scope:
         self.convert(self._graph.nodes_for(outputs), outputs)
         return [self.get_present(name) for name in outputs]
 
-    def _name(self, node: onnx.NodeProto) -> str:
+    def name_of(self, node: onnx.NodeProto) -> str:
         return f"{self._context.prefix or ''}{node_name(node)}"
 
     def _convert(self, node: onnx.NodeProto) -> None:
@@ -154,12 +162,12 @@ class Scope:
             inputs = [x and refuse_sequence(x) for x in map(self.get, node.input)]
             results = apply_definition(define, node, inputs, self)
         elif function := context.local_functions.find(node):
-            prefix = None if context.prefix is None else f"{self._name(node)}/"
+            prefix = None if context.prefix is None else f"{self.name_of(node)}/"
             results = self._call(node, function, replace(context, prefix=prefix))
         else:
             results = self._apply(node)
         if context.prefix is not None:
-            locate(results.values(), self._name(node))
+            locate(results.values(), self.name_of(node))
         self._values.update(results)
 
     def _apply(self, node: onnx.NodeProto) -> dict[str, Value]:

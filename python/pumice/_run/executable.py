@@ -32,6 +32,9 @@ class Source(Protocol):
     def select(self, inputs: list[Any]) -> "tuple[Executable, list[Any]]":
         """What serves these inputs, and those of them that it takes."""
 
+    def widen(self, dim: Dim, value: int) -> bool:
+        """Hears that a run measured `value` for `dim`. Gives whether to try the run again."""
+
     def latest(self) -> "Executable": ...
 
     def only(self) -> "Executable":
@@ -55,11 +58,19 @@ class Executable:
         self.entry_points = {entry.name: entry for entry in entries}
         self.entry_indices = {name: index for index, name in enumerate(self.entry_points)}
         self.written = read_written(self.description["metadata"], self.entry_points.values())
+        plans = self.description["programs"][0]["entry_plans"]
+        self.measuring = {
+            plan["entry"] for plan in plans if any("dimension" in x for x in plan["markers"])
+        }
+        """The entry points whose outputs' sizes may be known only after a run."""
         self._loaded: _pumice.Module | None = None
         self._lock = threading.Lock()
 
     def select(self, inputs: list[Any]) -> "tuple[Executable, list[Any]]":
         return self, inputs
+
+    def widen(self, dim: Dim, value: int) -> bool:
+        return False
 
     def latest(self) -> "Executable":
         return self

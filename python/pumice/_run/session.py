@@ -13,11 +13,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 import _pumice
-from pumice._errors import ArgumentError, OverflowWarning
+from pumice._errors import ArgumentError, ExecutionError, OverflowWarning
 from pumice._run.arrays import Inputs, name_arguments, name_inputs, read_inputs, write_back
 from pumice._run.description import Benchmark, Dispatch, EntryPoint, TensorInfo
 from pumice._run.device import claim_vulkan
-from pumice._run.device_tensor import DeviceTensor
+from pumice._run.device_tensor import DeviceTensor, to_device
 from pumice._run.executable import Executable, Source
 from pumice._support.dlpack import new_array
 from pumice._support.options import as_strings
@@ -46,22 +46,14 @@ class Session:
         Each is a new array or, if `on_device` is true or names it, a `DeviceTensor`.
         An input that the model changes in place is changed here too.
         """
-        executable, name, tensors = self._prepare(inputs, entry)
-        declared = executable.entry_points[name].outputs
-        staying = _choose_outputs(declared, on_device) if on_device else ()
-        index, handles = executable.entry_indices[name], _handles(tensors)
-        with self._lock:
-            runner = self._runner(executable)
-            outputs = {
-                x.name: DeviceTensor(shape, x.dtype, executable.device)
-                if x.name in staying
-                else new_array(shape, x.dtype)
-                for x, shape in zip(declared, runner.output_shapes(index, handles), strict=True)
-            }
-            if runner.run(index, handles, _handles(outputs.values())):
-                message, nodes = runner.overflows()
-                text = printable(message.decode(errors="replace"))
-                self._report(OverflowWarning(text, tuple(map(os.fsdecode, nodes))))
+        outputs = None
+        while outputs is None:
+            executable, name, tensors = self._prepare(inputs, entry)
+            declared = executable.entry_points[name].outputs
+            staying = _choose_outputs(declared, on_device) if on_device else ()
+            with self._lock:
+                run = self._run_measuring if name in executable.measuring else self._run
+                outputs = run(executable, name, _handles(tensors), staying)
         for output, target in executable.written.items():
             names = [x.name for x in find_entry(self._source.entry_points, entry).inputs]
             write_back(target, name_inputs(names, inputs).get(target), outputs.pop(output))
@@ -117,6 +109,41 @@ class Session:
 
     def _report(self, overflow: OverflowWarning) -> None:
         warnings.warn(overflow, skip_file_prefixes=(_PACKAGE,))
+
+    def _run(
+        self, executable: Executable, entry: str, handles: list[Any], staying: Collection[str]
+    ) -> dict[str, Any]:
+        runner, index = self._runner(executable), executable.entry_indices[entry]
+        declared = executable.entry_points[entry].outputs
+        outputs = {
+            x.name: DeviceTensor(shape, x.dtype, executable.device)
+            if x.name in staying
+            else new_array(shape, x.dtype)
+            for x, shape in zip(declared, runner.output_shapes(index, handles), strict=True)
+        }
+        if runner.run(index, handles, _handles(outputs.values())):
+            message, nodes = runner.overflows()
+            text = printable(message.decode(errors="replace"))
+            self._report(OverflowWarning(text, tuple(map(os.fsdecode, nodes))))
+        return outputs
+
+    def _run_measuring(
+        self, executable: Executable, entry: str, handles: list[Any], staying: Collection[str]
+    ) -> dict[str, Any] | None:
+        """None if a size was out of bounds, and the model is to be compiled for wider ones."""
+        runner, index = self._runner(executable), executable.entry_indices[entry]
+        try:
+            rooms = self._run(executable, entry, handles, ())
+        except ExecutionError:
+            excess, dims = runner.excess(index), list(executable.dims.values())
+            if excess and self._source.widen(dims[excess[0]], excess[1]):
+                return None
+            raise
+        outputs: dict[str, Any] = {}
+        for (name, room), shape in zip(rooms.items(), runner.result_shapes(index), strict=True):
+            array = room.reshape(-1)[: math.prod(shape)].reshape(shape)
+            outputs[name] = to_device(array, executable.device) if name in staying else array.copy()
+        return outputs
 
     def _prepare(self, inputs: Inputs, entry: str | None) -> tuple[Executable, str, list[Any]]:
         chosen = find_entry(self._source.entry_points, entry)

@@ -34,7 +34,7 @@ enum {
   PUMICE_OUT_OF_MEMORY = 6,
   PUMICE_DEVICE_LOST = 7,
   PUMICE_VULKAN_ERROR = 8,
-  PUMICE_EXECUTION_ERROR = 9, /* An index in the data was out of range. */
+  PUMICE_EXECUTION_ERROR = 9, /* An index, or a size, from the data was bad. */
   PUMICE_VALIDATION_ERROR = 10,
   PUMICE_CANCELLED = 11,
   PUMICE_INTERNAL_ERROR = -1
@@ -248,13 +248,19 @@ typedef struct PumiceRun {
 PUMICE_API PumiceStatus pumice_session_create(const PumiceModule *module,
                                               PumiceSession **session);
 /* The type that a run with these inputs would give one output. Its shape lasts
- * until the session is called with other inputs. */
+ * until the session is called with other inputs. A size that depends on the
+ * data is at its upper bound here, which is the room that the output needs. */
 PUMICE_API PumiceStatus pumice_session_output_type(PumiceSession *session,
                                                    const PumiceRun *run,
                                                    size_t index,
                                                    PumiceType *type);
 PUMICE_API PumiceStatus pumice_session_run(PumiceSession *session,
                                            const PumiceRun *run);
+/* The type that one output had in the entry point's latest run, whose elements
+ * lie densely at the start of its room. Ask before any other call on it. */
+PUMICE_API PumiceStatus pumice_session_result_type(PumiceSession *session,
+                                                   size_t entry, size_t index,
+                                                   PumiceType *type);
 /* Submits the whole run, so it cannot be cancelled, and returns. Host inputs
  * have been copied by then. Host outputs are written by the wait. */
 PUMICE_API PumiceStatus pumice_session_start(PumiceSession *session,

@@ -201,6 +201,10 @@ struct Session : detail::Handle<PumiceSession> {
     return detail::fetch<PumiceType>(pumice_session_output_type, get(), &view,
                                      index);
   }
+  PumiceType resultType(size_t entry, size_t index) {
+    return detail::fetch<PumiceType>(pumice_session_result_type, get(), entry,
+                                     index);
+  }
   void run(const Run &run) {
     PumiceRun view = run.view();
     check(pumice_session_run(get(), &view));

@@ -97,6 +97,18 @@ PumiceStatus pumice_session_run(PumiceSession *session,
   });
 }
 
+PumiceStatus pumice_session_result_type(PumiceSession *session, size_t entry,
+                                        size_t index, PumiceType *type) {
+  return guard([&]() -> Result<> {
+    PUMICE_REQUIRE(session);
+    PUMICE_REQUIRE(type);
+    PUMICE_ASSIGN(std::span types, session->session.resultTypes(entry));
+    PUMICE_TRY(checkIndex("output", index, types.size()));
+    *type = writeType(types[index].element, types[index].shape);
+    return {};
+  });
+}
+
 PumiceStatus pumice_session_start(PumiceSession *session,
                                   const PumiceRun *given) {
   return withRun(session, given, [&](const PumiceRun &run) -> Result<> {

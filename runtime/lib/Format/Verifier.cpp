@@ -48,6 +48,8 @@ private:
 
   Result<std::vector<uint64_t>> verifyTensors(const Tensors &tensors);
   Result<> verifyBound(const SizeT &size, const std::set<size_t> &dimensions);
+  Result<> verifyBound(const Tensors &tensors,
+                       const std::set<size_t> &dimensions);
   Result<Signature> verifyEntryPoint(const EntryPointT &entry);
   Result<> verifyProgram(const ProgramT &program);
   Result<> verifyCheck(const KnownAnswerCheckT &check, const ProgramT &program);
@@ -59,7 +61,7 @@ private:
   /// `open` has the loops and branches that have begun; an Else replaces its
   /// If.
   Result<> verifyMarker(const MarkerT &marker, std::vector<Flow> &open,
-                        const Scope &scope);
+                        Scope &scope);
   Result<> verifyDispatch(const DispatchT &dispatch, const ProgramT &program,
                           const Scope &scope);
 
@@ -166,6 +168,14 @@ Result<> ModuleVerifier::verifyBound(const SizeT &size,
   return {};
 }
 
+Result<> ModuleVerifier::verifyBound(const Tensors &tensors,
+                                     const std::set<size_t> &dimensions) {
+  for (const auto &tensor : tensors)
+    for (const auto &size : tensor->shape)
+      PUMICE_TRY(verifyBound(*size, dimensions));
+  return {};
+}
+
 Result<Signature> ModuleVerifier::verifyEntryPoint(const EntryPointT &entry) {
   Signature signature;
   PUMICE_ASSIGN(signature.inputs, verifyTensors(entry.inputs));
@@ -174,10 +184,7 @@ Result<Signature> ModuleVerifier::verifyEntryPoint(const EntryPointT &entry) {
     for (const auto &size : input->shape)
       if (std::optional<size_t> dimension = asDimension(size->terms))
         signature.dimensions.insert(*dimension);
-  for (const Tensors *tensors : {&entry.inputs, &entry.outputs})
-    for (const auto &tensor : *tensors)
-      for (const auto &size : tensor->shape)
-        PUMICE_TRY(verifyBound(*size, signature.dimensions));
+  PUMICE_TRY(verifyBound(entry.inputs, signature.dimensions));
   return signature;
 }
 
@@ -229,8 +236,7 @@ static Result<> verifySwaps(std::span<const Buffer> swaps, const Scope &scope) {
 }
 
 Result<> ModuleVerifier::verifyMarker(const MarkerT &marker,
-                                      std::vector<Flow> &open,
-                                      const Scope &scope) {
+                                      std::vector<Flow> &open, Scope &scope) {
   version = std::max<uint64_t>(version, 2);
   switch (marker.flow) {
   case Flow::For:
@@ -247,6 +253,16 @@ Result<> ModuleVerifier::verifyMarker(const MarkerT &marker,
       return invalid("it needs a condition of one byte");
     PUMICE_TRY(verifyBuffer(*marker.condition, scope));
     break;
+  case Flow::Measure:
+    if (!marker.condition || marker.condition->bytes() != sizeof(int32_t))
+      return invalid("it needs a value of four bytes");
+    PUMICE_TRY(verifyBuffer(*marker.condition, scope));
+    if (marker.dimension >= module.dimensions.size() ||
+        !scope.dimensions.insert(marker.dimension).second)
+      return invalid("it needs a dimension that has no value yet");
+    if (std::ranges::count(open, Flow::Measure) != std::ssize(open))
+      return invalid("a Measure cannot stand in a loop or a branch");
+    break;
   case Flow::Else:
     if (open.empty() || open.back() != Flow::If)
       return invalid("an Else must follow an If");
@@ -254,7 +270,7 @@ Result<> ModuleVerifier::verifyMarker(const MarkerT &marker,
     return {};
   case Flow::End:
     if (open.empty() || open.back() == Flow::If)
-      return invalid("an End must follow a For, a While or an Else");
+      return invalid("an End must follow a For, a While, an Else or a Measure");
     open.pop_back();
     return {};
   default:
@@ -315,6 +331,13 @@ Result<> ModuleVerifier::verifyEntryPlan(const PlanT &plan, size_t entry,
   scope.regions[Space::Output] = {signatures[entry].outputs, true};
   scope.dimensions = signatures[entry].dimensions;
   scope.mayHaveMarkers = true;
+  std::set<size_t> atEnd = scope.dimensions;
+  for (const auto &marker : plan.markers)
+    if (marker->flow == Flow::Measure)
+      atEnd.insert(marker->dimension);
+  const EntryPointT &signature = *module.entry_points[entry];
+  PUMICE_TRY(within(verifyBound(signature.outputs, atEnd), "entry point '",
+                    signature.name, "'"));
   return within(verifyPlan(plan, program, scope), "entry point '",
                 module.entry_points[entry]->name, "'");
 }

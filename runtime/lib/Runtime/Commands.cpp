@@ -13,8 +13,12 @@ void Encoder::copy(const Region &from, const Region &to) {
 }
 
 void Encoder::fill(const Region &region, uint8_t value) {
+  fillWords(region, value * 0x01010101U);
+}
+
+void Encoder::fillWords(const Region &region, uint32_t word) {
   vk.vkCmdFillBuffer(commands, region.buffer, region.offset, region.bytes,
-                     value * 0x01010101U);
+                     word);
 }
 
 void Encoder::fill(const Arena &arena, uint8_t value) {

@@ -15,6 +15,7 @@ public:
   void copy(const Region &from, const Region &to);
   /// Sets every byte. A region must be whole words.
   void fill(const Region &region, uint8_t value);
+  void fillWords(const Region &region, uint32_t word);
   void fill(const Arena &arena, uint8_t value);
 
   /// Orders dispatches after dispatches, and nothing else.

@@ -3,6 +3,7 @@
 #include "pumice/Format/Verifier.h"
 
 #include <algorithm>
+#include <cstring>
 
 using namespace pumice;
 
@@ -14,7 +15,7 @@ Result<Control> Control::create(const LoadedProgram &loaded) {
   control.loaded = &loaded;
   control.device.bytes = control.host.bytes = control.receipt.bytes =
       parameterBytes(*loaded.header, loaded.program());
-  control.answer.bytes = 1;
+  control.answer.bytes = sizeof(int32_t);
   PUMICE_ASSIGN(control.deviceMemory, loaded.allocate({{&control.device, 1}}));
   PUMICE_ASSIGN(
       control.hostMemory,
@@ -35,6 +36,7 @@ bool Control::write(std::span<const uint32_t> dimensions) {
   overflows.clear();
   std::ranges::copy(std::as_bytes(dimensions), sizes.begin());
   std::ranges::copy(bytesOfValue(noStatus), receipt.host().begin());
+  std::ranges::fill(answer.host(), std::byte{0});
   return needsUpload;
 }
 
@@ -56,10 +58,13 @@ void Control::encodeQuestion(Encoder &encoder, const Region &condition) const {
   encoder.readbackBarrier();
 }
 
-Result<bool> Control::readAnswer(const format::PlanT *plan) {
+Result<int32_t> Control::readAnswer(const format::PlanT *plan) {
   PUMICE_TRY(check(plan));
   // The rest of the run may still set the status, or never finish.
   isCurrent = false;
   std::ranges::copy(bytesOfValue(noStatus), receipt.host().begin());
-  return answer.host().front() != std::byte{0};
+  int32_t value = 0;
+  std::memcpy(&value, answer.host().data(), sizeof(value));
+  std::ranges::fill(answer.host(), std::byte{0});
+  return value;
 }

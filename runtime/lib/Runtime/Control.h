@@ -21,10 +21,11 @@ public:
   /// Fails unless the device finished that run, with a status of zero.
   Result<> check(const format::PlanT *plan);
 
-  /// Has the device report its status and `condition` in the middle of a run.
+  /// Has the device report its status and `condition`, of one or four bytes, in
+  /// the middle of a run.
   void encodeQuestion(Encoder &encoder, const Region &condition) const;
   /// Reads that report, once the device has made it.
-  Result<bool> readAnswer(const format::PlanT *plan);
+  Result<int32_t> readAnswer(const format::PlanT *plan);
 
   /// Those that `check` found, after any that init met.
   Overflows overflows;

@@ -10,6 +10,8 @@ using format::Flow;
 using enum Cursor::Step::Kind;
 
 Cursor::Step Cursor::advance(std::span<const uint32_t> dimensions) {
+  if (std::exchange(mustPublish, false))
+    return {Publish, frames.back().marker};
   if (marker < plan->markers.size() &&
       plan->markers[marker]->position == dispatch)
     return passMarker(dimensions);
@@ -34,6 +36,7 @@ Cursor::Step Cursor::passMarker(std::span<const uint32_t> dimensions) {
   }
   case Flow::While:
   case Flow::If:
+  case Flow::Measure:
     frames.push_back({index});
     return {Decide, index};
   case Flow::Else:
@@ -62,8 +65,11 @@ Cursor::Step Cursor::passEnd() {
   return step;
 }
 
-void Cursor::decide(bool condition) {
-  if (condition)
+void Cursor::decide(int32_t answer) {
+  mustPublish = plan->markers[frames.back().marker]->flow == Flow::Measure;
+  if (mustPublish)
+    measured.push_back(answer);
+  if (mustPublish || answer != 0)
     return;
   frames.back().isOver = true;
   skipBody();

@@ -22,6 +22,8 @@ public:
       Settle,
       /// The host must read the marker's condition, and call `decide`.
       Decide,
+      /// The value that was just measured must reach the parameter block.
+      Publish,
       Finish
     };
     Kind kind;
@@ -35,7 +37,10 @@ public:
 
   const format::PlanT &getPlan() const { return *plan; }
   Step advance(std::span<const uint32_t> dimensions);
-  void decide(bool condition);
+  /// `answer` is the condition, or the value that was measured.
+  void decide(int32_t answer);
+  /// The value that the latest Measure gave its dimension.
+  int32_t getMeasured() const { return measured.back(); }
   /// The range that `buffer` stands for on this trip. For a trip number, the
   /// offset is that in the table.
   format::Buffer resolve(format::Buffer buffer) const;
@@ -62,7 +67,9 @@ private:
   const format::PlanT *plan;
   /// The next of each.
   size_t dispatch = 0, marker = 0;
-  bool followsMarker = false;
+  bool followsMarker = false, mustPublish = false;
+  /// Later grids depend on these, so they tell one place from another too.
+  std::vector<int32_t> measured;
   std::vector<Frame> frames;
 };
 

@@ -49,12 +49,42 @@ EntryRunner::measure(std::span<const Input> inputs) {
                               : std::get<DeviceTensor>(input).type());
   }
   PUMICE_TRY(bindDimensions(*loaded.header, signature, inputTypes, dimensions));
+  PUMICE_TRY(measureOutputs(findRanges()));
+  return outputTypes;
+}
 
+void EntryRunner::forgetMeasured() {
+  for (const auto &marker : plan().markers)
+    if (marker->flow == format::Flow::Measure)
+      dimensions[marker->dimension] =
+          loaded.header->dimensions[marker->dimension]->max;
+}
+
+std::vector<Range> EntryRunner::findRanges() const {
+  std::vector<Range> ranges;
+  for (const auto &marker : plan().markers) {
+    if (marker->flow != format::Flow::Measure)
+      continue;
+    for (size_t i = ranges.size(); i < dimensions.size(); ++i)
+      ranges.push_back({dimensions[i], dimensions[i], 1});
+    const format::DimensionT &measured =
+        *loaded.header->dimensions[marker->dimension];
+    ranges[marker->dimension] = {measured.min, measured.max, measured.step};
+  }
+  return ranges;
+}
+
+Result<> EntryRunner::measureOutputs(Ranges ranges) {
   for (size_t i = 0; i < outputTypes.size(); ++i) {
     const format::TensorT &output = *signature.outputs[i];
     uint64_t bytes = elementBytes(output.element_type);
     for (size_t axis = 0; axis < output.shape.size(); ++axis) {
       int64_t size = evaluateSize(output.shape[axis]->terms, dimensions);
+      if (!ranges.empty()) {
+        PUMICE_ASSIGN(Interval bounds,
+                      boundSize(output.shape[axis]->terms, ranges));
+        size = bounds.max;
+      }
       if (size < 0)
         return fail(ErrorCode::InvalidArgument,
                     "the inputs are too small: axis ", axis, " of output '",
@@ -64,7 +94,22 @@ EntryRunner::measure(std::span<const Input> inputs) {
     }
     outputTypes[i] = {output.element_type, outputShapes[i], bytes};
   }
-  return outputTypes;
+  return {};
+}
+
+Result<> EntryRunner::takeMeasured(size_t index, int32_t value) {
+  const format::DimensionT &dimension = *loaded.header->dimensions[index];
+  int64_t min = dimension.min, max = dimension.max;
+  if (value < min || value > max || (value - min) % dimension.step != 0) {
+    excess = {index, value};
+    return fail(ErrorCode::Execution, "the model computed ", value,
+                " for the dimension '", dimension.name,
+                "', which was compiled for ", min, "..", max, ':',
+                dimension.step,
+                value < 0 ? "" : "; compile with bounds that hold it");
+  }
+  dimensions[index] = value;
+  return {};
 }
 
 Result<> EntryRunner::route(std::span<const Input> inputs,
@@ -147,6 +192,12 @@ Result<> EntryRunner::writeGuards() {
   return guards.write(*loaded.context);
 }
 
+Result<> EntryRunner::shrinkOutputs() {
+  PUMICE_TRY(measureOutputs({}));
+  traffic.shrinkOutputs(outputTypes);
+  return recordCopies(replay->uploadsControl);
+}
+
 Result<> EntryRunner::checkCancelled(const std::function<bool()> &cancelled,
                                      size_t submitted) {
   if (!cancelled)
@@ -164,10 +215,14 @@ Result<> EntryRunner::checkCancelled(const std::function<bool()> &cancelled,
 
 Result<> EntryRunner::submitParts(const std::function<bool()> &cancelled) {
   decisions.clear();
+  excess.reset();
+  bool hasMeasured = false;
   for (size_t index = 0, submitted = 0;; ++submitted) {
     PUMICE_TRY(checkCancelled(cancelled, submitted));
     // The copies travel with the run's first and last submissions.
     const Segment &segment = replay->segments[index];
+    if (segment.isLast() && hasMeasured)
+      PUMICE_TRY(shrinkOutputs());
     size_t parts[] = {Replay::CopiesIn, Replay::FirstSegment + index,
                       Replay::CopiesOut};
     PUMICE_TRY(replay->recording.submit(
@@ -176,17 +231,24 @@ Result<> EntryRunner::submitParts(const std::function<bool()> &cancelled) {
             .subspan(submitted == 0 && !replay->startsEmpty ? 0 : 1)));
     if (segment.isLast())
       return {};
-    bool decision = false;
+    int32_t decision = 0;
     if (segment.isDecided()) {
       PUMICE_TRY(replay->recording.wait());
       PUMICE_ASSIGN(decision, control.readAnswer(replay->plan));
       decisions.push_back(decision);
+      const format::MarkerT &marker =
+          *replay->plan->markers[segment.last.index];
+      if (marker.flow == format::Flow::Measure) {
+        PUMICE_TRY(takeMeasured(marker.dimension, decision));
+        hasMeasured = true;
+      }
     }
     PUMICE_ASSIGN(index, replays.follow(*replay, index, decision, bindings));
   }
 }
 
 Result<> EntryRunner::submit(const std::function<bool()> &cancelled) {
+  forgetMeasured();
   PUMICE_ASSIGN(replay, replays.find(bindings));
   PUMICE_TRY(recordCopies(control.write(dimensions)));
   Result<> submitted = submitParts(cancelled);

@@ -23,7 +23,8 @@ public:
   EntryRunner(const LoadedProgram &loaded, const SessionMemory &shared,
               const Ports &ports, size_t entry);
 
-  /// Checks the inputs, and gives the types of the outputs.
+  /// Checks the inputs, and gives the types of the outputs. A size that the run
+  /// will measure is at its upper bound.
   Result<std::span<const TensorType>> measure(std::span<const Input> inputs);
   /// If this fails, nothing is left running.
   Result<> start(std::span<const Input> inputs, std::span<const Output> outputs,
@@ -36,6 +37,7 @@ public:
   /// Runs again on the inputs that the ports hold, and transfers no tensors.
   Result<> repeat();
   const Overflows &overflows() const { return control.overflows; }
+  std::span<const TensorType> resultTypes() const { return outputTypes; }
   bool hasRun() const { return finishedOnce; }
   /// The plan for the sizes that were last measured.
   const format::PlanT &plan() const { return replays.planFor(dimensions); }
@@ -43,12 +45,22 @@ public:
   const LoadedProgram &loaded;
   /// After a run, these hold its inputs and sizes, so its plan can be repeated.
   Bindings bindings;
-  /// What the host decided in the latest run, in order.
-  std::vector<bool> decisions;
+  /// The conditions and sizes that the host read in the latest run, in order.
+  std::vector<int32_t> decisions;
+  /// The dimension and the value, if the latest run measured one out of bounds.
+  std::optional<std::pair<size_t, int32_t>> excess;
 
 private:
   Result<> route(std::span<const Input> inputs,
                  std::span<const Output> outputs);
+  /// Puts the dimensions that a run measures at their upper bounds.
+  void forgetMeasured();
+  /// What each dimension may still become; empty if the run measures none.
+  std::vector<Range> findRanges() const;
+  /// With `ranges`, the largest that the outputs can be.
+  Result<> measureOutputs(Ranges ranges);
+  Result<> takeMeasured(size_t index, int32_t value);
+  Result<> shrinkOutputs();
   Result<> recordCopies(bool uploadsControl);
   Result<> writeGuards();
   Result<> submit(const std::function<bool()> &cancelled);

@@ -187,6 +187,13 @@ void Pipelines::encode(Encoder &encoder, const Cursor &cursor,
     if (step.barrier || (serial && step.index > 0))
       encoder.computeBarrier();
     encodeDispatch(encoder, cursor, *plan.dispatches[step.index], bindings);
+  } else if (step.kind == Cursor::Step::Kind::Publish) {
+    size_t word = 1 + plan.markers[step.index]->dimension;
+    encoder.deviceBarrier();
+    encoder.fillWords(
+        bindings.parameters.slice(word * sizeof(uint32_t), sizeof(uint32_t)),
+        cursor.getMeasured());
+    encoder.deviceBarrier();
   } else if (step.kind == Cursor::Step::Kind::Settle) {
     const std::vector<format::Buffer> &swaps = plan.markers[step.index]->swaps;
     encoder.deviceBarrier();

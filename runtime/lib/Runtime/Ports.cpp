@@ -60,7 +60,7 @@ Result<> Traffic::addOutput(const Context &context, const Ports &ports,
                   " bytes, and there is room for ", room->size());
     Region staged = ports.outputs.host[index].slice(0, type.bytes);
     after.push_back({from, staged});
-    deliveries.emplace_back(staged.host(), room->data());
+    deliveries.emplace_back(index, room->data());
   } else if (const auto *tensor = std::get_if<DeviceTensor>(&output)) {
     TensorType found = tensor->type();
     if (found.element != type.element ||
@@ -73,11 +73,18 @@ Result<> Traffic::addOutput(const Context &context, const Ports &ports,
                   "the tensor is an earlier output too");
     PUMICE_ASSIGN(Region to, hold(context, *tensor));
     after.push_back({from, to});
+    deliveries.emplace_back(index, nullptr);
   }
   return {};
 }
 
+void Traffic::shrinkOutputs(std::span<const TensorType> types) {
+  for (size_t i = 0; i < after.size(); ++i)
+    after[i].from.bytes = types[deliveries[i].first].bytes;
+}
+
 void Traffic::deliver(const Context &context) const {
-  for (auto [from, to] : deliveries)
-    copyBytes(context, from, to);
+  for (size_t i = 0; i < after.size(); ++i)
+    if (std::byte *to = deliveries[i].second)
+      copyBytes(context, after[i].to.host().first(after[i].from.bytes), to);
 }

@@ -39,6 +39,8 @@ public:
                     const Input &input);
   Result<> addOutput(const Context &context, const Ports &ports, size_t index,
                      const TensorType &type, const Output &output);
+  /// Copies only as much of each output as these types take.
+  void shrinkOutputs(std::span<const TensorType> types);
   /// Copies staged outputs to the caller's memory, once the run has finished.
   void deliver(const Context &context) const;
   bool usesTensors() const { return !tensors.empty(); }
@@ -49,7 +51,9 @@ private:
   Result<Region> hold(const Context &context, const DeviceTensor &tensor);
 
   std::vector<DeviceTensor> tensors;
-  std::vector<std::pair<Bytes, std::byte *>> deliveries;
+  /// For each of `after`: its output, and where that goes on the host, if at
+  /// all.
+  std::vector<std::pair<size_t, std::byte *>> deliveries;
 };
 
 } // namespace pumice

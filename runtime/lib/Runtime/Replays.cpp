@@ -55,9 +55,13 @@ Result<> Replays::evaluateGrids(const Choice &choice,
                   "; the device allows 0 to ", limits[axis]);
     grids.push_back(count);
   }
-  for (const auto &marker : choice.plan->markers)
+  for (const auto &marker : choice.plan->markers) {
     if (marker->flow == format::Flow::For)
       grids.push_back(evaluateSize(marker->trips->terms, dimensions));
+    // Grids that are equal at a measured dimension's bound may differ below it.
+    if (marker->flow == format::Flow::Measure)
+      grids.insert(grids.end(), dimensions.begin(), dimensions.end());
+  }
   gridDimensions.assign(dimensions.begin(), dimensions.end());
   return {};
 }
@@ -94,14 +98,14 @@ Result<size_t> Replays::addSegment(Replay &replay, Cursor cursor,
   return index;
 }
 
-Result<size_t> Replays::follow(Replay &replay, size_t from, bool decision,
+Result<size_t> Replays::follow(Replay &replay, size_t from, int32_t answer,
                                const Bindings &bindings) const {
-  if (std::optional<size_t> known = replay.segments[from].next[decision])
+  if (std::optional<size_t> known = replay.segments[from].next)
     return *known;
   Cursor cursor = replay.segments[from].end;
   bool isDecided = replay.segments[from].isDecided();
   if (isDecided)
-    cursor.decide(decision);
+    cursor.decide(answer);
 
   size_t index = 0;
   if (auto found = replay.resumed.find(cursor); found != replay.resumed.end()) {
@@ -117,7 +121,8 @@ Result<size_t> Replays::follow(Replay &replay, size_t from, bool decision,
     if (isDecided)
       replay.resumed[cursor] = index;
   }
-  replay.segments[from].next[decision] = index;
+  if (!isDecided)
+    replay.segments[from].next = index;
   return index;
 }
 
@@ -129,7 +134,7 @@ Result<> Replays::record(Replay &replay, const Choice &choice,
   PUMICE_ASSIGN(size_t last,
                 addSegment(replay, Cursor(*choice.plan), bindings));
   while (choice.plan->markers.empty() && !replay.segments[last].isLast()) {
-    PUMICE_ASSIGN(last, follow(replay, last, false, bindings));
+    PUMICE_ASSIGN(last, follow(replay, last, 0, bindings));
   }
   replay.grids = grids;
   replay.plan = choice.plan;

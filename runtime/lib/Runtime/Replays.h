@@ -5,6 +5,7 @@
 #include "Ports.h"
 
 #include <map>
+#include <optional>
 
 namespace pumice {
 
@@ -12,9 +13,8 @@ namespace pumice {
 struct Segment {
   Cursor end;
   Cursor::Step last;
-  /// The segment after this one, once it is recorded, by the host's decision.
-  /// Without a decision it is the first.
-  std::array<std::optional<size_t>, 2> next;
+  /// The segment after this one, once it is recorded, unless the host decides.
+  std::optional<size_t> next;
 
   bool isDecided() const { return last.kind == Cursor::Step::Kind::Decide; }
   bool isLast() const { return last.kind == Cursor::Step::Kind::Finish; }
@@ -60,7 +60,7 @@ public:
   /// this allocates nothing.
   Result<Replay *> find(const Bindings &bindings);
   /// The segment after number `from`, which is recorded if need be.
-  Result<size_t> follow(Replay &replay, size_t from, bool decision,
+  Result<size_t> follow(Replay &replay, size_t from, int32_t answer,
                         const Bindings &bindings) const;
 
 private:

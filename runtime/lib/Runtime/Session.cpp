@@ -120,6 +120,19 @@ std::string Session::describeOverflow() const {
       "compile with --calibration, --keep-f32 or --precision bf16");
 }
 
+Result<std::span<const TensorType>> Session::resultTypes(size_t entry) {
+  PUMICE_ASSIGN(EntryRunner * runner, impl->runnerFor(entry));
+  if (!runner->hasRun())
+    return fail(ErrorCode::InvalidArgument, "the entry point has not run yet");
+  return runner->resultTypes();
+}
+
+Result<std::optional<std::pair<size_t, int32_t>>>
+Session::excess(size_t entry) {
+  PUMICE_ASSIGN(EntryRunner * runner, impl->runnerFor(entry));
+  return runner->excess;
+}
+
 Result<> Session::reset() {
   PUMICE_TRY(impl->checkIdle());
   if (impl->memory.states.empty())

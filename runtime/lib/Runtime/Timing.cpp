@@ -22,11 +22,11 @@ static void retrace(const EntryRunner &runner, const Visit &visit) {
   Cursor cursor(runner.plan());
   for (size_t decided = 0;;) {
     Cursor::Step step = cursor.advance(runner.bindings.dimensions);
-    if (step.kind == Finish || !visit(cursor, step))
+    bool isCutShort = step.kind == Decide && decided == runner.decisions.size();
+    if (step.kind == Finish || isCutShort || !visit(cursor, step))
       return;
     if (step.kind == Decide)
-      cursor.decide(decided < runner.decisions.size() &&
-                    runner.decisions[decided++]);
+      cursor.decide(runner.decisions[decided++]);
   }
 }
 

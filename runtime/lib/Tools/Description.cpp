@@ -113,6 +113,8 @@ public:
     Json json = {{"flow", flow}, {"position", marker.position}};
     if (marker.flow == format::Flow::For)
       json["trips"] = describe(*marker.trips);
+    if (marker.flow == format::Flow::Measure)
+      json["dimension"] = module.dimensions[marker.dimension]->name;
     return json;
   }
 

@@ -67,3 +67,29 @@ func.func @unsupported_inside(%x: tensor<4xf32>) -> tensor<4xf32> {
   }
   return %y : tensor<4xf32>
 }
+
+// -----
+
+!rows = tensor<?xi32, #pumice.sizes<s0>>
+module attributes {pumice.dims = [#pumice.dim<"n", 0, 8>]} {
+  func.func @before_its_measure(%count: tensor<i32>) -> !rows {
+    // expected-error @+1 {{uses the dimension "n" outside the body of its pumice.measure}}
+    %early = pumice.iota {axis = 0} : () -> !rows
+    %y = pumice.measure %count, %early {dimension = 0} : (tensor<i32>, !rows) -> !rows {
+    ^bb0(%n: tensor<i32>, %a: !rows):
+      pumice.yield %a : !rows
+    }
+    return %y : !rows
+  }
+}
+
+// -----
+
+func.func @undeclared(%count: tensor<i32>) -> tensor<i32> {
+  // expected-error @+1 {{expected a dimension that pumice.dims declares and no input has}}
+  %y = pumice.measure %count {dimension = 0} : (tensor<i32>) -> tensor<i32> {
+  ^bb0(%n: tensor<i32>):
+    pumice.yield %n : tensor<i32>
+  }
+  return %y : tensor<i32>
+}

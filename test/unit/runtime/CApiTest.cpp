@@ -6,6 +6,8 @@
 
 using namespace pumice::test;
 namespace v1 = pumice::v1;
+using pumice::format::Buffer;
+using pumice::format::Flow;
 using Values = std::vector<float>;
 
 static v1::Module loadBytes(const v1::Device &device, std::string_view bytes,
@@ -183,4 +185,60 @@ TEST(CApi, SeveralThreadsLoadAndRunSeveralModules) {
   std::vector<std::jthread> threads;
   for (float seed : {100, 200, 300, 400})
     threads.emplace_back(work, seed);
+}
+
+TEST(CApi, CancelsALoopThatNeverEnds) {
+  ModuleBuilder builder;
+  builder.addEntryPoint("main", {{"go", "1"}}, {{"y", "1"}});
+  builder.addProgram("portable");
+  builder.mark(Flow::While, Buffer(Space::Input, false, 0, 3, 1));
+  builder.dispatch(builder.entryPlan(), "1", {writes(Space::Output, 0, 1)},
+                   "a[0] = 1;");
+  builder.mark(Flow::End);
+  v1::Session session(
+      loadBytes(v1::Device::open({.validate = 1}), builder.serialize()));
+
+  int64_t shape[] = {1};
+  Values go = {1}, y(1);
+  v1::Run run{{v1::input(v1::makeType(PUMICE_F32, shape), go)},
+              {v1::output(y)}};
+  run.cancelled = [asked = 0]() mutable { return ++asked > 20; };
+  PumiceRun view = run.view();
+  EXPECT_TRUE(gives(pumice_session_run(session.get(), &view), PUMICE_CANCELLED,
+                    "after 20 submissions"));
+  go[0] = 0;
+  run.cancelled = {};
+  session.run(run);
+}
+
+TEST(CApi, GivesTheRealSizeOfAMeasuredOutput) {
+  ModuleBuilder builder;
+  builder.addDimension("n", 0, 4);
+  builder.addEntryPoint("main", {{"x", "1"}}, {{"y", "d0"}});
+  builder.addProgram("portable");
+  builder.entryPlan().arena_blocks = {4};
+  builder.dispatch(builder.entryPlan(), "1",
+                   {reads(Space::Input, 0, 1), writes(Space::Arena, 0, 1)},
+                   "b[0] = intBitsToFloat(int(a[0]));");
+  builder.mark(Flow::Measure, reads(Space::Arena, 0, 1));
+  builder.dispatch(
+      builder.entryPlan(), "d0",
+      {writes(Space::Output, 0, 4), reads(Space::Parameters, 0, 2)},
+      "if (i < b[1]) a[i] = b[1];");
+  builder.mark(Flow::End);
+  v1::Session session(
+      loadBytes(v1::Device::open({.validate = 1}), builder.serialize()));
+
+  int64_t shape[] = {1};
+  Values x = {2}, y(4, -1);
+  v1::Run run{{v1::input(v1::makeType(PUMICE_F32, shape), x)}, {v1::output(y)}};
+  EXPECT_EQ(session.outputType(run, 0).shape[0], 4);
+  session.run(run);
+  EXPECT_EQ(session.resultType(0, 0).shape[0], 2);
+  EXPECT_EQ(y, (Values{2, 2, -1, -1}));
+  x[0] = 5;
+  PumiceRun view = run.view();
+  EXPECT_TRUE(gives(pumice_session_run(session.get(), &view),
+                    PUMICE_EXECUTION_ERROR,
+                    "computed 5 for the dimension 'n'"));
 }

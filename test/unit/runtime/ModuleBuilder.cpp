@@ -181,6 +181,17 @@ ModuleBuilder::dispatch(format::PlanT &plan, const std::string &workgroups,
   return dispatch;
 }
 
+format::MarkerT &ModuleBuilder::mark(format::Flow flow,
+                                     std::optional<format::Buffer> condition) {
+  auto &marker =
+      entryPlan().markers.emplace_back(std::make_unique<format::MarkerT>());
+  marker->flow = flow;
+  marker->position = entryPlan().dispatches.size();
+  if (condition)
+    marker->condition = std::make_unique<format::Buffer>(*condition);
+  return *marker;
+}
+
 Result<> ModuleBuilder::write(const std::filesystem::path &path) {
   return writeModule(path, module, [&](size_t index, const WeightSink &sink) {
     return sink(std::as_bytes(std::span(weights[index])));

@@ -47,6 +47,10 @@ public:
                               std::vector<format::Buffer> arguments,
                               const std::string &body);
 
+  /// Appends a marker to the first entry plan, after its dispatches so far.
+  format::MarkerT &mark(format::Flow flow,
+                        std::optional<format::Buffer> condition = {});
+
   Result<> write(const std::filesystem::path &path);
   /// The bytes of the file.
   std::string serialize();

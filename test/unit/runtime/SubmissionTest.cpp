@@ -1,6 +1,7 @@
 #include "DeviceTest.h"
 #include "Interposer.h"
 #include "Runtime/Plans.h"
+#include "pumice/Format/Verifier.h"
 
 using namespace pumice;
 using namespace pumice::test;
@@ -89,4 +90,45 @@ TEST(Submissions, CancellingStopsBetweenThem) {
     EXPECT_EQ(y, -1);
     EXPECT_EQ(must(run(session, {})), Floats(1, done + 4));
   }
+}
+
+/// Counts in its state with `grid` workgroups on each trip, and once more
+/// after.
+static ModuleBuilder loop(const std::string &trips, const std::string &grid) {
+  ModuleBuilder builder;
+  builder.addState({"count", "1"});
+  builder.addEntryPoint("main", {}, {{"y", "1"}});
+  builder.addProgram("portable");
+  builder.mark(format::Flow::For).trips = parseSize(trips);
+  builder.dispatch(builder.entryPlan(), grid, {writes(Space::State, 0, 1)},
+                   "++a[0];");
+  builder.mark(format::Flow::End);
+  builder.dispatch(builder.entryPlan(), "1",
+                   {writes(Space::State, 0, 1), writes(Space::Output, 0, 1)},
+                   "b[0] = ++a[0];");
+  return builder;
+}
+
+TEST(Submissions, ALoopTooLongToKeepIsRecordedAsItRuns) {
+  ModuleBuilder builder = loop("110000", "0");
+  Session session = must(Session::create(
+      must(Module::load(must(Device::open({})), builder.build()))));
+  EXPECT_EQ(must(run(session, {})), Floats{1});
+  EXPECT_EQ(must(run(session, {})), Floats{2});
+}
+
+TEST(Submissions, MarkersMustNest) {
+  using enum format::Flow;
+  auto refuses = [](format::Flow last, std::string_view message) {
+    ModuleBuilder builder = loop("3", "1");
+    builder.mark(last, format::Buffer(Space::State, false, 0, 0, 1));
+    return failsWith(verifyModule(builder.module, 0), message,
+                     ErrorCode::InvalidModule);
+  };
+  EXPECT_TRUE(refuses(End, "an End must follow"));
+  EXPECT_TRUE(refuses(Else, "an Else must follow"));
+  EXPECT_TRUE(refuses(While, "lack an End"));
+  EXPECT_TRUE(refuses(For, "no count of trips"));
+  EXPECT_TRUE(refuses(Measure, "four bytes"));
+  EXPECT_TRUE(refuses(format::Flow{9}, "unknown flow 9"));
 }

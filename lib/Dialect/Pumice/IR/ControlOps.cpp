@@ -55,15 +55,25 @@ static LogicalResult verifyConditional(ControlOpInterface op) {
   return verifyControl(op);
 }
 
+static Type getScalarI32(MLIRContext *context) {
+  return RankedTensorType::get({}, IntegerType::get(context, 32));
+}
+
 LogicalResult ForOp::verifyRegions() {
   if (getCount().getSizes().size() != 1)
     return emitOpError() << "expected one size as its count";
-  return verifyControl(
-      *this, RankedTensorType::get({}, IntegerType::get(getContext(), 32)));
+  return verifyControl(*this, getScalarI32(getContext()));
 }
 
 LogicalResult WhileOp::verifyRegions() { return verifyConditional(*this); }
 
 LogicalResult IfOp::verifyRegions() { return verifyConditional(*this); }
+
+LogicalResult MeasureOp::verifyRegions() {
+  if (getInputs().empty() ||
+      getInputs().front().getType() != getScalarI32(getContext()))
+    return emitOpError() << "expected a tensor<i32> as its first operand";
+  return verifyControl(*this);
+}
 
 } // namespace mlir::pumice

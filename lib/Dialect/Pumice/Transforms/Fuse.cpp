@@ -32,13 +32,22 @@ static void splitWideConcat(ConcatOp op, size_t maxInputs) {
   op.getInputsMutable().assign(inputs);
 }
 
+/// A loop may end with a copy of what it carries, which takes the bytes of the
+/// upper bound. An output has room only for its actual size.
+static bool mayOverrun(Value result) {
+  auto loop = result.getDefiningOp<ControlOpInterface>();
+  return loop && loop.getNumCarried() > 0 &&
+         !cast<ShapedType>(result.getType()).hasStaticShape();
+}
+
 /// Every result needs a buffer of its own, written by a kernel.
 static void copyUncomputedResults(Operation *terminator) {
   GraphBuilder b(terminator);
   DenseSet<Value> seen;
   for (OpOperand &result : terminator->getOpOperands()) {
     Value value = result.get();
-    if (!value.getDefiningOp() || isAtRest(value) || !seen.insert(value).second)
+    if (!value.getDefiningOp() || isAtRest(value) || mayOverrun(value) ||
+        !seen.insert(value).second)
       result.set(MaterializeOp::create(b, value));
   }
 }

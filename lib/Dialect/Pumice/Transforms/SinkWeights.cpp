@@ -37,8 +37,8 @@ static void sink(Value tensor, BlockArgument argument) {
 
 static void sinkOperands(ControlOpInterface op,
                          const DenseMap<Value, int64_t> &fromWeights) {
-  // The carried tensors stay, and so does the condition of a branch.
-  unsigned first = isa<IfOp>(op) ? 1 : op.getNumCarried();
+  // The carried tensors stay, and so does what the host reads.
+  unsigned first = std::max(op.getNumCarried(), 1U);
   for (unsigned i : llvm::reverse(llvm::seq(first, op->getNumOperands()))) {
     auto isUnused = [&](Region &body) {
       return body.getArgument(i).use_empty();

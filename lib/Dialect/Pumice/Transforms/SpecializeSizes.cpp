@@ -29,6 +29,8 @@ findRowDims(func::FuncOp function, const Dims &dims, const Target &target) {
         if (size.isFunctionOfSymbol(dim))
           found.insert(dim);
   }
+  // A run chooses its variant before it has measured anything.
+  function.walk([&](MeasureOp op) { found.remove(op.getDimension()); });
   return work < kWorkWorthAVariant * target.computeUnits
              ? SmallVector<unsigned>()
              : llvm::to_vector(found);

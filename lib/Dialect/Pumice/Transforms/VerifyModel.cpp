@@ -90,22 +90,57 @@ static LogicalResult verifySlice(SliceOp op, const Dims &dims) {
   return success();
 }
 
+static bool usesDim(TypeRange tensors, unsigned position) {
+  return llvm::any_of(tensors, [&](Type tensor) {
+    return llvm::any_of(getShape(tensor), [&](AffineExpr axis) {
+      return axis.isFunctionOfSymbol(position);
+    });
+  });
+}
+
+static bool isMeasuredAround(Operation *op, unsigned position) {
+  for (auto outer = op->getParentOfType<MeasureOp>(); outer;
+       outer = outer->getParentOfType<MeasureOp>())
+    if (outer.getDimension() == position)
+      return true;
+  return false;
+}
+
 /// For a size that is not that of a tensor.
 static LogicalResult verifyAttributeSize(Operation *op, AffineExpr size,
                                          const Dims &dims, int64_t least) {
-  for (auto [position, dim] : llvm::enumerate(dims.getAll())) {
-    auto hasDim = [&](Type input) {
-      return llvm::any_of(getShape(input), [&](AffineExpr axis) {
-        return axis.isFunctionOfSymbol(position);
-      });
-    };
-    if (size.isFunctionOfSymbol(position) &&
-        llvm::none_of(op->getParentOfType<func::FuncOp>().getArgumentTypes(),
-                      hasDim))
+  TypeRange inputs = op->getParentOfType<func::FuncOp>().getArgumentTypes();
+  for (auto [position, dim] : llvm::enumerate(dims.getAll()))
+    if (size.isFunctionOfSymbol(position) && !usesDim(inputs, position) &&
+        !isMeasuredAround(op, position))
       return op->emitOpError() << "uses the dimension " << dim.getName()
                                << ", which no input has";
-  }
   return verifySize(op->getLoc(), size, dims, least);
+}
+
+/// Nothing may need the dimension before `measure` has given it its value.
+static LogicalResult verifyMeasure(MeasureOp measure, const Dims &dims) {
+  uint64_t position = measure.getDimension();
+  auto function = measure->getParentOfType<func::FuncOp>();
+  if (position >= dims.getAll().size() ||
+      usesDim(function.getArgumentTypes(), position))
+    return measure.emitOpError()
+           << "expected a dimension that pumice.dims declares and no input has";
+  if (!isa<func::FuncOp, MeasureOp>(measure->getParentOp()))
+    return measure.emitOpError() << "cannot stand in a loop or a branch";
+  WalkResult walk = function.walk([&](Operation *op) -> WalkResult {
+    auto other = dyn_cast<MeasureOp>(op);
+    if (other && other != measure && other.getDimension() == position)
+      return op->emitOpError() << "measures a dimension for the second time";
+    if (op->isAncestor(measure) || measure->isAncestor(op) ||
+        !usesDim(op->getResultTypes(), position) ||
+        usesDim(op->getOperandTypes(), position))
+      return success();
+    return op->emitOpError()
+           << "uses the dimension " << dims.getAll()[position].getName()
+           << " outside the body of its pumice.measure";
+  });
+  return failure(walk.wasInterrupted());
 }
 
 static LogicalResult verifyTrips(ForOp loop, const Dims &dims) {
@@ -237,7 +272,11 @@ static LogicalResult verifyFunction(func::FuncOp function, const Dims &dims,
   for (Value argument : function.getArguments())
     if (failed(verifyTensor(argument, dims, target)))
       return failure();
-  return verifyBlock(function.front(), dims, target, /*depth=*/0);
+  return success(
+      succeeded(verifyBlock(function.front(), dims, target, /*depth=*/0)) &&
+      llvm::all_of(collect<MeasureOp>(function), [&](MeasureOp measure) {
+        return succeeded(verifyMeasure(measure, dims));
+      }));
 }
 
 /// For a function that earlier stages have been run on, and that may have been

@@ -25,6 +25,7 @@ from pumice._onnx.ops import (  # noqa: F401
     regions,
     resampling,
     reshaping,
+    selection,
     sequences,
     signals,
     slicing,

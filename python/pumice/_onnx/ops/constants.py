@@ -9,7 +9,7 @@ from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, ratios, sizes, text, values, views
 from pumice._ir.sizes import Size
-from pumice._ir.values import Constant, Value
+from pumice._ir.values import Constant, Known, Value
 from pumice._onnx.node import Node
 from pumice._onnx.registry import operator
 
@@ -32,15 +32,22 @@ def constant(node: Node) -> Value:
     return given[0]
 
 
-@operator("ConstantOfShape", "value", limits="The shape is known at import.")
+@operator("ConstantOfShape", "value")
 def constant_of_shape(node: Node) -> Value:
+    node.measure("input")
     fill = node.attribute("value", Constant(0, text.F32))
     return views.broadcast(views.reshape(fill, ()), tuple(node.sizes("input") or ()))
 
 
-@operator("Range", "stash_type", limits="The inputs are known at import, or are sizes.")
+@operator("Range", "stash_type")
 def make_range(node: Node) -> Value:
-    start, delta = (views.reshape(node.inputs[i], ()) for i in (0, 2))
+    start, limit, delta = (views.reshape(x, ()) for x in node.inputs)
+    if isinstance(start, Known) and isinstance(delta, Known) and _counts_up(start, delta):
+        # The limit is then likely to be the size of other tensors too.
+        node.measure("limit")
+    unknown = [x for x in (start, node.required("limit"), delta) if not isinstance(x, Known)]
+    if unknown and node.may_measure(*unknown):
+        return _measure_range(node, start, limit, delta)
     count = _count_range(node.number("start"), node.number("limit"), node.number("delta"))
     first, step = ew.widen(start), ew.widen(delta)
     if isinstance(count, int) and count <= values.MAX_INLINE_ELEMENTS:
@@ -49,6 +56,25 @@ def make_range(node: Node) -> Value:
         steps = indexing.positions(count, dtype=step.dtype)
     steps = steps if node.number("delta") == 1 else ew.multiply(steps, step)
     return ew.cast(steps if node.number("start") == 0 else ew.add(steps, first), start.dtype)
+
+
+def _counts_up(start: Known, delta: Known) -> bool:
+    first, step = start.array.item(), delta.array.item()
+    return isinstance(first, int) and isinstance(step, int) and first >= 0 and step > 0
+
+
+def _measure_range(node: Node, start: Value, limit: Value, delta: Value) -> Value:
+    first, step = ew.widen(start), ew.widen(delta)
+    span = ew.subtract(ew.widen(limit), first)
+    if text.is_float(step.dtype):
+        count = ew.cast(ew.ceil(ew.divide(span, step)), text.I64)
+    else:
+        count = ew.add(
+            ew.divide(span, step), ew.cast(ew.not_equal(ew.remainder(span, step), 0), step.dtype)
+        )
+        count = ew.select(ew.equal(ew.less(span, 0), ew.less(step, 0)), count, 0)
+    steps = indexing.positions(node.measure_count(ew.maximum(count, 0)), dtype=step.dtype)
+    return ew.cast(ew.add(ew.multiply(steps, step), first), start.dtype)
 
 
 def _count_range(start: Any, limit: Any, delta: Any) -> Size:

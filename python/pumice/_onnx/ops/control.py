@@ -57,8 +57,8 @@ def choose(node: Node) -> list[Value]:
 @operator(
     "Loop",
     "body",
-    limits="Carried tensors keep their shapes, and a loop with scan outputs makes a number of "
-    "trips that is fixed or a size. Any other loop is unrolled, "
+    limits="Carried tensors keep their shapes, and a loop with scan outputs has an M "
+    "that is fixed or a size. Any other loop is unrolled, "
     f"to at most {MAX_UNROLLED_TRIPS} trips.",
 )
 def loop(node: Node) -> list[Value]:
@@ -107,9 +107,16 @@ class _LoopConverter:
         if count is not None and (stacked or sizes.bounds(count)[1] <= _MAX_COUNTED_TRIPS):
             finals = builder.repeat(count, trip, [*results, *stacked])
         elif stacked:
-            raise UnsupportedError("the length of its scan outputs depends on data")
+            room = self._find_room()
+            *finals, trips = self._repeat_while(
+                builder, trip, goes_on, builder.stack(room, trip, [*results, *stacked])
+            )
+            count = self._node.measure_count(trips, sizes.bounds(room)[1])
+            finals[len(tensors) :] = [
+                indexing.truncate(x, 0, count) for x in finals[len(tensors) :]
+            ]
         else:
-            finals = self._repeat_while(builder, trip, goes_on, results)
+            *finals, _ = self._repeat_while(builder, trip, goes_on, results)
 
         stacks = iter(finals[len(tensors) :])
         outputs = [
@@ -163,15 +170,27 @@ class _LoopConverter:
             return None
         return sizes.maximum(self._limit.array.item(), 0)
 
+    def _find_room(self) -> sizes.Size:
+        """For the scan outputs of a loop that its condition may end."""
+        if not isinstance(self._limit, Known):
+            raise UnsupportedError("nothing bounds the length of its scan outputs")
+        room = sizes.maximum(self._limit.array.item(), 0)
+        if sizes.bounds(room)[1] > _MAX_COUNTED_TRIPS:
+            raise UnsupportedError(
+                f"its scan outputs have up to {room} rows; the limit is {_MAX_COUNTED_TRIPS}"
+            )
+        return room
+
     def _repeat_while(
         self, builder: control.Loop, trip: control.Argument, goes_on: Value, results: list[Value]
     ) -> list[Value]:
+        """The last result is the number of trips."""
         starts, following = self._condition, ew.add(trip, 1)
         if self._limit:
             starts = ew.bitwise_and(starts, ew.greater(self._limit, 0))
             goes_on = ew.bitwise_and(goes_on, ew.less(ew.cast(following, I64), self._limit))
         builder.carry(Constant(0, I32), trip)
-        return builder.repeat_while(starts, goes_on, [*results, following])[:-1]
+        return builder.repeat_while(starts, goes_on, [*results, following])
 
 
 def _find_appended(sequence: Value, earlier: Stack) -> Value:

@@ -103,10 +103,15 @@ def _find(node: Node, *, least: bool) -> Value:
 
 
 # The results are in order whatever `sorted` says, which it allows.
-@operator("TopK", "axis", "largest", "sorted", limits="K is known at import, or is a size.")
+@operator("TopK", "axis", "largest", "sorted")
 def top_k(node: Node) -> list[Value]:
-    x, count = node.inputs[0], node.number("K")
+    x = node.inputs[0]
     axis = wrap_axis(node.attribute("axis"), x.rank)
+    size = x.shape[axis]
+    node.measure(
+        "K", lambda _, k: sizes.minimum(node.measure_count(k, sizes.bounds(size)[1]), size)
+    )
+    count = node.number("K")
     if min(sizes.bounds(count)[0], sizes.bounds(x.shape[axis] - count)[0]) < 0:
         raise ModelError(f"axis {axis} of {sizes.describe(x.shape)} may not have {count} elements")
     indices = ordering.top_k(x, count, axis, least=not node.attribute("largest"))

@@ -9,8 +9,10 @@ from pumice._onnx.node import Node
 from pumice._onnx.registry import operator
 
 
-@operator("Reshape", "allowzero", limits="The shape is known at import.")
+@operator("Reshape", "allowzero", limits="The shape is known at import, or holds measured sizes.")
 def reshape(node: Node) -> Value:
+    # Nothing would show that a size which is measured only now fits the input.
+    node.measure("shape", lambda *_: None)
     x, shape = node.inputs[0], node.sizes("shape") or []
     if not node.attribute("allowzero"):
         if 0 in shape[x.rank :]:
@@ -58,8 +60,9 @@ def transpose(node: Node) -> Value:
     return views.transpose(x, node.attribute("perm", range(x.rank)[::-1]))
 
 
-@operator("Expand", limits="The shape is known at import.")
+@operator("Expand")
 def expand(node: Node) -> Value:
+    node.measure("shape")
     x, shape = node.inputs[0], tuple(node.sizes("shape") or ())
     return views.broadcast(x, views.broadcast_shapes([x.shape, shape]))
 
@@ -69,8 +72,9 @@ def concat(node: Node) -> Value:
     return views.concat(node.inputs, wrap_axis(node.attribute("axis"), node.inputs[0].rank))
 
 
-@operator("Tile", limits="The repeats are known at import.")
+@operator("Tile")
 def tile(node: Node) -> Value:
+    node.measure("repeats")
     x, repeats = node.inputs[0], node.sizes("repeats") or []
     if len(repeats) != x.rank:
         raise ModelError(f"the repeats {describe(repeats)} do not fit {describe(x.shape)}")

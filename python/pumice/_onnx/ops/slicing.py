@@ -1,21 +1,33 @@
 """Operators that take part of a tensor, or pad it."""
 
 from pumice._errors import ModelError
-from pumice._ir import sizes, slicing
+from pumice._ir import elementwise as ew
+from pumice._ir import indexing, sizes, slicing
 from pumice._ir.axes import wrap_axes, wrap_axis
-from pumice._ir.sizes import describe
+from pumice._ir.sizes import Size, describe
 from pumice._ir.values import Value
 from pumice._onnx.node import Node
 from pumice._onnx.registry import operator
 
 
-@operator(
-    "Slice", limits="Starts and ends are known at import or are sizes; axes and steps are known."
-)
+@operator("Slice", limits="The axes and steps are known at import.")
 def slice_tensor(node: Node) -> Value:
-    x, starts, ends = node.inputs[0], node.sizes("starts") or [], node.sizes("ends") or []
-    axes = wrap_axes(node.integers("axes") or range(len(starts)), x.rank)
-    steps = node.integers("steps") or [1] * len(starts)
+    x, given, strides = node.inputs[0], node.integers("axes"), node.integers("steps")
+
+    def measure_within(i: int, index: Value) -> Size | None:
+        """The size of the axis bounds a start or an end that comes from data."""
+        if (given and i >= len(given)) or (strides and min(strides) < 1):
+            return None
+        size = x.shape[wrap_axis(given[i] if given else i, x.rank)]
+        end = indexing.size(size, index.dtype)
+        index = ew.select(ew.less(index, 0), ew.add(index, end), index)
+        return node.measure_count(ew.clamp(index, 0, end), sizes.bounds(size)[1])
+
+    node.measure("starts", measure_within)
+    node.measure("ends", measure_within)
+    starts, ends = node.sizes("starts") or [], node.sizes("ends") or []
+    axes = wrap_axes(given or range(len(starts)), x.rank)
+    steps = strides or [1] * len(starts)
     if not len(starts) == len(ends) == len(axes) == len(steps):
         raise ModelError("starts, ends, axes and steps differ in length")
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
@@ -39,8 +51,9 @@ def split(node: Node) -> list[Value]:
     return slicing.split(x, axis, parts)
 
 
-@operator("Pad", "mode", limits="The pads are known at import, or are sizes.")
+@operator("Pad", "mode", limits="Pads that come from data are not negative.")
 def pad(node: Node) -> Value:
+    node.measure("pads")
     mode = node.choice("mode", ["constant", "edge", "reflect", "wrap"])
     x, pads, given = node.inputs[0], node.sizes("pads") or [], node.integers("axes")
     axes = range(x.rank) if given is None else wrap_axes(given, x.rank)

@@ -52,6 +52,12 @@ public:
   /// A warning that names the first of them; empty if there was none.
   std::string describeOverflow() const;
 
+  /// The types of the outputs of the entry point's latest run. They differ from
+  /// those of outputTypes() where the run measured a dimension.
+  Result<std::span<const TensorType>> resultTypes(size_t entry);
+  /// The dimension and the value, if that run measured one outside its bounds.
+  Result<std::optional<std::pair<size_t, int32_t>>> excess(size_t entry);
+
   /// Zeroes the state.
   Result<> reset();
 

@@ -1,4 +1,4 @@
-// Loops and branches.
+// Loops, branches, and sizes that depend on data.
 
 class Pumice_ControlOp<string mnemonic>
     : Pumice_Op<mnemonic, [Pure, Opaque, Stored, IsolatedFromAbove, SingleBlock,
@@ -79,5 +79,27 @@ def Pumice_IfOp : Pumice_ControlOp<"if"> {
   let regions = (region SizedRegion<1>:$thenRegion, SizedRegion<1>:$elseRegion);
   let assemblyFormat =
       !strconcat("operands", Pumice_TypeFormat, " $thenRegion `else` $elseRegion");
+  let extraClassDeclaration = "unsigned getNumCarried() { return 0; }";
+}
+
+def Pumice_MeasureOp : Pumice_ControlOp<"measure"> {
+  let summary = "Gives a dimension a value that the model has computed";
+  let description = [{
+    The first operand is one i32, which the host reads. It becomes the value of
+    the module's dimension number `dimension`, and then the body runs, with an
+    argument for each operand. A value outside the dimension's bounds fails the
+    run. Tensors of that size start in the body, and may be its results. A
+    measure can stand in another, but not in a loop or a branch.
+
+    ```mlir
+    %y = pumice.measure %count {dimension = 0}
+        : (tensor<i32>) -> tensor<?xi32, #pumice.sizes<s0>> {
+    ^bb0(%n: tensor<i32>):
+      %i = pumice.iota {axis = 0} : () -> tensor<?xi32, #pumice.sizes<s0>>
+      pumice.yield %i : tensor<?xi32, #pumice.sizes<s0>>
+    }
+    ```
+  }];
+  let arguments = !con(commonArguments, (ins I64Attr:$dimension));
   let extraClassDeclaration = "unsigned getNumCarried() { return 0; }";
 }

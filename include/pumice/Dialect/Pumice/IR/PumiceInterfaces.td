@@ -83,7 +83,7 @@ def InPlaceOpInterface : Pumice_Interface<"InPlaceOpInterface"> {
 
 def ControlOpInterface : Pumice_Interface<"ControlOpInterface"> {
   let description = [{
-    A loop or a branch. Each of its regions has an argument for each operand,
+    A loop, a branch or a measure. Each of its regions has an argument for each operand,
     and yields a tensor for each result.
   }];
   let methods = [

@@ -103,7 +103,7 @@ def Pumice_KernelOp : Pumice_RegionOp<"kernel"> {
 }
 
 def Pumice_YieldOp : Pumice_Op<"yield",
-    [Pure, Terminator, ParentOneOf<["InitOp", "KernelOp", "ForOp", "WhileOp", "IfOp"]>]> {
+    [Pure, Terminator, ParentOneOf<["InitOp", "KernelOp", "ForOp", "WhileOp", "IfOp", "MeasureOp"]>]> {
   let summary = "The results of a region";
   let arguments = (ins Variadic<Pumice_Tensor>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";

@@ -1,0 +1,121 @@
+"""Sizes that depend on data, against ONNX Runtime."""
+
+import re
+
+import numpy as np
+import pytest
+
+import pumice
+from pumice._commands.cli import main
+from support.onnx_text import agree, parse, random
+from support.tools import succeed
+
+
+def test_boolean_indexing_and_its_inverse(checked_device):
+    """As PyTorch exports `y[x > 0] = 2 * x[x > 0]`. One mask is measured once."""
+    model = parse("""main (float[n, 5] x) => (float[] picked, float[] y, int64[] where, float mean)
+        <float zero = {0}> {
+        mask = Greater (x, zero)
+        where = NonZero (mask)
+        indices = Transpose (where)
+        picked = GatherND (x, indices)
+        doubled = Add (picked, picked)
+        again = NonZero (mask)
+        places = Transpose (again)
+        y = ScatterND (x, places, doubled)
+        mean = ReduceSum <keepdims = 0> (picked)
+    }""")
+    module = pumice.compile(model, dims={"n": (1, 40)}, device=checked_device)
+    assert len(module.dims) == 2
+    for x in (random(3, 5), random(40, 5), -np.ones((2, 5), "f4"), np.ones((40, 5), "f4")):
+        agree(module, model, x)
+    x = random(3, 5)
+    assert np.array_equal(module.run([x], on_device=True)["picked"], x[x > 0])
+    assert module.benchmark([x], warmup=0, limit=0.01).device_seconds > 0
+
+
+SPEECH = """main (float[40] durations) => (float[] y) <int64 zero = {0}, int64 one = {1},
+    int64[1] first = {0}, int64[1] two = {2}> {
+    sum = ReduceSum <keepdims = 0> (durations)
+    total = Cast <to = 7> (sum)
+    [frames] times = Range (zero, total, one)
+    length = Unsqueeze (total, first)
+    shape = Concat <axis = 0> (two, length)
+    ones = ConstantOfShape <value = float[1] {1}> (shape)
+    ramp = Cast <to = 1> (times)
+    y = Add (ones, ramp)
+}"""
+
+
+def lasting(frames):
+    return np.float32([frames] + [0] * 39)
+
+
+def test_python_widens_bounds_as_it_needs(checked_device, tmp_path):
+    model = parse(SPEECH)
+    module = pumice.compile(model, device=checked_device)
+    for frames in (7, 3000, 0, 7):
+        agree(module, model, lasting(frames))
+    with pytest.raises(pumice.ExecutionError, match="computed -2 for the dimension"):
+        module(lasting(-2))
+    with pytest.raises(pumice.ArgumentError, match=r"dims=\{'measured:frames': \(MIN, MAX\)\}"):
+        module.save(tmp_path / "model.pumice")
+
+
+def test_a_saved_module_needs_bounds(checked_device, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model.onnx").write_bytes(parse(SPEECH).SerializeToString())
+    command = ["compile", "model.onnx", "-o", "model.pumice", "--target=portable"]
+    assert main(command) != 0
+    [flag] = re.findall(r"give --dim (\S+)", capsys.readouterr().err)
+    assert main([*command, "--dim", flag.replace("MAX", "50")]) == 0
+
+    np.save("x.npy", lasting(9))
+    succeed("pumice-run", "model.pumice", "--input", "@x.npy", "--output", "@y.npy", cwd=tmp_path)
+    assert np.load("y.npy").shape == (2, 9)
+    with pytest.raises(pumice.ExecutionError, match=r"51 for .*'measured:frames'.* 1\.\.50"):
+        pumice.load("model.pumice", checked_device)(lasting(51))
+
+
+def test_slices_counts_and_ranges_from_data(checked_device):
+    model = parse("""main (float[40] x) => (float[] tail, float[] top, float[] steps, float[] kept)
+        <int64[1] far = {1000}, int64[1] back = {20}, float zero = {0}, float step = {-0.125}> {
+        best = ArgMax (x)
+        start = Sub (best, back)
+        tail = Slice (x, start, far)
+        top, ranks = TopK (x, best)
+        least = ReduceMin <keepdims = 0> (x)
+        steps = Range (zero, least, step)
+        mask = Less (tail, zero)
+        kept = Compress (tail, mask)
+    }""")
+    module = pumice.compile(model, device=checked_device)
+    for best in (3, 33):
+        x = random(40)
+        x[best] = 2
+        agree(module, model, x)
+
+
+def test_scan_outputs_of_a_loop_that_data_ends(checked_device):
+    model = parse("""main (float x) => (float y, float[] all)
+        <int64 most = {6}, bool go = {1}, float limit = {50}> {
+        y, all = Loop (most, go, x) <body = f (int64 i, bool c, float a)
+            => (bool more, float b, float seen) {
+            b = Add (a, a)
+            seen = Identity (a)
+            more = Less (b, limit)
+        }>
+    }""")
+    module = pumice.compile(model, device=checked_device)
+    for x in (40, 7, 0.1):
+        agree(module, model, np.float32(x))
+
+
+def test_non_maximum_suppression(checked_device):
+    model = parse("""main (float[2, n, 4] boxes, float[2, 3, n] scores) => (int64[] kept)
+        <int64[1] most = {7}, float[1] overlap = {0.2}, float[1] least = {0.5}> {
+        kept = NonMaxSuppression (boxes, scores, most, overlap, least)
+    }""")
+    module = pumice.compile(model, dims={"n": (1, 64)}, device=checked_device)
+    for count, scale in [(50, 1), (5, 1), (9, 0)]:
+        agree(module, model, random(2, count, 4), random(2, 3, count) * scale)
