@@ -34,7 +34,7 @@ def load_vit() -> tuple[Any, dict[str, Any]]:
 
 
 # Each with the relative L2 error to allow.
-MODELS = {"minilm": (load_minilm, 0.15), "vit": (load_vit, 0.15)}
+MODELS = {"minilm": (load_minilm, 0.1), "vit": (load_vit, 0.05)}
 
 
 def check(name: str) -> bool:
@@ -42,11 +42,16 @@ def check(name: str) -> bool:
     model, inputs = load()
     want = model.eval().requires_grad_(False)(**inputs)[0].numpy()
     got = pumice.compile(model, inputs, precision="f16", quantize="w8a8")(**inputs)
+    if "attention_mask" in inputs:
+        # Nothing reads the results for padding.
+        got, want = (x * inputs["attention_mask"].numpy()[..., None] for x in (got, want))
+        a, b = got.sum(1), want.sum(1)
+        cosines = np.vecdot(a, b) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
+        note = f"least cosine between a sentence's embeddings {cosines.min():.4f}"
+    else:
+        note = f"best classes {np.argsort(-got[0])[:3]}, and in f32 {np.argsort(-want[0])[:3]}"
     error = np.linalg.norm(got - want) / np.linalg.norm(want)
-    cosines = np.vecdot(got, want) / np.linalg.norm(got, axis=-1) / np.linalg.norm(want, axis=-1)
-    print(f"{name}: relative L2 error {error:.3f}, least cosine of a row {cosines.min():.4f}")
-    if name == "vit":
-        print(f"  best classes {np.argsort(-got[0])[:3]}; in f32 {np.argsort(-want[0])[:3]}")
+    print(f"{name}: relative L2 error {error:.3f}; {note}")
     return bool(error <= tolerance)
 
 
