@@ -135,6 +135,13 @@ Vector MergePartsOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   return sum * emitReciprocalOrZero(total);
 }
 
+Vector RescaleOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+  Vector codes = convert<arith::SIToFPOp>(emitter.valueAt(getInput(), index),
+                                          emitter.builder.getF32Type());
+  auto zero = static_cast<double>(getZeroAttr().getInt());
+  return getScale().convertToDouble() * (-zero + codes);
+}
+
 /// The level that the low bits of `code` choose, found by bisection.
 static Vector lookUp(ArrayRef<float> levels, const Vector &code) {
   ImplicitLocOpBuilder &builder = code.getBuilder();

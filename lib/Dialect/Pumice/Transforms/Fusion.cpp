@@ -165,8 +165,8 @@ private:
     auto isInside = [&](Operation *op) {
       return llvm::is_contained(group.ops, op);
     };
-    // A trailing view, or a second form of a stored value, is better left to
-    // the kernels that read it.
+    // A trailing view, the floats of bytes, or a second form of a stored value
+    // is better left to the kernels that read it.
     SmallVector<Operation *> epilogue(llvm::drop_begin(group.ops));
     for (Operation *op : llvm::reverse(epilogue)) {
       bool isLast = llvm::none_of(op->getUsers(), [&](Operation *user) {
@@ -174,7 +174,7 @@ private:
                user->hasTrait<trait::Opaque>();
       });
       if (isLast && isa<FreeOpInterface>(op) &&
-          (isa<ViewOpInterface>(op) || members[op].isOnlyCut ||
+          (isa<ViewOpInterface, RescaleOp>(op) || members[op].isOnlyCut ||
            !op->getOperand(0).hasOneUse())) {
         llvm::erase(group.ops, op);
         members.erase(op);

@@ -152,11 +152,33 @@ static void gatherBytes(GatherOp op) {
   replaceWith(op, b.cast(steps, element));
 }
 
+/// Between a quantizing and a dequantizing with constant parameters, as in a
+/// static QDQ pair, only the bytes need be stored.
+static void rescaleBytes(arith::MulFOp op) {
+  if (!getElementTypeOrSelf(op).isF32() ||
+      !op.getLhs().getDefiningOp<arith::SIToFPOp>())
+    return;
+  GraphBuilder b(op);
+  std::optional<Codes> codes = Codes::match(b, op);
+  APInt zero(32, 0);
+  APFloat scale(0.F);
+  if (!codes || !matchPattern(codes->scale, m_ConstantFloat(&scale)) ||
+      (codes->zero && !matchPattern(codes->zero, m_ConstantInt(&zero))))
+    return;
+  auto flipped = codes->bytes.getDefiningOp<arith::XOrIOp>();
+  if (isa_and_present<arith::FPToSIOp, arith::FPToUIOp>(
+          (flipped ? flipped.getLhs() : codes->bytes).getDefiningOp()))
+    replaceWith(op, RescaleOp::create(b, op.getType(), codes->bytes,
+                                      b.getIntegerAttr(b.getI32Type(), zero),
+                                      b.getFloatAttr(b.getF32Type(), scale)));
+}
+
 namespace {
 struct MultiplyBytesPass : impl::MultiplyBytesPassBase<MultiplyBytesPass> {
   void runOnOperation() override {
     llvm::for_each(collect<GatherOp>(getOperation()), gatherBytes);
     llvm::for_each(collect<MatmulOp>(getOperation()), multiplyBytes);
+    llvm::for_each(collect<arith::MulFOp>(getOperation()), rescaleBytes);
     foldAndSweep(getOperation());
   }
 };

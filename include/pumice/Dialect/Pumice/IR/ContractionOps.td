@@ -147,6 +147,23 @@ def Pumice_DequantizeOp : Pumice_TensorOp<"dequantize", [Free, Indexable]> {
   let arguments = !con(Pumice_QuantizedArguments, Pumice_QuantizedAttributes);
 }
 
+def Pumice_RescaleOp : Pumice_Op<"rescale",
+    [Pure, Elementwise, Free, Indexable, SameOperandsAndResultShape]> {
+  let summary = "`(input - zero) * scale` of signed bytes";
+  let description = [{
+    As one op, dequantizing is repeated in each kernel that needs the floats, so
+    that only the bytes are stored.
+
+    ```mlir
+    %y = pumice.rescale %x {zero = -3 : i32, scale = 0.5 : f32}
+        : (tensor<8xi8>) -> tensor<8xf32>
+    ```
+  }];
+  let arguments = (ins RankedTensorOf<[I8]>:$input, I32Attr:$zero, F32Attr:$scale);
+  let results = (outs RankedTensorOf<[F32]>:$result);
+  let assemblyFormat = !strconcat("operands", Pumice_TypeFormat);
+}
+
 def Pumice_QuantizeOp : Pumice_Op<"quantize", [Pure, Rowwise, Stored]> {
   let summary = "Rounds each row to signed bytes, with a scale of its own";
   let description = [{

@@ -138,6 +138,8 @@ def MultiplyBytesPass : Pumice_Pass<"multiply-bytes"> {
     It applies to a product, and so to a convolution, both of whose operands are
     `(codes - zero) * scale` with a zero point and a scale that do not vary along
     K. Under `quantize_lhs`, a left operand of floats gets a `pumice.quantize`.
+    Gathers from a dequantized table read its bytes, and other readers of a
+    quantized activation get a `pumice.rescale`.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
