@@ -76,6 +76,20 @@ def test_given_schedules(tools, device, schedule):
     model.check(tools, device)
 
 
+@pytest.mark.matrix
+def test_staged_rows_of_an_image_are_padded_with_the_zero_point(tools, device):
+    shape = next(x for x in device.description["matrices"] if x["operand"] == "i8")
+    fragment = "{m}x{n}x{k}".format(**shape)
+    model, sliding = Model(), window([3, 3], low=[1, 1])
+    x, x_data = centred(model, (2, 32, 5, 6), np.uint8, 77)
+    w, w_data = centred(model, (16, 32, 3, 3), weight=True)
+    y = layers.conv(x, w, None, sliding)
+    fields = f"fragment = {fragment}, tile = 16x16x96, subgroups = 1x1x1, packed = true"
+    annotate(y, f"pumice.schedule = #pumice.matrix<{fields}, halo = true>")
+    model.expect("conv", y, reference.conv(x_data, w_data, sliding, 1).astype(np.int32))
+    model.check(tools, device)
+
+
 def test_dynamic_sizes(checked_device):
     graph = g.Graph()
     rows, depth = graph.dim("rows", 1, 40), graph.dim("depth", 1, 50)

@@ -83,14 +83,16 @@ def test_every_product_of_a_quantized_network_takes_bytes(tools, device, how, op
 def test_only_bytes_lie_between_the_layers_of_a_qdq_model(tools, device):
     model = OnnxModel()
     node, weight = model.node, model.weight
-    x = node("Relu", node("Conv", model.input(1, 16, 6, 6), weight(16, 16, 1, 1)))
-    y = node("Conv", x, weight(16, 1, 3, 3), pads=[1] * 4, group=16)
-    y = node("Add", x, node("Conv", y, weight(16, 16, 1, 1)))
+    x = node("Relu", node("Conv", model.input(1, 40, 6, 6), weight(40, 40, 1, 1)))
+    y = node("Conv", x, weight(40, 1, 3, 3), pads=[1] * 4, group=40)
+    y = node("Add", x, node("Conv", y, weight(40, 40, 1, 1)))
     model.case("MaxPool", y, kernel_shape=[2, 2])
-    quantize(model, tools.folder, QuantFormat.QDQ, activation_type=QuantType.QUInt8)
+    quantize(
+        model, tools.folder, QuantFormat.QDQ, per_channel=True, activation_type=QuantType.QUInt8
+    )
     dispatches = check_closely(model, tools, device).dispatches
     stored = [x for each in dispatches for x in each["arguments"] if x["space"] == "arena"]
-    assert {x["bytes"] for x in stored} == {16 * 6 * 6}
+    assert {x["bytes"] for x in stored} == {40 * 6 * 6}
 
 
 def dequantized(model, shape, scale_shape=(), **attributes):

@@ -1,5 +1,7 @@
 """Linear quantization, and products of quantized tensors."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pumice._errors import ModelError
@@ -44,7 +46,7 @@ def quantize(node: Node) -> Value:
 def dequantize(node: Node) -> Value:
     x, scale = node.inputs[:2]
     zero = node.optional("x_zero_point")
-    steps = ew.cast(centre(x, zero and _spread(node, zero, x)), F32)
+    steps = ew.cast(centre(x, zero, lambda zero: _spread(node, zero, x)), F32)
     y = ew.multiply(steps, _spread(node, ew.cast(scale, F32), x))
     return remember_codes(node, ew.cast(y, _read_type(node, "output_dtype", scale.dtype)))
 
@@ -136,14 +138,18 @@ def round_codes(steps: Value, zero: Value) -> Value:
     return functions.round_into(ew.cast(steps, F32), zero.dtype, ew.cast(zero, F32))
 
 
-def centre(x: Value, zero: Value | None) -> Value:
+def centre(x: Value, zero: Value | None, align: Callable[[Value], Value] = lambda x: x) -> Value:
+    """`x - zero` in i32. `align` gives the zero point a shape that broadcasts."""
     if x.dtype.kind not in "iu":
         raise ModelError(f"expected integer codes, found {x.dtype}")
     if zero is None:
         return ew.cast(x, I32)
-    if common := _find_common(zero):
-        zero = views.broadcast(common, zero.shape, fold=False)
-    return ew.subtract(ew.cast(x, I32), ew.cast(zero, I32))
+    centred = ew.subtract(ew.cast(x, I32), ew.cast(align(zero), I32))
+    # Quantizers repeat one zero point for every output. The compiler sees no weight's values, and
+    # would spend a dispatch on correcting for them.
+    if isinstance(zero, Known) and len(common := np.unique(zero.array)) == 1:
+        return views.broadcast(ew.subtract(ew.cast(x, I32), int(common[0])), centred.shape)
+    return centred
 
 
 def _rescaling(a: Value, b: Value, result: Value) -> Value:
@@ -157,20 +163,12 @@ def _by_row(parameter: Value) -> Value:
 
 def multiply_codes(a: Value, b: Value, a_zero: Value | None, b_zero: Value | None) -> Value:
     """In i32. The compiler finds the bytes again, and multiplies those."""
-    return layers.multiply_matrices(centre(a, a_zero and _by_row(a_zero)), centre(b, b_zero))
+    return layers.multiply_matrices(centre(a, a_zero, _by_row), centre(b, b_zero))
 
 
 def _convolve(node: Node, x: Value, weights: Value) -> Value:
     window = read_window(node, x, read_kernel(node, x, weights))
     zero = node.optional("w_zero_point")
     x = centre(x, node.optional("x_zero_point"))
-    weights = centre(weights, zero and views.along(zero, 0, weights.rank))
+    weights = centre(weights, zero, lambda zero: views.along(zero, 0, x.rank))
     return layers.conv(x, weights, None, window, groups=node.attribute("group"))
-
-
-def _find_common(parameter: Value) -> Value | None:
-    """The one value that a constant repeats, if any. The compiler cannot see a weight's values."""
-    if not isinstance(parameter, Known) or not parameter.array.size:
-        return None
-    first = parameter.array.flat[0]
-    return Constant(first, parameter.dtype) if (parameter.array == first).all() else None
