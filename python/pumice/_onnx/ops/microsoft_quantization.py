@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
@@ -18,17 +19,7 @@ from pumice._onnx.registry import contrib_operator
 
 _BINARY = "A A_scale A_zero_point? B B_scale B_zero_point? C_scale C_zero_point?"
 _UNARY = "X X_scale X_zero_point? Y_scale Y_zero_point?"
-_SLIDING = {"auto_pad": "NOTSET", "pads": [], "strides": [], "channels_last": 0}
-
-
-@contrib_operator("QuantizeLinear", "x y_scale y_zero_point?", "y", axis=1)
-def quantize(node: Node) -> Value:
-    return quantization.quantize(node)
-
-
-@contrib_operator("DequantizeLinear", "x x_scale x_zero_point?", "y", axis=1)
-def dequantize(node: Node) -> Value:
-    return quantization.dequantize(node)
+_SLIDING: dict[str, Any] = {"auto_pad": "NOTSET", "pads": [], "strides": [], "channels_last": 0}
 
 
 @contrib_operator("DynamicQuantizeMatMul", "A B b_scale b_zero_point? bias?", "Y")
@@ -122,7 +113,7 @@ def lstm(node: Node) -> list[Value]:
         scale, zero = (views.reshape(x, [*x.shape, *[1] * (3 - x.rank)]) for x in parameters)
         return _to_floats(views.move_axis(codes, 2, 1), scale, zero)
 
-    return recurrent.lstm(node, read)
+    return recurrent.convert_lstm(node, read)
 
 
 @contrib_operator(

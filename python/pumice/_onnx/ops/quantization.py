@@ -14,7 +14,7 @@ from pumice._ir.values import Constant, Known, Value
 from pumice._onnx.node import Node
 from pumice._onnx.ops.windows import SLIDING, SPATIAL, read_kernel, read_window
 from pumice._onnx.quantized_weights import remember_codes
-from pumice._onnx.registry import operator
+from pumice._onnx.registry import contrib_operator, operator
 from pumice._onnx.tensors import element_type
 
 _U8 = np.dtype(np.uint8)
@@ -30,6 +30,7 @@ _U8 = np.dtype(np.uint8)
     "saturate",
     limits="To 8 or 16 bits.",
 )
+@contrib_operator("QuantizeLinear", "x y_scale y_zero_point?", "y", axis=1)
 def quantize(node: Node) -> Value:
     x, scale = node.inputs[:2]
     zero = node.optional("y_zero_point") or Constant(0, _read_type(node, "output_dtype", _U8))
@@ -43,6 +44,7 @@ def quantize(node: Node) -> Value:
 @operator(
     "DequantizeLinear", "axis", "block_size", "output_dtype", limits="4-bit codes are constant."
 )
+@contrib_operator("DequantizeLinear", "x x_scale x_zero_point?", "y", axis=1)
 def dequantize(node: Node) -> Value:
     x, scale = node.inputs[:2]
     zero = node.optional("x_zero_point")

@@ -39,7 +39,11 @@ def gru(node: Node) -> list[Value]:
 
 
 @operator("LSTM", *_ATTRIBUTES, "input_forget", limits=_LIMITS)
-def lstm(node: Node, read: _Read | None = None) -> list[Value]:
+def lstm(node: Node) -> list[Value]:
+    return convert_lstm(node, node.optional)
+
+
+def convert_lstm(node: Node, read: _Read) -> list[Value]:
     def apply(layer: recurrent.Layer, given: dict[str, Value], names: list[str]) -> list[Value]:
         operands = given["X"], given["initial_h"], given["initial_c"], given.get("sequence_lens")
         coupled = bool(node.attribute("input_forget"))
