@@ -88,8 +88,9 @@ def test_an_operator_that_onnx_defines(tools, device):
 
 def test_a_definition_that_cannot_be_compiled(tmp_path):
     model = OnnxModel()
-    model.case("Bernoulli", model.input(3), name="it")
-    message = r"Bernoulli \(node 'it'\): its definition uses RandomUniformLike: no such operator"
+    scores = model.input(2, 3, dtype=np.float64)
+    model.case("SoftmaxCrossEntropyLoss", scores, np.int64([0, 2]), name="it")
+    message = r"Loss \(node 'it'\): its definition uses LogSoftmax: elements of type float64"
     with pytest.raises(pumice.UnsupportedError, match=message):
         model.to_module(tmp_path)
 
