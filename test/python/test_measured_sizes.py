@@ -1,8 +1,10 @@
 """Sizes that depend on data, against ONNX Runtime."""
 
 import re
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import pumice
@@ -119,3 +121,14 @@ def test_non_maximum_suppression(checked_device):
     module = pumice.compile(model, dims={"n": (1, 64)}, device=checked_device)
     for count, scale in [(50, 1), (5, 1), (9, 0)]:
         agree(module, model, random(2, count, 4), random(2, 3, count) * scale)
+
+
+def test_a_stored_module_with_every_marker(checked_device):
+    """control.pumice is control.txt, compiled for `portable` with n from 1 to 8."""
+    folder = Path(__file__).with_name("version2")
+    module = pumice.load(folder / "control.pumice", checked_device)
+    markers = module.describe()["programs"][0]["entry_plans"][0]["markers"]
+    assert {x["flow"] for x in markers} == {"for", "while", "if", "else", "measure", "end"}
+    model = onnx.parser.parse_model((folder / "control.txt").read_text())
+    for count in (3, 8):
+        agree(module, model, random(count))
