@@ -77,15 +77,18 @@ NormOp KernelOp::getPrologue() {
              : nullptr;
 }
 
+/// The tensor of which `tensor` is another shape or precision.
+static Value getOriginal(Value tensor) {
+  while (isa_and_present<ReshapeOp, arith::ExtFOp, arith::TruncFOp>(
+      tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  return tensor;
+}
+
 bool KernelOp::isNormInput(Value tensor) {
   auto norms = getBody()->getOps<NormOp>();
-  if (norms.empty() || !isa<RowOpInterface>(getAnchor()))
-    return false;
-  Value input = (*norms.begin()).getInput();
-  while (input != tensor &&
-         isa_and_present<ReshapeOp, arith::ExtFOp>(input.getDefiningOp()))
-    input = input.getDefiningOp()->getOperand(0);
-  return input == tensor;
+  return !norms.empty() && isa<RowOpInterface>(getAnchor()) &&
+         getOriginal((*norms.begin()).getInput()) == getOriginal(tensor);
 }
 
 OpOperand *KernelOp::getOverwritten(unsigned result) {
