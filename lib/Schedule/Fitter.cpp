@@ -11,9 +11,10 @@
 
 namespace mlir::pumice {
 
-/// Beside that variance: the weights of the variance between kernels, and of a
-/// rate's distance from its default, which holds rates that timings leave open.
-constexpr double kBetweenKernels = 0.1, kFromDefault = 0.002;
+/// Beside that variance: the weights of the time lost by taking the schedule
+/// with the least estimate, of the variance between kernels, and of a rate's
+/// distance from its default, which holds rates that timings leave open.
+constexpr double kLoss = 0.3, kBetweenKernels = 0.02, kFromDefault = 0.01;
 constexpr int kSweepsPerFactor = 6;
 
 namespace {
@@ -98,7 +99,8 @@ static double sumErrors(const Errors &errors) {
   for (const Sample::Error &error : errors)
     centre += error.mean / errors.size();
   for (const Sample::Error &error : errors)
-    sum += error.variance + kBetweenKernels * std::pow(error.mean - centre, 2);
+    sum += error.variance + kLoss * error.loss +
+           kBetweenKernels * std::pow(error.mean - centre, 2);
   return sum;
 }
 

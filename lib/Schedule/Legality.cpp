@@ -75,9 +75,8 @@ const char *findFault(const Tiling &tiling, const Product &product,
       (tiling.workers.k > 1 || product.groupSize != 0 ||
        MatmulOp(product.op).getAccumulateF16() || !getStaticSize(product.n) ||
        product.sizes.n % kEpilogueColumns != 0))
-    return "sums stay in registers only if they are whole, of 32 bits, of "
-           "weights "
-           "without groups, and in a static multiple of 8 columns";
+    return "in_registers needs 32-bit sums that no other subgroup adds to, "
+           "weights without groups, and a static multiple of 8 columns";
   return tiling.packed ? findPackingFault(tiling, product, target) : nullptr;
 }
 

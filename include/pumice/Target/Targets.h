@@ -34,9 +34,6 @@ bool isGeneric(const Target &target);
 /// allows what a model's own element types call for.
 bool allows(const Target &target, Feature feature);
 
-/// Whether `target` stands for the devices of several vendors.
-bool isGeneric(const Target &target);
-
 } // namespace mlir::pumice
 
 #endif // PUMICE_TARGET_TARGETS_H

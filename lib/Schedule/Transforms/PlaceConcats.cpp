@@ -101,6 +101,8 @@ private:
 
 static bool isOverwritten(Value tensor) {
   return llvm::any_of(tensor.getUses(), [](OpOperand &use) {
+    if (auto control = dyn_cast<ControlOpInterface>(use.getOwner()))
+      return use.getOperandNumber() < control.getNumCarried();
     auto user = dyn_cast<KernelOp>(use.getOwner());
     return user &&
            llvm::any_of(llvm::seq(user.getNumResults()), [&](unsigned i) {

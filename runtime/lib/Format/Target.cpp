@@ -263,8 +263,9 @@ std::string pumice::printTarget(const Target &target) {
   visitFields(fields, [&](const char *key, const auto &field, auto...) {
     json[key] = field;
   });
-  // Older readers refuse the key.
-  if (target.rates.empty())
-    json.erase("rates");
+  // Older readers refuse these keys.
+  for (const char *key : {"layouts", "rates"})
+    if (json[key].empty())
+      json.erase(key);
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

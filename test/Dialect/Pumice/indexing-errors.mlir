@@ -66,3 +66,19 @@ func.func @overwrites_no_buffer(%x: tensor<4xf32>) {
   }
   return
 }
+
+// -----
+
+func.func @insert_past_the_end(%x: tensor<2x4xf32>) {
+  // expected-error @+1 {{expected the updates to lie within a static axis}}
+  %0 = pumice.insert %x {axis = 1, start = 9} : (tensor<2x4xf32>) -> tensor<2x12xf32>
+  return
+}
+
+// -----
+
+func.func @insert_of_other_rows(%x: tensor<3x4xf32>) {
+  // expected-error @+1 {{updates}}
+  %0 = pumice.insert %x {axis = 1, start = 8} : (tensor<3x4xf32>) -> tensor<2x12xf32>
+  return
+}

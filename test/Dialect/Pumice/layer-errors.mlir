@@ -128,3 +128,11 @@ func.func @softmax_axis(%x: tensor<2x3xf32>) {
   %0 = pumice.softmax %x {axis = 2} : tensor<2x3xf32>
   return
 }
+
+// -----
+
+func.func @moments_without_their_axis(%x: tensor<4x8xf32>) {
+  // expected-error @+1 {{a result}}
+  %0 = pumice.moments %x [1] : (tensor<4x8xf32>) -> tensor<4xf32>
+  return
+}

@@ -134,3 +134,19 @@ func.func @concat_shape(%a: tensor<2xf32>, %b: tensor<2xf32>) {
   %0 = pumice.concat %a, %b {axis = 0} : (tensor<2xf32>, tensor<2xf32>) -> tensor<5xf32>
   return
 }
+
+// -----
+
+func.func @roll_of_the_last_axis(%x: tensor<2x3xf32>) {
+  // expected-error @+1 {{expected a static axis before the last, and a shift within it}}
+  %0 = pumice.roll %x {axis = 1, shift = 1} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  return
+}
+
+// -----
+
+func.func @roll_backwards(%x: tensor<2x3xf32>) {
+  // expected-error @+1 {{expected a static axis before the last, and a shift within it}}
+  %0 = pumice.roll %x {axis = 0, shift = -1} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  return
+}

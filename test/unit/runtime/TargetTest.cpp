@@ -33,6 +33,26 @@ TEST(Target, EveryFieldSurvivesPrinting) {
   EXPECT_EQ(must(parseTarget(printTarget(target))), target);
 }
 
+/// A description whose one layout has `sum` for its 8x8 sums.
+static std::string withLayout(std::string_view sum) {
+  return concat(R"({"layouts": [{"m": 8, "n": 8, "k": 8, "operand": "f16",
+                    "accumulator": "f32", "lhs": [], "rhs": [], "sum": )",
+                sum, "}]}");
+}
+
+TEST(Target, LayoutsSurvivePrinting) {
+  Target target = must(parseTarget(withLayout("[1, 2, 4, 32, 16, 8]")));
+  ASSERT_EQ(target.layouts.size(), 1U);
+  EXPECT_EQ(must(parseTarget(printTarget(target))), target);
+  EXPECT_EQ(printTarget(Target()).find("layouts"), std::string::npos);
+}
+
+TEST(Target, ALayoutNamesEachElementOnce) {
+  for (const char *sum : {"[1, 2, 4]", "[1, 2, 4, 8, 16, 16]",
+                          "[1, 2, 4, 8, 16, 64]", "[1, 2, 4, 8, 16, 33]", "7"})
+    EXPECT_TRUE(failsWith(parseTarget(withLayout(sum)), "layouts: sum")) << sum;
+}
+
 TEST(Target, ErrorsNameTheKey) {
   const std::pair<std::string, const char *> cases[] = {
       {"{\n  \"name\": }", "line 2, column 11"},

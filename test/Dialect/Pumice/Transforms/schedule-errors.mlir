@@ -399,3 +399,23 @@ func.func @prologue(%x: !row, %w: !w) -> !row {
   }
   return %0 : !row
 }
+
+// -----
+
+!t = tensor<32x32xf16>
+func.func @halo_without_windows(%x: !t) -> !t {
+  // expected-error @+1 {{a halo needs a packed convolution}}
+  %0 = pumice.matmul %x, %x {pumice.schedule = #pumice.matrix<fragment = 16x16x16,
+      tile = 32x32x32, subgroups = 1x1x1, packed = true, halo = true>} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+!t = tensor<32x32xf16>
+func.func @registers_with_shared_sums(%x: !t) -> !t {
+  // expected-error @+1 {{in_registers needs 32-bit sums that no other subgroup adds to}}
+  %0 = pumice.matmul %x, %x {pumice.schedule = #pumice.matrix<fragment = 16x16x16,
+      tile = 32x32x32, subgroups = 1x1x2, in_registers = true>} : (!t, !t) -> !t
+  return %0 : !t
+}
