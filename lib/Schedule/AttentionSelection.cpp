@@ -125,15 +125,20 @@ private:
                          (rates.attentionLatency +
                           rates.attentionAlone * (multiplying + issuing)) +
                      edges;
-      return longerOf(
-          {up(workgroups * subgroups, rates.unitSchedulers) * work, chain});
+      // The busiest scheduler counts most, but the others share its memory.
+      double all = workgroups * subgroups,
+             each = std::lerp(up(all, rates.unitSchedulers),
+                              all / rates.unitSchedulers, 0.2);
+      return longerOf({each * work, chain});
     };
     double rest = isUneven ? 0 : std::fmod(perUnit, resident);
     double cycles = (perUnit - rest) / resident * wave(resident) +
                     (rest > 0 ? wave(rest) : 0);
-    offer(schedule, rates.dispatchCycles +
-                        cycles * (1 + rates.attentionSpill *
-                                          std::max(0., registers - limit)));
+    if (steps > 1 && keys % schedule.getKeys() != 0)
+      cycles *= rates.attentionRagged;
+    // A driver saves a few registers cheaply, and many only by spilling.
+    double spill = rates.attentionSpill * std::max(0., registers - limit);
+    offer(schedule, rates.dispatchCycles + cycles * (1 + spill * spill));
   }
 
   double estimateTeams(int64_t workgroups, int64_t invocations,

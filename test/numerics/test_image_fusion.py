@@ -202,8 +202,8 @@ def test_a_roll_fuses_with_both_neighbours(tools, target):
     assert len(model.check(tools, target).dispatches) == 1
 
 
-@pytest.mark.parametrize("shapes", [[], [(10, 24), (5, 2, 24)]])
-def test_a_norm_adds_the_parts_of_a_product_that_others_read_too(tools, target, shapes):
+@pytest.mark.parametrize("heads", [1, 3])
+def test_a_norm_adds_the_parts_of_a_product_that_others_read_too(tools, target, heads):
     model = Model()
     (x, data), (w, weights) = model.normal((2, 5, 64)), model.normal((64, 24), scale=0.1)
     y, want = layers.matmul(x, w), data @ weights
@@ -211,12 +211,10 @@ def test_a_norm_adds_the_parts_of_a_product_that_others_read_too(tools, target, 
         y,
         "pumice.schedule = #pumice.register_tile<tile = 16x32x8, invocations = 4x8x1, split_k = 2>",
     )
-    y, want = relu((y, want))
-    for shape in shapes[:1]:
-        y, want = views.reshape(y, shape), want.reshape(shape)
+    if heads == 1:
+        y, want = relu((y, want))
     model.expect("residual", y, want)
-    for shape in shapes[1:]:
-        y, want = views.reshape(y, shape), want.reshape(shape)
+    y, want = views.reshape(y, (2, 5 * heads, 24 // heads)), want.reshape(2, 5 * heads, -1)
     model.expect(
         "norm", transformer.norm("layer", y, [2], 1e-5), reference.norm("layer", want, [2], 1e-5)
     )

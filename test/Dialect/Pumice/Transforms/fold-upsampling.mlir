@@ -8,7 +8,7 @@ func.func @doubled(%x: tensor<1x8x4x4xf32>) -> tensor<1x8x8x8xf32> {
   %0 = pumice.reshape %x : (tensor<1x8x4x4xf32>) -> tensor<1x8x4x1x4x1xf32>
   %1 = pumice.broadcast %0 : (tensor<1x8x4x1x4x1xf32>) -> tensor<1x8x4x2x4x2xf32>
   %2 = pumice.reshape %1 : (tensor<1x8x4x2x4x2xf32>) -> tensor<1x8x8x8xf32>
-  %3 = pumice.conv %2, %w {low = array<i64: 1, 1>, high = array<i64: 1, 1>}
+  %3 = pumice.conv %2, %w {padding = array<i64: 1, 1, 1, 1>}
       : (tensor<1x8x8x8xf32>, tensor<8x8x3x3xf32>) -> tensor<1x8x8x8xf32>
   return %3 : tensor<1x8x8x8xf32>
 }
@@ -21,7 +21,7 @@ func.func @tiled(%x: tensor<1x8x4x4xf32>) -> tensor<1x8x8x8xf32> {
   %0 = pumice.reshape %x : (tensor<1x8x4x4xf32>) -> tensor<1x8x1x4x1x4xf32>
   %1 = pumice.broadcast %0 : (tensor<1x8x1x4x1x4xf32>) -> tensor<1x8x2x4x2x4xf32>
   %2 = pumice.reshape %1 : (tensor<1x8x2x4x2x4xf32>) -> tensor<1x8x8x8xf32>
-  %3 = pumice.conv %2, %w {low = array<i64: 1, 1>, high = array<i64: 1, 1>}
+  %3 = pumice.conv %2, %w {padding = array<i64: 1, 1, 1, 1>}
       : (tensor<1x8x8x8xf32>, tensor<8x8x3x3xf32>) -> tensor<1x8x8x8xf32>
   return %3 : tensor<1x8x8x8xf32>
 }
