@@ -59,6 +59,9 @@ static void run_once(const PumiceModule *module, PumiceSession *session) {
   }
 
   check(pumice_session_run(session, &run));
+  const char *overflow = pumice_session_overflow(session);
+  if (overflow)
+    fprintf(stderr, "warning: %s\n", overflow);
 
   for (size_t i = 0; i < entry.output_count; ++i) {
     const float *values = outputs[i].data;

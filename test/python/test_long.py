@@ -39,6 +39,15 @@ def test_more_random_graphs():
     assert succeeds(*PYTEST, "test/numerics/test_random_graphs.py", "--seeds=8..63")
 
 
+def test_the_compiler_under_sanitizers():
+    build = "build/sanitizers"
+    tools = ["pumice-compile", "pumice-opt", "pumice-run", "pumice-compiler-tests"]
+    assert succeeds("cmake", "--preset", "sanitizers")
+    assert succeeds("cmake", "--build", build, "--target", *tools)
+    assert succeeds(f"{build}/bin/pumice-compiler-tests", UBSAN_OPTIONS="halt_on_error=1")
+    assert succeeds("lit", "-sv", "-D", f"build={build}", "test")
+
+
 def test_fuzzers():
     assert succeeds(*PYTEST, "test/python/test_fuzz.py", "--fuzz-seconds=30")
 

@@ -12,6 +12,15 @@ static bool holdsFloats(Value value) {
   return getElementTypeOrSelf(value).isFloat();
 }
 
+void keepAcrossRewrites(Operation *op) {
+  MLIRContext *context = op->getContext();
+  op->setLoc(FusedLoc::get(op->getLoc(), UnitAttr::get(context), context));
+}
+
+static bool isExemptOp(Operation *op) {
+  return isKept(op) || isa<FusedLocWith<UnitAttr>>(op->getLoc());
+}
+
 PrecisionAnalysis::PrecisionAnalysis(Operation *root) {
   findNeeds(root);
   findRanges(root);
@@ -21,7 +30,7 @@ static Need getNeed(OpOperand &use, Need result) {
   Operation *op = use.getOwner();
   if (!isa<FreeOpInterface>(op))
     result &= ~(Need::Operand | Need::Addend);
-  if (isKept(op))
+  if (isExemptOp(op))
     result |= Need::Operand;
   Need own = result & Need::Operand;
   if (auto model = dyn_cast<PrecisionOpInterface>(op))
@@ -81,7 +90,7 @@ void PrecisionAnalysis::findRanges(Operation *op) {
 
   SmallVector<Range> ranges;
   Range range = Range::Ordinary;
-  bool isExempt = isKept(op), mayBeMask = isa<WeightOp>(op);
+  bool isExempt = isExemptOp(op), mayBeMask = isa<WeightOp>(op);
   for (Value operand : op->getOperands()) {
     Facts from = facts.lookup(operand);
     ranges.push_back(from.range);
@@ -129,7 +138,7 @@ const char *PrecisionAnalysis::findReasonToStore(Value tensor) const {
 
 const char *PrecisionAnalysis::findReasonToMultiply(Operation *product,
                                                     unsigned count) const {
-  if (isKept(product))
+  if (isExemptOp(product))
     return "its node is exempt";
   if (needs(product->getOperand(0), Need::Operand) &&
       needs(product->getResult(0), Need::Digits | Need::Byte))

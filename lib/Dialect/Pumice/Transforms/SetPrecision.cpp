@@ -95,6 +95,8 @@ struct SetPrecisionPass : impl::SetPrecisionPassBase<SetPrecisionPass> {
     SmallVector<Operation *> products;
     DenseSet<Operation *> wideWeights;
     module.walk([&](Operation *op) {
+      if (isKept(op))
+        keepAcrossRewrites(op);
       if (!isa<MatmulOp, AttentionOp>(op) ||
           !getElementTypeOrSelf(op->getOperand(0)).isF32())
         return;

@@ -70,6 +70,10 @@ private:
   DenseMap<Value, Facts> facts;
 };
 
+/// Marks the location of an op that has `pumice.keep_f32`. Later rewrites drop
+/// attributes but keep locations, so the ops that replace it stay exempt.
+void keepAcrossRewrites(Operation *op);
+
 /// Gives ops their PrecisionOpInterface.
 void registerPrecisionModels(DialectRegistry &registry);
 
