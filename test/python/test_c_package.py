@@ -11,7 +11,7 @@ import pytest
 
 from support.manual import read_blocks
 from support.release import RELEASE, compute_stored_model
-from support.tools import ROOT, refuse, succeed
+from support.tools import ROOT, execute, refuse, succeed
 
 BUILD = Path(shutil.which("pumice-run")).resolve().parents[1]
 EXAMPLE = ROOT / "examples/c"
@@ -21,6 +21,15 @@ MODEL = """
       %y = arith.mulf %x, %x : tensor<4xf32>
       return %y : tensor<4xf32>
     }"""
+OVERFLOWING = """
+func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %large = arith.constant dense<6.0e4> : tensor<4xf32>
+  %0 = arith.mulf %x, %large : tensor<4xf32> loc("scale")
+  %1 = pumice.materialize %0 : tensor<4xf32> loc("scale")
+  %2 = math.tanh %1 : tensor<4xf32>
+  return %2 : tensor<4xf32>
+}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +82,15 @@ def test_the_example_builds_with_cmake(prefix, model, tmp_path):
     succeed("cmake", "-GNinja", "-S", EXAMPLE, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
     succeed("cmake", "--build", tmp_path)
     assert succeed(tmp_path / "run_model", model) == "y: 0 1 4 9\n"
+
+
+def test_the_example_tells_of_an_overflow(flags, tmp_path):
+    source = tmp_path / "model.mlir"
+    source.write_text(OVERFLOWING)
+    succeed("pumice-compile", source, "-o", tmp_path / "model.pumice", "--precision=f16")
+    succeed("cc", "-std=c99", EXAMPLE / "run_model.c", "-o", tmp_path / "run_model", *flags)
+    result = execute(tmp_path / "run_model", tmp_path / "model.pumice")
+    assert result.returncode == 0 and "warning: f16 overflow at node 'scale'" in result.stderr
 
 
 def test_the_example_builds_with_pkg_config(flags, model, tmp_path):
