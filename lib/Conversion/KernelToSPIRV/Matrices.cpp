@@ -57,6 +57,18 @@ Value ShaderBuilder::translate(kernel::MatrixFromWordsOp op) {
   Value matrix = spirv::UndefOp::create(b, convert(op.getType()));
   int32_t position = 0;
   for (Value word : op.getWords()) {
+    // Through a vector of bytes, a product on an H100 spills registers, and is
+    // a tenth slower.
+    if (several && several.getElementTypeBitWidth() == 8) {
+      for (int64_t shift = 0; shift < 32; shift += 8) {
+        Value low =
+            spirv::ShiftRightLogicalOp::create(b, get(word), constant(shift));
+        Value byte =
+            spirv::SConvertOp::create(b, several.getElementType(), low);
+        matrix = spirv::CompositeInsertOp::create(b, byte, matrix, position++);
+      }
+      continue;
+    }
     Value elements = type == word.getType()
                          ? get(word)
                          : spirv::BitcastOp::create(b, type, get(word));
