@@ -152,7 +152,7 @@ class Specializer:
         self._lock = threading.Lock()
 
     def check_imports(self) -> None:
-        """Reports now what fails alike at different sizes. A ModelError may be their fault."""
+        """Raises an import error early if it is the same at several sizes, unless a ModelError."""
         messages = set()
         for size in (1, 32, 64):
             try:
@@ -224,7 +224,7 @@ class Specializer:
         history = self._history.including(sizes)
         variant = self._compile_bounded(history, feeds) if sizes else None
         if variant:
-            # Its bounds cover all earlier calls, and each variant holds a copy of the weights.
+            # The new bounds cover all earlier calls, so drop the old builds and their weights.
             self._variants = [old for old in self._variants if old.values or old.shapes]
         else:
             variant = self._compile(bounds.exactly(sizes), feeds)

@@ -172,7 +172,7 @@ def modulo(size: Size, divisor: Size) -> Size:
 
 
 def remainder(size: Size, divisor: int) -> int | None:
-    """None if it may differ from run to run."""
+    """`size % divisor`, or None if that may differ from run to run."""
     return rest if isinstance(rest := size % divisor, int) else None
 
 

@@ -102,7 +102,7 @@ def _get_output(scope: Scope, name: str) -> Value:
 
 
 def _check_names(model: onnx.ModelProto) -> None:
-    """protobuf hands back bytes for a string that is not UTF-8."""
+    """Refuses names that are not UTF-8, which protobuf hands back as bytes."""
     graph = model.graph
     names: list[object] = [item.name for item in (*graph.input, *graph.initializer)]
     names += [d.dim_param for info in graph.input for d in info.type.tensor_type.shape.dim]

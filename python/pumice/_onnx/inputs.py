@@ -133,7 +133,7 @@ def declare_inputs(
 
 
 def fixed_size(dim: onnx.TensorShapeProto.Dimension) -> int | None:
-    """Some exporters write -1 for an unknown size."""
+    """The size that the model fixes, if any. Some exporters write -1 for an unknown one."""
     return dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None
 
 

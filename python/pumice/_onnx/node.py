@@ -131,7 +131,7 @@ class Node:
         return items
 
     def number(self, name: str) -> Any:
-        """None if the input is absent."""
+        """The one element of a known input, or None if the input is absent."""
         value = self.known(name)
         if value and value.array.size != 1:
             raise ModelError(f"input {name!r} has the shape {sizes.describe(value.shape)}, not []")

@@ -80,7 +80,7 @@ class Scope:
                 raise type(error)(f"{place}: {error}") from error
 
     def _survey(self, node: onnx.NodeProto) -> None:
-        """Lists what is missing inside a node that has no inputs to be converted with."""
+        """Records the unsupported operators within a node whose own inputs are missing."""
         context, pending, seen = self._context, [node], set[str]()
         while pending:
             inner = pending.pop()
@@ -124,7 +124,7 @@ class Scope:
         return read_tensor(tensor, name, self._context.external)
 
     def count_draw(self) -> int:
-        """Another number for each random operator in the model."""
+        """A new number for each random operator in the model."""
         return next(self._context.draws)
 
     def inline(
@@ -187,7 +187,7 @@ class Scope:
         return made
 
     def _expand(self, node: onnx.NodeProto, definition: onnx.FunctionProto) -> dict[str, Value]:
-        """The user did not write the definition's nodes, so none is named."""
+        """Inlines ONNX's definition of `node`. Errors name `node`, as the user wrote only that."""
         context = replace(self._context, refusals=Refusals(), prefix=None)
         try:
             return self._call(node, definition, context)

@@ -30,7 +30,7 @@ class Source(Protocol):
     def entry_points(self) -> Mapping[str, EntryPoint]: ...
 
     def select(self, inputs: list[Any]) -> "tuple[Executable, list[Any]]":
-        """What serves these inputs, and those of them that it takes."""
+        """The executable for these inputs, and those of the inputs that it takes."""
 
     def widen(self, dim: Dim, value: int) -> bool:
         """Hears that a run measured `value` for `dim`. Gives whether to try the run again."""

@@ -102,7 +102,7 @@ def _check_keys(bounds: _Bounds, axes: Collection[str]) -> None:
 
 
 def _find_axes(example: Example, bounds: _Bounds) -> dict[str, str]:
-    """The axis in `bounds` that leads each axis which varies.
+    """Maps each axis that varies to the axis in `bounds` whose size it shares.
 
     Other inputs follow a named axis where they have the same size at the same position.
     """
@@ -169,7 +169,7 @@ def _name_dimensions(
 def _find_free_dimensions(
     program: Program, names: Mapping[str, str], dims: Collection[str]
 ) -> dict[str, range]:
-    """Those with no bounds, and the sizes for which the first trace holds."""
+    """The dimensions with no bounds, each with the sizes for which the first trace holds."""
     free, axes = {}, program.axes
     for key, name in names.items():
         if name not in dims:

@@ -164,7 +164,7 @@ class _LoopConverter:
         return _as_scalar(condition, "the body's condition"), results[: len(carried)], scanned
 
     def _count_trips(self, goes_on: Value) -> sizes.Size | None:
-        """None unless the inputs' shapes alone decide it."""
+        """The number of trips, if the inputs' shapes alone decide it; otherwise None."""
         is_endless = all(isinstance(x, Known) and x.array for x in (self._condition, goes_on))
         if not is_endless or not isinstance(self._limit, Known):
             return None
