@@ -1,5 +1,6 @@
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
+#include "pumice/Target/Targets.h"
 
 #include "mlir/IR/IRMapping.h"
 
