@@ -13,10 +13,9 @@ from pumice._compile.specializer import MAX_VARIANTS
 from pumice._errors import CompileError, CompilerCrashError, Error, ModelError, UnsupportedError
 from pumice._ir import module as ir
 from pumice._ir.linear import find_matrix
-from pumice._ir.sizes import Dim, Size
+from pumice._ir.sizes import MAX_DIMS, Dim, Size
 from pumice._ir.text import BOOL
 from pumice._ir.values import Input, Weight, as_data
-from pumice._onnx.inputs import MAX_DIMS
 from pumice._run.module import Module
 from pumice._support.options import as_strings
 from pumice._torch import symbols
