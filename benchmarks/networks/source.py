@@ -44,6 +44,9 @@ def randomize(model: Any, network: Network) -> None:
         # Statistics of real activations keep the signal from dying out.
         samples = torch.randn(CALIBRATION_SAMPLES, *network.inputs[0].shape[1:])
         model.to(PLACE)(samples.to(PLACE))
+    for norm in norms:
+        # The means of whole random images hardly differ, and dividing by that amplifies rounding.
+        norm.running_var.clamp_(min=(norm.running_mean / 20) ** 2)
 
 
 def build_model(job: Job[Network]) -> Any:
