@@ -230,7 +230,7 @@ double CostModel::estimate(const Tiling &tiling) const {
   // When many subgroups share one quantized row, they all wait for memory and
   // then all decode, so the two no longer overlap.
   if (product.groupSize != 0 && sizes.m == 1 && tiling.workers.k > 8)
-    cycles *= 1.1;
+    cycles *= 1.06;
 
   if (tiling.splitK > 1)
     cycles +=

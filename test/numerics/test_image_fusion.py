@@ -205,7 +205,7 @@ def test_a_roll_fuses_with_both_neighbours(tools, target):
 @pytest.mark.parametrize("heads", [1, 3])
 def test_a_norm_adds_the_parts_of_a_product_that_others_read_too(tools, target, heads):
     model = Model()
-    (x, data), (w, weights) = model.normal((2, 5, 64)), model.normal((64, 24), scale=0.1)
+    (x, data), (w, weights) = model.normal((10, 64)), model.normal((64, 24), scale=0.1)
     y, want = layers.matmul(x, w), data @ weights
     annotate(
         y,

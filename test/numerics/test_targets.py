@@ -1,6 +1,7 @@
 """Binaries stay within their targets' features and limits, and the right program is chosen."""
 
 import collections
+import re
 
 import numpy as np
 import pytest
@@ -85,7 +86,7 @@ def test_each_desktop_program_keeps_to_its_own_target(tools):
     _, binaries = tools.compile_unchecked(source, "--target=desktop")
     by_target = collections.defaultdict(list)
     for binary in binaries:
-        by_target[binary.parent.name.removesuffix("-staged")].append(binary)
+        by_target[re.sub("-(staged|any-layout)$", "", binary.parent.name)].append(binary)
     kinds = ("matrix16", "matrix32", "matrix64", "subgroups")
     assert by_target.keys() == {"portable", *(f"desktop-{kind}" for kind in kinds)}
     for name, own in by_target.items():
