@@ -10,6 +10,9 @@
 
 namespace mlir::pumice {
 
+/// Multiplies the estimate of a schedule that is taken only when asked for.
+constexpr double kLastResort = 100;
+
 namespace {
 
 class AttentionLister {
@@ -136,6 +139,10 @@ private:
                     (rest > 0 ? wave(rest) : 0);
     if (steps > 1 && keys % schedule.getKeys() != 0)
       cycles *= rates.attentionRagged;
+    // Far more matrices than fit registers also take a driver long to compile.
+    if (rows / lanes * (tiles.valueDepth + step + tiles.depth / 2.) >
+        2 * budget)
+      cycles *= kLastResort;
     // A driver saves a few registers cheaply, and many only by spilling.
     double spill = rates.attentionSpill * std::max(0., registers - limit);
     offer(schedule, rates.dispatchCycles + cycles * (1 + spill * spill));
