@@ -1,5 +1,5 @@
-// Narrow integers are held in i32 with their sign extended, and narrow floats
-// in f32. This file keeps upstream's ops true to their meaning under that.
+// Kernels hold narrow integers sign-extended in i32, and narrow floats in f32.
+// This file makes `arith` and `math` ops act as if on the narrow types.
 
 #include "Arithmetic.h"
 
@@ -7,14 +7,15 @@
 
 namespace mlir::pumice {
 
-/// Comparisons are absent: extending the sign keeps the unsigned order.
+/// Whether `op` needs its operands zero-extended. Unsigned comparisons do not,
+/// because sign extension keeps their order.
 static bool readsUnsigned(Operation *op) {
   return isa<arith::DivUIOp, arith::RemUIOp, arith::ShRUIOp, arith::ExtUIOp,
              arith::UIToFPOp>(op);
 }
 
-/// By its bits: Vulkan has no unordered comparison, and a driver may take
-/// `x != x` to be false.
+/// Tests the bits, because Vulkan has no unordered comparison and a driver may
+/// fold `x != x` to false.
 static Vector isNan(const Vector &x) {
   Type bits =
       x.getBuilder().getIntegerType(x.getType().getIntOrFloatBitWidth());

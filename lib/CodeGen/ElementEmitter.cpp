@@ -68,7 +68,7 @@ Vector ElementEmitter::compute(Value tensor, ArrayRef<Index> index) {
   if (emitted)
     return *emitted;
   if (auto norm = dyn_cast<NormOp>(op)) {
-    // Counting loads needs no statistics.
+    // `prologue` is unset when this runs only to count loads.
     Vector x = valueAt(norm.getInput(), index);
     return prologue ? prologue->normalize(x) : x;
   }

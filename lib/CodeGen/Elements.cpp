@@ -33,7 +33,7 @@ Vector PadOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
       });
 }
 
-/// Bisects `inputs`; `index` counts from the first of them.
+/// Reads the concatenation of `inputs` at `index`, by binary search.
 static Vector emitConcat(ElementEmitter &emitter, ValueRange inputs,
                          size_t axis, ArrayRef<Index> index) {
   if (inputs.size() == 1)

@@ -1,5 +1,5 @@
-// An anchor's elements are pushed forward through the ops that follow it, where
-// everything else is pulled from its operands.
+// The epilogue: the ops after a kernel's anchor. The anchor's elements are
+// pushed forward through them, whereas other ops are computed on demand.
 
 #include "pumice/CodeGen/ElementEmitter.h"
 
@@ -30,7 +30,7 @@ ElementEmitter::Place ElementEmitter::moveThrough(OpOperand &use, Place place) {
   }
   Index &column = place.index.back();
   if (getReading(use) == Reading::Grouped) {
-    // All components of a group stand for its one result.
+    // A group of neighbouring columns gives one column of the result.
     column = column / countGrouped(use);
     return place;
   }
@@ -150,7 +150,7 @@ ElementEmitter::Outputs ElementEmitter::runEpilogue(Value anchor,
     if (anchor.getDefiningOp<NormOp>() && kernel.isNormInput(result))
       places[result].index =
           builder.space.reshape(index, getShape(anchor), getShape(result));
-    // A kernel that quantizes has results of each row, and of each element.
+    // A quantizing kernel yields its scales and its codes in separate calls.
     if (!places.contains(result))
       continue;
     const Place &place = places[result];

@@ -11,7 +11,7 @@ using Predicate = arith::CmpFPredicate;
 static Vector abs(const Vector &x) { return apply<math::AbsFOp>(x); }
 static Vector exp(const Vector &x) { return apply<math::ExpOp>(x); }
 
-/// Highest power first.
+/// Evaluates a polynomial, whose coefficients start with the highest power.
 static Vector horner(const Vector &x, ArrayRef<double> coefficients) {
   Vector sum = x.constant(coefficients.front());
   for (double coefficient : coefficients.drop_front())
@@ -25,8 +25,8 @@ Vector emitReciprocalOrZero(const Vector &x) {
   return select(compare(Predicate::OEQ, x, x.constant(0)), 0, 1 / x);
 }
 
-/// Compares bits, or a driver would make this a maximum that drops NaN. Read as
-/// signed integers, the negative numbers are those up to minus infinity.
+/// Compares bits, because a driver would turn a float comparison into a maximum
+/// that drops NaN. As signed integers, negative floats are those up to -inf.
 static Vector relu(const Vector &x) {
   if (x.getType().isF64())
     return select(x < 0, 0, x);
@@ -67,8 +67,8 @@ Vector emitErf(const Vector &x) {
   return select(abs(x) < 0.5, small, select(x < 0, -large, large));
 }
 
-/// `x` times a distribution function that is symmetric about 0. `tail` is a
-/// minimax fit of log2 of that function at `-|x|`, which falls for ever. So it
+/// Computes `x * P(x)`, where `P(x) = 1 - P(-x)`. The polynomial `tail` is a
+/// minimax fit of `log2(P(-|x|))` that keeps falling as `|x|` grows. This form
 /// needs no division, and its error is below 1.1e-7.
 static Vector gelu(const Vector &x, ArrayRef<double> tail) {
   Vector share = apply<math::Exp2Op>(horner(abs(x), tail));

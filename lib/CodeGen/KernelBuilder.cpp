@@ -95,7 +95,7 @@ Value KernelBuilder::emitAtom(const Atom *atom) {
     return atoms[atom] = emitHoisted<arith::MulIOp>(lhs, rhs);
   if (atom->kind == Atom::Kind::Minimum)
     return atoms[atom] = emitHoisted<arith::MinSIOp>(lhs, rhs);
-  // A hoisted division runs even when its tensor is empty.
+  // Avoid dividing by 0: hoisted code runs even for an empty tensor.
   if (atom->rhs.getBounds().min < 1)
     rhs = emitHoisted<arith::MaxSIOp>(rhs, emitConstant(1));
   return atoms[atom] = atom->kind == Atom::Kind::Remainder
@@ -104,7 +104,7 @@ Value KernelBuilder::emitAtom(const Atom *atom) {
 }
 
 Value KernelBuilder::emit(const Index &index) {
-  // Outer terms first, so that their sum leaves the loop.
+  // Add loop-invariant terms first, so that their sum can be hoisted.
   std::multimap<int, Value> byDepth;
   for (auto [atom, factor] : index.getTerms()) {
     Value value = emitAtom(atom);
@@ -143,7 +143,7 @@ Value KernelBuilder::emitCondition(ArrayRef<Below> conditions) {
   for (const Below &condition : conditions) {
     if (alwaysHolds(condition))
       continue;
-    // A negative index is a large unsigned one.
+    // One unsigned comparison also rejects a negative index.
     Value holds =
         emitHoisted<arith::CmpIOp>(emit(condition.index), emit(condition.limit),
                                    arith::CmpIPredicate::ult);
@@ -187,7 +187,7 @@ Vector KernelBuilder::branch(Value condition, Type element, unsigned width,
                                  /*addThenBlock=*/true, /*addElseBlock=*/true);
   setInsertionPointToEnd(draft.thenBlock());
   Vector taken = body();
-  // Loaded words cross the branch as they are, so nothing waits for the load.
+  // Yield loaded words unsplit: splitting them here would wait for the load.
   bool raw = taken.size() == width && isFromWords(taken, element);
   setInsertionPointToEnd(draft.elseBlock());
   Vector other = otherwise();

@@ -17,7 +17,7 @@ static int64_t getRunLength(ArrayRef<Index> positions, Type element) {
   run = static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(run)));
   while (positions[0].getDivisor() % run != 0)
     run /= 2;
-  // A model of bytes must not come to need 16-bit storage.
+  // Two bytes at once would need 16-bit storage, which the target may lack.
   return run == 2 && getElementBytes(element) == 1 ? 1 : run;
 }
 

@@ -1,4 +1,4 @@
-// What the ops that loop compute, at one index or along one row.
+// What reductions and other looping ops compute, at one index or along a row.
 
 #include "pumice/CodeGen/ElementEmitter.h"
 #include "pumice/CodeGen/Functions.h"
@@ -73,7 +73,7 @@ static Vector finishReduction(ReduceOp op, KernelBuilder &builder,
   return element.isInteger() ? builder.narrow(total, element) : total;
 }
 
-/// How many of a row's elements to spell out in each trip of a loop over it.
+/// How many of a row's elements to unroll in each trip of the loop over it.
 static int64_t getTripLength(ArrayRef<AffineExpr> row, int64_t limit) {
   int64_t length = 1;
   for (AffineExpr size : llvm::reverse(row)) {
@@ -87,7 +87,7 @@ static int64_t getTripLength(ArrayRef<AffineExpr> row, int64_t limit) {
 
 SmallVector<Vector> reduceTogether(ElementEmitter &emitter, ReduceOp op,
                                    ArrayRef<Indices> indices) {
-  // Neighbouring windows share loads only where the last axis is spelled out.
+  // Neighbouring windows share loads only if their last axis is unrolled.
   constexpr int64_t kLongestSharedAxis = 64;
   KernelBuilder &builder = emitter.builder;
   Shape row = getSizes(op.getInput(), op.getAxes());
@@ -130,8 +130,8 @@ void ReduceOp::emitRow(RowEmitter &row) {
   row.yield(finishReduction(*this, row.getBuilder(), total));
 }
 
-/// The logarithm of a softmax's denominator. That is often 1 plus very little,
-/// so the little is summed on its own.
+/// The logarithm of a softmax's denominator. That is often just above 1, so the
+/// excess over 1 is summed separately to keep its precision.
 static Vector emitLogTotal(RowEmitter &row, const Vector &peak) {
   auto isPeak = [&](const Vector &x) {
     return compare(arith::CmpFPredicate::OEQ, x, peak);
@@ -166,7 +166,7 @@ Statistics measureRow(NormOp op, RowEmitter &row) {
   std::optional<Vector> mean;
   if (op.getKind() == Normalization::Layer)
     mean = average([](const Vector &x) { return x; });
-  // A second pass, since the mean square less the squared mean can cancel.
+  // Takes a second pass, because `mean(x^2) - mean(x)^2` loses precision.
   Vector variance = average([&](const Vector &x) {
     Vector centred = mean ? x - *mean : x;
     return centred * centred;

@@ -15,12 +15,12 @@ namespace mlir::pumice {
 
 namespace json = llvm::json;
 
-/// More than any GPU's cache holds. A model with weights to match reads them
-/// from memory, and so must a kernel that is timed for it.
+/// More than any GPU's cache holds. A large model reads its weights from
+/// memory, so a timed kernel cycles through copies of them to do the same.
 constexpr int64_t kBeyondCacheBytes = 100 << 20;
 constexpr int64_t kMaxCopies = 16;
-/// Half of the candidates are spread over this many times their number, since
-/// the best estimates tend to be near twins.
+/// The best-ranked schedules tend to be nearly alike, so half of the candidates
+/// are sampled from a ranking this many times as long as their number.
 constexpr unsigned kSpread = 12;
 
 template <typename T>
@@ -95,7 +95,7 @@ static std::string isolate(KernelOp kernel, Attribute schedule, int64_t copies,
         states.try_emplace(result, states.lookup(input->get()));
     }
   }
-  // A dimension takes its value from an axis of its own.
+  // Add an input for each dimension, from whose shape it gets its value.
   Dims dims(kernel);
   for (unsigned i = 0; i < dims.getAll().size(); ++i)
     body->addArgument(getTensorType({b.getAffineSymbolExpr(i)}, b.getF32Type()),

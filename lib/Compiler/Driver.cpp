@@ -156,7 +156,7 @@ void Driver::findWeights() {
   else
     weightsPath = input.replace_extension(".safetensors");
 
-  // IR that is written to another folder still finds them.
+  // Record an absolute path, so that IR written elsewhere finds the weights.
   SmallString<128> absolute;
   if (!llvm::sys::fs::real_path(weightsPath, absolute))
     (*model)->setAttr(PumiceDialect::kWeightsAttr,
@@ -178,7 +178,7 @@ OwningOpRef<ModuleOp> Driver::lower(const Target &target, StringRef program,
   setTarget(*copy, target);
   PipelineOptions pipeline = options.pipeline;
   pipeline.packed = packed;
-  // A program that only stands behind others need not be the fastest.
+  // Fall-back programs need not be the fastest, so they get no variants.
   bool isFallback =
       !packed || (targets.size() > 1 && target.name == "portable");
   pipeline.variants &= !isFallback && !servesTuner();
@@ -222,8 +222,8 @@ LogicalResult Driver::addPrograms(Target target, ModuleBuilder &builder) {
   if (!program || failed(builder.addProgram(*program, name)))
     return failure();
 
-  // The programs that follow are for devices that fail a check. If the input
-  // has such a check in it already, they are no alternative.
+  // Adds a program for devices that fail a check. It is left out if it needs
+  // that check too, as when the input itself asks for a packed operand.
   auto addFallback = [&](StringRef suffix, bool packed, StringRef check) {
     std::string own = makeProgramName(name + suffix);
     program = lower(target, own, packed);
@@ -231,7 +231,8 @@ LogicalResult Driver::addPrograms(Target target, ModuleBuilder &builder) {
                                 failed(builder.addProgram(*program, own))));
   };
   target.layouts.clear();
-  // A generic target has one vendor's layout, so the others need their speed.
+  // A generic target assumes one vendor's lane layout. Other vendors' devices
+  // get a program that does without it and still packs.
   if (isGeneric(target) && hasCheck(*program, kLayoutCheck) &&
       failed(addFallback("-any-layout", options.pipeline.packed, kLayoutCheck)))
     return failure();
@@ -248,7 +249,7 @@ LogicalResult Driver::writeFittedTarget(ModuleOp fused) {
                    context);
 }
 
-/// Without paths, so that a module does not depend on where it was built.
+/// Leaves out paths, so that a module does not depend on where it was built.
 std::vector<std::string> Driver::describeFlags() const {
   std::vector<std::string> flags;
   auto add = [&](StringRef flag, StringRef value) {

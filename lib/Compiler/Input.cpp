@@ -74,7 +74,7 @@ private:
     if (size_t kind = openers.find(first); kind != StringRef::npos) {
       open.push_back({closers[kind], ++depth});
     } else if (!open.empty() && first == open.back().closer) {
-      // Operators that were inside still count, for any that follow.
+      // Keep the depth that operators inside added: more may follow.
       open.pop_back();
       --depth;
     } else if (llvm::is_contained({"+", "-", "*", "floordiv", "ceildiv", "mod"},
@@ -98,7 +98,7 @@ private:
 
   struct Bracket {
     char closer;
-    /// Just inside it.
+    /// The depth just inside the bracket.
     int depth;
   };
 

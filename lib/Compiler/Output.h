@@ -12,7 +12,7 @@ namespace mlir::pumice {
 /// `-` is standard output.
 LogicalResult writeText(StringRef text, StringRef path, MLIRContext *context);
 
-/// With locations, which hold the nodes' names.
+/// Includes locations, because they hold the nodes' names.
 LogicalResult writeIR(ModuleOp model, StringRef path);
 
 /// Writes FOLDER/PROGRAM/NAME.mlir.

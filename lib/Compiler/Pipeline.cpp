@@ -60,7 +60,7 @@ static void addSchedule(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(createExpandSchedulesPass());
   if (options.fusion)
     pm.addPass(createPlaceConcatsPass());
-  // For the kernels that those added or changed.
+  // Again, for the kernels that the passes above added or changed.
   pm.addPass(createChooseSchedulesPass(choice));
 }
 

@@ -31,7 +31,7 @@ std::unique_ptr<format::SizeT> encodeSize(AffineExpr size) {
   SmallVector<char> booleans;
   ArrayRef<char> data = elements.getRawData();
   if (elements.getElementType().isInteger(1)) {
-    // MLIR packs them into bits.
+    // MLIR stores booleans as bits, and the format as bytes.
     auto values = elements.getValues<bool>();
     booleans.assign(values.begin(),
                     elements.isSplat() ? values.begin() + 1 : values.end());

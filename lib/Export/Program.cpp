@@ -35,7 +35,7 @@ private:
   };
   /// What the steps of one body need to know of what is around it.
   struct Places {
-    /// Of its arguments, and of the owners of its results.
+    /// Where its arguments lie, and the tensors that own its results' memory.
     DenseMap<Value, Place> outside;
     /// The arena blocks before this are those of the bodies around it.
     uint32_t firstBlock = 0;
@@ -54,7 +54,7 @@ private:
   /// Both give the most bytes of the arena that are live at one time.
   FailureOr<int64_t> encodeBody(Block &body, const Places &places,
                                 format::PlanT &plan);
-  /// `inner` has the first block that is free.
+  /// `inner.firstBlock` is the first arena block that the bodies may use.
   FailureOr<int64_t> encodeControl(ControlOpInterface op, const Places &places,
                                    Places inner, format::PlanT &plan);
   LogicalResult encodeDispatch(DispatchOp dispatch, const Places &places,
@@ -72,7 +72,7 @@ private:
   Requirements requirements;
   format::ProgramT program;
   kernel::StructureSet distinctInits;
-  /// Of each init among the constants, and each kernel among the kernels.
+  /// The index of each init among the constants, and of each kernel.
   DenseMap<Operation *, uint32_t> indices;
   DenseMap<StringRef, uint32_t> remarks;
   DenseMap<ArrayAttr, uint32_t> overflowFlags;

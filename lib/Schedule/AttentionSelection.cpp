@@ -1,5 +1,5 @@
-// Attention is estimated as waves of workgroups, each a chain of instructions.
-// It takes the longer of those chains and of issuing all their instructions.
+// Estimates attention as waves of workgroups. The time is the longer of their
+// latency, as chains of instructions, and the time to issue all of those.
 
 #include "AttentionSelection.h"
 
@@ -80,7 +80,7 @@ private:
            lanes = target.subgroupSize, invocations = subgroups * lanes,
            rows = fragment.m * schedule.getRows(),
            depths = tiles.depth + tiles.valueDepth;
-    // A driver that has few registers to give also compiles slowly.
+    // Limit unrolling: a driver with few registers also compiles slowly.
     double products = rows * step * depths, budget = target.maxAccumulators;
     if (step > fragment.k &&
         products > budget * budget / 16 * fragment.volume())
@@ -89,7 +89,7 @@ private:
     double chunks = up(step * tiles.depth / 8, invocations) +
                     up(step * tiles.valueDepth / 8, invocations);
     double registers = countRegisters(schedule, tiles, steps > 1 ? chunks : 0);
-    // Subgroups are dealt out to the schedulers, which each have their own.
+    // Subgroups are spread over the schedulers, each with its own registers.
     double limit = std::min(budget + rates.spareRegisters,
                             rates.unitRegisters / lanes / rates.unitSchedulers /
                                 up(subgroups, rates.unitSchedulers));

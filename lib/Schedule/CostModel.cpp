@@ -75,7 +75,7 @@ double CostModel::countRegisters(const Tiling &tiling,
   double packed =
       tiling.packed ? group.rhsBytes * tiling.workers.m / 4 / group.invocations
                     : 0;
-  // The driver loads fragments well ahead of their use; a lone row's are small.
+  // The driver loads fragments early. Those of a single row take less room.
   double each = product.sizes.m == 1 ? 2 : 7;
   double fragments =
       8 * share.n +
@@ -88,7 +88,7 @@ double CostModel::estimateStep(const Tiling &tiling,
                                const Workgroup &group) const {
   const TileRates &own = getRates(tiling);
   MNK tile = tiling.tile, share = tiling.getShare();
-  // An instruction takes twice as many bytes as halves, or a word of them.
+  // On bytes, a matrix instruction does twice the work, and a scalar one 4x.
   double perWord = product.getTermsPerWord();
   double speedup = tiling.usesMatrices() ? 2 / elementBytes : perWord;
   double taps = tiling.countTaps(product);
@@ -219,7 +219,7 @@ double CostModel::estimate(const Tiling &tiling) const {
                    (rest > 0 ? wave(rest) : 0)) *
                   (1 + own.spill * std::max(0., registers + 15 - limit));
   double memory = rates.memoryBytesPerCycle * target.computeUnits;
-  // Memory reaches its rate only with work for every unit.
+  // Memory reaches its full rate only if every compute unit has work.
   double imbalance = std::pow(perUnit * target.computeUnits / workgroups, 0.1);
   double padding = group.steps * tile.k * tiling.splitK / sizes.k;
   cycles = longerOf({cycles, memoryBytes / memory * imbalance * padding});

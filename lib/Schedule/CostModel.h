@@ -8,7 +8,7 @@
 
 namespace mlir::pumice {
 
-/// What a workgroup takes of workgroup memory beyond its own arrays.
+/// The bytes of workgroup memory that a workgroup takes beyond its own arrays.
 constexpr double kSharedOverhead = 1 << 10;
 
 inline double up(double a, double b) { return std::ceil(a / b); }

@@ -26,7 +26,7 @@ public:
       : kernel(timed.kernel), timings(timed.timings), target(target) {
     if (isa_and_present<MatmulOp>(kernel.getAnchor()))
       costs.emplace(kernel, Product(kernel), target);
-    // Maps follow rules, and some schedules are never worth estimating.
+    // Drop timings without an estimate: those of maps, and of hopeless tilings.
     DenseMap<Attribute, double> cycles = estimate(Rates(target));
     llvm::erase_if(timings, [&](auto &timing) {
       return std::isinf(cycles.lookup_or(timing.first, HUGE_VAL));

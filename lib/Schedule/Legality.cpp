@@ -134,7 +134,7 @@ const char *findFault(TeamAttentionScheduleAttr schedule,
       rows * (attention.valueDepth + AttentionOp::kPartColumns) >
           INT32_MAX / schedule.getSplitKeys())
     return kTooManyPartialSums;
-  // What teams cannot shuffle, they exchange through memory.
+  // A team wider than a shuffle can reach goes through workgroup memory.
   int64_t reach = target.has(Feature::SubgroupShuffle) &&
                           schedule.getInvocations() % target.subgroupSize == 0
                       ? target.subgroupSize

@@ -1,5 +1,5 @@
-// Maps and row reductions are bound by memory, so rules choose their schedules
-// where products need estimates: load as widely as possible, and fill the
+// Maps and row reductions are bound by memory, so simple rules choose their
+// schedules, with no cost model: load as widely as possible, and fill the
 // device.
 
 #include "Rules.h"
@@ -11,7 +11,7 @@
 
 namespace mlir::pumice {
 
-/// The schedules that the rules pass over rank this much later, for a tuner.
+/// Added to the rank of the schedules that are offered only for the tuner.
 constexpr double kSecondChoice = 10;
 
 namespace {
@@ -114,7 +114,7 @@ private:
     return windows.empty() ? 0 : (*windows.begin()).getWindow().back();
   }
 
-  /// The strips that save loads: only windows overlap.
+  /// The strip lengths worth trying. Strips save loads only if windows overlap.
   SmallVector<int64_t> getStrips(int64_t vector) {
     SmallVector<int64_t> strips = {1};
     Shape shape = getShape(getMapped(kernel));
@@ -148,7 +148,7 @@ private:
     return countLoadsAlongLast(false) < countLoadsAlongLast(true);
   }
 
-  /// A vector stays within the last axis of a row whose axes lie apart.
+  /// The vector width. If a row's axes are not adjacent, it divides the last.
   int64_t getRowVector(const Rows &rows, bool across, int64_t limit) {
     bool liesApart = !across && rows.axes.size() > 1 &&
                      rows.axes.end()[-2] + 1 != rows.axes.back();
@@ -163,7 +163,7 @@ private:
   Dims dims;
   const Target &target;
   function_ref<void(Attribute, double)> offer;
-  /// The usual size of a workgroup, and one such for each compute unit.
+  /// The usual workgroup size, and that times the number of compute units.
   int64_t invocations, wave;
 };
 

@@ -101,8 +101,8 @@ public:
   }
 
 private:
-  /// Notes the fault, if there is one. It is told if no schedule of its kind
-  /// turns out to be legal.
+  /// Notes the fault, if there is one. A remark reports it if no schedule of
+  /// its kind turns out to be legal.
   bool isRefused(StringRef kind, const char *fault) {
     if (fault)
       faults.try_emplace(kind, fault);
@@ -221,7 +221,7 @@ private:
         combine({1, 2, 3, 4, 5, 6, 7, 8}, {1, 2, 3, 4}, {1, 2, 3, 4, 6, 8, 16});
     for (MNK workers :
          combine({1, 2, 4, 8}, {1, 2, 3, 4, 5, 6, 8}, {1, 2, 4, 8, 16})) {
-      // Only a tile that is as wide as the product needs odd arrangements.
+      // Try unusual arrangements only where one tile can span all of N.
       bool isOdd = !llvm::isPowerOf2_64(workers.n) || workers.m == 8;
       if (workers.volume() > 16 ||
           (isOdd &&
@@ -231,7 +231,7 @@ private:
         MNK tile = fragment * workers * share, least = fragment * workers;
         MNK excess = {tile.m - product.sizes.m, tile.n - product.sizes.n,
                       tile.k - product.sizes.k};
-        // A tile that a smaller one covers as well is of no use.
+        // Skip a tile if a smaller one would cover the product too.
         bool oversized =
             excess.m >= (share.m > 1
                              ? least.m
@@ -274,7 +274,7 @@ private:
   const Target &target;
   const SelectionOptions &options;
   size_t limit;
-  /// For schedules that have no reason to want another size.
+  /// The default workgroup size.
   int64_t invocations;
   std::optional<CostModel> costs;
   std::multimap<double, Attribute> best;

@@ -1,4 +1,4 @@
-// APFloat would take minutes over a large model's weights.
+// Rounds floats by their bits, since APFloat would take minutes on a big model.
 
 #include "pumice/Support/Rounding.h"
 

@@ -26,7 +26,7 @@ static ::pumice::Failure invalid(const Parts &...parts) {
 
 static Result<std::unique_ptr<llvm::MemoryBuffer>>
 readSlice(StringRef path, uint64_t offset, uint64_t bytes) {
-  // Volatile, so that it is read: a mapped file that shrinks kills the process.
+  // Volatile makes LLVM read, not map: a mapped file that shrinks is fatal.
   auto buffer = llvm::MemoryBuffer::getFileSlice(path, bytes, offset,
                                                  /*IsVolatile=*/true);
   if (!buffer)

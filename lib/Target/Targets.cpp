@@ -18,7 +18,7 @@ using ::pumice::Result;
 // In the IR
 //===----------------------------------------------------------------------===//
 
-/// What no description holds becomes null, which parseTarget refuses by key.
+/// An attribute of another kind becomes null, which parseTarget then refuses.
 static json::Value toJson(Attribute attr, int depthLeft) {
   auto toText = [](StringRef text) {
     return json::isUTF8(text) ? text.str() : json::fixUTF8(text);

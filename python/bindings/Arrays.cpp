@@ -36,7 +36,7 @@ static Result retype(const Source &source, nb::dlpack::dtype type) {
                 source.stride_ptr(), type);
 }
 
-/// NumPy's own DLPack functions refuse bf16.
+/// Binds DLPack conversions, because NumPy's own refuse bf16.
 void bindDLPack(nb::module_ &module) {
   static constexpr nb::dlpack::dtype bf16{
       static_cast<uint8_t>(nb::dlpack::dtype_code::Bfloat), 16, 1};

@@ -53,7 +53,7 @@ void flushLog() {
 
 NB_MODULE(_pumice, module) {
   using namespace pumice::python;
-  // Modules in global variables rightly outlive the interpreter's last sweep.
+  // Objects in Python's global variables may outlive this module harmlessly.
   nb::set_leak_warnings(false);
   watchThreads();
   module.attr("version") = PUMICE_VERSION;

@@ -44,7 +44,7 @@ void watchThreads() {
     working = 0;
     mainThread = PyThread_get_thread_ident();
   });
-  // Drivers are torn down at exit, which no thread that is in one survives.
+  // Drivers are torn down at exit, so wait for threads that are inside one.
   Py_AtExit([] {
     while (working > 0)
       nap();

@@ -19,7 +19,7 @@ static ModuleFile viewFile(const nb::bytes &data) {
 using MappedBytes =
     nb::ndarray<nb::numpy, const uint8_t, nb::ndim<1>, nb::c_contig>;
 
-/// Python's own mappings each keep a descriptor, of which a process has few.
+/// Maps a file without keeping its descriptor open, as Python's `mmap` would.
 static MappedBytes mapFile(const std::filesystem::path &path) {
   auto *file = new MappedFile(unwrap(MappedFile::open(path)));
   nb::capsule owner(file, [](void *held) noexcept {

@@ -83,7 +83,7 @@ static bool run(Runner &runner, size_t entry, const nb::list &inputs,
   Result<> result;
   {
     ReleasedGil released;
-    // A run of one submission is spared the wait for the GIL.
+    // Skip the first check, so that a short run never waits for the GIL.
     auto cancelled = [asked = 0]() mutable {
       return asked++ > 0 && shouldStop();
     };

@@ -26,12 +26,12 @@ public:
   ElementEmitter(KernelOp kernel, Block *body);
 
   KernelBuilder builder;
-  /// Of the row that the kernel's prologue normalizes.
+  /// The statistics of the row that the kernel's prologue normalizes.
   std::optional<Statistics> prologue;
 
   Vector valueAt(Value tensor, ArrayRef<Index> index);
-  /// Element `which` of the group of `count` along the last axis that each
-  /// component is in.
+  /// For each component, element `which` of its group of `count` neighbours
+  /// along the last axis.
   Vector groupMemberAt(Value tensor, ArrayRef<Index> index, int64_t which,
                        int64_t count);
   /// The buffer that holds a kernel's operand.
@@ -51,7 +51,7 @@ public:
 
   /// The updates at `index` of a scatter, each with its place in the result.
   Outputs locateUpdates(ScatterOp op, ArrayRef<Index> index);
-  /// Every result that follows from the anchor's being `vector` at `index`.
+  /// Computes the results that follow from `vector`, the anchor at `index`.
   Outputs runEpilogue(Value anchor, ArrayRef<Index> index,
                       const Vector &vector);
   /// Issues the loads that `runEpilogue` will need at `index`.
@@ -81,8 +81,8 @@ private:
   std::map<std::pair<const void *, Indices>, Vector> known;
 };
 
-/// What a RowOpInterface op is written in terms of. Components of a row's
-/// statistic line up with components of its elements.
+/// The steps with which a RowOpInterface op describes its work on one row. A
+/// statistic's components line up with those of the row's elements.
 class RowEmitter {
 public:
   using Function = function_ref<Vector(const Vector &)>;

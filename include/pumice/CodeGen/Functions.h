@@ -9,9 +9,9 @@
 namespace mlir::pumice {
 
 Vector emitActivation(Activation kind, const Vector &x);
-/// For `x <= 0`; exactly 0 at minus infinity.
+/// `exp(x)` for `x <= 0`; exactly 0 at minus infinity.
 Vector emitDecay(const Vector &x);
-/// Of a softmax's denominator, which is 0 if every key is masked.
+/// `1 / x` of a softmax's denominator; 0 if every key is masked.
 Vector emitReciprocalOrZero(const Vector &x);
 Vector emitTanh(const Vector &x);
 Vector emitErf(const Vector &x);

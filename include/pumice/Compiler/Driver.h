@@ -13,11 +13,11 @@ struct CompileOptions {
   PipelineOptions pipeline;
   /// Names of stages. With `stopAfter`, the output is the first target's IR.
   std::string startFrom, stopAfter;
-  /// Folders, which get a folder for each program.
+  /// Folders for dumps, with a subfolder for each program.
   std::string dumpIR, dumpSPIRV;
   /// If not 0, the output is this many schedules to try for each kernel.
   unsigned candidates = 0;
-  /// If a tuning file, the output is the target with rates fitted to it.
+  /// If this names a tuning file, the output is the target fitted to it.
   std::string fitRates;
   /// Whether to print the reasons for the first program's kernels.
   bool remarks = false;

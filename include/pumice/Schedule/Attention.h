@@ -14,7 +14,7 @@ struct Attention {
   AttentionOp op;
   Type element;
   AffineExpr batch, heads, groups, queries, keys;
-  /// Of a query or a key, and of a value.
+  /// The length of a query or a key, and of a value.
   int64_t depth, valueDepth;
   int64_t headsPerGroup, parts;
 };
@@ -28,13 +28,13 @@ struct AttentionTiles {
   AttentionTiles(const Attention &attention,
                  MatrixAttentionScheduleAttr schedule, const Target &target);
 
-  /// Queries, and the depths of their keys and of their part of the values,
-  /// padded to whole fragments.
+  /// The workgroup's queries; the depth of the keys; and the depth of its part
+  /// of the values. All are padded to whole fragments.
   int64_t rows, depth, valueDepth;
   TileLayout keys, values;
-  /// Two steps fit on some targets, which saves a barrier in each.
+  /// Two stages, where they fit, save a barrier in each step.
   int64_t stages = 1, stageChunks;
-  /// No slab is needed where sums become left operands in registers.
+  /// `slabChunks` is 0 if the lane layout keeps the scores in registers.
   int64_t slabColumns, slabChunks;
   int64_t chunks;
   /// The least that will do on a device whose lane layout is not known.

@@ -6,7 +6,7 @@
 
 namespace mlir::pumice {
 
-/// How the names of the known-answer checks of a layout begin.
+/// The prefix of the names of the known-answer checks of a lane layout.
 constexpr StringLiteral kLayoutCheck = "lane_layout";
 
 /// Which elements of a fragment each lane of a subgroup holds.
@@ -46,7 +46,7 @@ public:
   /// The columns come in runs of this many neighbours.
   int64_t getRunWidth() const;
 
-  /// The bits of the lane's number that move along a row, by how far they move.
+  /// For each lane bit that changes the column: its distance, and its mask.
   std::map<int64_t, int64_t> getColumnMasks() const;
   /// Whether each lane has the same corner in both.
   bool hasCornersOf(const LaneLayout &other) const {

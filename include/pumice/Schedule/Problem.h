@@ -27,8 +27,8 @@ Value getMapped(KernelOp kernel);
 Target getBudget(KernelOp kernel, Target target);
 /// The first use of a kernel's one result, if all are in the kernel's block.
 OpOperand *findFirstUse(KernelOp kernel);
-/// Whether the first reader of a product is a norm, whose loads can add the
-/// parts of a split K and run the epilogue. It stores that for other readers.
+/// Whether the product's first reader is a norm that can add the parts of a
+/// split K and run the epilogue as it loads, storing that for other readers.
 bool canFinishInNorm(KernelOp kernel, const Target &target);
 /// The shapes of `target` that multiply matrices of `element` into f32 or i32.
 SmallVector<MNK> getFragments(Type element, const Target &target);
@@ -37,7 +37,7 @@ SmallVector<MNK> getFragments(Type element, const Target &target);
 struct Taps {
   WindowsOp windows;
   int64_t count, dilation;
-  /// What each tap has of K.
+  /// The length of each tap's share of K.
   int64_t depth;
   /// An upper bound of M, once each line of the image has its halo.
   int64_t rows;
@@ -76,7 +76,7 @@ struct Product {
   /// Whether its codes choose from a table of levels.
   bool hasLevels = false;
 
-  /// Nothing unless the left operand is such windows.
+  /// Set only if the left operand is a convolution's windows.
   std::optional<Taps> taps;
 
   /// Whether the right operand is known at load time.
@@ -127,7 +127,7 @@ struct TileLayout {
 
   bool alongK;
   int64_t perChunk, lines, lineChunks;
-  /// From line to line; 0 when there is one row, which then stands for all.
+  /// Chunks from line to line; 0 if there is one row, which all rows then read.
   int64_t stride;
   int64_t chunks;
 };
@@ -160,7 +160,7 @@ struct Tiling {
   TileLayout getRhsLayout(const Product &product) const;
   /// One step's staged operands.
   int64_t getStageChunks(const Product &product) const;
-  /// Two where they fit, which saves a barrier in each step.
+  /// How many steps are staged at once. Two, if they fit, save a barrier.
   int64_t getStageCount(const Product &product, const Target &target) const;
   /// What the epilogue needs to pass `columns` fragments through each subgroup.
   int64_t getSlabChunks(int64_t columns) const;

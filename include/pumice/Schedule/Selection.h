@@ -40,14 +40,14 @@ struct Choice {
   SmallVector<std::string> remarks;
 };
 
-/// The first of those, with the reasons.
+/// The best of `rankSchedules`, with the reasons.
 Choice chooseSchedule(KernelOp kernel, const Target &target,
                       const SelectionOptions &options);
 
 /// Checks that code can be generated for the kernel's ops, as they are
 /// arranged.
 LogicalResult verifyBody(KernelOp kernel);
-/// Checks that, and the kernel's schedule against the kernel and the target.
+/// Runs `verifyBody`, and checks the schedule against the kernel and target.
 LogicalResult verifySchedule(KernelOp kernel, const Target &target);
 
 } // namespace mlir::pumice

@@ -32,7 +32,7 @@ void ShaderBuilder::translate(scf::ForOp op) {
   assign(carried, op.getInitArgs());
   assign(counter, op.getLowerBound());
 
-  // A loop with barriers is a tiler's own, unrolled as far as registers allow.
+  // A loop with barriers is a tiler's main loop, which is unrolled enough.
   bool isTiled = !op.getBody()->getOps<kernel::BarrierOp>().empty();
   auto loop = spirv::LoopOp::create(b, isTiled ? spirv::LoopControl::DontUnroll
                                                : spirv::LoopControl::None);

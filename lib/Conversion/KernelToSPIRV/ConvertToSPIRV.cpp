@@ -15,7 +15,7 @@ namespace mlir::pumice {
 /// Converts the `arith` and `math` ops that ShaderBuilder copied.
 static LogicalResult convertArithmetic(ArrayRef<Operation *> modules,
                                        MLIRContext *context) {
-  // The kernel's own capabilities decide nothing here: no type may change.
+  // Claim 64-bit types on every target, so that the conversion narrows none.
   using enum spirv::Capability;
   auto triple =
       spirv::VerCapExtAttr::get(spirv::Version::V_1_6, {Shader, Int64, Float64},

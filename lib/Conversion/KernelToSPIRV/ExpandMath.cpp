@@ -17,7 +17,8 @@ static bool masksWithWideConstant(Operation *op) {
          });
 }
 
-/// Joins by a sum: a half may fold, and an `or` would then be such a mask.
+/// Applies a 64-bit `and` or `or` to each 32-bit half. The halves are joined by
+/// adding, since `or` with a half that folds would be a constant mask again.
 template <typename OpT>
 static Vector applyToHalves(const Vector &a, const Vector &b) {
   Type word = a.getBuilder().getI32Type();

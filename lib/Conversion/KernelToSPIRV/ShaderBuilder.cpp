@@ -110,8 +110,8 @@ Type ShaderBuilder::convert(Type type) {
     capabilities.insert(Capability::Float16);
   if (element.isInteger(8))
     capabilities.insert(Capability::Int8);
-  // Devices list signed and unsigned matrices apart, and signless means
-  // unsigned.
+  // Devices list signed and unsigned matrices separately, and a signless type
+  // would be taken as unsigned.
   if (element.isInteger())
     element =
         b.getIntegerType(element.getIntOrFloatBitWidth(), /*isSigned=*/true);

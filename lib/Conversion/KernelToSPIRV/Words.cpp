@@ -83,7 +83,7 @@ SmallVector<Value> ShaderBuilder::splitWord(Value word, Type element,
       });
 }
 
-/// Not a bitcast of the pair, on which lavapipe aborts with subgroups of 16.
+/// Uses shifts: lavapipe aborts on a bitcast of the pair, in subgroups of 16.
 Value ShaderBuilder::joinWords(Value low, Value high, Type element) {
   Type wide = b.getI64Type();
   Value shifted = spirv::ShiftLeftLogicalOp::create(
@@ -93,8 +93,9 @@ Value ShaderBuilder::joinWords(Value low, Value high, Type element) {
   return element == wide ? bits : spirv::BitcastOp::create(b, element, bits);
 }
 
-/// Drivers cancel a narrowing against the widening after it, and the rounding
-/// goes with them. None can know that an address's low bits are zero.
+/// Hides `word` from the driver's optimizer, which would cancel a narrowing
+/// against the next widening and lose the rounding. It ORs in the low bits of a
+/// buffer's address, which are zero, though the driver cannot know that.
 Value ShaderBuilder::hide(Value word) {
   Value address = spirv::UConvertOp::create(
       b, b.getI32Type(), get(source.getBody()->getArgument(0)));

@@ -36,7 +36,7 @@ AttentionKeys::AttentionKeys(Tiler &tiler, const Attention &attention,
     : tiler(tiler), b(tiler.b), op(attention.op), batch(std::move(batchIndex)),
       group(std::move(group)), count(tiler.size(attention.keys)) {
   if (Value positions = op.getPosition()) {
-    // Beyond these limits, every query sees no key, or all of them.
+    // Clamp the position: beyond these limits a query sees no key, or all.
     int64_t before = tiler.size(attention.queries).getBounds().max,
             after = count.getBounds().max;
     Vector given = tiler.emitter.valueAt(

@@ -35,7 +35,7 @@ public:
   AttentionKeys(Tiler &tiler, const Attention &attention, Index batch,
                 Index group, const Index &lastQuery);
 
-  /// An operand that has keys' shape, at `key` and `depth`.
+  /// Reads `operand`, the keys or the values, at `key` and `depth`.
   Vector read(Value operand, const Index &key, const Index &depth);
 
   /// Which of one query's products a vector holds: those with the keys at
@@ -50,8 +50,8 @@ public:
   Vector scaleAndMask(const Vector &products, const Pairing &pairing);
   /// Gives minus infinity to keys that are past the end, or in the future.
   Vector hide(const Vector &scores, const Pairing &pairing);
-  /// Conditions under which nothing is hidden of the `step` keys from
-  /// `firstKey`, a multiple of `step`, for `firstQuery` and those after it.
+  /// The conditions under which `firstQuery` and all later queries see all of
+  /// the `step` keys from `firstKey` on. `firstKey` is a multiple of `step`.
   SmallVector<Below> areAllSeen(const Index &firstQuery, const Index &firstKey,
                                 int64_t step);
 

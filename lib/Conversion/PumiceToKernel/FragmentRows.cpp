@@ -15,7 +15,7 @@ FragmentRows::FragmentRows(Tiler &tiler, MNK fragment, Type element,
       corner(layout.getCorner(tiler.getLane())), b(tiler.b), fragment(fragment),
       shared(shared), slab(std::move(slab)), slabColumns(slabColumns) {}
 
-/// In chunks, with one more so that a column spreads over the banks.
+/// The slab's row stride in chunks, padded by one to avoid bank conflicts.
 int64_t FragmentRows::getStride(Type element) const {
   return slabColumns / getElementsPerChunk(element) + 1;
 }

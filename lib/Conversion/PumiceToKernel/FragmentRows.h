@@ -26,7 +26,7 @@ public:
                Index slab, int64_t slabColumns);
 
   Rows read(ArrayRef<Value> sums);
-  /// Sums, or left operands, that span `columns`.
+  /// The reverse of `read`: sums or left operands that together span `columns`.
   Values build(kernel::MatrixType type, ArrayRef<Vector> rows, int64_t columns);
   /// Merges `own` over the lanes that hold the same rows.
   Vector reduce(Vector own, Vector (*merge)(const Vector &, const Vector &));

@@ -91,7 +91,7 @@ private:
     return sums;
   }
 
-  /// Bytes along K as words, of which zeros fill the last.
+  /// Puts each four bytes along K into a word, and pads the last with zeros.
   Vector joinBytes(const Vector &bytes) {
     KernelBuilder::Values all = bytes.expand(vector), words;
     all.resize(llvm::alignTo(vector, 4), bytes.constant(0)[0]);

@@ -1,15 +1,17 @@
 // Each invocation computes its own elements of the result:
 //
-//   for each of `unroll` passes, spelled out:
+//   for each of `unroll` passes, unrolled:
 //     index = the next `vector` neighbouring elements
 //     values = the tensor at index, or at `strip` neighbouring indices
-//   epilogue(values), once the loads of every pass are on their way
+//     results += epilogue(values)
+//   store(results), once the loads of every pass have been issued
 
 #include "Tiler.h"
 
 namespace mlir::pumice {
 
-/// Updates that may meet are all one invocation's, which keeps their order.
+/// One invocation applies all updates along the scatter's axis, in order, so
+/// that updates of the same element need no atomics.
 static void emitCombiningScatter(Tiler &tiler, ScatterOp op, Reduction kind,
                                  int64_t invocations) {
   KernelBuilder &b = tiler.b;
@@ -39,9 +41,9 @@ static void emitCombiningScatter(Tiler &tiler, ScatterOp op, Reduction kind,
       });
 }
 
-/// `index` counts strips along its last axis but one. A last strip that would
-/// be short starts early instead, and stores only what the one before it did
-/// not.
+/// Computes `strip` neighbours along the second-last axis, on which `index`
+/// counts strips. A last strip that would be short is moved back to overlap the
+/// one before it, and stores only its new elements.
 static void emitStrip(Tiler &tiler, PendingStores &stores, Value tensor,
                       const Indices &index, int64_t strip,
                       const Below &exists) {

@@ -61,7 +61,8 @@ public:
                      part * share.k * fragment.k, lane);
       initial.append(packed->fetch(0));
     }
-    // A small tile has registers to spare, and little to hide a load behind.
+    // A small tile has registers to spare and little work to hide latency, so
+    // it starts the epilogue's loads before the main loop.
     if (!runs && tile.product.sizes.m > 1 && getSlabs() * getPasses() <= 2)
       for (int64_t slab = 0; slab < getSlabs(); ++slab)
         prefetchSlab(slab);
@@ -98,7 +99,7 @@ private:
     return inF16 ? b.getF16Type() : tile.product.getSumType();
   }
 
-  /// In fragments.
+  /// How many fragments of sums pass through workgroup memory at a time.
   int64_t getSlabWidth() const {
     int64_t width =
         std::clamp<int64_t>(kMaxSlabColumns / fragment.n, 1, share.n);
@@ -109,7 +110,8 @@ private:
     return width;
   }
 
-  /// The packed operand has all steps of one tap, and then those of the next.
+  /// Multiplies one staged tile for each tap of a halo. The packed operand
+  /// holds all steps of one tap, and then those of the next.
   Values multiplyTaps(StepLoop::Step step, ValueRange carried) {
     const Taps &taps = *tile.product.taps;
     Index number = step.number;
@@ -178,7 +180,7 @@ private:
                          {{tile.firstRow + down, tile.m},
                           {tile.firstColumn + across, tile.n}}});
         }
-    // A residual is loaded some runs ahead, or each would wait for its own.
+    // Start the epilogue's loads a few runs early, so that they overlap.
     size_t ahead = std::max(1U, tiler.target.maxAccumulators / 16),
            prefetched = 0;
     Value anchor = tile.product.op->getResult(0);
@@ -191,14 +193,14 @@ private:
     }
   }
 
-  /// Where no lane knows which sums it holds, they pass through workgroup
-  /// memory, a slab at a time, from which each invocation takes runs of a row.
-  /// An epilogue then knows its position, and stores whole chunks.
+  /// Runs the epilogue without knowing the lane layout. The sums pass through
+  /// workgroup memory a slab at a time, and each invocation reads back runs of
+  /// a row, so it knows their positions and can store whole chunks.
   void finish(ArrayRef<Value> sums) {
     int64_t slabs = getSlabs(), passes = getPasses();
     int64_t limit = tiler.target.maxAccumulators / 32;
     int64_t together = passes <= limit ? passes : getVectorWidth(passes, limit);
-    // A residual is loaded some slabs ahead, or each would wait for its own.
+    // Start the epilogue's loads a few slabs early, so that they overlap.
     int64_t ahead =
         together == passes
             ? std::max<int64_t>(1, tiler.target.maxAccumulators / 16 / passes)
@@ -246,7 +248,7 @@ private:
   }
 
   struct Run {
-    /// Within the slab, and within the tile.
+    /// `down` and `across` are within the slab; the others, within the tile.
     Index down, across, row, column;
     Below exists;
   };

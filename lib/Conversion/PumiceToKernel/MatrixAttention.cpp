@@ -4,7 +4,7 @@
 //   queries = load(the subgroup's rows);  sums = 0;  peak = -max;  total = 0
 //   for each step of keys:
 //     stage the step's keys and values in workgroup memory, and fetch the next
-//     scores  = queries x keys, masked
+//     scores  = scale * (queries x keys), masked
 //     factor  = exp(peak - new peak), where a row's peak is its largest score
 //     weights = exp(scores - new peak)
 //     total   = total * factor + sum(weights)
@@ -106,7 +106,7 @@ public:
 private:
   /// One fragment's rows of queries.
   struct Band {
-    /// The row of this lane's corner.
+    /// The first query that this lane holds elements of.
     Index firstQuery;
     /// Matrices side by side. `scores` are those of the current step, and turn
     /// into its weights.
@@ -152,7 +152,7 @@ private:
                                          APFloat(0.));
   }
 
-  /// The keys run along a stager's K, so that it zeroes those past the end.
+  /// Keys take the role of K, so that the stager zeroes those past the end.
   Stager stageKeys(Value operand, const Index &firstColumn, int64_t depth,
                    int64_t columns, TileLayout tile) {
     auto read = [this, operand](const Index &column, const Index &key) {
@@ -169,7 +169,7 @@ private:
             invocation};
   }
 
-  /// Zeros pad the depth, and cancel whatever the keys have there.
+  /// Pads the depth with zeros, which cancel whatever the keys hold there.
   Values loadQueries(const Band &band) {
     int64_t width = getVectorWidth(
         attention.depth, std::min<int64_t>(view.layout.getRunWidth(), 8));
@@ -209,8 +209,8 @@ private:
       }
   }
 
-  /// A positive scale keeps the order of the scores, so without a mask it can
-  /// wait, and share a multiplication with the change of base.
+  /// Whether to apply the scale later, with the factor that turns exp into
+  /// exp2. That needs no mask, and a positive scale to keep the scores' order.
   bool scalesLate() {
     double scale = op.getScale().convertToDouble();
     return !op.getMask() && scale > 0x1p-20 && scale < 0x1p20;
@@ -226,7 +226,7 @@ private:
     });
   }
 
-  /// Starts the loads of the mask, so that the first product hides them.
+  /// Starts the mask's loads early, so that they overlap with queries x keys.
   void prefetchMask(const Index &firstKey) {
     for (const Band &band : bands)
       for (const AttentionKeys::Pairing &pairing : getPairings(band, firstKey))
@@ -257,7 +257,7 @@ private:
                   (scalesLate() ? op.getScale().convertToDouble() : 1);
     auto decay = [&](const Vector &x) {
       Vector power = apply<math::Exp2Op>(rate * x);
-      // Vulkan does not promise 0 at minus infinity. The layout's check does.
+      // Vulkan does not promise exp2(-inf) = 0, but the layout check tests it.
       return view.isInRegisters() ? power : select(rate * x < -150, 0, power);
     };
     Rows factors, weights;
@@ -324,7 +324,7 @@ private:
   FragmentRows view;
   AttentionKeys keys;
   Stager keyStager, valueStager;
-  /// The keys of a step that this lane holds scores of, from its corner.
+  /// The keys of a step whose scores this lane holds, relative to its corner.
   SmallVector<int64_t> keyOffsets;
   std::vector<Band> bands;
 };

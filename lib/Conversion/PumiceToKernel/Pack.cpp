@@ -15,10 +15,10 @@
 
 namespace mlir::pumice {
 
-/// Enough along K to read whole cache lines.
+/// How much to read along K at once, so as to use whole cache lines.
 constexpr int64_t kPreferredBytes = 128;
 
-/// The words of one run of codes, from the lane's pairs of f16 elements.
+/// Encodes a lane's pairs of f16 codes, for one run, in `packing.bits` each.
 static SmallVector<Value> encode(KernelBuilder &b, const Packing &packing,
                                  ArrayRef<Value> pairs) {
   SmallVector<Value> words =

@@ -47,8 +47,8 @@ Value PackedOperand::fetch(const Slot &slot, const Index &step) {
                        ceilDiv(tile.n, fragment.n));
   Index k = step * tiling.tile.k + firstK + slot.first * fragment.k;
   if (slot.kind != Slot::Words) {
-    // No lane knows its columns, but a matrix of repeated rows lines up with
-    // them.
+    // A lane does not know which columns it holds. Loading the scales as a
+    // matrix of repeated rows gives it the ones for those columns.
     Value groups =
         slot.kind == Slot::Scales ? source.getScales() : source.getZeroPoints();
     Index start =

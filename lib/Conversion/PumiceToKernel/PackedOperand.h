@@ -16,11 +16,11 @@ public:
                 kernel::MatrixType type, const Index &column, const Index &k,
                 Index lane);
 
-  /// What a step needs, to be carried into it.
+  /// Loads what `step` needs. The loop carries the result into that step.
   Values fetch(const Index &step);
   /// The fragments at the subgroup's `k`th position.
   Values take(ArrayRef<Value> carried, int64_t k);
-  /// Refetches, for the `next` step, what no position after `k` needs.
+  /// Reloads, for the `next` step, the slots that no position after `k` reads.
   void refill(MutableArrayRef<Value> carried, int64_t k, const Index &next);
 
 private:

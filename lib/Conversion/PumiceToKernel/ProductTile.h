@@ -20,8 +20,8 @@ public:
   Vector readRhs(const Index &column, const Index &k);
   /// `sum + lhs * rhs`, where bytes come four to a word.
   Value accumulate(Value lhs, Value rhs, Value sum);
-  /// Hands `sums`, for neighbouring columns from a multiple of their number, to
-  /// the epilogue. Rows and columns count from the tile's corner.
+  /// Hands `sums` to the epilogue. They are neighbours in a row, and `column`
+  /// is a multiple of their number. Positions count from the tile's corner.
   void finish(const Index &row, const Index &column, const Vector &sums,
               ArrayRef<Below> conditions = {});
 

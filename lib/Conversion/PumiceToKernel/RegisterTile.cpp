@@ -19,8 +19,8 @@ namespace mlir::pumice {
 
 constexpr int64_t kBlock = 4;
 
-/// The invocation's row and column among `workers`. Any 32 in a row form a
-/// 4x8 patch where they can, which reads the fewest distinct chunks.
+/// The invocation's row and column among `workers`. Where possible, each 32
+/// consecutive ones form a 4x8 patch, which reads the fewest distinct chunks.
 static std::pair<Index, Index> placeInvocation(const Index &invocation,
                                                MNK workers) {
   if (workers.m % 4 != 0 || workers.n % 8 != 0)

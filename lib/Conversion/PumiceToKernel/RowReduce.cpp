@@ -81,15 +81,15 @@ public:
     });
   }
 
-  /// Goes on to an op with rows of the same shape, which may still be in
-  /// registers.
+  /// Switches to another op whose rows have the same shape, so that it can use
+  /// elements that are still in registers.
   void turnTo(Operation *op) { rows = Rows(op); }
 
 private:
   using Step = function_ref<KernelBuilder::Values(const Indices &,
                                                   const Below &, ValueRange)>;
 
-  /// A short row's scale and bias would otherwise wait for its statistics.
+  /// Starts to load a short norm's scale and bias before its statistics.
   void prefetch(const Indices &index) {
     constexpr int64_t kMaxElements = 16;
     if (isa<NormOp>(*rows.op) && !isa<MatmulOp>(tiler.kernel.getAnchor()) &&
@@ -117,7 +117,7 @@ private:
   KernelBuilder &b;
   Rows rows;
   int64_t teamSize;
-  /// Components across rows, and along the row; one of them is 1.
+  /// The vector's width across rows, and along the row; one of them is 1.
   int64_t rowWidth, width;
   Team team;
   Below isRow;

@@ -2,7 +2,8 @@
 
 namespace mlir::pumice {
 
-/// What a convolution's last window slides over, once its lines are flattened.
+/// With a halo, the left operand is staged from the image whose lines
+/// `flattenLines` laid end to end, not from its windows.
 static Operand getLines(ProductTile &tile, const Taps &taps) {
   Value lines = WindowsOp(taps.windows).getInput();
   Index group = tile.batch.empty() ? 0 : tile.batch.front();
@@ -58,7 +59,7 @@ Stager::Place Stager::locate(int64_t pass) const {
 }
 
 SmallVector<Vector> Stager::fetch(const Index &firstK) {
-  // A chunk that may cross the operand's edge is read in parts that cannot.
+  // Read a chunk in parts so narrow that none straddles the operand's edge.
   int64_t width = getVectorWidth(
       (operand.alongK ? operand.k : operand.rows).getDivisor(), perChunk);
   SmallVector<Vector> chunks;

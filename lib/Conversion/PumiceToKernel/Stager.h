@@ -5,7 +5,7 @@
 
 namespace mlir::pumice {
 
-/// An operand as rows, of M or of N, by K.
+/// Either operand, seen as `rows` by `k`. The rows run along M, or along N.
 struct Operand {
   Reader read;
   Type element;

@@ -39,7 +39,7 @@ Vector Team::reduceInMemory(Reduction kind, const Vector &vector, int64_t step,
                             int64_t count) {
   KernelBuilder &b = tiler.b;
   Value &scratch = scratches[vector.size()];
-  // In a loop, the trip before may still be reading.
+  // An earlier reduction, or loop trip, may still be reading the scratch.
   if (scratch || !isa<kernel::FuncOp>(b.getInsertionBlock()->getParentOp()))
     b.barrier();
   if (!scratch)

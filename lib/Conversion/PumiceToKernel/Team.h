@@ -25,7 +25,7 @@ private:
   int64_t size, stride;
   bool shuffles;
   Index invocation;
-  /// By the number of components that it holds for each invocation.
+  /// Arrays in workgroup memory, by their components for each invocation.
   DenseMap<unsigned, Value> scratches;
 };
 

@@ -70,7 +70,8 @@ public:
                     getTeamWidth(attention.valueDepth, schedule))}},
            initial);
     }
-    // Parts take turns too, so that they share however many keys are visible.
+    // With split keys, the parts take alternate steps, so that the work is
+    // shared evenly however many keys are visible.
     int64_t stride = schedule.getKeyTeams() * schedule.getKeys();
     Index steps =
         (ceilDiv(keys.visible, stride) + (attention.parts - 1) - part) /
@@ -112,7 +113,8 @@ private:
     return i * schedule.getDepthInvocations() + across.member * vector;
   }
 
-  /// Past the end are zeros if `padded`, and otherwise repeats.
+  /// Reads this invocation's share of the depth. Elements past the end are
+  /// zeros if `padded`, and otherwise repeat the last ones.
   Vector readShare(int64_t depth, bool padded,
                    function_ref<Vector(const Index &)> read) {
     int64_t vector = getVectorWidth(depth, 8);
@@ -213,7 +215,8 @@ private:
       add(tiler.span(clamp(column, depth, vector), vector),
           {b, results.getScalars().slice(i, vector)}, {column, depth});
     }
-    // The largest score weighs 1, unless there was none.
+    // A part also stores the log of its denominator, for the merge. The total
+    // is at least 1 unless every key was masked.
     if (op.getParts())
       add(tiler.span(depth, AttentionOp::kPartColumns),
           select(total < 0.5, -HUGE_VAL, peak + apply<math::LogOp>(total)),

@@ -104,7 +104,7 @@ static int64_t countFlops(KernelOp kernel) {
          dims.getMax(getShape(matmul.getLhs())[matmul.getLhsKAxis()]);
 }
 
-/// Whether a product has the columns and the lines that its options need.
+/// Whether the rewrites that `in_registers` and `halo` need have been made.
 static bool isRearranged(KernelOp kernel, const Tiling &tiling,
                          const Target &target) {
   Product product(kernel);

@@ -36,7 +36,7 @@ public:
   ElementEmitter emitter;
   KernelBuilder &b;
 
-  // What `launch` and the body settled.
+  // Set while the kernel is emitted.
   Shape grid;
   int64_t invocations = 1, subgroupSize = 0;
 };
@@ -64,7 +64,7 @@ private:
 
 void emitMap(Tiler &tiler, MapScheduleAttr schedule);
 void emitRowReduce(Tiler &tiler, RowReduceScheduleAttr schedule);
-/// Has the whole workgroup measure the row of the kernel's prologue, if any.
+/// Has the workgroup compute the statistics of the prologue's norm, if any.
 void emitPrologue(Tiler &tiler);
 void emitMatrixAttention(Tiler &tiler, MatrixAttentionScheduleAttr schedule);
 void emitTeamAttention(Tiler &tiler, TeamAttentionScheduleAttr schedule);

@@ -8,13 +8,13 @@
 
 namespace mlir::pumice {
 
-/// That two pipelines spread a fragment over lanes alike: a product on a packed
-/// schedule. Returns its kernel, whose operand is still to be packed.
+/// Checks that all pipelines spread a fragment over lanes alike, by a packed
+/// product. Returns its kernel, whose operand is still to be packed.
 KernelOp addFragmentCheck(ModuleOp module, MNK fragment, Type element,
                           const Target &target);
 
-/// That lanes hold the elements that the target says, and that `exp2` of minus
-/// infinity is 0: a causal attention, or for integers a product.
+/// Checks the target's lane layout, and that `exp2(-inf)` is 0, by a small
+/// causal attention. For integers, a product checks the layout alone.
 void addLayoutCheck(ModuleOp module, MNK fragment, Type element);
 
 } // namespace mlir::pumice

@@ -35,7 +35,8 @@ struct ChooseSchedulesPass
     : impl::ChooseSchedulesPassBase<ChooseSchedulesPass> {
   using Base::Base;
 
-  /// Weights that variants share keep one order, unless they are small.
+  /// Whether the kernel may reorder its weights to suit itself. Large weights
+  /// that other kernels read too must keep one order, or they would be copied.
   bool ownsWeights(KernelOp kernel) const {
     constexpr int64_t kSmallBytes = 1 << 20;
     Attribute weights = nameWeights(kernel);
@@ -90,7 +91,7 @@ struct ChooseSchedulesPass
       else if (weights)
         unpacked.push_back(kernel);
     }
-    // A second layout would double the weights' memory.
+    // If one reader packs some weights, all do: two copies would waste memory.
     for (KernelOp kernel : unpacked) {
       if (packedWeights.contains(nameWeights(kernel)))
         choose(kernel, kPackedMatrix, target);
@@ -101,7 +102,7 @@ struct ChooseSchedulesPass
     }
   }
 
-  /// By key, and by all else that bears on the choice.
+  /// Earlier choices, by the kernel's key and all else that bears on them.
   std::map<std::tuple<std::string, std::string, bool, bool, bool>, Choice>
       chosen;
   /// How many products read each set of weights.

@@ -79,7 +79,8 @@ static void inlineIntoReader(KernelOp kernel) {
   kernel.erase();
 }
 
-/// Without a reduction, which would be an anchor.
+/// Sums `parts` along its first axis with elementwise adds. A `pumice.reduce`
+/// would be a second anchor in the norm's kernel, which these ops will join.
 static Value addSlices(GraphBuilder &b, Value parts, int64_t count) {
   Value sum = b.slice(parts, 0, 0, 1);
   for (int64_t part = 1; part < count; ++part)
@@ -89,8 +90,8 @@ static Value addSlices(GraphBuilder &b, Value parts, int64_t count) {
   return sum;
 }
 
-/// Makes the parts of K a batch axis, and the kernel their sum and its
-/// epilogue.
+/// Moves the product to a new kernel, with the parts of K as a batch axis.
+/// `kernel` is left to add the parts and run the epilogue.
 static void splitK(KernelOp kernel, Tiling tiling, const Target &target) {
   bool inNorm = canFinishInNorm(kernel, target);
   auto op = cast<MatmulOp>(kernel.getAnchor());
@@ -131,7 +132,8 @@ static void splitK(KernelOp kernel, Tiling tiling, const Target &target) {
     inlineIntoReader(kernel);
 }
 
-/// Makes the kernel the merging of the parts, and its epilogue.
+/// Moves attention to a new kernel that works on parts of the keys. `kernel` is
+/// left to merge the parts and run the epilogue.
 static void splitKeys(KernelOp kernel, TeamAttentionScheduleAttr schedule) {
   auto op = cast<AttentionOp>(kernel.getAnchor());
   GraphBuilder b(op);
@@ -153,7 +155,7 @@ static void splitKeys(KernelOp kernel, TeamAttentionScheduleAttr schedule) {
   prune(kernel);
 }
 
-/// Scales or zero points as matrices can load them: f16, in whole fragments.
+/// Converts scales or zero points to f16, padded to whole fragments.
 static Value prepareGroups(GraphBuilder &b, KernelOp kernel, Value groups,
                            const Tiling &tiling) {
   if (!groups)
@@ -222,7 +224,7 @@ static bool splitsBetweenRuns(KernelOp kernel, const Tiling &tiling,
 namespace {
 struct ExpandSchedulesPass
     : impl::ExpandSchedulesPassBase<ExpandSchedulesPass> {
-  /// Also adds a check of each kind of fragment.
+  /// Packs the right operand, and adds one check for each kind of fragment.
   void pack(KernelOp kernel, const Tiling &tiling, const Target &target) {
     Value rhs = cast<MatmulOp>(kernel.getAnchor()).getRhs();
     if (rhs.getDefiningOp<UnpackOp>())
@@ -268,7 +270,7 @@ struct ExpandSchedulesPass
   void runOnOperation() override {
     ModuleOp module = getOperation();
     Target target = getTarget(module);
-    // Splitting may replace other kernels, but none of these.
+    // Splitting may replace norm kernels, so list only kinds that stay valid.
     SmallVector<KernelOp> kernels = collect<KernelOp>(module);
     llvm::erase_if(kernels, [](KernelOp kernel) {
       return !isa_and_present<MatrixScheduleAttr, RegisterTileScheduleAttr,

@@ -7,8 +7,8 @@
 //   all = concat(a, b)           h(all2)
 //   h(all)
 //
-// Later concatenations choose first. An earlier one whose parts then lie side
-// by side already, as in a densely connected block, is just a slice too.
+// Concatenations are planned from last to first. An earlier one whose parts are
+// then side by side already, as in DenseNet, becomes a slice too.
 
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 #include "pumice/Schedule/Transforms/Passes.h"
@@ -48,7 +48,7 @@ struct Slot {
 /// One operand of a concatenation.
 struct Part {
   OpOperand *operand;
-  /// The kernel's input that it only rearranges; null if it is computed.
+  /// The kernel input that this operand is a view of; null if it is computed.
   Value source;
   Slot slot;
 };
@@ -92,8 +92,8 @@ private:
   size_t maxBuffers;
   std::deque<Buffer> buffers;
   DenseMap<Value, Slot> slots;
-  /// The concatenations that go, each with the one part that it must still
-  /// write itself, if any.
+  /// The concatenating kernels that are replaced, each with the one part that
+  /// it must still write itself, if any.
   DenseMap<Operation *, std::optional<Part>> dissolved;
 };
 
@@ -224,7 +224,7 @@ void ConcatPlacer::plan(KernelOp kernel, ConcatOp concat) {
     else
       copied.push_back(part);
   }
-  // Two copies would be a dispatch more than now.
+  // Give up if that would need two copies, or save none.
   if (copied.size() > 1 || copied.size() == parts.size() ||
       kernel.getNumOperands() + 1 >= maxBuffers) {
     for (Value source : placed)
@@ -294,7 +294,7 @@ void ConcatPlacer::rewrite(KernelOp kernel) {
       copy->slot.views.clear();
       writePart(kernel, 0, copy->operand->get(), copy->slot);
     }
-    // Whatever is not a kernel needs the whole buffer, which is complete now.
+    // Users other than this block's kernels take the buffer, now complete.
     for (OpOperand &use : llvm::make_early_inc_range(result.getUses()))
       if (!concat->second && !isOwnKernel(use.getOwner()))
         use.set(slots[result].buffer->latest);

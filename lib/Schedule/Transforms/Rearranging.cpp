@@ -93,7 +93,7 @@ static Value permuteBits(GraphBuilder &b, Value tensor,
 void gatherColumns(KernelOp kernel, const SumRuns &runs) {
   auto op = cast<MatmulOp>(kernel.getAnchor());
   GraphBuilder b(op);
-  // In the result, the bits that tell lanes apart come above those within one.
+  // Order a column's bits so that those that choose a lane are the highest.
   SmallVector<int64_t> order;
   std::map<int64_t, int64_t> lanes = runs.layout.getColumnMasks();
   int64_t nextOfLane = 0, nextOfElement = std::ssize(lanes);

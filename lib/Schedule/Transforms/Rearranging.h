@@ -11,8 +11,7 @@ namespace mlir::pumice {
 /// For `halo`. Lays the padded lines of a convolution's image end to end, so
 /// that the next tap's operand is the same one, a few rows further down:
 ///
-///   image [N, H, W + halo, C]  ->  [rows, kH * C]  ->  windows [rows, kW, kH *
-///   C]
+///   image [N, H, W + halo, C] -> [rows, kH * C] -> windows [rows, kW, kH * C]
 ///
 /// The rows that straddle two lines are computed too, and cropped.
 void flattenLines(KernelOp kernel, const Tiling &tiling);

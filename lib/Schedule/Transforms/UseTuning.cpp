@@ -61,7 +61,7 @@ struct ApplyTuningPass : impl::ApplyTuningPassBase<ApplyTuningPass> {
       return signalPassFailure();
     Target target = getTarget(getOperation());
     if (tuning->target != target.name) {
-      // `portable` follows a device's own target as a matter of course.
+      // No warning for `portable`, which is routinely added as a fall-back.
       if (target.name != Target().name)
         emitWarning(UnknownLoc::get(&getContext()))
             << "the tuning file " << file << " is for the target "

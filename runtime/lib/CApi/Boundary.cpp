@@ -2,7 +2,7 @@
 
 using namespace pumice;
 
-// Both lists are only ever appended to, so their ends pin them.
+// Both enums only grow at the end, so comparing their last values is enough.
 static_assert(1 + static_cast<int>(ErrorCode::Cancelled) == PUMICE_CANCELLED);
 static_assert(static_cast<int>(ElementType::MAX) == PUMICE_U64);
 

@@ -18,7 +18,7 @@ struct PumiceTensor {
 };
 
 struct PumiceModule {
-  /// With -1 for dynamic sizes, and with their upper bounds.
+  /// A tensor's shape with -1 for each dynamic size, and with its upper bound.
   struct Shapes {
     std::vector<int64_t> declared, largest;
   };

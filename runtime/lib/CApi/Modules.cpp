@@ -6,7 +6,7 @@ using Tensors = std::vector<std::unique_ptr<format::TensorT>>;
 
 struct PumiceFile {
   ModuleFile file;
-  /// Of bytes that were not aligned.
+  /// An aligned copy of the caller's bytes, if those were not aligned.
   std::vector<std::byte> copy;
 };
 

@@ -13,7 +13,7 @@ namespace pumice::container {
 
 inline constexpr std::array<char, 8> magic = {'\x89', 'P', 'U', 'M',
                                               'I',    'C', 'E', '\n'};
-/// The newest. A file has the oldest version that can hold it.
+/// The newest version. A file is written in the oldest that can hold it.
 inline constexpr uint64_t version = 2;
 inline constexpr uint64_t maxHeaderBytes = uint64_t{1} << 30;
 inline constexpr uint64_t sectionAlignment = 4096;

@@ -99,7 +99,7 @@ static uint64_t inodeOf(std::FILE *stream) {
 }
 
 bool MappedFile::hasShrunk() const {
-  // Another file that has taken the name leaves the mapped one whole.
+  // Only the same inode matters: replacing the file leaves the mapping whole.
   struct stat status{};
   return stat(origin.c_str(), &status) == 0 && status.st_ino == inode &&
          static_cast<size_t>(status.st_size) < bytes().size();

@@ -35,7 +35,7 @@ void pumice::endCleanlyWhenInterrupted() {
   for (int number : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction action{};
     sigaction(number, nullptr, &action);
-    // As `nohup` asks.
+    // Leave ignored signals ignored, as `nohup` expects.
     if (action.sa_handler != SIG_IGN)
       sigaddset(&signals, number);
   }

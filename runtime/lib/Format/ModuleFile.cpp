@@ -129,7 +129,7 @@ Result<ModuleFile> ModuleFile::view(Bytes bytes) {
                 "the module is corrupt: its header fails its checksum");
 
   flatbuffers::Verifier::Options options;
-  // No more than could fit: the default would refuse very deep models.
+  // Allow as many tables as could fit: the default refuses very deep models.
   options.max_tables = header.size() / sizeof(flatbuffers::soffset_t);
   flatbuffers::Verifier verifier(
       reinterpret_cast<const uint8_t *>(header.data()), header.size(), options);

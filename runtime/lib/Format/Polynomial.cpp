@@ -5,7 +5,7 @@
 using namespace pumice;
 using format::Term;
 
-/// A product of n sums has exponentially many terms.
+/// Limits a polynomial's length, as multiplying out can be exponential.
 static constexpr size_t maxWeight = maxSizeTerms / 2;
 
 bool TermOrder::operator()(const Factor &a, const Factor &b) const {
@@ -158,7 +158,8 @@ static Polynomial makeAtom(Operation operation, const Polynomial &left,
   return result;
 }
 
-/// An atom's operand has no common factor, and a positive first coefficient.
+/// `max(x, 0)`. So that equal atoms look alike, the operand is left with no
+/// common factor and a positive first coefficient.
 static Polynomial clampAtZero(const Polynomial &x) {
   if (x.outgrown || x.constant())
     return x.outgrown ? x : std::max<int64_t>(x.constantTerm(), 0);
@@ -168,8 +169,9 @@ static Polynomial clampAtZero(const Polynomial &x) {
          x.content();
 }
 
-/// What is left in an atom over a number has coefficients from 0 up to that
-/// number, no factor in common with it, and no quotient that could be merged.
+/// `x / y`, rounded down. For a constant `y`, the atom's operand is left with
+/// coefficients in `[0, y)`, no factor shared with `y`, and no quotient to
+/// merge.
 static Polynomial floorDivide(const Polynomial &x, const Polynomial &y) {
   int64_t divisor = y.constant().value_or(0);
   if (divisor <= 0 || x.outgrown)

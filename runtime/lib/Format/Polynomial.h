@@ -18,8 +18,8 @@ struct TermOrder {
   bool operator()(const Monomial &a, const Monomial &b) const;
 };
 
-/// A size multiplied out, which makes equal sizes alike however they were
-/// spelled. One that has outgrown the limits spoils whatever is made from it.
+/// A size multiplied out, so that equal sizes look alike. One that passes the
+/// limits is marked `outgrown`, and so is everything computed from it.
 struct Polynomial {
   Polynomial(int64_t constant = 0) { add({}, constant); }
   Polynomial(const Monomial &monomial, int64_t coefficient) {

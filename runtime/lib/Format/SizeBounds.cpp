@@ -1,6 +1,6 @@
-// Tight bounds for sizes. An estimate by algebra is never above the least
-// value, and a value that the size really takes is never below it. While the
-// two differ, the dimensions' ranges are halved and the halves estimated.
+// Tight bounds for sizes, by branch and bound. Algebra gives a lower bound on
+// the least value, and any value that the size takes is an upper bound on it.
+// While the two differ, the dimensions' ranges are halved and searched.
 
 #include "Polynomial.h"
 #include "pumice/Format/ElementType.h"
@@ -11,7 +11,7 @@ using namespace pumice;
 
 /// For each dimension, the steps from its least value that are in question.
 using Box = std::vector<Interval>;
-/// No bound at all compares below any number, as it should.
+/// Empty means unbounded, and rightly compares below every number.
 using LowerBound = std::optional<int64_t>;
 
 namespace {
@@ -132,8 +132,8 @@ private:
     return {std::max(known, least.value_or(known)), box};
   }
 
-  /// Along the dimension where that raises the estimates most. A single point
-  /// has no halves, and its value is known.
+  /// Splits `box` along the dimension where that raises the estimates most. A
+  /// single point has no halves, and its value is known.
   std::array<Estimate, 2> halve(const Box &box, int64_t known) {
     std::array<Estimate, 2> best{{{lowest, box}, {lowest, box}}};
     std::optional<std::tuple<int64_t, int64_t, int64_t>> bestGain;
@@ -180,7 +180,7 @@ private:
   int64_t sign;
   Polynomial polynomial;
   int64_t lowest = INT64_MAX;
-  /// In terms visited, which keeps a search to a few milliseconds.
+  /// The terms left to visit, which keeps a search to a few milliseconds.
   int64_t budget = 100'000;
 };
 

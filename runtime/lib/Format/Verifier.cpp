@@ -146,7 +146,7 @@ ModuleVerifier::verifyTensors(const Tensors &tensors) {
   std::vector<uint64_t> sizes;
   for (const auto &tensor : tensors) {
     auto bytes = verifyElementType(tensor->element_type).and_then([&] {
-      // Loosely, as a stored plan's byte ranges may rest on such bounds.
+      // Use the loose bounds, as a stored plan's byte ranges may rest on them.
       return boundBytes(*tensor, ranges, verifySize);
     });
     PUMICE_TRY(within(bytes, "tensor '", tensor->name, "'"));

@@ -143,7 +143,7 @@ Result<> Recording::resize(size_t count) {
 }
 
 Result<> Recording::begin(size_t part) {
-  // Beginning resets too, but not a buffer that a failure left unfinished.
+  // Reset explicitly, in case a failure left the buffer half recorded.
   PUMICE_TRY(PUMICE_VK(*context, vkResetCommandBuffer, commands[part], 0));
   VkCommandBufferBeginInfo info{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
   return PUMICE_VK(*context, vkBeginCommandBuffer, commands[part], &info);

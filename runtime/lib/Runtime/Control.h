@@ -13,7 +13,7 @@ public:
 
   Region parameters() const { return device; }
 
-  /// Prepares the next run. Returns whether the device lacks what that needs.
+  /// Sets the next run's dimensions. Returns whether they must be uploaded.
   bool write(std::span<const uint32_t> dimensions);
   /// The upload also clears the status that the last run left.
   void encodeUpload(Encoder &encoder) const { encoder.copy(host, device); }

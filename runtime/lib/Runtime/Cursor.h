@@ -27,7 +27,8 @@ public:
       Finish
     };
     Kind kind;
-    /// Of the dispatch, or of the marker that starts the loop or the branch.
+    /// The index of the dispatch, or of the marker that starts a loop or
+    /// branch.
     size_t index = 0;
     /// Whether a dispatch must wait for those before it.
     bool barrier = false;
@@ -65,7 +66,7 @@ private:
   void moveTo(size_t index);
 
   const format::PlanT *plan;
-  /// The next of each.
+  /// The indices of the next dispatch and of the next marker.
   size_t dispatch = 0, marker = 0;
   bool followsMarker = false, mustPublish = false;
   /// Later grids depend on these, so they tell one place from another too.

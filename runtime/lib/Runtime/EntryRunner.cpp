@@ -137,9 +137,9 @@ Result<> EntryRunner::recordCopies(bool uploadsControl) {
   replay->hasCopies = false;
   Recording &recording = replay->recording;
   PUMICE_TRY(recording.record(Replay::CopiesIn, [&](Encoder &encoder) {
-    // Full poisoning has done this already, and then written its guards.
+    // With `poison`, memory is filled already, and filling would erase guards.
     bool fills = loaded.options.poisonOutputs && !loaded.options.poison;
-    // A repeat needs the inputs that are in the ports.
+    // Filling would erase the inputs that a repeated run leaves in the ports.
     fills &= traffic.before.size() == signature.inputs.size();
     if (fills) {
       encoder.fill(ports.deviceMemory, 0xff);
@@ -163,7 +163,7 @@ Result<> EntryRunner::recordCopies(bool uploadsControl) {
     for (const auto &[from, to] : traffic.after)
       encoder.copy(from, to);
     control.encodeDownload(encoder);
-    // The session waits for a run before the next; a tensor's owner may not.
+    // Other work may use a device tensor without waiting for this run.
     if (traffic.usesTensors())
       encoder.fullBarrier();
     else
@@ -172,7 +172,7 @@ Result<> EntryRunner::recordCopies(bool uploadsControl) {
   replay->before = traffic.before;
   replay->after = traffic.after;
   replay->uploadsControl = uploadsControl;
-  // A tensor's buffer may be destroyed, and its handle given to another.
+  // Never replay copies of device tensors: their buffers may be gone by then.
   replay->hasCopies = !traffic.usesTensors();
   return {};
 }
@@ -202,7 +202,7 @@ Result<> EntryRunner::checkCancelled(const std::function<bool()> &cancelled,
                                      size_t submitted) {
   if (!cancelled)
     return {};
-  // One submission runs meanwhile, so that the device is never idle.
+  // Leave one submission running, so that the device is never idle.
   PUMICE_TRY(replay->recording.waitForAllButLast());
   if (!cancelled())
     return {};
@@ -273,7 +273,7 @@ Result<> EntryRunner::start(std::span<const Input> inputs,
 
 Result<> EntryRunner::collect() {
   PUMICE_TRY(replay->recording.wait());
-  // A stray write explains more than the status that it may have caused.
+  // Check guards first: a stray write may be the cause of a bad status.
   if (loaded.options.poison) {
     PUMICE_TRY(guards.check(*loaded.context));
     PUMICE_TRY(loaded.constantGuards.check(*loaded.context));

@@ -88,7 +88,7 @@ private:
 
   /// Last, so that it waits for the device before anything else is destroyed.
   Replays replays;
-  /// That of the latest run.
+  /// The recording that the latest run used.
   Replay *replay = nullptr;
 };
 

@@ -67,7 +67,7 @@ Result<std::shared_ptr<Instance>> Instance::create(bool validate) {
                               VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME};
   const auto hazards =
       VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT;
-  // One file, which concurrent processes would race on.
+  // The layer's cache is one file, which concurrent processes would race on.
   const auto cache = VK_VALIDATION_FEATURE_DISABLE_SHADER_VALIDATION_CACHE_EXT;
   VkValidationFeaturesEXT features{
       .sType = VK_STRUCTURE_TYPE_VALIDATION_FEATURES_EXT,

@@ -53,7 +53,7 @@ public:
   /// Fails once the validation layer has said anything.
   Result<> checkValidation() const;
 
-  /// For extensions: volk's table is shared by all instances.
+  /// Looks up an extension's function, which volk's shared table cannot hold.
   template <typename Function>
   Function find(const char *name) const {
     return reinterpret_cast<Function>(vkGetInstanceProcAddr(handle, name));

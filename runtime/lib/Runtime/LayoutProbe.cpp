@@ -79,7 +79,8 @@ public:
     words.insert(words.end(), rest.begin(), rest.end());
     words[start] |= static_cast<uint32_t>(words.size() - start) << 16;
   }
-  /// An instruction with a result, which a type has first and a value second.
+  /// Instructions with a result. A type's id is its first word, and a value's
+  /// id comes after its type.
   uint32_t type(Opcode opcode, const Words &operands = {}) {
     uint32_t id = newId();
     add(opcode, {id}, {}, operands);
@@ -96,7 +97,7 @@ public:
 
 } // namespace
 
-/// No lane holds more elements of one matrix.
+/// The most elements of one matrix that a lane can report.
 static constexpr uint32_t maxLaneElements = 64;
 /// With this bit, a small position is an ordinary number in every float type.
 static constexpr uint32_t ordinaryBit = 0x4000;
@@ -280,7 +281,7 @@ Target Device::measureTarget() const {
       probes.push_back({shape.operand, shape.k, shape.n, 1, &rhs});
     }
   }
-  // Kernels do without a layout, only more slowly.
+  // A failure is not fatal: kernels work without a layout, only more slowly.
   if (Result<> measured = probes.empty()
                               ? Result<>()
                               : runProbes(*shared, probes, target.subgroupSize);

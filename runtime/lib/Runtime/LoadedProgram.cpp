@@ -224,10 +224,10 @@ LoadedProgram::load(LoadedProgram unloaded, const ModuleFile &file) {
   loaded->times.pipelinesWereCached = loaded->pipelines.wereCached;
   loaded->times.pipelineSeconds = stopwatch.lap() - loaded->times.checkSeconds;
 
-  // Building the pipelines may have taken long.
+  // Check again, since the file may have changed while pipelines were built.
   PUMICE_TRY(file.verifyUnchanged());
   Result<> placed = placeWeights(*loaded, file);
-  // A corrupt weight explains more than what init made of it.
+  // Report a corrupt weight first: it may be why init failed.
   PUMICE_TRY(verified.get());
   PUMICE_TRY(placed);
   PUMICE_TRY(placeTripNumbers(*loaded));

@@ -38,7 +38,7 @@ Result<> Memory::Block::allocate(const VulkanContext &context, MemoryUse use) {
       chooseMemoryType(types, needs.memoryTypeBits, use);
   if (!type)
     return fail(ErrorCode::Unsupported, "the device has no suitable memory");
-  // Some drivers would overcommit, and fail later and worse.
+  // Refuse now, since some drivers overcommit and then fail less clearly.
   if (allocated + needs.size > types[*type].heapBytes)
     return fail(ErrorCode::OutOfMemory, "at least ", allocated + needs.size,
                 " bytes are needed, and the device has ",

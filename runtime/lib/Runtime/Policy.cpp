@@ -58,7 +58,7 @@ Target pumice::describeTarget(const DeviceInfo &device) {
   }
   target.maxInvocations = maxInvocations(device, target.subgroupSize);
   if (device.isSoftware()) {
-    // Small tiles, because its compile time grows quickly with unrolling.
+    // Keep tiles small: a software driver compiles unrolled code slowly.
     target.computeUnits = 4;
     target.maxAccumulators = 32;
     return target;
@@ -124,7 +124,7 @@ void pumice::disableFeatures(DeviceInfo &device,
 }
 
 std::set<Feature> pumice::findBrokenFeatures(const DeviceInfo &device) {
-  // It crashes on matrices unless a subgroup has a lane for each of 8 rows.
+  // lavapipe crashes on cooperative matrices unless its subgroup size is 8.
   if (device.driver.starts_with("llvmpipe") &&
       device.reported.subgroupSize != 8)
     return {Feature::CooperativeMatrix};

@@ -53,7 +53,8 @@ Result<Queue::Ticket> Queue::submit(std::span<const VkCommandBuffer> commands) {
     ticket = ++lastTicket;
     return context.vk.vkQueueSubmit(queue.handle, 1, &info, VK_NULL_HANDLE);
   });
-  // Not check(): work that was submitted must end before its memory is freed.
+  // Avoid check(), which also fails on validation messages: the caller needs
+  // the ticket of submitted work, to wait for it before freeing its memory.
   PUMICE_TRY(checkResult(result, "vkQueueSubmit"));
   return ticket;
 }

@@ -27,7 +27,7 @@ public:
   bool isDone(Ticket ticket) const;
   /// Even after a failure, the device no longer uses the submission's memory.
   Result<> wait(Ticket ticket);
-  /// For work that was waited for and never ran. Nothing is submitted again.
+  /// Marks the device as lost, after a wait returned for work that never ran.
   Failure reportLost();
 
 private:

@@ -9,7 +9,7 @@
 
 namespace pumice {
 
-/// One submission of a run, up to a decision of the host at most.
+/// One submission of a run. It ends no later than the host's next decision.
 struct Segment {
   Cursor end;
   Cursor::Step last;
@@ -37,7 +37,7 @@ struct Replay {
   /// A run starts with the first. With loops or branches, each is recorded when
   /// a run first reaches it.
   std::vector<Segment> segments;
-  /// Those that follow a decision, by their start.
+  /// The segments that follow a decision, by where they start.
   std::map<Cursor, size_t> resumed;
   size_t recordedSteps = 0;
   /// Whether the first segments were dropped, to make room for later ones.

@@ -46,7 +46,8 @@ public:
       : runner(runner), context(*runner.loaded.context),
         granularity(granularity) {}
 
-  /// Grows the batch to its length, and runs it until the clock is up.
+  /// Grows the batch to its length, and runs it until the GPU's clock has
+  /// risen.
   Result<> warmUp(const TimingOptions &options);
   /// Runs the batch, giving the seconds from each timestamp to the next.
   Result<std::vector<double>> time();
@@ -183,7 +184,7 @@ static Result<> placeInputs(EntryRunner &runner,
   return {};
 }
 
-/// The median of single runs: briefly, before they let the device's clock fall.
+/// The median time of a few single runs, taken before the GPU's clock falls.
 template <typename Run>
 static Result<double> timeOnHost(const TimingOptions &options, const Run &run) {
   std::vector<double> times;

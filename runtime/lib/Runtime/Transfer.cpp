@@ -137,8 +137,8 @@ static Result<> transfer(const Context &context,
     total += alignUp(each.host.size(), 16);
   if (total == 0)
     return {};
-  // Staging memory is slow to allocate, so much of it pays only for a long
-  // copy.
+  // Staging memory is slow to allocate, so large buffers pay off only for long
+  // copies.
   uint64_t capacity =
       total > (uint64_t{256} << 20) ? uint64_t{32} << 20 : uint64_t{8} << 20;
   capacity = std::min(capacity, total);

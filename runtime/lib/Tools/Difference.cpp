@@ -11,7 +11,7 @@ static constexpr size_t chunkElements = 8192;
 
 namespace {
 
-/// Long, so that the squares of large doubles do not overflow.
+/// Sums in long double, so that the squares of large doubles do not overflow.
 struct Squares {
   long double error = 0, reference = 0, worstError = 0;
   size_t worst = 0;

@@ -29,8 +29,8 @@ Result<HostTensor> HostTensor::random(ElementType type,
                                       uint64_t seed) {
   PUMICE_ASSIGN(HostTensor tensor, zeros(type, std::move(shape)));
   std::mt19937_64 generator(seed);
-  // A sum of four uniform values is close to normal, and far quicker. The
-  // half keeps it from zero.
+  // A sum of four uniform values is close to normal, and far quicker. Adding
+  // 0.5 keeps it from being zero.
   auto normal = [&] {
     auto parts = std::bit_cast<std::array<int16_t, 4>>(generator());
     double sum = parts[0] + parts[1] + parts[2] + parts[3] + 0.5;

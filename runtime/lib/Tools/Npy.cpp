@@ -11,7 +11,7 @@ using namespace pumice;
 static constexpr std::string_view magic = "\x93NUMPY";
 static constexpr size_t maxRank = 64;
 
-/// Without a byte order, in the order of ElementType.
+/// NumPy's type codes without their byte order, in the order of ElementType.
 static constexpr std::string_view dtypes[] = {"f4", "f2", "V2", "f8", "b1",
                                               "i1", "i2", "i4", "i8", "u1",
                                               "u2", "u4", "u8"};

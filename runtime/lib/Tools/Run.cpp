@@ -125,7 +125,8 @@ static Result<> checkWritable(std::span<const Destination> destinations,
     if (fs::is_other(path, ignored))
       continue;
     PUMICE_TRY(OutputFile::create(path));
-    // An output may replace an input, to step a state along. A report may not.
+    // An output may replace an input file, to advance a state. A report may
+    // not.
     bool isText = path == options.reportPath || path == options.tracePath;
     if (isText &&
         (isRead(path, options.inputs) || isRead(path, options.expectations)))

@@ -3,7 +3,8 @@
 
 include "mlir/Pass/PassBase.td"
 
-// They emit a kernel's loads on trial, to see which way its operands are contiguous.
+// These passes emit a kernel's loads on trial, to see which way its operands
+// are contiguous, so they depend on the dialects that kernels are made of.
 class Schedule_Pass<string name> : Pass<"pumice-" # name, "::mlir::ModuleOp"> {
   let dependentDialects = [
     "::mlir::func::FuncDialect", "::mlir::pumice::kernel::KernelDialect",

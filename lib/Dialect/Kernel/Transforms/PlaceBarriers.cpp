@@ -56,9 +56,9 @@ private:
   }
 
   Dims dims;
-  /// Only a write in place changes a live tensor, so these need no ranges.
+  /// Hazards on live tensors are tracked by value; reused memory, by range.
   DenseSet<Value> read, written;
-  /// By block.
+  /// The bytes of each arena block that these dispatches read or write.
   std::map<int64_t, RangeSet> touched;
 };
 

@@ -12,7 +12,7 @@ static DictionaryAttr getAttrsBesidesName(Operation *op) {
 
 static llvm::hash_code hashStructure(Operation *root) {
   llvm::hash_code hash = hash_value(getAttrsBesidesName(root));
-  // A value stands for its position, which is the same in equivalent ops.
+  // Values are hashed by order of appearance, which equivalent ops share.
   DenseMap<Value, size_t> numbers;
   auto hashPosition = [&](Value value) {
     return llvm::hash_value(

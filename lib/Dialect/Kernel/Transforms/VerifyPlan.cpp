@@ -183,7 +183,7 @@ LogicalResult PlanVerifier::verifyConcurrent(MutableArrayRef<Access> accesses) {
 }
 
 LogicalResult PlanVerifier::verifyBarriers(Block &plan) {
-  // Each returned tensor is as good as a block of its own.
+  // Returned tensors lie outside the arena, so give each an imaginary block.
   DenseMap<Value, Extent> returned;
   for (auto [index, value] : llvm::enumerate(plan.back().getOperands())) {
     int64_t block = -1 - static_cast<int64_t>(index);

@@ -10,7 +10,7 @@ namespace mlir::pumice::kernel {
 
 /// How far ahead a wave looks for steps, which keeps the work linear.
 static constexpr size_t kWindow = 256;
-/// An arena this small is not worth a barrier.
+/// Growing the arena to this size costs less than another barrier.
 static constexpr int64_t kNegligibleBytes = 64 << 10;
 
 static std::vector<int64_t> getLiveBytes(ArrayRef<Use> tensors,

@@ -143,7 +143,7 @@ static const Atom *matchByConstant(const Index &index, Kind kind) {
   return matches ? atom : nullptr;
 }
 
-/// Only an empty tensor has a size of 0, and then no result is used.
+/// Replaces a divisor of 0, which only an empty tensor has, by 1.
 static Index asDivisor(const Index &index) { return index == 0 ? 1 : index; }
 
 Index operator/(const Index &lhs, const Index &rhs) {

@@ -52,7 +52,7 @@ Index IndexSpace::atComponent(const Atom *atom, unsigned component) {
   return components[{atom, component}] = result;
 }
 
-/// Kernels divide by a variable without regard to sign.
+/// Rounds down for any `lhs`, although kernels divide by variables unsigned.
 static Index divideSigned(const Index &lhs, const Index &rhs) {
   if (rhs.getConstant() || lhs.getBounds().min >= 0)
     return lhs / rhs;
@@ -64,7 +64,7 @@ Index IndexSpace::getSize(AffineExpr size) {
   auto leaf = [&](const format::Term &term) -> Index {
     if (term.operation() == Constant)
       return term.value();
-    // Counting in steps makes the size's alignment visible.
+    // Write the dimension as `step * count`, so that its alignment is known.
     AffineExpr dim = getAffineSymbolExpr(term.value(), size.getContext());
     int64_t step = dims.getDivisor(dim);
     Interval bounds = dims.getBounds(dim);
@@ -115,8 +115,8 @@ Indices IndexSpace::delinearize(Index position, ArrayRef<AffineExpr> shape) {
 
 Indices IndexSpace::reshape(ArrayRef<Index> index, ArrayRef<AffineExpr> from,
                             ArrayRef<AffineExpr> to) {
-  // Runs of axes with equal products map on their own, which keeps the axes
-  // that a reshape leaves alone free of division.
+  // Map each group of axes with equal element counts separately, so that the
+  // axes that a reshape leaves alone need no division.
   Indices result;
   while (!from.empty() && !to.empty()) {
     MLIRContext *context = from.front().getContext();

@@ -34,8 +34,8 @@ static Value countFrom(GraphBuilder &b, AffineExpr filled, AffineExpr count,
     return b.broadcast(SizeOp::create(b, scalar, b.getAttr<SizesAttr>(size)),
                        shape);
   };
-  // A negative position would count from the end. One past the end fails the
-  // run, as inputs that make `filled` negative should.
+  // A negative `filled` must fail the run, but a scatter would count it from
+  // the end. So replace it with a position that is out of bounds.
   Value start = asTensor(filled);
   Value isNegative = arith::CmpIOp::create(b, arith::CmpIPredicate::slt, start,
                                            asTensor(b.size(0)));

@@ -27,8 +27,8 @@ static SmallVector<int64_t> moveAxes(ArrayRef<int64_t> axes, int64_t rank) {
   return moved;
 }
 
-/// The tensor that `view` comes from, if `view` is an image whose channels are
-/// neighbours there, as after a permutation of tokens or an upsampling.
+/// If `view` is shaped like an image whose channels are adjacent in the tensor
+/// that it views, as after permuting tokens, returns that tensor. Else null.
 static Value findChannelsTogether(Value view) {
   constexpr int64_t kFewestChannels = 8;
   auto type = cast<RankedTensorType>(view.getType());
@@ -115,7 +115,7 @@ public:
   }
 
 private:
-  /// Tokens may pass for an image too, so a convolution must be near.
+  /// Tokens can look like an image too, so this demands a convolution nearby.
   bool isImage(Value view) {
     Value source = findChannelsTogether(view);
     return source && (imageMakers.contains(view.getDefiningOp()) ||
@@ -127,7 +127,7 @@ private:
     return twin ? twin : b.moveAxis(tensor, 1, getRank(tensor) - 1);
   }
 
-  /// Leaves `original` in place, without users.
+  /// Builds the twin of `original`, which stays in place without users.
   Operation *convert(Operation *original, ValueRange operands = {}) {
     GraphBuilder b(original);
     SmallVector<Value> moved = operands;
@@ -152,7 +152,7 @@ private:
     return back;
   }
 
-  /// Only if the axes that remain keep their order, as in global pooling.
+  /// Converts only if the kept axes stay in order, as in global pooling.
   void convertReduction(ReduceOp op) {
     int64_t rank = getRank(op.getInput());
     auto isReduced = [&](int64_t axis) {
@@ -175,9 +175,9 @@ private:
     return tensor;
   }
 
-  /// A norm whose rows are groups of whole channels, however it reshapes them.
+  /// Converts a norm whose rows are groups of whole channels; else false.
   bool convertGroupNorm(NormOp op) {
-    // The reshapes may have made what passes for an image of groups.
+    // Take the earliest image: a reshape into groups can look like one too.
     Value image = findImage(op.getInput());
     while (auto reshape = image ? image.getDefiningOp<ReshapeOp>() : nullptr) {
       Value earlier = findImage(reshape.getInput());
@@ -210,7 +210,8 @@ private:
     return true;
   }
 
-  /// Exporters scale and shift a group norm while it still has its own shape.
+  /// Converts elementwise ops on a group norm's result that is still shaped as
+  /// groups, which is where exporters apply its scale and bias.
   bool convertRegrouped(Operation *op) {
     auto found = llvm::find_if(op->getOperands(), [&](Value operand) {
       return regrouped.contains(operand);

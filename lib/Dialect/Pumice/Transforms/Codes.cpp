@@ -90,7 +90,7 @@ static bool isUnsigned(Operation *cast) {
   return isa<arith::ExtUIOp, arith::UIToFPOp>(cast);
 }
 
-/// Whether a zero point is among the codes, so that padding can be made of it.
+/// Whether a zero point fits the codes' own type, so that it can pad them.
 static bool fitsInByte(Value zero, bool areUnsigned) {
   zero = skipViewsAndCasts(zero);
   if (DenseIntElementsAttr values; matchPattern(zero, m_Constant(&values)))
@@ -101,7 +101,7 @@ static bool fitsInByte(Value zero, bool areUnsigned) {
   return readsBytes(cast) && isUnsigned(cast) == areUnsigned;
 }
 
-/// `zero` belongs to the bytes as they are given.
+/// Shifts unsigned `bytes`, and their zero point, into the signed range.
 static Codes makeSigned(GraphBuilder &b, Value bytes, Value zero,
                         bool areUnsigned) {
   if (areUnsigned) {
@@ -167,7 +167,7 @@ static OpOperand *findPath(Operation *op) {
   return passes ? &op->getOpOperand(0) : nullptr;
 }
 
-/// The code that stands for 0 is the zero point.
+/// Pads the codes with their zero point, which is the code that stands for 0.
 static LogicalResult pad(GraphBuilder &b, PadOp op, Codes &codes) {
   for (int64_t axis : llvm::seq(op.getType().getRank()))
     if (op.getLow()[axis] + op.getHigh()[axis] > 0 &&
@@ -230,7 +230,7 @@ std::optional<Codes> Codes::match(GraphBuilder &b, Value tensor) {
 }
 
 Codes Codes::quantizeRows(GraphBuilder &b, Value tensor) {
-  // A norm that made the rows can quantize them too, if their shape is its own.
+  // Quantize before reshapes and casts, so that this can fuse with a norm.
   Shape shape = getShape(tensor);
   while (isa_and_present<ReshapeOp, arith::ExtFOp, arith::TruncFOp>(
       tensor.getDefiningOp())) {

@@ -62,7 +62,7 @@ static Value decompose(GraphBuilder &b, QuantizedLinearOp op) {
   return addBias(b, sums, op.getBias());
 }
 
-/// `[N, H', W', kH, kW, C]`.
+/// Pads `input`, and gives its windows as `[N, H', W', kH, kW, C]`.
 static Value getWindows(GraphBuilder &b, Value input,
                         const SlidingWindow &window, TypedAttr fill = {}) {
   auto onSpatialAxes = [](ArrayRef<int64_t> amounts) {
@@ -82,7 +82,8 @@ static Value reduceWindows(GraphBuilder &b, Reduction kind, Value windows) {
                           llvm::to_vector(llvm::seq(1 + axes, 1 + 2 * axes)));
 }
 
-/// Too little sharing for a product: each output has its own input channel.
+/// Each output channel reads one input channel, which is too little reuse for a
+/// product. So this multiplies elementwise, and sums over each window.
 static Value decomposeDepthwise(GraphBuilder &b, ConvOp op, Value windows,
                                 Type element) {
   Shape shape = getShape(windows), weights = getShape(op.getWeights());

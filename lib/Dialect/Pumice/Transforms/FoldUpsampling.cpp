@@ -23,8 +23,8 @@ struct Upsampling {
 };
 } // namespace
 
-/// Recognises nearest upsampling by what the views compute, however they are
-/// spelled. Of several, it takes the one from the smallest image.
+/// Recognises nearest upsampling by the indices that the views compute, however
+/// they are spelled. Of several matches, it takes the smallest source image.
 static std::optional<Upsampling> matchUpsampling(Value tensor) {
   constexpr int64_t kMaxFactor = 8;
   Shape large = getShape(tensor);

@@ -13,8 +13,8 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_FUSEPASS
 #include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
 
-/// A concatenation is the one op whose operands can outnumber a kernel's
-/// buffers.
+/// Makes a tree of a concatenation with more operands than a kernel can
+/// address. No other op has so many.
 static void splitWideConcat(ConcatOp op, size_t maxInputs) {
   SmallVector<Value> inputs = op.getInputs();
   if (inputs.size() <= maxInputs)

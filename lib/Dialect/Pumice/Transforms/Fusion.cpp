@@ -14,8 +14,8 @@ namespace mlir::pumice {
 /// Bounds the depth of ElementEmitter's recursion.
 constexpr size_t kMaxOps = 1024;
 constexpr size_t kMaxPositionalOps = 48;
-/// An op that reads its operand at two places doubles the code before it, and
-/// so a chain of them must be cut.
+/// The most places at which a kernel may compute one value. Each op that reads
+/// its operand at two places doubles that number, so long chains are cut.
 constexpr int64_t kMaxCopies = 256;
 
 constexpr const char *kReturned = "its result is returned",
@@ -30,8 +30,9 @@ namespace {
 
 /// How a kernel reaches a value.
 struct Access {
-  /// The use past which the index last changed; null for the kernel's own.
-  /// Values reached in one frame are computed once.
+  /// Identifies the index at which the value is read, by the last use that
+  /// changed it; null for the kernel's own. Reads in one frame share their
+  /// code.
   const void *frame = nullptr;
   /// Each element is read many times.
   bool repeated = false;
@@ -230,7 +231,7 @@ private:
       return nullptr;
     if (access.repeated)
       return "a product or a window reads each of its elements many times";
-    // Resampling reads its inner gathers, and its positions, at several places.
+    // Recompute index arithmetic and nested gathers, as resampling has them.
     bool isCheap = positional.contains(op) ||
                    (isa<GatherOp>(op) &&
                     llvm::all_of(op->getUsers(), llvm::IsaPred<GatherOp>));
@@ -359,7 +360,7 @@ private:
   /// Why an op could not join an epilogue.
   DenseMap<Operation *, const char *> refusals;
   DenseSet<Operation *> prologues;
-  /// Ops that need no memory, only their index; and how many ops that takes.
+  /// Ops that depend on their index alone, and how many ops each takes.
   DenseMap<Operation *, size_t> positional;
   /// The group that stores a value.
   DenseMap<Value, size_t> producers;

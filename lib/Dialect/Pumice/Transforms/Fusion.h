@@ -12,7 +12,7 @@ struct FusionGroup {
   SetVector<Value> inputs;
   /// Never empty.
   SmallVector<Value> results;
-  /// For each result, why no later op of the kernel takes it instead.
+  /// For each result, why the kernel stores it and does not fuse its reader.
   SmallVector<std::string> reasons;
 };
 

@@ -10,7 +10,7 @@ bool hasWholeRuns(Value tensor) {
          shape.back() % kEpilogueColumns == 0;
 }
 
-/// Whether runs of the last axis stay runs through an invertible view.
+/// Whether aligned runs of kEpilogueColumns stay together through the view.
 static bool keepsColumns(Operation *view) {
   auto transpose = dyn_cast<TransposeOp>(view);
   return hasWholeRuns(view->getResult(0)) &&
@@ -54,7 +54,8 @@ std::optional<Member> follow(OpOperand &use, Member from) {
                   from.isOnlyCut};
   if (from.hasColumns && getReading(use) == Reading::Columns)
     return Member{from.group, op, /*hasColumns=*/true, /*isOnlyCut=*/true};
-  // What a crop drops is never stored, so nothing else may need it.
+  // The elements that a crop drops are never stored, so its input must have no
+  // other use.
   if (getReading(use) == Reading::Crop && use.get().hasOneUse())
     return Member{from.group, op, from.hasColumns, /*isOnlyCut=*/true};
   if (!from.hasColumns || getReading(use) != Reading::Grouped)

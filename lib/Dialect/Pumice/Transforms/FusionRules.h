@@ -7,24 +7,26 @@
 
 namespace mlir::pumice {
 
-/// The ops from `norm` up to a product, if they are worth repeating in each of
-/// its workgroups: that costs less than a dispatch when there is one row.
+/// The ops from `norm` up to the product that it feeds, if it has one row. Each
+/// workgroup of the product repeats them, which costs less than a dispatch.
 SmallVector<Operation *> findPrologue(NormOp norm);
 
 /// A value in the epilogue of a group.
 struct Member {
   size_t group;
-  /// Members of one frame are computed at one index.
+  /// Identifies the index at which it is computed. An op can combine only
+  /// members that have the same frame.
   const void *frame;
-  /// Its last axis has the runs of a product's columns.
+  /// Whether its last axis still has the product's columns, in aligned runs.
   bool hasColumns = false;
-  /// Nothing has been computed since a slice.
+  /// Whether only free ops, such as views, lie between a slice and this value.
   bool isOnlyCut = false;
 };
 
 /// Whether the last axis divides into runs of kEpilogueColumns.
 bool hasWholeRuns(Value tensor);
-/// What the owner of `use` would be, following `from` in its epilogue.
+/// The member that the owner of `use` becomes if it joins the epilogue after
+/// `from`; nothing if it cannot join.
 std::optional<Member> follow(OpOperand &use, Member from);
 
 } // namespace mlir::pumice

@@ -13,9 +13,9 @@ constexpr int64_t kMaxInitOps = 256;
 constexpr int64_t kMaxTableElements = 1 << 18;
 
 namespace {
-/// Of a value that depends on weights alone.
+/// What is known of a value that depends on weights alone.
 struct Extent {
-  /// What it takes to describe, which is less than it has after a broadcast.
+  /// The elements of the data behind it, not counting a broadcast's repeats.
   int64_t elements = 0;
   int64_t ops = 1;
   bool hasIota = false;
@@ -28,7 +28,7 @@ static int64_t getElements(Value tensor) {
   return cast<ShapedType>(tensor.getType()).getNumElements();
 }
 
-/// No dimension has a value yet when the module loads.
+/// Whether `op` needs a dimension's value, which is unknown at load time.
 static bool readsDims(Operation &op) {
   auto custom = dyn_cast<CustomOp>(op);
   return custom ? !llvm::all_of(custom.getGrid().getSizes(),

@@ -6,7 +6,7 @@
 
 namespace mlir::pumice {
 
-/// Adds the argument if the function only writes the state.
+/// The argument for the state `name`, added if the function only writes it.
 static Value getState(func::FuncOp function, StringAttr name, Type type) {
   for (Value argument : function.getArguments())
     if (getStateName(argument) == name)
@@ -19,8 +19,8 @@ static Value getState(func::FuncOp function, StringAttr name, Type type) {
   return function.getArguments().back();
 }
 
-/// Whether scatters lead from `state` to `next`, and nothing else sees a value
-/// before the last.
+/// Whether `next` is `state` after a chain of scatters, and nothing else reads
+/// `state` or a value in between.
 static bool isScatteredInto(Value state, Value next) {
   while (auto scatter = next.getDefiningOp<ScatterOp>()) {
     next = scatter.getData();
@@ -30,7 +30,8 @@ static bool isScatteredInto(Value state, Value next) {
   return next == state;
 }
 
-/// Returns the states that scatters update as they stand.
+/// Writes each state's next value into it. Returns the states that scatters
+/// already update in place.
 static DenseSet<Value> writeStates(func::FuncOp function) {
   Operation *terminator = &function.front().back();
   GraphBuilder b(terminator);
@@ -57,18 +58,18 @@ static DenseSet<Value> writeStates(func::FuncOp function) {
       scattered.insert(state);
       continue;
     }
-    // A state that is read waits for its next value in a buffer of its own.
+    // If the old value is read, compute the next in a separate buffer first.
     if (!state.use_empty())
       result.set(MaterializeOp::create(b, next));
     rewritten.emplace_back(&result, state);
   }
-  // Last in the block, so after every read.
+  // The writes go last in the block, so that they follow every read.
   for (auto [result, state] : rewritten)
     result->set(OverwriteOp::create(b, state, result->get()));
   return scattered;
 }
 
-/// The carried tensors that scatters update as they stand.
+/// The loop's carried tensors that scatters update in place.
 static DenseSet<Value> findScatteredCarried(ControlOpInterface op,
                                             Block &body) {
   DenseSet<Value> scattered;
@@ -94,7 +95,7 @@ void prepareInPlaceWrites(Block &body) {
   }
   if (auto control = dyn_cast<ControlOpInterface>(body.getParentOp()))
     scattered = findScatteredCarried(control, body);
-  // A loop overwrites the tensors that it starts with.
+  // A loop overwrites its initial tensors, so give it copies.
   for (auto loop : body.getOps<ControlOpInterface>()) {
     GraphBuilder b(loop);
     for (OpOperand &initial :

@@ -48,12 +48,12 @@ Merger::Merger(ArrayRef<Projection> parts)
   b.setLoc(b.getFusedLoc(locations));
 }
 
-/// Joins a tensor of each part that has the columns along `axis`.
+/// Joins one tensor from each part (weights, scales or bias) along `axis`.
 Value Merger::join(Getter get, size_t axis) {
   SmallVector<Value> pieces;
   Shape shape;
   for (auto [part, rotary] : llvm::zip(parts, rotaries)) {
-    // A later part's weights may not be defined yet.
+    // Clone the ops behind it, as they may come after the insertion point.
     Value piece = get(part);
     IRMapping clones;
     for (Operation *op : getProducers(piece, [](Operation *) { return true; }))
@@ -92,8 +92,8 @@ Value Merger::joinWeights() {
   return joined->getResult(0);
 }
 
-/// The input of `rotary` now has its pairs side by side; so has its result,
-/// until views put it back.
+/// Adapts `rotary` to an input whose pairs of columns are now side by side.
+/// Views after it restore the order that its users expect.
 void Merger::interleave(RotaryOp rotary) {
   rotary.setInterleaved(true);
   SmallVector<OpOperand *> uses =

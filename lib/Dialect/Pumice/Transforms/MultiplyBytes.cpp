@@ -64,8 +64,8 @@ static Value multiplyCodes(GraphBuilder &b, MatmulOp op, const Codes &lhs,
   Shape shape = getShape(op.getResult());
   auto down = [&](Value column) { return b.broadcast(column, shape); };
   auto across = [&](Value column) { return down(swapLastAxes(b, column)); };
-  // These come first, since an op can only join the epilogue of the last anchor
-  // that it depends on.
+  // Build these sums before the product, since an op can only join the epilogue
+  // of the last anchor that it depends on.
   SmallVector<std::pair<Value, Value>> corrections;
   if (lhs.zero)
     corrections.emplace_back(down(lhs.zero),
@@ -126,7 +126,7 @@ static void multiplyBytes(MatmulOp op) {
     replaceWith(op, multiplyCodes(b, op, *lhs, *rhs));
 }
 
-/// Otherwise the whole table would be dequantized at load time, and kept so.
+/// Gathers codes and dequantizes only those, so the table stays in bytes.
 static void gatherBytes(GatherOp op) {
   Type element = op.getType().getElementType();
   if (!element.isFloat() || element.isF64())

@@ -31,7 +31,8 @@ std::optional<Projection> Projection::match(MatmulOp op, const Target &target) {
                         ? op.getTransposeRhs() &&
                               llvm::all_of(codes->getOperands(), isViewOfWeight)
                         : isViewOfWeight(op.getRhs());
-  // Parallel convolutions already overlap, and their readers want them apart.
+  // Convolutions are not merged: parallel ones already overlap on the device,
+  // and their readers want separate results.
   Value source = op.getLhs();
   while (isa_and_present<ReshapeOp, arith::TruncFOp>(source.getDefiningOp()))
     source = source.getDefiningOp()->getOperand(0);
@@ -104,7 +105,8 @@ bool Projection::isLike(const Projection &other) const {
                                : !codes && !other.codes);
 }
 
-/// The first op with other operands that `value` reaches, elementwise.
+/// Follows `value` through unary ops to the first elementwise op with another
+/// operand; null if there is none.
 static Operation *findMeeting(Value value) {
   Operation *user = getOnlyUser(value);
   while (user && user->hasTrait<OpTrait::Elementwise>() &&

@@ -28,7 +28,7 @@ struct Projection {
   int64_t columns, start = 0;
 };
 
-/// Whether they are two that meet in an elementwise op, as in a gated layer.
+/// Whether `parts` are two projections that meet elementwise, as in SwiGLU.
 bool areGated(ArrayRef<Projection> parts);
 
 } // namespace mlir::pumice

@@ -91,7 +91,7 @@ static std::optional<std::pair<Activation, double>> matchGate(Value gate,
   auto shifted = matchShifted(gate);
   op = shifted && shifted->second == 1 ? shifted->first.getDefiningOp()
                                        : nullptr;
-  // The constants were rounded to the type.
+  // The model's constants were rounded to its type, so compare loosely.
   double tolerance = getElementTypeOrSelf(x).isF32() ? 2e-6 : 4e-3;
   auto hasArgument = [&](const Cubic &wanted) {
     std::optional<Cubic> found = matchCubic(op->getOperand(0), x);

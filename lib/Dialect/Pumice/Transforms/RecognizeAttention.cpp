@@ -24,7 +24,8 @@ static Value skipRegrouping(Value value) {
   return value;
 }
 
-/// PyTorch zeroes the NaNs of a row without keys, as attention does itself.
+/// The softmax behind `value`. Looks through the select with which PyTorch
+/// zeroes a fully masked row, since `pumice.attention` does that itself.
 static SoftmaxOp matchWeights(Value value) {
   value = skipRegrouping(value);
   unsigned uses = 1;
@@ -49,7 +50,8 @@ namespace {
 
 /// `scale * product` plus the terms, as the input of a softmax.
 struct Scores {
-  /// `factor * tensor`; or with `hides`, `factor` where `tensor` is that.
+  /// `factor * tensor`; or, with `hides`, `factor` where the boolean `tensor`
+  /// equals `hides`, and 0 elsewhere.
   struct Term {
     Value tensor;
     double factor;

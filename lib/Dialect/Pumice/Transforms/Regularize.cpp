@@ -45,7 +45,8 @@ static void alignRows(MatmulOp op, const Dims &dims) {
       b.padToMultiple(op.getRhs(), op.getRhsKAxis(), vector));
 }
 
-/// A concatenation is stored, where a view fuses with both of its neighbours.
+/// Turns `concat(x[n:], x[:n])` into a roll. That is a view, so it fuses with
+/// its producer and its readers, whereas a concatenation is stored.
 static void recognizeRoll(ConcatOp op) {
   auto end = op.getInputs().front().getDefiningOp<SliceOp>(),
        start = op.getInputs().back().getDefiningOp<SliceOp>();

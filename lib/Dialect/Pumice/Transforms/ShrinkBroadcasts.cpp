@@ -19,7 +19,8 @@ static Value dropRepeats(GraphBuilder &b, Value value) {
       b, splat.resizeSplat(splat.getType().clone(ArrayRef<int64_t>())));
 }
 
-/// PyTorch starts a mask from `position >= 0`, which would give it that axis.
+/// Folds `iota >= 0` and `x and true`. PyTorch starts its masks so, which would
+/// make them vary along an axis that they could be broadcast along.
 static Value foldTautology(Operation *op) {
   auto isAll = [](Value value, auto pattern) {
     return matchPattern(skipViewsAndCasts(value), pattern);

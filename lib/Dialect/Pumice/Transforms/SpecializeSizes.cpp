@@ -8,7 +8,7 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_SPECIALIZESIZESPASS
 #include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
 
-/// Fewer multiply-adds for each compute unit take no longer than a dispatch.
+/// With fewer multiply-adds for each compute unit, variants would gain nothing.
 constexpr int64_t kWorkWorthAVariant = 1 << 20;
 constexpr size_t kMaxVariants = 8;
 
@@ -43,20 +43,20 @@ static bool isBatch(func::FuncOp function, unsigned dim) {
   });
 }
 
-/// `dim`, up to about `share` of its maximum, but not only empty.
+/// `dim` with its maximum cut to about `share` of what it was, but at least 1.
 static DimAttr shrink(DimAttr dim, double share) {
   int64_t min = dim.getMin(), step = dim.getStep();
   int64_t wanted =
       std::max<int64_t>({static_cast<int64_t>(dim.getMax() * share), min, 1});
   int64_t max = std::min(
       dim.getMax(), min + llvm::divideCeilSigned(wanted - min, step) * step);
-  // A step of the one value that is left shows how that divides.
+  // If one value is left, making it the step tells kernels what divides it.
   return DimAttr::get(dim.getContext(), dim.getName(), min, max,
                       min == max && min > 0 ? min : step);
 }
 
-/// Each within the one before. The batch shrinks first, in long strides: it is
-/// most often 1, and then the other sizes decide how well a device is filled.
+/// The variants' bounds, each within the one before. The batch shrinks first
+/// and fastest: it is often 1, and then the other sizes decide the schedules.
 static SmallVector<Bounds> listBounds(func::FuncOp function, const Dims &dims,
                                       SmallVector<unsigned> varied) {
   SmallVector<Bounds> ladder = {Bounds(dims.getAll())};
@@ -93,7 +93,7 @@ struct SpecializeSizesPass
         continue;
       SmallVector<Bounds> ladder =
           listBounds(function, dims, findRowDims(function, dims, target));
-      // Any schedule fills a device of few units.
+      // A device with few compute units gains little from variants.
       size_t count = std::min(
           {ladder.size(), kMaxVariants, size_t{target.computeUnits / 4}});
       for (size_t i = count; i > 0; --i) {

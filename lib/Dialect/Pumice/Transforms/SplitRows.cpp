@@ -31,15 +31,15 @@ class RowCutter {
 public:
   RowCutter(RowOpInterface op, const Dims &dims);
 
-  /// Whether to split, if one workgroup may take up to `patience` elements.
+  /// Whether splitting pays, if a workgroup may take `patience` elements alone.
   bool isWorth(int64_t patience) const;
-  /// Makes the longest run of row axes two: the part, and the place within it.
+  /// Reshapes the longest run of adjacent row axes to `[parts, partLength]`.
   /// `fill` pads the last part.
   Value cut(GraphBuilder &b, Value tensor, TypedAttr fill) const;
   bool isRagged() const { return dims.getDivisor(length) % partLength != 0; }
 
-  /// In what `cut` gives, the axis within a part. Once that is reduced,
-  /// `otherAxes` are what remains of a row.
+  /// In the result of `cut`, the axis within a part. Once that is reduced,
+  /// `otherAxes` are the row axes that remain.
   int64_t partAxis = 0;
   SmallVector<int64_t> otherAxes;
 
@@ -47,7 +47,7 @@ private:
   const Dims &dims;
   Shape shape;
   SmallVector<int64_t> axes;
-  /// The run of axes, and the elements along it and after it.
+  /// The axes `[first, end)` that are cut, their size, and their stride.
   int64_t first = 0, end = 0;
   AffineExpr length;
   int64_t stride, partLength;
@@ -98,7 +98,7 @@ bool RowCutter::isWorth(int64_t patience) const {
   }
   if (run > 1 && run < kLineElements && elements >= kLargeTensor)
     return true;
-  // Rows that interleave element by element go to one workgroup.
+  // What one workgroup reads: rows that interleave in memory go to it together.
   int64_t each =
       row * std::min(kLineElements,
                      dims.getMaxElements(ArrayRef(shape).drop_front(last + 1)));
@@ -198,7 +198,8 @@ static Value split(GraphBuilder &b, const RowCutter &rows, SoftmaxOp op) {
   Value weights = math::ExpOp::create(b, arith::SubFOp::create(b, x, peak));
   Value logTotal =
       math::LogOp::create(b, reduceInParts(b, rows, Reduction::Sum, weights));
-  // Written so that it shares no op with the sum, or that would be stored.
+  // `x - peak - logTotal`, spelled so that CSE does not share `x - peak` with
+  // the sum above, which would make it a stored tensor.
   Value logs = arith::NegFOp::create(
       b, arith::AddFOp::create(b, arith::SubFOp::create(b, peak, x),
                                spread(b, logTotal, op)));
@@ -222,7 +223,7 @@ static void splitAll(Operation *root, int64_t patience) {
 void splitLongRows(Operation *root) {
   splitAll<ReduceOp>(root, 4 * kElementsPerWorkgroup);
   splitAll<NormOp>(root, 4 * kElementsPerWorkgroup);
-  // This one becomes five dispatches.
+  // A split softmax takes five dispatches, so its rows must be longer.
   splitAll<SoftmaxOp>(root, 16 * kElementsPerWorkgroup);
 }
 

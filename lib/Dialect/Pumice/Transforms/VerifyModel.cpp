@@ -35,7 +35,7 @@ static LogicalResult verifySize(Location location, AffineExpr size,
 
 static LogicalResult verifyTarget(Location location, Type element,
                                   const Target &target) {
-  // Whether narrow elements need their own storage shows only in the binary.
+  // Only f64 is checked here. What narrow types need shows only in the SPIR-V.
   if (!element.isF64() || allows(target, Feature::Float64))
     return success();
   return emitError(location)
@@ -174,7 +174,7 @@ static LogicalResult verifyArithmetic(Operation *op) {
   if (auto truncation = dyn_cast<arith::TruncFOp>(op);
       truncation && truncation.getRoundingmode())
     return op->emitOpError() << "cannot choose how it rounds";
-  // Upstream lets a dynamic axis match any other.
+  // Upstream's verifier lets a dynamic axis match any other, so check again.
   Shape result = getShape(op->getResult(0));
   for (Value operand : op->getOperands())
     if (!areEqual(getShape(operand), result))

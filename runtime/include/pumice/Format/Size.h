@@ -59,8 +59,8 @@ auto foldSize(const Expression &size, Leaf leaf, Combine combine) {
 /// Bounds each operation by its operands' bounds. Fails if the size is
 /// malformed, or might overflow or divide by anything that is not positive.
 Result<Interval> verifySize(const Expression &size, Ranges ranges);
-/// The same, but it also sees how operands relate: `a - a / 4 * 4` is from 0 to
-/// 3. The bounds always hold, and are exact unless the size is intricate.
+/// As verifySize, but tighter: it sees that `a - a / 4 * 4` is from 0 to 3. The
+/// bounds always hold, and are exact unless the size is intricate.
 Result<Interval> boundSize(const Expression &size, Ranges ranges);
 /// The most bytes that the tensor takes, with its axes bounded by `bound`.
 Result<uint64_t> boundBytes(const format::TensorT &tensor, Ranges ranges,
@@ -72,7 +72,7 @@ Result<uint64_t> boundBytes(const format::TensorT &tensor, Ranges ranges,
 /// The same expression for sizes that algebra shows to be equal. It is
 /// multiplied out, and does not depend on the dimensions' ranges.
 std::optional<Expression> simplifySize(const Expression &size);
-/// Nothing unless the quotient is a polynomial in what the two sizes hold.
+/// `size / divisor`, if algebra shows that it leaves no remainder.
 std::optional<Expression> divideSizeExactly(const Expression &size,
                                             const Expression &divisor);
 /// A number that divides every value of the size; 0 if it is always 0.

@@ -21,7 +21,7 @@ struct LentDevice;
 class Device {
 public:
   static Result<Device> open(const DeviceOptions &options = {});
-  /// The selector and validation are the application's business, and ignored.
+  /// Uses an application's device. Ignores `selector` and `validate`.
   static Result<Device> borrow(const LentDevice &lent,
                                const DeviceOptions &options);
   explicit Device(std::shared_ptr<const Context> context)
@@ -29,7 +29,7 @@ public:
 
   /// Without the features that are disabled.
   const DeviceInfo &info() const;
-  /// `describeTarget`, and the lane layouts of its matrices, which it measures.
+  /// `describeTarget`, plus the lane layouts, which it measures on the device.
   Target measureTarget() const;
   /// Whether a call has found the device lost. It must then be opened again.
   bool isLost() const;

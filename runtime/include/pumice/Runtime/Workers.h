@@ -37,7 +37,7 @@ private:
   /// A loop appears once for each thread that it still wants.
   std::vector<Loop *> vacancies;
   bool stopping = false;
-  /// Last, to be joined while the rest exists.
+  /// Declared last, so that they are joined before the rest is destroyed.
   std::vector<std::jthread> threads;
 };
 

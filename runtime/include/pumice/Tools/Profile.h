@@ -9,14 +9,14 @@ namespace pumice {
 
 struct EntryReport {
   size_t entry = 0;
-  /// The entry point's own, or the variant that the sizes chose.
+  /// The entry point's own plan, or the variant that the sizes chose.
   const format::PlanT *plan = nullptr;
   /// Whether the sizes were those at which the plan counts bytes and flops.
   bool atBounds = true;
   std::optional<Benchmark> benchmark;
   /// The seconds of each dispatch.
   std::optional<std::vector<double>> profile;
-  /// From the first entry's outputs.
+  /// How far the outputs differ from those of the first entry point.
   std::optional<double> difference;
 };
 

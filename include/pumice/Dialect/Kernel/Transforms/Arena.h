@@ -47,7 +47,7 @@ int64_t getPeakBytes(ArrayRef<Use> tensors, size_t numSteps);
 /// joins an earlier wave only if that keeps live bytes close to their peak.
 std::vector<size_t> assignWaves(ArrayRef<Use> tensors, size_t numSteps);
 
-/// In whole waves, so that reuse makes no hazard within one.
+/// Lifetimes count in waves, so no memory is reused within a wave.
 std::vector<Lifetime> getLifetimes(ArrayRef<Use> tensors,
                                    ArrayRef<size_t> waves);
 

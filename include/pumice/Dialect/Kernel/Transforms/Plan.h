@@ -42,8 +42,8 @@ DenseSet<Value> getReturnedOwners(Block &plan);
 /// Where a tensor lies in the arena; nothing if it lies elsewhere.
 std::optional<Placement> getPlacement(Value tensor);
 
-/// The results of a plan's steps, in order.
-/// Uses of no bytes follow them, which keep reads before writes in place.
+/// A Use for each result of the plan's steps, in order. After them come Uses of
+/// no bytes, which order each write in place after the reads before it.
 std::vector<Use> getUses(Block &plan);
 
 } // namespace mlir::pumice::kernel

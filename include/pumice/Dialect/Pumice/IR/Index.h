@@ -65,8 +65,8 @@ Index minimum(const Index &lhs, const Index &rhs);
 inline Index maximum(const Index &lhs, const Index &rhs) {
   return 0 - minimum(0 - lhs, 0 - rhs);
 }
-/// Pulls `start`, a multiple of `width`, back so that `width` elements from it
-/// stay below `limit`, another multiple.
+/// Clamps `start` so that `width` elements from it stay below `limit`. Both
+/// must be multiples of `width`.
 inline Index clamp(const Index &start, const Index &limit, int64_t width = 1) {
   return minimum(start / width, limit / width - 1) * width;
 }
@@ -78,7 +78,7 @@ Indices atComponent(ArrayRef<Index> index, unsigned component);
 /// The element of a tensor of shape `source` that is broadcast to `index`.
 Indices broadcastIndex(ArrayRef<Index> index, ArrayRef<AffineExpr> source);
 
-/// What is not a sum.
+/// A term of an Index that cannot be written as a sum.
 struct Atom {
   enum class Kind : uint8_t {
     Variable,  ///< An SSA value.
@@ -119,7 +119,7 @@ public:
   Indices reshape(ArrayRef<Index> index, ArrayRef<AffineExpr> from,
                   ArrayRef<AffineExpr> to);
 
-  /// The one atom of this kind and these operands.
+  /// The atom of this kind with these operands; equal atoms are shared.
   Index getAtom(Atom::Kind kind, const Index &lhs, const Index &rhs,
                 Interval bounds);
   Index atComponent(const Atom *atom, unsigned component);

@@ -53,7 +53,7 @@ Reading getReading(OpOperand &use);
 /// How many neighbours, from a multiple of their number, `use` needs together:
 /// two for a gate or a rotation, four for an LSTM, and 1 unless it is Grouped.
 int64_t countGrouped(OpOperand &use);
-/// Whether `use` may stand in an epilogue, at the index of its op's result.
+/// Whether the op reads `use` at its result's own index, as in an epilogue.
 bool keepsIndex(OpOperand &use);
 
 /// Whether `op` is an `arith` or `math` op that kernels can apply to scalars.

@@ -36,7 +36,7 @@ public:
   Value concat(ValueRange inputs, size_t axis);
   /// Between float types.
   Value cast(Value input, Type element);
-  /// Like `original`, on other operands of the same meaning.
+  /// A copy of `original`, attributes included, on other operands.
   Value matmul(MatmulOp original, Value lhs, Value rhs, Type element);
 };
 
@@ -66,7 +66,7 @@ private:
   int steps = 0;
 };
 
-/// Whether `value` is at rest, but for views and casts.
+/// Whether `value` is a view or a cast of something known at load time.
 bool isViewOfWeight(Value value);
 /// The value of every element, if they are one constant.
 std::optional<double> matchSplat(Value value);
@@ -89,7 +89,7 @@ SmallVector<OpT> collect(Operation *root) {
   return ops;
 }
 
-/// The ops that `root` depends on, in order, that `follow` admits.
+/// The ops that `root` depends on, in order. It stops where `follow` is false.
 SmallVector<Operation *> getProducers(Value root,
                                       function_ref<bool(Operation *)> follow);
 /// A `pumice.init` that computes `value`, which must depend on weights alone.
