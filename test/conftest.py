@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("support")
@@ -22,6 +24,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell that runs the tests in the background has them ignore SIGINT, which some rely on.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "matrix: fails on a device without cooperative matrices")
     config.addinivalue_line("markers", "long: takes minutes, so only `-m long` selects it")
 

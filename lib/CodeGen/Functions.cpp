@@ -175,7 +175,8 @@ Vector emitSine(const Vector &x, int quarters) {
       select(flips, -value, value));
 }
 
-/// A driver may round a tie away from zero. Half of a tie is not one.
+/// A driver may round ties away from zero, so a tie is halved, rounded and
+/// doubled, which gives its even neighbour.
 Vector emitRoundEven(const Vector &x) {
   Vector nearest = apply<math::RoundEvenOp>(x);
   Vector isTie = compare(Predicate::OEQ, abs(x - nearest), x.constant(0.5));

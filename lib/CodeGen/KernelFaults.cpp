@@ -36,9 +36,10 @@ void KernelBuilder::reportFaults() {
   }
 }
 
-/// How far a magnitude lies above `limit`, counting floats, times two. Below
-/// the limit this wraps around, so the finite values that overflow give the
-/// least results, less than infinities and NaNs too.
+/// Twice the number of floats between `limit` and each magnitude, as an
+/// unsigned integer. It wraps around below the limit, so finite values that
+/// overflow give the smallest results, smaller than those of infinities and
+/// NaNs.
 static Vector measureExcess(const Vector &values, float limit) {
   Vector bits =
       convert<arith::BitcastOp>(values, values.getBuilder().getI32Type());

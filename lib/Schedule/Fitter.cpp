@@ -11,9 +11,9 @@
 
 namespace mlir::pumice {
 
-/// Beside that variance: the weights of the time lost by taking the schedule
-/// with the least estimate, of the variance between kernels, and of a rate's
-/// distance from its default, which holds rates that timings leave open.
+/// The weights of three lesser terms: the time lost by taking the schedule with
+/// the least estimate, the variance between kernels, and a rate's distance from
+/// its default, which steadies rates that timings leave open.
 constexpr double kLoss = 0.3, kBetweenKernels = 0.02, kFromDefault = 0.01;
 constexpr int kSweepsPerFactor = 6;
 

@@ -142,8 +142,6 @@ def test_an_interrupted_compile_leaves_the_old_output(old, tmp_path, interruptio
     process = subprocess.Popen(
         [*command, f"--tuning={tmp_path}/pipe"],
         env=environment,
-        # A shell that runs the tests in the background has them ignore SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     with (tmp_path / "pipe").open("w"):
         process.send_signal(interruption)

@@ -57,8 +57,8 @@ Value ShaderBuilder::translate(kernel::MatrixFromWordsOp op) {
   Value matrix = spirv::UndefOp::create(b, convert(op.getType()));
   int32_t position = 0;
   for (Value word : op.getWords()) {
-    // Through a vector of bytes, a product on an H100 spills registers, and is
-    // a tenth slower.
+    // Split the word by shifts: going through a vector of bytes makes a product
+    // spill registers on an H100, and a tenth slower.
     if (several && several.getElementTypeBitWidth() == 8) {
       for (int64_t shift = 0; shift < 32; shift += 8) {
         Value low =

@@ -102,16 +102,16 @@ KernelOp addFragmentCheck(ModuleOp module, MNK fragment, Type element,
                          {fragment, tile, {}, /*packed=*/true}, element);
 }
 
-void addLayoutCheck(ModuleOp module, MNK fragment, Type element) {
-  if (element.isInteger()) {
-    addProductCheck(module, kLayoutCheck,
-                    {.fragment = fragment,
-                     .tile = fragment,
-                     .workers = {},
-                     .inRegisters = true},
-                    element);
-    return;
-  }
+void addSumLayoutCheck(ModuleOp module, MNK fragment, Type element) {
+  addProductCheck(module, kLayoutCheck,
+                  {.fragment = fragment,
+                   .tile = fragment,
+                   .workers = {},
+                   .inRegisters = true},
+                  element);
+}
+
+void addAttentionLayoutCheck(ModuleOp module, MNK fragment, Type element) {
   // Each query scores one of the keys that it sees far above the others, so its
   // result is exactly that key's value. The first column breaks ties.
   int64_t size = std::lcm(fragment.m, std::lcm(fragment.n, fragment.k));

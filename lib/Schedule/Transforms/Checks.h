@@ -13,9 +13,13 @@ namespace mlir::pumice {
 KernelOp addFragmentCheck(ModuleOp module, MNK fragment, Type element,
                           const Target &target);
 
-/// Checks the target's lane layout, and that `exp2(-inf)` is 0, by a small
-/// causal attention. For integers, a product checks the layout alone.
-void addLayoutCheck(ModuleOp module, MNK fragment, Type element);
+/// Checks the target's lane layout of sums, by a product that keeps them in
+/// registers.
+void addSumLayoutCheck(ModuleOp module, MNK fragment, Type element);
+
+/// Checks the layout of operands too, and that `exp2(-inf)` is 0, by a small
+/// causal attention.
+void addAttentionLayoutCheck(ModuleOp module, MNK fragment, Type element);
 
 } // namespace mlir::pumice
 

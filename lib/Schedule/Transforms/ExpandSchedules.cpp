@@ -241,14 +241,17 @@ struct ExpandSchedulesPass
             target);
   }
 
-  /// Adds a check of each layout that kernels rely on.
-  void checkLayout(MNK fragment, Type element, const Target &target) {
-    std::pair matrix(fragment, element);
+  using AddCheck = void (*)(ModuleOp, MNK, Type);
+
+  /// Adds a check of each layout that kernels rely on, once.
+  void checkLayout(AddCheck addCheck, MNK fragment, Type element,
+                   const Target &target) {
+    std::tuple matrix(addCheck, fragment, element);
     if (!LaneLayout::ofSums(fragment, element, target) ||
         llvm::is_contained(checkedLayouts, matrix))
       return;
     checkedLayouts.push_back(matrix);
-    addLayoutCheck(getOperation(), fragment, element);
+    addCheck(getOperation(), fragment, element);
   }
 
   void prepareOperands(KernelOp kernel, const Tiling &tiling,
@@ -261,7 +264,7 @@ struct ExpandSchedulesPass
             SumRuns::find(kernel, tiling, product, target)) {
       if (!isPrepared)
         gatherColumns(kernel, *runs);
-      checkLayout(tiling.fragment, product.element, target);
+      checkLayout(addSumLayoutCheck, tiling.fragment, product.element, target);
     }
     if (tiling.packed)
       pack(kernel, tiling, target);
@@ -285,7 +288,7 @@ struct ExpandSchedulesPass
       Attribute schedule = kernel.getScheduleAttr();
       std::optional<Tiling> tiling = Tiling::get(kernel);
       if (auto matrix = dyn_cast<MatrixAttentionScheduleAttr>(schedule))
-        checkLayout(matrix.getFragment(),
+        checkLayout(addAttentionLayoutCheck, matrix.getFragment(),
                     getElementTypeOrSelf(kernel.getAnchor()->getOperand(0)),
                     target);
       if (auto teams = dyn_cast<TeamAttentionScheduleAttr>(schedule);
@@ -303,7 +306,8 @@ struct ExpandSchedulesPass
     foldAndSweep(module);
   }
 
-  SmallVector<std::pair<MNK, Type>> checked, checkedLayouts;
+  SmallVector<std::pair<MNK, Type>> checked;
+  SmallVector<std::tuple<AddCheck, MNK, Type>> checkedLayouts;
 };
 } // namespace
 

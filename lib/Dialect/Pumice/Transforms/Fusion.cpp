@@ -166,8 +166,8 @@ private:
     auto isInside = [&](Operation *op) {
       return llvm::is_contained(group.ops, op);
     };
-    // A trailing view, the floats of bytes, or a second form of a stored value
-    // is better left to the kernels that read it.
+    // Leave a trailing view, dequantized bytes, or a cheap cast of a value that
+    // is stored anyway, to the kernels that read it.
     SmallVector<Operation *> epilogue(llvm::drop_begin(group.ops));
     for (Operation *op : llvm::reverse(epilogue)) {
       bool isLast = llvm::none_of(op->getUsers(), [&](Operation *user) {

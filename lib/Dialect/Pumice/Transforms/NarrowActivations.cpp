@@ -45,7 +45,7 @@ static void narrow(KernelOp kernel, OpResult result, Type element) {
   OpOperand &yielded =
       kernel.getBody()->back().getOpOperand(result.getResultNumber());
   GraphBuilder last(yielded.getOwner());
-  // An overflow is told by this location.
+  // The report of an overflow names the nodes of this location.
   last.setLoc(yielded.get().getLoc());
   yielded.set(last.cast(yielded.get(), element));
   for (OpOperand &use : result.getUses()) {

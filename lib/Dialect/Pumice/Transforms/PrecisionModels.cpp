@@ -54,7 +54,7 @@ static Range ofChoice(Operation *, Ranges in) {
   return high == Range::Huge ? high : low;
 }
 
-/// A huge limit is there to change nothing.
+/// A clamp to a huge limit changes nothing, so that limit does not count.
 template <Range (*rule)(Operation *, Ranges)>
 static Range ofLimit(Operation *op, Ranges in) {
   for (unsigned side : {0, 1})
@@ -92,7 +92,7 @@ static Need forInteger(Operation *op, unsigned, Need) {
              : Need::Digits;
 }
 
-/// A byte has fewer digits than f16.
+/// Rounding needs every digit, unless to a byte, which has fewer than f16.
 static Need forRounding(Operation *, unsigned, Need result) {
   return (result & kExact) == Need::Byte ? Need::None : Need::Digits;
 }

@@ -5,8 +5,8 @@ namespace mlir::pumice {
 /// A select of a score this low is taken for a mask.
 constexpr double kMaskedScore = -1e9;
 constexpr int kMaxScoreOps = 12;
-/// A factor further from 1 than this power of two is there to keep its operand
-/// in range.
+/// A factor further from 1 than this power of two stays on its operand, as the
+/// model has it there to keep that operand in range.
 constexpr double kMaxMovedExponent = 5;
 
 /// Looks through casts, and through reshapes of the batch axes.

@@ -106,7 +106,7 @@ static bool isMeasuredAround(Operation *op, unsigned position) {
   return false;
 }
 
-/// For a size that is not that of a tensor.
+/// Checks a size that an attribute holds, rather than a tensor's type.
 static LogicalResult verifyAttributeSize(Operation *op, AffineExpr size,
                                          const Dims &dims, int64_t least) {
   TypeRange inputs = op->getParentOfType<func::FuncOp>().getArgumentTypes();
