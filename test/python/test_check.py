@@ -79,7 +79,7 @@ def test_agreement_on_nans_is_not_passed_off_as_exact():
 
 def test_a_fault_that_shows_only_under_fusion(check, monkeypatch):
     """Stands for a compiler that goes wrong when the result of `second` is never stored."""
-    run = checker.Session.run
+    run = checker.QuietSession.run
 
     def faulty(session, feeds):
         results = run(session, feeds)
@@ -87,7 +87,7 @@ def test_a_fault_that_shows_only_under_fusion(check, monkeypatch):
             results[name] *= 2
         return results
 
-    monkeypatch.setattr(checker.Session, "run", faulty)
+    monkeypatch.setattr(checker.QuietSession, "run", faulty)
     status, text = check("--shape=late=3x1")
     assert status == 1 and "node 'third', but only when it is fused" in text
 

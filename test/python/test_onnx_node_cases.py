@@ -25,4 +25,4 @@ def test_other_cases_are_refused_by_name(checked_device):
     for name in random.Random(0).sample(others, 100):
         reason = load_cases()[name].run(checked_device)
         assert reason, f"{name} passes: add it to the list"
-        assert re.search(r"  [\w.]+ \(node '|input '", reason), f"{name}: {reason}"
+        assert re.search(r"  [\w.]+ \(node '|(in|out)put '", reason), f"{name}: {reason}"

@@ -1,6 +1,6 @@
 """Reductions that take several ops. They drop the axes that they reduce."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pumice._ir import elementwise as ew
 from pumice._ir import functions, indexing, layers, sizes, text, views
@@ -17,18 +17,22 @@ def log_sum_exp(x: Value, axes: Sequence[int]) -> Value:
     return ew.select(functions.is_infinite(peak), peak, result)
 
 
-def integer_mean(x: Value, axes: Sequence[int]) -> Value:
+def integer_mean(
+    x: Value,
+    axes: Sequence[int],
+    reduce: Callable[[str, Value, Sequence[int]], Value] = layers.reduce,
+) -> Value:
     """Rounded toward zero, and exact even where the sum would not fit the type."""
     wide = x if x.dtype.itemsize == 8 else ew.cast(x, text.I64)
     count = indexing.size(sizes.product(x.shape[axis] for axis in axes), wide.dtype)
     if wide is not x:
-        return ew.cast(ew.divide(layers.reduce("sum", wide, axes), count), x.dtype)
+        return ew.cast(ew.divide(reduce("sum", wide, axes), count), x.dtype)
 
     def split(number: Value) -> tuple[Value, Value]:
         quotient = ew.divide(number, count)
         return quotient, ew.subtract(number, ew.multiply(quotient, count))
 
-    whole, rest = (layers.reduce("sum", part, axes) for part in split(x))
+    whole, rest = (reduce("sum", part, axes) for part in split(x))
     carry, rest = split(rest)
     whole = ew.add(whole, carry)
     # A remainder of the other sign takes the mean toward zero.

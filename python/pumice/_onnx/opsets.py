@@ -4,7 +4,8 @@ import onnx
 import onnx.version_converter
 
 from pumice._errors import UnsupportedError
-from pumice._onnx.graph import subgraphs
+from pumice._onnx.graph import node_name, subgraphs
+from pumice._onnx.refusals import Refusals
 from pumice._onnx.registry import CONVERTED_OPSETS, OPSETS, normalize_domain
 
 _FIRST = OPSETS[""].start
@@ -15,6 +16,7 @@ def upgrade(model: onnx.ModelProto) -> onnx.ModelProto:
     opset = next((x.version for x in model.opset_import if not normalize_domain(x.domain)), 0)
     if opset not in CONVERTED_OPSETS or not any(_has_changed(x, opset) for x in model.graph.node):
         return model
+    _refuse_batched_scans(model.graph, opset)
     try:
         converted = onnx.version_converter.convert_version(model, _FIRST)
     except Exception as error:  # Its C++ raises many kinds.
@@ -30,6 +32,17 @@ def upgrade(model: onnx.ModelProto) -> onnx.ModelProto:
     converted.graph.output.extend(model.graph.output)
     _unset_nearest_modes(converted.graph)
     return converted
+
+
+def _refuse_batched_scans(graph: onnx.GraphProto, opset: int) -> None:
+    """Scan had a batch axis at first, which the converter drops from the model's inputs."""
+    for node in graph.node:
+        if node.op_type == "Scan" and not normalize_domain(node.domain) and opset < 9:
+            refusals = Refusals()
+            refusals.add_once("Scan", node_name(node), "its form before opset 9 has a batch axis")
+            raise refusals.to_error([])
+        for inner in subgraphs(node):
+            _refuse_batched_scans(inner, opset)
 
 
 def _has_changed(node: onnx.NodeProto, opset: int) -> bool:

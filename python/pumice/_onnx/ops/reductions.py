@@ -26,7 +26,7 @@ def _reduce(kind: str, x: Value, axes: Sequence[int]) -> Value:
     if text.is_float(x.dtype) or not axes:
         return layers.reduce(kind, x, axes)
     if kind == "mean":
-        return reductions.integer_mean(x, axes)
+        return reductions.integer_mean(x, axes, _reduce)
     if isinstance(x, Constant) and x.rank == 1 and x.array.size:
         # Exporters multiply the sizes in a shape this way.
         return functools.reduce(_ON_SIZES[kind], views.unstack(x, 0))
