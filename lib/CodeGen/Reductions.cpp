@@ -212,8 +212,9 @@ void MomentsOp::emitRow(RowEmitter &row) {
         Vector centred = x - mean, square = centred * centred;
         return getVariances() ? square + row.read(getVariances()) : square;
       });
-  for (auto [moment, result] : {std::pair(Count, count), std::pair(Mean, mean),
-                                std::pair(Variance, variance)})
+  for (const auto &[moment, result] :
+       {std::pair(Count, count), std::pair(Mean, mean),
+        std::pair(Variance, variance)})
     row.yield(result, Index(int64_t{moment}));
 }
 

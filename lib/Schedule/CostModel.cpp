@@ -81,7 +81,8 @@ double CostModel::countRegisters(const Tiling &tiling,
       8 * share.n +
       (group.steps > 1 ? each * std::min<int64_t>(share.m * share.k, 8) : 0);
   return 5 + 0.9 * sums + 4 * passes + packed + fragments +
-         (windowed ? 1.5 * group.lhsPasses * lhsLoads : 0);
+         (windowed ? 1.5 * group.lhsPasses * lhsLoads : 0) +
+         (product.element.isInteger() ? rates.byteRegisters * sums : 0);
 }
 
 double CostModel::estimateStep(const Tiling &tiling,

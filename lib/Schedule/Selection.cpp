@@ -264,8 +264,11 @@ private:
       if (inRegisters && (!mayUseLayout || tiling.workers.k > 1))
         break;
       offerSplits(kind, tiling, product);
-      if (Tiling shared = tiling; (shared.halo = mayShareTaps))
+      if (mayShareTaps) {
+        Tiling shared = tiling;
+        shared.halo = true;
         offer(kind, shared, product);
+      }
     }
   }
 

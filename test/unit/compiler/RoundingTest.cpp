@@ -12,7 +12,7 @@
 using llvm::APFloat;
 using mlir::pumice::isNarrowing;
 using mlir::pumice::narrow;
-using pumice::ElementType;
+using ::pumice::ElementType;
 
 static const llvm::fltSemantics &getSemantics(ElementType type) {
   if (type == ElementType::F32)
