@@ -46,7 +46,7 @@ def randomize(model: Any, network: Network) -> None:
         model.to(PLACE)(samples.to(PLACE))
     for norm in norms:
         # The means of whole random images hardly differ, and dividing by that amplifies rounding.
-        norm.running_var.clamp_(min=(norm.running_mean / 20) ** 2)
+        norm.running_var.clamp_(min=(norm.running_mean / 4) ** 2)
 
 
 def build_model(job: Job[Network]) -> Any:

@@ -80,9 +80,12 @@ double CostModel::countRegisters(const Tiling &tiling,
   double fragments =
       8 * share.n +
       (group.steps > 1 ? each * std::min<int64_t>(share.m * share.k, 8) : 0);
+  // A product of bytes spills sooner if its epilogue does more than one
+  // scaling.
+  bool scalesBytes = product.element.isInteger() && epilogueOps > 6;
   return 5 + 0.9 * sums + 4 * passes + packed + fragments +
          (windowed ? 1.5 * group.lhsPasses * lhsLoads : 0) +
-         (product.element.isInteger() ? rates.byteRegisters * sums : 0);
+         (scalesBytes ? rates.byteRegisters : 0);
 }
 
 double CostModel::estimateStep(const Tiling &tiling,

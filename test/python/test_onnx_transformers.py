@@ -58,6 +58,18 @@ def test_attention(tools, device):
     check_by_definition(model, tools, device)
 
 
+def test_a_mask_that_hides_nothing_is_dropped(tools, device):
+    model = OnnxModel(23)
+    q, k, v = (model.input(1, 2, 70, 8) for _ in range(3))
+    allowed = np.ones((70, 70), bool)
+    model.case("Attention", q, k, v, allowed.copy())
+    allowed[69, 3] = False
+    model.case("Attention", q, k, v, allowed)
+    results = model.to_module(tools.folder).functions[0].outputs.values()
+    assert [result.optional for result in results] == [(), ("mask",)]
+    check_by_definition(model, tools, device)
+
+
 def test_attention_to_a_past_that_grows(tools, device):
     model = OnnxModel(23)
     q, k, v = (model.input(1, 2, "new", 8) for _ in range(3))

@@ -7,7 +7,7 @@ import numpy as np
 from pumice._errors import ModelError
 from pumice._ir import sizes, text, views
 from pumice._ir.sizes import describe
-from pumice._ir.values import Operation, Value, unsupported_type
+from pumice._ir.values import Constant, Known, Operation, Value, unsupported_type
 
 
 def norm(kind: str, x: Value, axes: Sequence[int], epsilon: float) -> Value:
@@ -47,6 +47,8 @@ def attention(
             raise ModelError(
                 f"a mask of {describe(mask.shape)} does not fit scores of {describe(scores)}"
             )
+        if _adds_nothing(mask):
+            mask = None
     if position:
         if not causal:
             raise ModelError("a position needs causal attention")
@@ -63,6 +65,23 @@ def attention(
         {"scale": float(scale), "causal": causal},
         {"mask": mask and _with_rank(mask, 4), "position": position},
     )
+
+
+def _adds_nothing(mask: Value) -> bool:
+    """Exporters write a mask that hides no key as a select on a tensor that is all true."""
+    match _behind_views(mask):
+        case Constant(array=array, is_symbolic=False):
+            return not array.any()
+        case Operation(name="arith.select", operands=[allowed, chosen, _]):
+            flags = _behind_views(allowed)
+            return isinstance(flags, Known) and bool(flags.array.all()) and _adds_nothing(chosen)
+    return False
+
+
+def _behind_views(x: Value) -> Value:
+    while isinstance(x, Operation) and x.name in ("pumice.broadcast", "pumice.reshape"):
+        x = x.operands[0]
+    return x
 
 
 def rotary(x: Value, cos: Value, sin: Value, *, interleaved: bool = False) -> Value:
