@@ -138,6 +138,38 @@ class RandomGraph:
         self.model.feeds = {x.name: array}
         return self.model.feeds, dict(zip(self.outputs, self.model.run_reference(), strict=True))
 
+    def hinges_on_order(self):
+        """Whether the order of a product's terms decides an output, on the last feeds.
+
+        It does if terms of both signs overflow, or if the sum becomes a large angle.
+        """
+        model = onnx.ModelProto()
+        model.CopyFrom(self.model.proto)
+        names = [node.output[0] for node in model.graph.node]
+        del model.graph.output[:]
+        model.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
+        results = onnxruntime.InferenceSession(model.SerializeToString()).run(
+            None, self.model.feeds
+        )
+        weights = {x.name: onnx.numpy_helper.to_array(x) for x in model.graph.initializer}
+        values = weights | self.model.feeds | dict(zip(names, results, strict=True))
+        summed = set()
+        for node in model.graph.node:
+            if node.op_type == "MatMul" or summed.intersection(node.input):
+                summed.update(node.output)
+            if node.op_type not in ("MatMul", "Sin", "Cos") or node.output[0] not in summed:
+                continue
+            a, *others = (
+                np.nan_to_num(values[x].astype(float), posinf=0, neginf=0) for x in node.input
+            )
+            if others:
+                both, net = abs(a) @ abs(others[0]), a @ others[0]
+                if ((both - abs(net)) / 2 > np.finfo(np.float32).max).any():
+                    return True
+            elif abs(a).max() > 1000:
+                return True
+        return False
+
     def runs(self):
         """The feeds and the wanted outputs, for each length."""
         [x] = self.model.graph.input
