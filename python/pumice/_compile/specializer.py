@@ -32,7 +32,7 @@ from pumice._run.device import as_device
 from pumice._run.executable import Executable, Source
 from pumice._support.progress import step
 
-MAX_VARIANTS = 8
+MAX_BUILDS = 8
 
 _log = logging.getLogger("pumice")
 
@@ -107,7 +107,7 @@ def _find_free_axes(
 
 
 @dataclass(frozen=True, eq=False)
-class _Variant:
+class _Build:
     executable: Executable
     groups: Groups
     shapes: Mapping[str, tuple[int, ...]]
@@ -147,8 +147,8 @@ class Specializer:
         self._guesses: dict[str, Dim] = {}  # Bounds for the sizes that runs measure.
         self._history = History()
         self._refused: set[Groups] = set()
-        self._variants: list[_Variant] = []  # The most recently used is last.
-        self._example: _Variant | None = None
+        self._builds: list[_Build] = []  # The most recently used is last.
+        self._example: _Build | None = None
         self._lock = threading.Lock()
 
     def check_imports(self) -> None:
@@ -171,18 +171,18 @@ class Specializer:
             return
         feeds, sizes = self._measure(example)
         self._example = self._compile(bounds.exactly(sizes), feeds)
-        self._variants.append(self._example)
+        self._builds.append(self._example)
         self._history = self._history.including(sizes)
 
     def select(self, inputs: list[Any]) -> tuple[Executable, list[Any]]:
         feeds, sizes = self._measure(inputs)
         with self._lock:
-            variant = next((v for v in reversed(self._variants) if v.serves(feeds, sizes)), None)
-            variant = variant or self._add_variant(feeds, sizes)
-            self._variants.remove(variant)
-            self._variants.append(variant)
-        taken = variant.executable.entry_points[self._entry.name].inputs
-        return variant.executable, [feeds[tensor.name] for tensor in taken]
+            chosen = next((x for x in reversed(self._builds) if x.serves(feeds, sizes)), None)
+            chosen = chosen or self._add_build(feeds, sizes)
+            self._builds.remove(chosen)
+            self._builds.append(chosen)
+        taken = chosen.executable.entry_points[self._entry.name].inputs
+        return chosen.executable, [feeds[tensor.name] for tensor in taken]
 
     def widen(self, dim: Dim, value: int) -> bool:
         with self._lock:
@@ -192,14 +192,14 @@ class Specializer:
             if not guess.min <= value <= guess.max:
                 most = max(guess.max, 1 << value.bit_length())
                 self._guesses[dim.name] = Dim(dim.name, min(guess.min, value), most)
-                self._variants, self._example = [], None
+                self._builds, self._example = [], None
             return True
 
     def latest(self) -> Executable:
         with self._lock:
-            if not self._variants:
+            if not self._builds:
                 raise ArgumentError(f"nothing is compiled before the first call: {self._advise()}")
-            return self._variants[-1].executable
+            return self._builds[-1].executable
 
     def only(self) -> Executable:
         if self._example is None or self._guesses:
@@ -220,24 +220,24 @@ class Specializer:
                 raise ArgumentError(f"expected the input {tensor}, found the shape {list(x.shape)}")
         return feeds, {axis: feeds[axis.input].shape[axis.index] for axis in self._free}
 
-    def _add_variant(self, feeds: _Feeds, sizes: Sizes) -> _Variant:
+    def _add_build(self, feeds: _Feeds, sizes: Sizes) -> _Build:
         history = self._history.including(sizes)
-        variant = self._compile_bounded(history, feeds) if sizes else None
-        if variant:
+        chosen = self._compile_bounded(history, feeds) if sizes else None
+        if chosen:
             # The new bounds cover all earlier calls, so drop the old builds and their weights.
-            self._variants = [old for old in self._variants if old.values or old.shapes]
+            self._builds = [old for old in self._builds if old.values or old.shapes]
         else:
-            variant = self._compile(bounds.exactly(sizes), feeds)
+            chosen = self._compile(bounds.exactly(sizes), feeds)
             # Only now is it clear that the bounds were at fault, and not the call.
             self._refused.update(history.proposals())
-        if len(self._variants) == MAX_VARIANTS:
+        if len(self._builds) == MAX_BUILDS:
             _log.warning("compiling for each new size or value is slow: %s", self._advise())
-            del self._variants[0]
-        self._variants.append(variant)
+            del self._builds[0]
+        self._builds.append(chosen)
         self._history, self._example = history, None
-        return variant
+        return chosen
 
-    def _compile_bounded(self, history: History, feeds: _Feeds) -> _Variant | None:
+    def _compile_bounded(self, history: History, feeds: _Feeds) -> _Build | None:
         """A model may hold at only some sizes in a range, such as the multiples of 32."""
         for groups in dict.fromkeys(history.proposals()):
             if groups not in self._refused:
@@ -249,13 +249,13 @@ class Specializer:
                     _log.info("cannot compile for %s: %s", [group.dim for group in groups], error)
         return None
 
-    def _compile(self, groups: Groups, feeds: _Feeds) -> _Variant:
+    def _compile(self, groups: Groups, feeds: _Feeds) -> _Build:
         shapes = {name: tuple(feeds[name].shape) for name in self._unranked}
         while True:
             values = {name: np.array(feeds[name]) for name in self._needed_values}
             try:
                 module = self._import(groups, shapes, values)
-                return _Variant(build(module, self._building), groups, shapes, values)
+                return _Build(build(module, self._building), groups, shapes, values)
             except NeedsValuesError as error:
                 if self._needed_values.issuperset(error.inputs):
                     raise

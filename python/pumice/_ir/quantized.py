@@ -60,7 +60,7 @@ class Quantized:
             width = min(self.group_size, self.columns)
             return np.repeat(groups[:, rows].T.astype(F32), width, 1)[:, : self.columns]
 
-        codes = unpack(self.codes[rows], self.bits)[:, : self.columns].astype(F32)
+        codes = decode(self.codes[rows], self.bits)[:, : self.columns].astype(F32)
         codes -= 1 << self.bits - 1 if self.zero_points is None else spread(self.zero_points)
         codes *= spread(self.scales)
         return codes
@@ -124,7 +124,7 @@ def quantize(matrix: Array, bits: int = 4, group_size: int = DEFAULT_GROUP_SIZE)
     scales = np.empty((-(-columns // group_size), count), F32)
     for rows in row_chunks(count, columns):
         levels, steps = _round_groups(_split_groups(matrix[rows], min(group_size, columns)), bits)
-        codes[rows] = pack(levels.reshape(len(levels), -1)[:, :columns], bits)
+        codes[rows] = encode(levels.reshape(len(levels), -1)[:, :columns], bits)
         scales[:, rows] = steps.T
     fits_f16 = _F16_SCALES[0] <= np.abs(scales).max() <= _F16_SCALES[1]
     return Quantized(codes, scales.astype(F16 if fits_f16 else F32), columns, bits, group_size)
@@ -135,7 +135,7 @@ def row_chunks(count: int, columns: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, count, step)]
 
 
-def pack(codes: Array, bits: int) -> Array:
+def encode(codes: Array, bits: int) -> Array:
     """Encodes codes, given one to a byte, in `bits` bits each along the last axis."""
     if bits == 8:
         return codes
@@ -144,11 +144,11 @@ def pack(codes: Array, bits: int) -> Array:
     return pairs
 
 
-def unpack(packed: Array, bits: int) -> Array:
+def decode(encoded: Array, bits: int) -> Array:
     if bits == 8:
-        return packed
-    codes = [packed >> shift & (1 << bits) - 1 for shift in range(0, 8, bits)]
-    return np.stack(codes, -1).reshape(len(packed), len(codes) * packed.shape[1])
+        return encoded
+    codes = [encoded >> shift & (1 << bits) - 1 for shift in range(0, 8, bits)]
+    return np.stack(codes, -1).reshape(len(encoded), len(codes) * encoded.shape[1])
 
 
 def check_format(bits: int, group_size: int) -> None:

@@ -59,7 +59,7 @@ def _repack(node: Node, transposed: bool) -> QuantizedWeight | None:
     # Bytes wrap, so adding this to signed codes and zero points makes them unsigned.
     offset = np.uint8(middle if codes.dtype.kind == "i" else 0)
     zeros = by_group(parameters[1].view(np.uint8) + offset if zero else np.asarray(offset))
-    packed = quantized.pack(np.add(matrix.view(np.uint8), offset, order="C"), bits)
+    encoded = quantized.encode(np.add(matrix.view(np.uint8), offset, order="C"), bits)
     zero_points = None if (zeros == middle).all() else zeros
-    result = Quantized(packed, by_group(parameters[0]), columns, bits, group_size, zero_points)
+    result = Quantized(encoded, by_group(parameters[0]), columns, bits, group_size, zero_points)
     return QuantizedWeight(codes.name, result)

@@ -67,12 +67,12 @@ def _read_nibbles(tensor: onnx.TensorProto, name: str, external: ExternalData) -
     length = (count + 1) // 2
     wanted = f"{length} bytes of tensor {name!r} ({kind}, {sizes.describe(shape)})"
     if tensor.data_location == onnx.TensorProto.EXTERNAL:
-        packed = np.frombuffer(_read_external(tensor, length, wanted, external), np.uint8)
+        encoded = np.frombuffer(_read_external(tensor, length, wanted, external), np.uint8)
     else:
-        packed = np.frombuffer(tensor.raw_data or np.array(tensor.int32_data).astype("u1"), "u1")
-    if len(packed) != length:
-        raise ModelError(f"cannot read the {wanted}: the model stores {len(packed)}")
-    codes = quantized.unpack(packed[None], 4)[0, :count].reshape(shape)
+        encoded = np.frombuffer(tensor.raw_data or np.array(tensor.int32_data).astype("u1"), "u1")
+    if len(encoded) != length:
+        raise ModelError(f"cannot read the {wanted}: the model stores {len(encoded)}")
+    codes = quantized.decode(encoded[None], 4)[0, :count].reshape(shape)
     return Nibbles(name, np.asarray((codes << 4).view(np.int8) >> 4) if kind == "int4" else codes)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from pumice._compile.entry import compile
-from pumice._compile.specializer import MAX_VARIANTS
+from pumice._compile.specializer import MAX_BUILDS
 from pumice._errors import CompileError, CompilerCrashError, Error, ModelError, UnsupportedError
 from pumice._ir import module as ir
 from pumice._ir.linear import find_matrix
@@ -40,7 +40,7 @@ _MAX_NUMBER = 2**20
 
 
 @dataclass
-class _Variant:
+class _Build:
     module: Module
     weights: Hashable
     bounds: Mapping[Any, range]
@@ -68,7 +68,7 @@ class Segment:
         self._allowed = _find_symbols(self._inputs)
         self._seen: dict[Any, range] = {}
         self._refused: set[tuple[range, ...]] = set()
-        self._variants: list[_Variant] = []  # The most recently used is last.
+        self._builds: list[_Build] = []  # The most recently used is last.
         self._failure: Error | None = None
 
     def run(self, host: Host) -> Error | None:
@@ -76,7 +76,7 @@ class Segment:
         arguments = {node.name: host[node] for node in self._inputs}
         if self._failure is None:
             try:
-                variant = self._select(host)
+                chosen = self._select(host)
             except CompilerCrashError:
                 raise
             except (CompileError, ModelError, UnsupportedError) as error:
@@ -84,17 +84,17 @@ class Segment:
         if self._failure:
             return self._failure
         stamps = {node: stamp_of(host[node]) for node in self._states}
-        if stamps != variant.stamps:
-            variant.module.run([host[node] for node in self._states], "load")
+        if stamps != chosen.stamps:
+            chosen.module.run([host[node] for node in self._states], "load")
         # A run that fails may have changed the states.
-        variant.stamps = {}
+        chosen.stamps = {}
         arguments |= {
             str(symbol): np.zeros(host.sizes[symbol], BOOL)
             for symbol in self._allowed
-            if len(variant.bounds[symbol]) > 1
+            if len(chosen.bounds[symbol]) > 1
         }
-        declared = variant.module.entry_points["main"].inputs
-        results = variant.module.run([arguments[x.name] for x in declared], "main")
+        declared = chosen.module.entry_points["main"].inputs
+        results = chosen.module.run([arguments[x.name] for x in declared], "main")
         for node, array in zip(self._outputs, results.values(), strict=True):
             traced = node.meta["val"]
             strides = [host.evaluate(stride) for stride in traced.stride()]
@@ -108,19 +108,19 @@ class Segment:
         """Makes the same change in PyTorch's tensor as the last run made in its state."""
         IN_PLACE[update.target](*host.fetch(update.args), **host.fetch(update.kwargs))
         if not self._failure:
-            self._variants[-1].stamps[update.args[0]] = restamp(host[update.args[0]])
+            self._builds[-1].stamps[update.args[0]] = restamp(host[update.args[0]])
 
-    def _select(self, host: Host) -> _Variant:
+    def _select(self, host: Host) -> _Build:
         weights = tuple(stamp_of(host[node]) for node in self._weights)
         sizes = {symbol: host.sizes[symbol] for symbol in self._allowed}
-        for variant in reversed(self._variants):
-            if variant.weights == weights and all(n in variant.bounds[s] for s, n in sizes.items()):
+        for chosen in reversed(self._builds):
+            if chosen.weights == weights and all(n in chosen.bounds[s] for s, n in sizes.items()):
                 break
         else:
-            variant = _Variant(*self._compile_for(host, sizes, weights))
-        self._variants = [x for x in self._variants if x is not variant][1 - MAX_VARIANTS :]
-        self._variants.append(variant)
-        return variant
+            chosen = _Build(*self._compile_for(host, sizes, weights))
+        self._builds = [x for x in self._builds if x is not chosen][1 - MAX_BUILDS :]
+        self._builds.append(chosen)
+        return chosen
 
     def _compile_for(
         self, host: Host, sizes: Mapping[Any, int], weights: Hashable

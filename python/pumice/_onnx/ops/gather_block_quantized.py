@@ -85,7 +85,7 @@ def _take_codes(table: Value, rows: Value, axis: int, bits: int, shape: Shape) -
     if axis == last or bits == 8:
         return ew.cast(indexing.take(table, rows, axis), I32)
     if isinstance(table, Nibbles):
-        table = Weight(table.name, quantized.pack(table.array.view(np.uint8) & 15, 4))
+        table = Weight(table.name, quantized.encode(table.array.view(np.uint8) & 15, 4))
     taken = ew.cast(indexing.take(table, rows, axis), I32)
     shifts = ew.multiply(indexing.positions(8 // bits), bits)
     codes = ew.bitwise_and(ew.shift_right(views.add_axis(taken, last + 1), shifts), 2**bits - 1)

@@ -42,12 +42,12 @@ def matmul_bnb4(node: Node) -> Value:
     if pairs.dtype != np.uint8:
         raise ModelError(f"input 'B' must be uint8, found {pairs.dtype}")
     # The first of two codes is in the high nibble, and a row may start in the middle of a byte.
-    codes = quantized.unpack(pairs << 4 | pairs >> 4, 4)[0, : n * k].reshape(n, k)
+    codes = quantized.decode(pairs << 4 | pairs >> 4, 4)[0, : n * k].reshape(n, k)
     # A block may straddle two rows, so blocks are cut into smaller groups that never do.
     group = math.gcd(k, block)
     [peaks] = read_matrix(node, "absmax", 1, -(-n * k // block))
     scales = peaks[np.arange(0, n * k, group) // block].reshape(n, -1).T
-    matrix = Quantized(quantized.pack(codes, 4), scales, k, 4, group)
+    matrix = Quantized(quantized.encode(codes, 4), scales, k, 4, group)
     x, weights = node.inputs[:2]
     name = weights.name if isinstance(weights, Weight) else node.outputs[0]
     return QuantizedWeight(name, matrix, levels=levels).multiply(x)

@@ -40,7 +40,7 @@ def matmul_nbits(node: Node) -> Value:
     zeros = _read_zero_points(node, n, blocks, bits)
     if bits == 2:
         # Adding 6 moves the default zero point from 2 to 8.
-        codes = quantized.pack(quantized.unpack(codes, 2) + (6 if zeros is None else 0), 4)
+        codes = quantized.encode(quantized.decode(codes, 2) + (6 if zeros is None else 0), 4)
         bits = 4
     scales = read_matrix(node, "scales", n, blocks).T
     matrix = Quantized(codes[:, : -(-k * bits // 8)], scales, k, bits, block, zeros)
@@ -71,8 +71,8 @@ def _read_zero_points(node: Node, n: int, blocks: int, bits: int) -> Array | Non
         return None
     if given.dtype != np.uint8:
         return read_matrix(node, "zero_points", n, blocks).T
-    packed = read_matrix(node, "zero_points", n, -(-blocks * bits // 8))
-    return quantized.unpack(packed, bits)[:, :blocks].T
+    encoded = read_matrix(node, "zero_points", n, -(-blocks * bits // 8))
+    return quantized.decode(encoded, bits)[:, :blocks].T
 
 
 def _check_order(node: Node, k: int, block: int) -> None:
