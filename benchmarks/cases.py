@@ -1,6 +1,7 @@
 """What a row of a suite holds: some work, and the speed that Pumice is held to on it."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from operations import Operation
@@ -33,6 +34,37 @@ class LanguageModel:
 
 
 @dataclass(frozen=True)
+class Voice:
+    """One sentence, spoken by an ONNX file from Hugging Face."""
+
+    repository: str
+    file: str
+    rate: int
+    # The node that predicts each token's frames, and the dimension that measures their sum.
+    durations: str
+    frames: str
+    tokens: int
+    frames_per_token: int
+    max_tokens: int
+    # Whether the least rounding moves the phase of its sound, so that only spectra can agree.
+    is_chaotic: bool = False
+    # The folder of its outline, if it is to have random weights.
+    outlines: Path | None = None
+
+
+@dataclass(frozen=True)
+class Transcription:
+    """A Whisper hears some sound, and writes so many tokens."""
+
+    width: int
+    layers: int
+    heads: int
+    vocabulary: int
+    seconds: int = 30
+    tokens: int = 100
+
+
+@dataclass(frozen=True)
 class Target:
     """Pumice's speed over that of `peer`, on `case` or else on the same one."""
 
@@ -42,6 +74,9 @@ class Target:
     peer: str = "pytorch"
     case: str | None = None
     per: Literal["calls", "flops", "bytes"] = "calls"
+    time: Literal["microseconds", "host_us"] = "microseconds"
+    # A figure in Pumice's own record, in place of a ratio. Less is better if the goal is lower.
+    figure: str | None = None
 
 
 @dataclass(frozen=True)

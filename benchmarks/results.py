@@ -75,10 +75,13 @@ def find_speedup(case: Record, peer: str, key: str = "microseconds") -> float | 
 
 
 def find_ratio(results: Record, case: Record) -> float | None:
-    """The ratio of speeds that the case's target is about."""
+    """The ratio of speeds, or the figure, that the case's target is about."""
     target = case["target"]
+    if figure := target.get("figure"):
+        return find_time(case, "pumice", figure)
+    key = target.get("time", "microseconds")
     other = results["cases"].get(target["case"]) if target["case"] else case
-    ours, theirs = find_time(case, "pumice"), other and find_time(other, target["peer"])
+    ours, theirs = find_time(case, "pumice", key), other and find_time(other, target["peer"], key)
     if not ours or not theirs:
         return None
     work = 1 if target["per"] == "calls" else case[target["per"]] / other[target["per"]]
@@ -91,9 +94,10 @@ def judge(results: Record, case: Record) -> str:
         return "not measured"
     if results["small"]:
         return "not judged"
-    if ratio < target["floor"]:
+    sign = -1 if target["goal"] < target["floor"] else 1
+    if sign * ratio < sign * target["floor"]:
         return "below floor"
-    return "meets goal" if ratio >= target["goal"] else "meets floor"
+    return "meets goal" if sign * ratio >= sign * target["goal"] else "meets floor"
 
 
 def describe_run(results: Record) -> str:

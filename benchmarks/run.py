@@ -1,4 +1,4 @@
-"""Checks and times Pumice beside other engines, on kernels, networks and a language model.
+"""Checks and times Pumice beside other engines, on kernels, models and whole applications.
 
 Writes SUITE.json and SUITE.md after every result, and for kernels SUITE.svg. Fails if Pumice gives
 a wrong result, or none.
@@ -52,11 +52,12 @@ def make_parser(suite: str) -> argparse.ArgumentParser:
     add("--prepared", **folder, help="use the peers that --prepare built")
     add("--redraw", metavar="JSON", type=Path, help="only write a run's table and chart again")
 
-    add = parser.add_argument_group("networks and the language model").add_argument
+    add = parser.add_argument_group("networks, the language model and applications").add_argument
     add("--work", **folder, default="build/models", help="for exports, which later runs reuse")
-    add("--precision", choices=["f16", "f32"], default="f16", help="of networks")
+    add("--precision", choices=["f16", "f32"], default="f16", help="of networks and applications")
     add("--opset", type=int, default=23, help="of the ONNX file that Pumice is given")
     add("--direct", action="store_true", help="give Pumice the PyTorch module, not an ONNX file")
+    add("--outlines", **folder, help="of the voices, which then get random weights")
     add("--no-check", action="store_true", help="skip the f32 reference")
     add("--prepare-limit", **seconds, default=300, help="for one export or compilation")
     add("--start-by", **seconds, default=math.inf, help="then time what is ready, and no more")

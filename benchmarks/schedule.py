@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cases import Case, LanguageModel, Network
+from cases import Case, LanguageModel, Network, Transcription, Voice
 from commands import Failure
 from device import Clock, Device
 from job import Job
@@ -41,12 +41,15 @@ PEERS = [
     Peer("pumice", Operation, "peers.compiled:Pumice"),
     Peer("pumice", Network, "networks.compiled:Pumice", reads_onnx=True),
     Peer("pumice", LanguageModel, "language.compiled:Pumice"),
+    Peer("pumice", Voice, "applications.voices:Pumice", reads_onnx=True),
+    Peer("pumice", Transcription, "applications.transcription:Pumice"),
     Peer("dynamic", Network, "networks.compiled:Dynamic", reads_onnx=True),
     Peer("ceiling", Operation, "peers.glsl:Ceiling"),
     Peer("pytorch", Operation, "peers.pytorch:PyTorch"),
     Peer("inductor", Network, "networks.pytorch:Inductor"),
     Peer("pytorch", Network, "networks.pytorch:PyTorch", ("eager", "graph")),
     Peer("pytorch", LanguageModel, "language.pytorch:PyTorch", ("graph",)),
+    Peer("pytorch", Transcription, "applications.transcription:PyTorch", ("eager",)),
     Peer("textbook", Operation, "peers.glsl:Textbook"),
     Peer("iree", Operation, "peers.iree_vulkan:Iree"),
     Peer("ncnn", Network, "networks.ncnn_vulkan:Ncnn"),
@@ -55,7 +58,11 @@ PEERS = [
     Peer("iree-scalar", Network, "networks.iree_vulkan:IreeScalar", reads_onnx=True, opset=20),
 ]
 # What writes a model's reference, and its ONNX file. Kernels are checked with NumPy, on the spot.
-SOURCES = {Network: "networks.source:Source", LanguageModel: "language.pytorch:Source"}
+SOURCES = {
+    Network: "networks.source:Source",
+    LanguageModel: "language.pytorch:Source",
+    Voice: "applications.voices:Source",
+}
 
 type Task = tuple[Peer, Case[Any]]
 
@@ -135,7 +142,9 @@ class Schedule:
         return worker
 
     def reads_onnx(self, peer: Peer) -> bool:
-        return peer.reads_onnx and not (self.options.direct and peer.name == "pumice")
+        return peer.reads_onnx and not (
+            self.options.direct and (peer.name, peer.kind) == ("pumice", Network)
+        )
 
     def prepare_all(self, jobs: dict[Task, Job[Any]]) -> dict[Task, Future[Worker]]:
         # Those that wait for an export have their own threads, so that they leave no core idle.

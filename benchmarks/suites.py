@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from applications.suites import list_applications
 from cases import Case, LanguageModel
 from networks.suites import list_architectures, list_models, list_networks
 from peers.suites import list_attention, list_main, list_sweep
@@ -30,6 +31,7 @@ SUITES: dict[str, Callable[[Namespace], list[Case[Any]]]] = {
     "networks": lambda options: list_networks(options.small),
     "architectures": lambda options: list_architectures(options.small),
     "language": list_language,
+    "applications": lambda options: list_applications(options.small, options.outlines),
 }
 # Other Vulkan engines take long to convert a model, so these suites have them only on request.
 BESIDE_CUDA = {"networks", "architectures"}

@@ -19,6 +19,7 @@ DETAILS = {
     "program": ("program", ""),
     "dispatches": ("dispatches", ""),
     "relative_error": ("error", ".1e"),
+    "times_real_time": ("times real time", ",.0f"),
     "compile_seconds": ("compile, s", ".1f"),
     "first_load_seconds": ("first load, s", ".1f"),
     "second_load_ms": ("second load, ms", ".0f"),

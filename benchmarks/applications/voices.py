@@ -1,0 +1,105 @@
+"""Published text-to-speech models, checked against ONNX Runtime."""
+
+import time
+
+import numpy as np
+import onnx
+
+from applications.outlines import download, fill_outline
+from cases import Voice
+from job import Job, Measurement, Runner
+from networks.compiled import compile_model, describe_module
+from pumice._support.files import replacing
+from tensors import TOLERANCES, Array, relative_error
+
+# A module serves sentences of up to its most tokens, each of which lasts this long on average.
+MAX_FRAMES_PER_TOKEN = 4
+# Of the spectrum of a chaotic voice. Half the volume would be 0.5.
+SPECTRUM_TOLERANCE = 0.2
+
+
+def make_inputs(voice: Voice, names: list[str]) -> dict[str, Array]:
+    """Piper's scales turn its noise off, although it is still drawn."""
+    random = np.random.default_rng(0)
+    tokens = random.integers(1, 128, (1, voice.tokens))
+    known: dict[str, Array] = {
+        "input": tokens,
+        "input_lengths": np.array([voice.tokens]),
+        "scales": np.array([0, 1, 0], np.float32),
+        "input_ids": tokens,
+        "style": random.normal(0, 0.1, (1, 256)).astype(np.float32),
+        "speed": np.ones(1, np.float32),
+    }
+    return {name: known[name] for name in names}
+
+
+def fix_durations(graph: onnx.GraphProto, voice: Voice) -> None:
+    """Clamps the predicted durations to one value, so that no rounding changes the length."""
+    [(index, node)] = [(i, x) for i, x in enumerate(graph.node) if x.name == voice.durations]
+    fixed, node.output[0] = node.output[0], "predicted_durations"
+    duration = np.array(voice.frames_per_token, np.float32)
+    graph.initializer.append(onnx.numpy_helper.from_array(duration, "duration"))
+    clip = onnx.helper.make_node("Clip", [node.output[0], "duration", "duration"], [fixed], "fix")
+    graph.node.insert(index + 1, clip)
+
+
+def find_spectrum(sound: Array) -> Array:
+    """The amplitudes of 20 bands, in frames of 1,200 samples."""
+    frames = sound.ravel()[: sound.size // 1200 * 1200].reshape(-1, 1200) * np.hanning(1200)
+    spectrum: Array = np.linalg.norm(np.fft.rfft(frames)[:, :600].reshape(-1, 20, 30), axis=2)
+    return spectrum
+
+
+class Source:
+    def __init__(self, job: Job[Voice]) -> None:
+        self.job, self.voice = job, job.case.work
+
+    def export(self) -> None:
+        outlines = self.voice.outlines
+        model = fill_outline(self.voice, outlines) if outlines else download(self.voice)
+        fix_durations(model.graph, self.voice)
+        with replacing(self.job.onnx) as draft:
+            draft.write_bytes(model.SerializeToString())
+
+    def write_reference(self) -> None:
+        import onnxruntime
+
+        session = onnxruntime.InferenceSession(self.job.onnx, providers=["CPUExecutionProvider"])
+        inputs = make_inputs(self.voice, [x.name for x in session.get_inputs()])
+        with replacing(self.job.reference) as draft:
+            np.save(draft, session.run(None, inputs)[0])
+
+
+class Pumice(Runner[Voice]):
+    """One module for every length, which measures its frames as it would for any sentence."""
+
+    def __init__(self, job: Job[Voice]) -> None:
+        super().__init__(job)
+        graph = onnx.load(job.onnx).graph
+        batch, length = (d.dim_param for d in graph.input[0].type.tensor_type.shape.dim)
+        most = self.work.max_tokens
+        dims = {length: (1, most), self.work.frames: (1, most * MAX_FRAMES_PER_TOKEN)}
+        dims |= {batch: (1, 1)} if batch else {}
+        self.inputs = list(make_inputs(self.work, [x.name for x in graph.input]).values())
+        self.module, self.details = compile_model(
+            job, job.onnx, dims=dims, precision=self.options.precision
+        )
+        start = time.perf_counter()
+        self.module(*self.inputs)
+        self.details["first_load_seconds"] = time.perf_counter() - start
+
+    @property
+    def tolerance(self) -> float:
+        return SPECTRUM_TOLERANCE if self.work.is_chaotic else TOLERANCES[self.options.precision]
+
+    def find_error(self, output: Array) -> float | None:
+        if self.options.no_check or not self.work.is_chaotic:
+            return super().find_error(output)
+        return relative_error(find_spectrum(output), find_spectrum(np.load(self.job.reference)))
+
+    def measure(self) -> dict[str, Measurement]:
+        sound, host_us = self.time_on_host(lambda: self.module(*self.inputs))
+        times = self.module.benchmark(self.inputs, warmup=0, limit=self.options.warmup or None)
+        details = self.details | describe_module(self.job, self.module, self.inputs, "main")
+        details["times_real_time"] = sound.size / self.work.rate / host_us * 1e6
+        return {"pumice": Measurement(sound, times.device_seconds * 1e6, host_us, details)}
