@@ -143,7 +143,7 @@ def unravel(positions: Value, shape: sizes.Shape) -> list[Value]:
 def _is_small(*values: Value) -> bool:
     counts = [sizes.product(x.shape) for x in values]
     are_integers = all(x.dtype in (I32, I64) for x in values)
-    return are_integers and all(isinstance(n, int) and n <= 2 * MAX_DIMS for n in counts)
+    return are_integers and all(isinstance(n, int) and n <= 32 for n in counts)
 
 
 def _static(x: Value) -> list[int]:

@@ -17,7 +17,7 @@ from pumice._errors import ModelError, UnsupportedError
 
 # The enumerators of `Operation` in Module.fbs.
 _CONSTANT, _DIMENSION, _ADD, _MULTIPLY, _FLOOR_DIVIDE, _, _, _MINIMUM, _MAXIMUM = range(9)
-MAX_DIMS = 16
+MAX_DIMS = 64
 _UNBOUNDED = (-(2**63), 2**63)
 
 type Size = int | Symbolic

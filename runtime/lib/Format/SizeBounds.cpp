@@ -102,10 +102,11 @@ public:
 
   /// `known` is a bound that already holds.
   int64_t run(int64_t known) {
-    Box whole(ranges.size());
+    Box whole;
     for (const format::Term &term : size)
       if (term.operation() == Operation::Dimension) {
         auto [min, max, step] = ranges[term.value()];
+        whole.resize(std::max<size_t>(whole.size(), term.value() + 1));
         whole[term.value()].max = (max - min) / step;
       }
     probe(whole);

@@ -5,7 +5,7 @@ module attributes {pumice.version = 2} {}
 
 // -----
 
-// expected-error @+1 {{to be an array of at most 16 #pumice.dim}}
+// expected-error @+1 {{to be an array of at most 64 #pumice.dim}}
 module attributes {pumice.dims = [1]} {}
 
 // -----

@@ -26,8 +26,8 @@ module attributes {pumice.dims = [#pumice.dim<"a", 0, 4096>]} {
 
 // -----
 
-// expected-error @+1 {{expected one of the dimensions s0 to s15}}
-!unknown = tensor<?xf32, #pumice.sizes<s16>>
+// expected-error @+1 {{expected one of the dimensions s0 to s63}}
+!unknown = tensor<?xf32, #pumice.sizes<s64>>
 
 // -----
 

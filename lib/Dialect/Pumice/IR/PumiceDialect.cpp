@@ -56,7 +56,7 @@ static LogicalResult verifyDims(Operation *op, NamedAttribute attribute) {
   auto dims = dyn_cast<ArrayAttr>(attribute.getValue());
   if (failed(expect(dims && dims.size() <= kMaxDims &&
                         llvm::all_of(dims, llvm::IsaPred<DimAttr>),
-                    op, attribute, "an array of at most 16 #pumice.dim")))
+                    op, attribute, "an array of at most 64 #pumice.dim")))
     return failure();
   llvm::StringSet<> names;
   for (auto dim : dims.getAsRange<DimAttr>())

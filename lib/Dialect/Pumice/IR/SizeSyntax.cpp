@@ -5,7 +5,7 @@
 namespace mlir::pumice {
 
 namespace {
-/// Reads MLIR's affine expressions of the symbols s0 to s15, and `min(a, b)`
+/// Reads MLIR's affine expressions of the symbols s0 to s63, and `min(a, b)`
 /// and `max(a, b)` in them. It reports the first error, and reads on.
 struct SizeParser {
   AffineExpr parseSum() {
@@ -64,7 +64,7 @@ struct SizeParser {
     unsigned position = 0;
     if (!word.consume_front("s") || word.getAsInteger(10, position) ||
         position >= kMaxDims)
-      return fail(location, "expected one of the dimensions s0 to s15");
+      return fail(location, "expected one of the dimensions s0 to s63");
     return getAffineSymbolExpr(position, parser.getContext());
   }
 

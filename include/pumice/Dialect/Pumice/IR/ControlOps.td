@@ -89,7 +89,7 @@ def Pumice_MeasureOp : Pumice_ControlOp<"measure"> {
     the module's dimension number `dimension`, and then the body runs, with an
     argument for each operand. A value outside the dimension's bounds fails the
     run. Tensors of that size start in the body, and may be its results. A
-    measure can stand in another, but not in a loop or a branch.
+    measure may stand in a loop or a branch, whose results cannot have that size.
 
     ```mlir
     %y = pumice.measure %count {dimension = 0}

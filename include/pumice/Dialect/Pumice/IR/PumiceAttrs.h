@@ -30,7 +30,7 @@ inline llvm::hash_code hash_value(MNK sizes) {
 
 bool isSchedule(Attribute attribute);
 
-constexpr unsigned kMaxDims = 16;
+constexpr unsigned kMaxDims = 64;
 
 } // namespace mlir::pumice
 

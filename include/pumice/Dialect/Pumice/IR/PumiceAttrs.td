@@ -52,7 +52,7 @@ def Pumice_DimAttr : Pumice_Attr<"Dim", "dim"> {
   let summary = "A size that is known only at run time";
   let description = [{
     One of `min`, `min + step`, ... `max`, taken from an input's shape. A module
-    has at most 16.
+    has at most 64.
 
     ```mlir
     module attributes {pumice.dims = [#pumice.dim<"batch", 1, 64>,
