@@ -16,6 +16,9 @@ static Failure invalid(const Parts &...parts) {
   return fail(ErrorCode::InvalidModule, parts...);
 }
 
+/// The most that the compiler declares, and so the most Measures that nest.
+static constexpr size_t maxDimensions = 64;
+
 namespace {
 
 /// What one plan may refer to.
@@ -27,6 +30,9 @@ struct Scope {
   std::map<Space, Region> regions;
   /// The dimensions that have a value while it runs.
   std::set<size_t> dimensions;
+  /// Those that had one before each open loop or branch. What a body measures
+  /// ends with it.
+  std::vector<std::set<size_t>> outerDimensions;
   std::span<const uint32_t> upperBounds;
   bool mayHaveMarkers = false;
 };
@@ -260,24 +266,32 @@ Result<> ModuleVerifier::verifyMarker(const MarkerT &marker,
     if (marker.dimension >= module.dimensions.size() ||
         !scope.dimensions.insert(marker.dimension).second)
       return invalid("it needs a dimension that has no value yet");
-    if (std::ranges::count(open, Flow::Measure) != std::ssize(open))
-      return invalid("a Measure cannot stand in a loop or a branch");
-    break;
+    if (open.size() >= maxControlDepth + maxDimensions)
+      return invalid("it is nested beyond the limit of ",
+                     maxControlDepth + maxDimensions);
+    open.push_back(marker.flow);
+    return verifySwaps(marker.swaps, scope);
   case Flow::Else:
     if (open.empty() || open.back() != Flow::If)
       return invalid("an Else must follow an If");
     open.back() = Flow::Else;
+    scope.dimensions = scope.outerDimensions.back();
     return {};
   case Flow::End:
     if (open.empty() || open.back() == Flow::If)
       return invalid("an End must follow a For, a While, an Else or a Measure");
+    if (open.back() != Flow::Measure) {
+      scope.dimensions = std::move(scope.outerDimensions.back());
+      scope.outerDimensions.pop_back();
+    }
     open.pop_back();
     return {};
   default:
     return invalid("unknown flow ", static_cast<int>(marker.flow));
   }
-  if (open.size() == maxControlDepth)
+  if (scope.outerDimensions.size() == maxControlDepth)
     return invalid("it is nested beyond the limit of ", maxControlDepth);
+  scope.outerDimensions.push_back(scope.dimensions);
   open.push_back(marker.flow);
   return verifySwaps(marker.swaps, scope);
 }

@@ -66,9 +66,10 @@ Cursor::Step Cursor::passEnd() {
 }
 
 void Cursor::decide(int32_t answer) {
-  mustPublish = plan->markers[frames.back().marker]->flow == Flow::Measure;
+  const format::MarkerT &start = *plan->markers[frames.back().marker];
+  mustPublish = start.flow == Flow::Measure;
   if (mustPublish)
-    measured.push_back(answer);
+    measured[start.dimension] = answer;
   if (mustPublish || answer != 0)
     return;
   frames.back().isOver = true;

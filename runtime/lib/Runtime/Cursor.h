@@ -3,6 +3,7 @@
 
 #include "pumice/Format/Module_generated.h"
 
+#include <map>
 #include <span>
 
 namespace pumice {
@@ -40,8 +41,10 @@ public:
   Step advance(std::span<const uint32_t> dimensions);
   /// `answer` is the condition, or the value that was measured.
   void decide(int32_t answer);
-  /// The value that the latest Measure gave its dimension.
-  int32_t getMeasured() const { return measured.back(); }
+  /// The value that the latest Measure of `dimension` gave it.
+  int32_t getMeasured(uint32_t dimension) const {
+    return measured.at(dimension);
+  }
   /// The range that `buffer` stands for on this trip. For a trip number, the
   /// offset is that in the table.
   format::Buffer resolve(format::Buffer buffer) const;
@@ -70,7 +73,7 @@ private:
   size_t dispatch = 0, marker = 0;
   bool followsMarker = false, mustPublish = false;
   /// Later grids depend on these, so they tell one place from another too.
-  std::vector<int32_t> measured;
+  std::map<uint32_t, int32_t> measured;
   std::vector<Frame> frames;
 };
 

@@ -188,11 +188,12 @@ void Pipelines::encode(Encoder &encoder, const Cursor &cursor,
       encoder.computeBarrier();
     encodeDispatch(encoder, cursor, *plan.dispatches[step.index], bindings);
   } else if (step.kind == Cursor::Step::Kind::Publish) {
-    size_t word = 1 + plan.markers[step.index]->dimension;
+    uint32_t dimension = plan.markers[step.index]->dimension;
+    size_t word = 1 + dimension;
     encoder.deviceBarrier();
     encoder.fillWords(
         bindings.parameters.slice(word * sizeof(uint32_t), sizeof(uint32_t)),
-        cursor.getMeasured());
+        cursor.getMeasured(dimension));
     encoder.deviceBarrier();
   } else if (step.kind == Cursor::Step::Kind::Settle) {
     const std::vector<format::Buffer> &swaps = plan.markers[step.index]->swaps;

@@ -15,15 +15,24 @@ static constexpr size_t maxDispatchesPerBatch = 16384;
 static constexpr size_t maxTimedSteps = size_t{1} << 20;
 
 /// Takes the steps of the runner's latest run again, with the same decisions,
-/// for as long as `visit(cursor, step)` returns true.
+/// for as long as `visit(cursor, step, bindings)` returns true.
 template <typename Visit>
 static void retrace(const EntryRunner &runner, const Visit &visit) {
   using enum Cursor::Step::Kind;
   Cursor cursor(runner.plan());
+  // A loop may have measured another value on each trip.
+  Bindings bindings = runner.bindings;
+  std::vector<uint32_t> dimensions(bindings.dimensions.begin(),
+                                   bindings.dimensions.end());
+  bindings.dimensions = dimensions;
   for (size_t decided = 0;;) {
-    Cursor::Step step = cursor.advance(runner.bindings.dimensions);
+    Cursor::Step step = cursor.advance(dimensions);
+    if (step.kind == Publish) {
+      uint32_t dimension = cursor.getPlan().markers[step.index]->dimension;
+      dimensions[dimension] = cursor.getMeasured(dimension);
+    }
     bool isCutShort = step.kind == Decide && decided == runner.decisions.size();
-    if (step.kind == Finish || isCutShort || !visit(cursor, step))
+    if (step.kind == Finish || isCutShort || !visit(cursor, step, bindings))
       return;
     if (step.kind == Decide)
       cursor.decide(runner.decisions[decided++]);
@@ -80,9 +89,10 @@ void Batch::encode(Encoder &encoder) const {
   encoder.fullBarrier();
   encoder.timestamp(pool.get(), next++);
   for (uint32_t run = 0; run < runs; ++run) {
-    retrace(runner, [&](const Cursor &cursor, Cursor::Step step) {
+    retrace(runner, [&](const Cursor &cursor, Cursor::Step step,
+                        const Bindings &bindings) {
       step.barrier &= granularity == Granularity::Batch;
-      pipelines.encode(encoder, cursor, step, runner.bindings);
+      pipelines.encode(encoder, cursor, step, bindings);
       if (granularity == Granularity::Dispatch &&
           step.kind == Cursor::Step::Kind::Dispatch) {
         encoder.computeBarrier();
@@ -134,7 +144,7 @@ Result<> Batch::warmUp(const TimingOptions &options) {
     return fail(ErrorCode::InvalidArgument,
                 "timing needs at least one batch and a finite warm-up");
   size_t steps = 0;
-  retrace(runner, [&](const Cursor &, Cursor::Step step) {
+  retrace(runner, [&](const Cursor &, Cursor::Step step, const Bindings &) {
     if (step.kind == Cursor::Step::Kind::Dispatch)
       dispatched.push_back(step.index);
     return ++steps <= maxTimedSteps;

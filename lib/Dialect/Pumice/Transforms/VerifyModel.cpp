@@ -126,13 +126,11 @@ static LogicalResult verifyMeasure(MeasureOp measure, const Dims &dims) {
       usesDim(function.getArgumentTypes(), position))
     return measure.emitOpError()
            << "expected a dimension that pumice.dims declares and no input has";
-  if (!isa<func::FuncOp, MeasureOp>(measure->getParentOp()))
-    return measure.emitOpError() << "cannot stand in a loop or a branch";
   WalkResult walk = function.walk([&](Operation *op) -> WalkResult {
     auto other = dyn_cast<MeasureOp>(op);
     if (other && other != measure && other.getDimension() == position)
       return op->emitOpError() << "measures a dimension for the second time";
-    if (op->isAncestor(measure) || measure->isAncestor(op) ||
+    if ((other && op->isAncestor(measure)) || measure->isAncestor(op) ||
         !usesDim(op->getResultTypes(), position) ||
         usesDim(op->getOperandTypes(), position))
       return success();
@@ -256,7 +254,8 @@ static LogicalResult verifyBlock(Block &block, const Dims &dims,
             &op, {PumiceDialect::kScheduleAttr, PumiceDialect::kKeepF32Attr})))
       return failure();
     for (Region &region : op.getRegions())
-      if (failed(verifyBlock(region.front(), dims, target, depth + 1)))
+      if (failed(verifyBlock(region.front(), dims, target,
+                             depth + !isa<MeasureOp>(op))))
         return failure();
   }
   return success();
