@@ -201,9 +201,13 @@ def _find_sizes(ratio: Ratio) -> list[Symbolic]:
 
 
 def _list_values(size: Symbolic) -> range:
-    steps = (math.gcd(dim.min, dim.step) for dim in size.dims.values())
-    step = max((x for x in steps if sizes.remainder(size, x) is not None), default=1)
-    return range(size.bounds[0], size.bounds[1] + 1, step)
+    """In the longest steps that miss none, which must divide the distance between the bounds."""
+    low, high = size.bounds
+    span = min(high - low, 2**31)
+    short = [n for n in range(1, math.isqrt(span) + 1) if span % n == 0]
+    steps = [*(span // n for n in short), *reversed(short)]
+    step = next((n for n in steps if sizes.remainder(size, n) == low % n), 1)
+    return range(low, high + 1, step)
 
 
 def _evaluate(ratio: Ratio, points: _Points, convert: Callable[[Any, np.dtype[Any]], Any]) -> Any:
