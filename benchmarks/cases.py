@@ -46,8 +46,8 @@ class Voice:
     tokens: int
     frames_per_token: int
     max_tokens: int
-    # Whether the least rounding moves the phase of its sound, so that only spectra can agree.
-    is_chaotic: bool = False
+    # A glob of the nodes that read phases. The least rounding moves those, so only spectra agree.
+    phase_readers: str = ""
     # The folder of its outline, if it is to have random weights.
     outlines: Path | None = None
 

@@ -4,6 +4,7 @@ An outline is an ONNX file in which each large weight is only its mean and its d
 """
 
 import argparse
+from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -38,9 +39,14 @@ def write_outline(voice: Voice, folder: Path) -> None:
 
 def fill_outline(voice: Voice, folder: Path) -> onnx.ModelProto:
     model, random = onnx.load(find_outline(voice, folder)), np.random.default_rng(0)
+    # Random weights predict no pitch, and the phases of a flat signal are nothing but rounding.
+    readers = (node for node in model.graph.node if fnmatch(node.name, voice.phase_readers))
+    deaf = {name for node in readers for name in node.input}
     for tensor in model.graph.initializer:
         if tensor.doc_string and not tensor.raw_data:
-            mean, deviation = map(float, tensor.doc_string.split())
+            mean, deviation = (
+                (0, 0) if tensor.name in deaf else map(float, tensor.doc_string.split())
+            )
             noise = random.standard_normal(tuple(tensor.dims), np.float32)
             tensor.raw_data = (mean + deviation * noise).tobytes()
     return model

@@ -25,7 +25,7 @@ KOKORO = Voice(
     tokens=100,
     frames_per_token=2,
     max_tokens=512,
-    is_chaotic=True,
+    phase_readers="*/noise_convs.*",
 )
 WHISPER_SMALL = Transcription(width=768, layers=12, heads=12, vocabulary=51865)
 WHISPER_TOY = Transcription(width=32, layers=1, heads=2, vocabulary=300, seconds=1, tokens=6)

@@ -90,10 +90,10 @@ class Pumice(Runner[Voice]):
 
     @property
     def tolerance(self) -> float:
-        return SPECTRUM_TOLERANCE if self.work.is_chaotic else TOLERANCES[self.options.precision]
+        return SPECTRUM_TOLERANCE if self.work.phase_readers else TOLERANCES[self.options.precision]
 
     def find_error(self, output: Array) -> float | None:
-        if self.options.no_check or not self.work.is_chaotic:
+        if self.options.no_check or not self.work.phase_readers:
             return super().find_error(output)
         return relative_error(find_spectrum(output), find_spectrum(np.load(self.job.reference)))
 

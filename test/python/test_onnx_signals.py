@@ -30,6 +30,22 @@ def test_transforms_of_any_length(length, checked_device):
     assert_close(signal[..., 0], np.fft.irfft(as_complex(model.feeds[pairs]), length, 0))
 
 
+@pytest.mark.parametrize("precision", ["f32", "f16"])
+def test_an_exported_phase_survives_parts_that_are_zero(precision, checked_device):
+    model = OnnxModel()
+    x = model.input(1, 8, 1)
+    spectrum = model.node("STFT", x, np.int64(4), np.ones(4, np.float32))
+    real, imaginary = (model.node("Gather", spectrum, np.int64(i), axis=3) for i in (0, 1))
+    angle, zero = model.node("Atan", model.node("Div", imaginary, real)), np.float32(0)
+    turned = (model.node(op, angle, np.float32(np.pi)) for op in ("Add", "Sub"))
+    left = model.node("Where", model.node("Greater", imaginary, zero), *turned)
+    model.case("Where", model.node("Less", real, zero), left, angle)
+    module = pumice.compile(model.proto, device=checked_device, precision=precision)
+    [[flat, varied]] = module(np.float32([-1, -1, -1, -1, -3, 1, -2, 0.5]).reshape(1, 8, 1))
+    assert np.isfinite(flat).all() and flat[0] == pytest.approx(np.pi, 1e-3)
+    np.testing.assert_allclose(varied, np.angle(np.fft.rfft([-3, 1, -2, 0.5])), 1e-3)
+
+
 def test_signals_of_dynamic_length_keep_f32(checked_device):
     model = OnnxModel()
     x, window = model.input(2, "n", 1), np.hanning(40).astype(np.float32)

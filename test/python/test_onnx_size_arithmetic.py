@@ -77,6 +77,13 @@ def test_a_resized_length_rounds_as_f32_does(checked_device):
     check_every_size(model, checked_device, 3, 310)
 
 
+def test_rounding_counts_only_at_the_lengths_that_occur(checked_device):
+    model = OnnxModel()
+    stretched = model.node("Resize", model.input("n"), None, np.float32([600]))
+    model.case("Shape", model.node("Resize", stretched, None, np.float32([1 / 300])))
+    check_every_size(model, checked_device, 1, 40)
+
+
 def test_a_module_with_a_minimum_has_format_version_2(tmp_path):
     model = OnnxModel()
     model.case("Slice", model.input("n"), [0], [4])

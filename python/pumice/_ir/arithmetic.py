@@ -2,12 +2,14 @@
 
 from pumice._ir import elementwise as ew
 from pumice._ir import functions, text
-from pumice._ir.values import Value
+from pumice._ir.values import Constant, Value
 
 
 def power(base: Value, exponent: Value) -> Value:
     """`base ** exponent`, in the type of `base` whatever that of `exponent` is."""
     if text.is_float(base.dtype):
+        if isinstance(exponent, Constant) and exponent.rank == 0 and exponent.array == 2:
+            return ew.multiply(base, base)
         # A narrow base must not round the exponent.
         wide = base if exponent.dtype == base.dtype else ew.widen(base)
         return ew.cast(ew.power(wide, ew.cast(exponent, wide.dtype)), base.dtype)

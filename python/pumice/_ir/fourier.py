@@ -61,6 +61,17 @@ def invert_to_real(x: Value, length: Size) -> Value:
     return transform(ew.multiply(x, counts), length, inverse=True, parts=1)
 
 
+def avoid_zeros(spectrum: Value) -> Value:
+    """Adds far less than a rounding error, which changes only the parts that are zero.
+
+    Exporters spell a phase as `atan(imaginary / real)`, with a half turn whose sign is that of
+    the imaginary part. That counts on an FFT's rounding: exact zeros give NaN, or the wrong turn.
+    """
+    nudged = ew.add(spectrum, 1e-30)
+    _keep_f32(nudged, spectrum)
+    return nudged
+
+
 def frames(x: Value, length: Size, step: int) -> Value:
     """What a short-time transform takes of a signal: `[..., frames, length, parts]`."""
     if step < 1 or sizes.bounds(x.shape[-2] - length)[0] < 0:

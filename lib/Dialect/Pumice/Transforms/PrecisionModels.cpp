@@ -31,9 +31,17 @@ static Range ofConstant(Operation *op, Ranges) {
   return hasHuge ? Range::Huge : Range::Ordinary;
 }
 
+/// A power of a number between -1 and 1 stays there.
+static Range ofRaising(Value base) {
+  Operation *op = skipViewsAndCasts(base).getDefiningOp();
+  return isa_and_present<math::SinOp, math::CosOp>(op) ? Range::Ordinary
+                                                       : Range::Grown;
+}
+
 static Range ofProduct(Operation *op, Ranges in) {
-  bool isSquare = op->getOperand(0) == op->getOperand(1);
-  return std::max(keeps(op, in), isSquare ? Range::Grown : Range::Ordinary);
+  Value lhs = op->getOperand(0);
+  return lhs == op->getOperand(1) ? std::max(in[0], ofRaising(lhs))
+                                  : keeps(op, in);
 }
 
 /// A quotient of two exponentials, as in a softmax, is small again.
@@ -44,7 +52,9 @@ static Range ofQuotient(Operation *, Ranges in) {
 
 static Range ofPower(Operation *op, Ranges in) {
   double exponent = matchSplat(op->getOperand(1)).value_or(2);
-  return exponent > 1 ? Range::Grown : exponent > 0.5 ? in[0] : Range::Ordinary;
+  if (exponent > 1)
+    return ofRaising(op->getOperand(0));
+  return exponent > 0.5 ? in[0] : Range::Ordinary;
 }
 
 /// A choice between an exponential and an ordinary value, as in an ELU, takes
@@ -95,6 +105,24 @@ static Need forInteger(Operation *op, unsigned, Need) {
 /// Rounding needs every digit, unless to a byte, which has fewer than f16.
 static Need forRounding(Operation *, unsigned, Need result) {
   return (result & kExact) == Need::Byte ? Need::None : Need::Digits;
+}
+
+/// A wave that is added to a factor of its own angle, as in the activation
+/// `x + sin(a * x)^2 / a`, is only a ripple on `x` and needs no more digits.
+static Need forWave(Operation *op, unsigned, Need result) {
+  auto angle = op->getOperand(0).getDefiningOp<arith::MulFOp>();
+  Operation *last = op;
+  while (angle && !last->use_empty() && llvm::all_equal(last->getUsers())) {
+    last = *last->user_begin();
+    if (isa<arith::AddFOp>(last) &&
+        llvm::any_of(angle.getOperands(), [&](Value factor) {
+          return llvm::is_contained(last->getOperands(), factor);
+        }))
+      return result & kExact;
+    if (!isa<arith::MulFOp, arith::DivFOp, math::PowFOp>(last))
+      break;
+  }
+  return Need::Digits;
 }
 
 static Need forQuotient(Operation *, unsigned operand, Need result) {
@@ -169,7 +197,7 @@ void registerPrecisionModels(DialectRegistry &registry) {
     Rules<bounds, passes<kExact>>::give<TanhOp, ErfOp>(c);
     Rules<bounds, passes<kAll>>::give<SqrtOp>(c);
     Rules<bounds, passes<kExact, SmallValues>>::give<LogOp, RsqrtOp>(c);
-    Rules<bounds, passes<None, Digits>>::give<SinOp, CosOp>(c);
+    Rules<bounds, forWave>::give<SinOp, CosOp>(c);
     Rules<keeps, passes<None, Digits>>::give<FloorOp, CeilOp, RemFOp,
                                              BitcastOp>(c);
     Rules<keeps, forRounding>::give<RoundEvenOp>(c);

@@ -39,7 +39,7 @@ def dft(node: Node) -> Value:
         y = fourier.transform(
             signal, length, inverse=inverse, count=length // 2 + 1 if onesided else None
         )
-    y = ew.divide(y, indexing.size(length, y.dtype)) if inverse else y
+    y = ew.divide(y, indexing.size(length, y.dtype)) if inverse else fourier.avoid_zeros(y)
     return ew.cast(views.move_axis(y, last, axis), x.dtype)
 
 
@@ -55,7 +55,7 @@ def stft(node: Node) -> Value:
     frames = fourier.frames(ew.widen(x), length, static(node.number("frame_step"), "the step"))
     frames = ew.multiply(frames, views.add_axis(ew.widen(window), 1)) if window else frames
     count = length // 2 + 1 if node.attribute("onesided") else None
-    return ew.cast(fourier.transform(frames, length, count=count), x.dtype)
+    return ew.cast(fourier.avoid_zeros(fourier.transform(frames, length, count=count)), x.dtype)
 
 
 @operator("MelWeightMatrix", "output_datatype", limits="The inputs are known at import.")

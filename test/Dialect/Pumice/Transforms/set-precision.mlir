@@ -45,3 +45,23 @@ func.func @dequantizes_straight_to_the_narrow_type(%x: !m, %w: tensor<8x4xi8>, %
   %1 = pumice.matmul %x, %0 {transpose_rhs} : (!m, !m) -> !m
   return %1 : !m
 }
+
+// CHECK-LABEL: func @a_ripple_needs_no_digits
+// CHECK: pumice.matmul {{.*}} (tensor<8x8x[[T]]>, tensor<8x8x[[T]]>)
+// CHECK: pumice.matmul {{.*}} (tensor<8x8x[[T]]>, tensor<8x8x[[T]]>)
+// CHECK: pumice.matmul {{.*}} (tensor<8x8xf32>, tensor<8x8xf32>)
+func.func @a_ripple_needs_no_digits(%x: !m, %w: !m, %rate: !m) -> !m {
+  %0 = pumice.matmul %x, %w : (!m, !m) -> !m
+  %1 = arith.mulf %rate, %0 : !m
+  %2 = math.sin %1 : !m
+  %3 = arith.mulf %2, %2 : !m
+  %4 = arith.divf %3, %rate : !m
+  %5 = arith.addf %0, %4 : !m
+  %6 = pumice.matmul %5, %w : (!m, !m) -> !m
+  // This wave is added to something else, so its angle counts.
+  %7 = pumice.matmul %w, %x : (!m, !m) -> !m
+  %8 = arith.mulf %rate, %7 : !m
+  %9 = math.sin %8 : !m
+  %10 = arith.addf %6, %9 : !m
+  return %10 : !m
+}
