@@ -13,22 +13,22 @@ def below_zero(x: Value, replacement: Value) -> Value:
     return ew.select(ew.less(x, 0), replacement, x)
 
 
-def hard_sigmoid(x: Value, alpha: float = 1 / 6, beta: float = 0.5) -> Value:
-    return ew.clamp(ew.add(ew.multiply(x, alpha), beta), 0, 1)
+def hard_sigmoid(x: Value, *, alpha: float = 1 / 6, beta: float = 0.5) -> Value:
+    return ew.clamp(x * alpha + beta, 0, 1)
 
 
-def elu(x: Value, alpha: float) -> Value:
-    return below_zero(x, ew.multiply(functions.expm1(x), alpha))
+def elu(x: Value, *, alpha: float) -> Value:
+    return below_zero(x, functions.expm1(x) * alpha)
 
 
 def softplus(x: Value) -> Value:
     # In this form, nothing overflows.
-    return ew.add(ew.maximum(x, 0), functions.log1p(ew.exp(ew.negate(ew.absolute(x)))))
+    return ew.maximum(x, 0) + functions.log1p(ew.exp(-abs(x)))
 
 
 def hard_swish(x: Value) -> Value:
-    return ew.multiply(x, hard_sigmoid(x))
+    return x * hard_sigmoid(x)
 
 
 def mish(x: Value) -> Value:
-    return ew.multiply(x, ew.activation("tanh", softplus(x)))
+    return x * ew.activation("tanh", softplus(x))

@@ -1,8 +1,13 @@
-"""Arithmetic that is defined for all operands, where the op of that name is not."""
+"""Arithmetic that is defined for all operands, where the ops are not, and that of codes."""
 
+from collections.abc import Callable
+
+import numpy as np
+
+from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
-from pumice._ir import functions, text
-from pumice._ir.values import Constant, Value
+from pumice._ir import functions, text, views
+from pumice._ir.values import Constant, Known, Value
 
 
 def power(base: Value, exponent: Value) -> Value:
@@ -23,6 +28,24 @@ def power(base: Value, exponent: Value) -> Value:
 def shift(x: Value, count: Value, *, left: bool) -> Value:
     """A count that is negative, or the type's width or more, shifts every bit out."""
     width = 8 * x.dtype.itemsize
-    fits = ew.bitwise_and(ew.greater_equal(count, 0), ew.less(count, width))
+    fits = ew.greater_equal(count, 0) & ew.less(count, width)
     shifted = (ew.shift_left if left else ew.shift_right)(x, ew.select(fits, count, width - 1))
     return shifted if x.dtype.kind == "i" and not left else ew.select(fits, shifted, 0)
+
+
+def round_codes(steps: Value, zero: Value) -> Value:
+    return functions.round_into(ew.cast(steps, text.F32), zero.dtype, ew.cast(zero, text.F32))
+
+
+def centre(x: Value, zero: Value | None, align: Callable[[Value], Value] = lambda x: x) -> Value:
+    """`x - zero` in i32. `align` gives the zero point a shape that broadcasts."""
+    if x.dtype.kind not in "iu":
+        raise ModelError(f"expected integer codes, found {x.dtype}")
+    if zero is None:
+        return ew.cast(x, text.I32)
+    centred = ew.cast(x, text.I32) - ew.cast(align(zero), text.I32)
+    # Quantizers repeat one zero point for every output. The compiler sees no weight's values, and
+    # would spend a dispatch on correcting for them.
+    if isinstance(zero, Known) and len(common := np.unique(zero.array)) == 1:
+        return views.broadcast(ew.cast(x, text.I32) - int(common[0]), centred.shape)
+    return centred

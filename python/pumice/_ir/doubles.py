@@ -21,7 +21,7 @@ def _reduce(x: Value, unit: tuple[float, float]) -> tuple[Value, Value]:
 
 
 def _power_of_two(exponent: Value) -> Value:
-    return ew.bitcast(ew.shift_left(ew.cast(ew.add(exponent, _BIAS), I64), _FRACTION_BITS), F64)
+    return ew.bitcast(ew.cast(exponent + _BIAS, I64) << _FRACTION_BITS, F64)
 
 
 def exp(x: Value) -> Value:
@@ -29,53 +29,49 @@ def exp(x: Value) -> Value:
     series = horner(rest, [1 / math.factorial(n) for n in range(13, -1, -1)])
     # Scale by the power of two in two steps, since the whole of it may be out of range.
     whole = ew.cast(count, I32)
-    half = ew.shift_right(whole, 1)
-    y = ew.multiply(
-        ew.multiply(series, _power_of_two(half)), _power_of_two(ew.subtract(whole, half))
-    )
+    half = whole >> 1
+    y = series * _power_of_two(half) * _power_of_two(whole - half)
     return ew.select(functions.is_nan(x), x, y)
 
 
 def log(x: Value) -> Value:
     is_tiny = ew.less(x, 2.0**-1000)
-    bits = ew.bitcast(ew.select(is_tiny, ew.multiply(x, 2.0**100), x), I64)
+    bits = ew.bitcast(ew.select(is_tiny, x * 2.0**100, x), I64)
     # The mantissa is from sqrt(1/2) to sqrt(2).
     lowest = int.from_bytes(F64.type(math.sqrt(0.5)).tobytes(), "little")
-    exponent = ew.shift_right(ew.subtract(bits, lowest), _FRACTION_BITS)
-    mantissa = ew.bitcast(ew.subtract(bits, ew.shift_left(exponent, _FRACTION_BITS)), F64)
-    ratio = ew.divide(ew.subtract(mantissa, 1), ew.add(mantissa, 1))
-    series = horner(ew.multiply(ratio, ratio), [2 / n for n in range(21, 0, -2)])
+    exponent = (bits - lowest) >> _FRACTION_BITS
+    mantissa = ew.bitcast(bits - (exponent << _FRACTION_BITS), F64)
+    ratio = (mantissa - 1) / (mantissa + 1)
+    series = horner(ratio * ratio, [2 / n for n in range(21, 0, -2)])
     count = ew.cast(ew.cast(exponent, I32), F64)
-    count = ew.select(is_tiny, ew.subtract(count, 100), count)
-    y = ew.fma(count, math.log(2), ew.multiply(ratio, series))
+    count = ew.select(is_tiny, count - 100, count)
+    y = ew.fma(count, math.log(2), ratio * series)
     y = ew.select(functions.is_infinite(x), x, y)
-    return ew.select(
-        ew.greater(x, 0), y, ew.select(ew.equal(x, 0), -math.inf, ew.multiply(x, math.nan))
-    )
+    return ew.select(ew.greater(x, 0), y, ew.select(ew.equal(x, 0), -math.inf, x * math.nan))
 
 
 def power(base: Value, exponent: Value) -> Value:
-    size = ew.absolute(base)
-    is_one = ew.bitwise_or(ew.equal(size, 1), ew.equal(exponent, 0))
-    y = ew.select(is_one, 1, exp(ew.multiply(log(size), exponent)))
-    is_whole, half = ew.equal(ew.floor(exponent), exponent), ew.multiply(exponent, 0.5)
-    is_odd = ew.bitwise_and(is_whole, ew.not_equal(ew.floor(half), half))
-    y = ew.select(ew.bitwise_and(is_odd, ew.less(functions.bits_of(base), 0)), ew.negate(y), y)
-    is_real = ew.bitwise_or(is_whole, functions.is_infinite(base))
-    return ew.select(ew.bitwise_and(ew.less(base, 0), ew.logical_not(is_real)), math.nan, y)
+    size = abs(base)
+    is_one = ew.equal(size, 1) | ew.equal(exponent, 0)
+    y = ew.select(is_one, 1, exp(log(size) * exponent))
+    is_whole, half = ew.equal(ew.floor(exponent), exponent), exponent * 0.5
+    is_odd = is_whole & ew.not_equal(ew.floor(half), half)
+    y = ew.select(is_odd & ew.less(functions.bits_of(base), 0), -y, y)
+    is_real = is_whole | functions.is_infinite(base)
+    return ew.select(ew.less(base, 0) & ~is_real, math.nan, y)
 
 
 def sin(x: Value, quarter_turns: int = 0) -> Value:
     """Of `x` plus so many quarter turns. The error grows with angles beyond a million."""
     count, rest = _reduce(x, _HALF_PI)
-    square = ew.multiply(rest, rest)
+    square = rest * rest
     even, odd = (
         [(-1) ** (n // 2) / math.factorial(n) for n in range(top, -1, -2)] for top in (16, 17)
     )
-    quadrant = ew.add(ew.cast(count, I64), quarter_turns)
-    is_cosine, is_negative = (ew.not_equal(ew.bitwise_and(quadrant, bit), 0) for bit in (1, 2))
-    y = ew.select(is_cosine, horner(square, even), ew.multiply(rest, horner(square, odd)))
-    return ew.select(is_negative, ew.negate(y), y)
+    quadrant = ew.cast(count, I64) + quarter_turns
+    is_cosine, is_negative = (ew.not_equal(quadrant & bit, 0) for bit in (1, 2))
+    y = ew.select(is_cosine, horner(square, even), rest * horner(square, odd))
+    return ew.select(is_negative, -y, y)
 
 
 def cos(x: Value) -> Value:

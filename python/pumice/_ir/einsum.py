@@ -7,9 +7,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pumice._errors import ModelError, UnsupportedError
-from pumice._ir import elementwise as ew
 from pumice._ir import indexing, layers, sizes, views
-from pumice._ir.sizes import Size, describe
+from pumice._ir.sizes import Size
 from pumice._ir.values import Value
 
 MAX_OPERANDS = 64
@@ -73,7 +72,7 @@ def _parse(equation: str, operands: Sequence[Value]) -> tuple[list[_Term], list[
     terms = list(map(_Term, operands, map(expand, parts, counts)))
     for term, part in zip(terms, parts, strict=True):
         if len(term.labels) != term.value.rank:
-            raise ModelError(f"the term {part!r} does not fit {describe(term.value.shape)}")
+            raise ModelError(f"the term {part!r} does not fit {term.value}")
     letters = Counter(filter(str.isalpha, left))
     implicit = "..." + "".join(sorted(letter for letter, n in letters.items() if n == 1))
     result = expand(right if arrow else implicit, max(counts))
@@ -113,7 +112,7 @@ def _contract(a: _Term, b: _Term, needed: set[str]) -> _Term:
     columns = [label for label in b.labels if label not in a.labels]
     labels = batch + rows + columns
     if not summed:
-        return _Term(ew.multiply(a.arrange(labels), b.arrange(labels)), labels)
+        return _Term(a.arrange(labels) * b.arrange(labels), labels)
 
     def as_matrices(term: _Term, first: list[str], second: list[str]) -> Value:
         shape = [*term.sizes(batch), *(sizes.product(term.sizes(part)) for part in (first, second))]

@@ -7,7 +7,7 @@ import numpy as np
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, sizes, text, values, views
-from pumice._ir.sizes import Shape, describe
+from pumice._ir.sizes import Shape
 from pumice._ir.text import I64, Array
 from pumice._ir.values import Constant, Known, Value
 
@@ -18,13 +18,13 @@ def take(x: Value, indices: Value, axis: int, name: str) -> Value:
         return indexing.take(x, indices, axis)
     chosen, (shortest, longest) = indices.array.ravel().astype(I64), sizes.bounds(x.shape[axis])
     for index in chosen[(chosen < -longest) | (chosen >= longest)]:
-        raise ModelError(f"index {index} is out of range for axis {axis} of {describe(x.shape)}")
+        raise ModelError(f"index {index} is out of range for axis {axis} of {x}")
     if isinstance(x, Known):
         taken = _take_known(x, chosen, axis, name)
     elif chosen.size and -shortest <= chosen.min() and chosen.max() < shortest:
         taken = _take_valid(x, indices, chosen, axis)
     else:
-        taken = indexing.take(x, views.along(indices, 0, 1), axis)
+        taken = indexing.take(x, views.flatten(indices), axis)
     return views.split_axis(taken, axis, indices.shape)
 
 
@@ -65,20 +65,23 @@ def flatten_indices(parts: Sequence[Value], shape: Shape) -> Value:
     is_valid: Value = Constant(True, text.BOOL)
     for part, size in zip(parts, shape, strict=True):
         index, length = ew.cast(part, I64), indexing.size(size, I64)
-        index = ew.select(ew.less(index, 0), ew.add(index, length), index)
-        is_valid = ew.bitwise_and(
-            is_valid, ew.bitwise_and(ew.greater_equal(index, 0), ew.less(index, length))
-        )
-        flat = ew.add(ew.multiply(flat, length), index)
+        index = ew.select(ew.less(index, 0), index + length, index)
+        is_valid = is_valid & (ew.greater_equal(index, 0) & ew.less(index, length))
+        flat = flat * length + index
     return ew.select(is_valid, flat, indexing.size(sizes.product(shape), I64))
 
 
 def diagonals(x: Value) -> Value:
     """For each element of a matrix, its column less its row."""
     if x.rank < 2:
-        raise ModelError(f"expected matrices, found {describe(x.shape)}")
+        raise ModelError(f"expected matrices, found {x}")
     rows, columns = (indexing.positions(x.shape[axis - 2], axis, 2) for axis in (0, 1))
-    return ew.cast(ew.subtract(columns, rows), I64)
+    return ew.cast(columns - rows, I64)
+
+
+def triangle(x: Value, offset: Value, *, upper: bool) -> Value:
+    """Keeps what lies on the diagonal at `offset` and on one side of it."""
+    return ew.select((ew.greater_equal if upper else ew.less_equal)(diagonals(x), offset), x, 0)
 
 
 def _take_known(x: Known, chosen: Array, axis: int, name: str) -> Value:
@@ -91,7 +94,7 @@ def _take_valid(x: Value, indices: Value, chosen: Array, axis: int) -> Value:
     """Evenly spaced indices are a slice."""
     steps = np.unique(np.diff(chosen)).tolist() or [1]
     if len(steps) > 1 or steps == [0] or chosen.min() < 0 <= chosen.max():
-        return indexing.take(x, views.along(indices, 0, 1), axis)
+        return indexing.take(x, views.flatten(indices), axis)
     start = int(chosen[0]) + (x.shape[axis] if chosen[0] < 0 else 0)
     return indexing.window(x, axis, start, steps[0], len(chosen))
 
@@ -102,4 +105,4 @@ def _shorter_axes(x: Value, indices: Value, axis: int) -> list[int]:
         shorter = [i for i in range(x.rank) if i != axis and indices.shape[i] != x.shape[i]]
         if all(sizes.bounds(x.shape[i] - indices.shape[i])[0] >= 0 for i in shorter):
             return shorter
-    raise ModelError(f"the indices {describe(indices.shape)} do not fit {describe(x.shape)}")
+    raise ModelError(f"the indices {indices} do not fit {x}")

@@ -135,11 +135,11 @@ def remainder(a: Operand, b: Operand) -> Value:
     """The remainder of `a / b`, with the sign of `a`."""
     a, b = _unify([a, b])
     if text.is_float(a.dtype):
-        is_whole = less(absolute(a), absolute(b))
+        is_whole = less(abs(a), abs(b))
         return select(is_whole, a, _Function("arith.remf", on_floats=np.fmod)(a, b))
     # Dividing the least integer by -1 overflows.
     b = select(equal(b, -1), 1, b) if a.dtype.kind == "i" else b
-    return subtract(a, multiply(divide(a, b), b))
+    return a - a / b * b
 
 
 def modulo(a: Operand, b: Operand) -> Value:
@@ -149,7 +149,7 @@ def modulo(a: Operand, b: Operand) -> Value:
         return folded
     rest = remainder(a, b)
     wraps = select(less(b, 0), greater(rest, 0), less(rest, 0))
-    return select(wraps, add(rest, b), rest)
+    return select(wraps, rest + b, rest)
 
 
 def greater(a: Operand, b: Operand) -> Value:
@@ -160,8 +160,8 @@ def greater_equal(a: Operand, b: Operand) -> Value:
     return less_equal(b, a)
 
 
-def logical_not(x: Value) -> Value:
-    return bitwise_xor(x, True)
+def bitwise_not(x: Value) -> Value:
+    return x ^ -1
 
 
 def clamp(x: Value, low: Operand, high: Operand) -> Value:
@@ -210,8 +210,8 @@ def widen(x: Value) -> Value:
 
 
 def bitcast(x: Value, dtype: DType) -> Value:
-    if x.dtype == dtype:
-        return x
+    if x.dtype == dtype or BOOL in (x.dtype, dtype):
+        return cast(x, dtype)
     if isinstance(x, Constant) and not x.is_symbolic:
         return Constant(x.array.view(dtype), dtype)
     return Operation("arith.bitcast", [x], x.shape, dtype)

@@ -55,10 +55,10 @@ def invert_to_real(x: Value, length: Size) -> Value:
     """The unscaled inverse for a real signal, of whose spectrum `x` is the first half."""
     x = _first(x, sizes.minimum(x.shape[-2], length // 2 + 1))
     # Every frequency but zero and the highest also stands for its negative.
-    doubled = ew.multiply(indexing.positions(x.shape[-2], 0, 2), 2)
-    is_paired = ew.not_equal(ew.modulo(doubled, indexing.size(length)), 0)
-    counts = ew.add(ew.cast(is_paired, x.dtype), 1)
-    return transform(ew.multiply(x, counts), length, inverse=True, parts=1)
+    doubled = indexing.positions(x.shape[-2], 0, 2) * 2
+    is_paired = ew.not_equal(doubled % indexing.size(length), 0)
+    counts = ew.cast(is_paired, x.dtype) + 1
+    return transform(x * counts, length, inverse=True, parts=1)
 
 
 def avoid_zeros(spectrum: Value) -> Value:
@@ -76,8 +76,8 @@ def frames(x: Value, length: Size, step: int) -> Value:
     """What a short-time transform takes of a signal: `[..., frames, length, parts]`."""
     if step < 1 or sizes.bounds(x.shape[-2] - length)[0] < 0:
         raise ModelError(f"frames of {length} in steps of {step} do not fit {x.shape[-2]} points")
-    starts = ew.multiply(indexing.positions((x.shape[-2] - length) // step + 1, 0, 2), step)
-    return indexing.take(x, ew.add(starts, indexing.positions(length, 1, 2)), x.rank - 2)
+    starts = indexing.positions((x.shape[-2] - length) // step + 1, 0, 2) * step
+    return indexing.take(x, starts + indexing.positions(length, 1, 2), x.rank - 2)
 
 
 def _keep_f32(y: Value, x: Value) -> None:
@@ -110,16 +110,16 @@ def _rotations(points: Size, count: Size, length: Size, sign: int, dtype: DType)
         indexing.positions(size, axis, 4) for axis, size in enumerate([points, 2, count, 2])
     )
     whole, period = indexing.size(length), indexing.size(4 * length)
-    phase = ew.multiply(ew.modulo(ew.multiply(n, k), whole), 4 * sign)
-    quarters = ew.modulo(ew.add(phase, ew.multiply(ew.subtract(part_in, part_out), whole)), period)
+    phase = n * k % whole * (4 * sign)
+    quarters = (phase + (part_in - part_out) * whole) % period
     if isinstance(length, int):
         cosines = np.cos(np.arange(4 * length) * (math.pi / 2 / length))
         cosines[length :: 2 * length] = 0
         return indexing.take(values.known("cosines", cosines.astype(dtype)), quarters, 0)
     if dtype == F64:
         raise UnsupportedError("a transform in float64 needs a fixed length")
-    turns = ew.divide(ew.cast(quarters, dtype), ew.cast(period, dtype))
-    return ew.negate(ew.cos(ew.multiply(ew.subtract(turns, 0.5), 2 * math.pi)))
+    turns = ew.cast(quarters, dtype) / ew.cast(period, dtype)
+    return -ew.cos((turns - 0.5) * (2 * math.pi))
 
 
 def _multiply_directly(x: Value, length: Size, sign: int, count: Size, parts: int) -> Value:
@@ -170,8 +170,6 @@ def _multiply(x: Value, factor: Value) -> Value:
     """Multiplies `x`, real or complex, by a complex `factor`."""
     real, *imaginary = (views.add_axis(part, part.rank) for part in views.unstack(x, x.rank - 1))
     if not imaginary:
-        return ew.multiply(real, factor)
-    times_i = ew.multiply(
-        views.slice_axes(factor, {factor.rank - 1: (1, -1, 2)}), Constant([-1, 1], x.dtype)
-    )
-    return ew.add(ew.multiply(real, factor), ew.multiply(imaginary[0], times_i))
+        return real * factor
+    times_i = views.slice_axes(factor, {factor.rank - 1: (1, -1, 2)}) * Constant([-1, 1], x.dtype)
+    return real * factor + imaginary[0] * times_i

@@ -45,7 +45,7 @@ def is_infinite(x: Value) -> Value:
 
 def _magnitude_bits(x: Value) -> Value:
     bits = bits_of(x)
-    return ew.bitwise_and(bits, np.iinfo(bits.dtype).max)
+    return bits & np.iinfo(bits.dtype).max
 
 
 def sign(x: Value) -> Value:
@@ -65,16 +65,16 @@ def integer_power(base: Value, exponent: Value) -> Value:
     """Both are integers. A negative exponent rounds the reciprocal toward zero."""
     exponent = ew.cast(exponent, I64)
     # With an exponent above 63, only the bases 0, 1 and -1 fit, and then only its parity matters.
-    parity = ew.bitwise_and(exponent, 1)
-    is_usual = ew.bitwise_and(ew.greater_equal(exponent, 0), ew.less(exponent, 64))
-    bits = ew.select(is_usual, exponent, ew.add(parity, 62))
+    parity = exponent & 1
+    is_usual = ew.greater_equal(exponent, 0) & ew.less(exponent, 64)
+    bits = ew.select(is_usual, exponent, parity + 62)
     result: Value = Constant(1, base.dtype)
     square = base
     for bit in range(6):
-        is_set = ew.not_equal(ew.bitwise_and(bits, 1 << bit), 0)
-        result = ew.select(is_set, ew.multiply(result, square), result)
-        square = ew.multiply(square, square)
-    is_unit = ew.equal(ew.absolute(ew.cast(base, I64)), 1)
+        is_set = ew.not_equal(bits & (1 << bit), 0)
+        result = ew.select(is_set, result * square, result)
+        square = square * square
+    is_unit = ew.equal(abs(ew.cast(base, I64)), 1)
     return ew.select(ew.less(exponent, 0), ew.select(is_unit, result, 0), result)
 
 
@@ -83,56 +83,56 @@ def norm(x: Value, p: int, add_up: _Unary) -> Value:
     if p < 1:
         raise ModelError(f"expected a p of 1 or more, found {p}")
     if p == 1:
-        return add_up(ew.absolute(x))
+        return add_up(abs(x))
     if p == 2:
-        return ew.sqrt(add_up(ew.multiply(x, x)))
-    return ew.power(add_up(ew.power(ew.absolute(x), p)), 1 / p)
+        return ew.sqrt(add_up(x * x))
+    return ew.power(add_up(ew.power(abs(x), p)), 1 / p)
 
 
 @_in_f32
 def expm1(x: Value) -> Value:
-    series = ew.multiply(x, horner(x, [1 / math.factorial(n) for n in range(8, 0, -1)]))
+    series = x * horner(x, [1 / math.factorial(n) for n in range(8, 0, -1)])
     # Vulkan does not promise exp(-inf).
-    far = ew.select(ew.less(x, -30), -1, ew.subtract(ew.exp(x), 1))
-    return ew.select(ew.less(ew.absolute(x), 0.5), series, far)
+    far = ew.select(ew.less(x, -30), -1, ew.exp(x) - 1)
+    return ew.select(ew.less(abs(x), 0.5), series, far)
 
 
 @_in_f32
 def log1p(x: Value) -> Value:
     # log(1 + x) is 2 atanh(x / (2 + x)), and adding 1 would round a small x away.
-    half = ew.divide(1, ew.add(x, 2))
-    ratio = ew.multiply(x, half)
-    series = horner(ew.multiply(ratio, ratio), [2 / n for n in (9, 7, 5, 3, 1)])
-    near = ew.multiply(x, ew.multiply(half, series))
-    return ew.select(ew.less(ew.absolute(x), 0.3), near, ew.log(ew.add(x, 1)))
+    half = 1 / (x + 2)
+    ratio = x * half
+    series = horner(ratio * ratio, [2 / n for n in (9, 7, 5, 3, 1)])
+    near = x * (half * series)
+    return ew.select(ew.less(abs(x), 0.3), near, ew.log(x + 1))
 
 
 @_in_f32
 def tan(x: Value) -> Value:
-    return ew.divide(ew.sin(x), ew.cos(x))
+    return ew.sin(x) / ew.cos(x)
 
 
 @_in_f32
 def atan(x: Value) -> Value:
-    return _odd(x, _angle(ew.minimum(ew.absolute(x), _HUGE), Constant(1, F32)))
+    return _odd(x, _angle(ew.minimum(abs(x), _HUGE), Constant(1, F32)))
 
 
 @_in_f32
 def asin(x: Value) -> Value:
-    return _odd(x, _angle(ew.absolute(x), _other_leg(x)))
+    return _odd(x, _angle(abs(x), _other_leg(x)))
 
 
 @_in_f32
 def acos(x: Value) -> Value:
-    angle = _angle(_other_leg(x), ew.absolute(x))
-    return ew.select(ew.less(x, 0), ew.subtract(math.pi, angle), angle)
+    angle = _angle(_other_leg(x), abs(x))
+    return ew.select(ew.less(x, 0), math.pi - angle, angle)
 
 
 @_in_f32
 def sinh(x: Value) -> Value:
-    series = horner(ew.multiply(x, x), [1 / math.factorial(n) for n in (9, 7, 5, 3, 1)])
+    series = horner(x * x, [1 / math.factorial(n) for n in (9, 7, 5, 3, 1)])
     far = _odd(x, ew.subtract(*_half_exponentials(x)))
-    return ew.select(ew.less(ew.absolute(x), 1), ew.multiply(x, series), far)
+    return ew.select(ew.less(abs(x), 1), x * series, far)
 
 
 @_in_f32
@@ -142,53 +142,51 @@ def cosh(x: Value) -> Value:
 
 @_in_f32
 def asinh(x: Value) -> Value:
-    size, square = ew.absolute(x), ew.multiply(x, x)
-    excess = ew.add(size, ew.divide(square, ew.add(ew.sqrt(ew.add(square, 1)), 1)))
+    size, square = abs(x), x * x
+    excess = size + square / (ew.sqrt(square + 1) + 1)
     return _odd(x, _unless_huge(size, log1p(excess)))
 
 
 @_in_f32
 def acosh(x: Value) -> Value:
-    above = ew.subtract(x, 1)
-    root = ew.multiply(ew.sqrt(above), ew.sqrt(ew.add(x, 1)))
-    return _unless_huge(x, log1p(ew.add(above, root)))
+    above = x - 1
+    root = ew.sqrt(above) * ew.sqrt(x + 1)
+    return _unless_huge(x, log1p(above + root))
 
 
 @_in_f32
 def atanh(x: Value) -> Value:
-    return ew.multiply(ew.subtract(log1p(x), log1p(ew.negate(x))), 0.5)
+    return (log1p(x) - log1p(-x)) * 0.5
 
 
 def _odd(x: Value, of_magnitude: Value) -> Value:
-    return ew.select(ew.less(x, 0), ew.negate(of_magnitude), of_magnitude)
+    return ew.select(ew.less(x, 0), -of_magnitude, of_magnitude)
 
 
 def _other_leg(x: Value) -> Value:
-    return ew.sqrt(ew.multiply(ew.subtract(1, x), ew.add(1, x)))
+    return ew.sqrt((1 - x) * (1 + x))
 
 
 def _angle(y: Value, x: Value) -> Value:
     """The angle of a point in the first quadrant."""
     steep = ew.greater(y, x)
-    slope = ew.divide(ew.select(steep, x, y), ew.select(steep, y, x))
+    slope = ew.select(steep, x, y) / ew.select(steep, y, x)
     # The tangent of half the angle is under 0.42, where the series is short.
-    half = ew.divide(slope, ew.add(ew.sqrt(ew.fma(slope, slope, 1)), 1))
-    series = horner(
-        ew.multiply(half, half), [2 * (-1) ** n / (2 * n + 1) for n in range(8, -1, -1)]
-    )
-    angle = ew.multiply(half, series)
-    return ew.select(steep, ew.subtract(math.pi / 2, angle), angle)
+    half = slope / (ew.sqrt(ew.fma(slope, slope, 1)) + 1)
+    series = horner(half * half, [2 * (-1) ** n / (2 * n + 1) for n in range(8, -1, -1)])
+    angle = half * series
+    return ew.select(steep, math.pi / 2 - angle, angle)
 
 
 def _half_exponentials(x: Value) -> tuple[Value, Value]:
     """exp(|x|) / 2, computed so that it overflows as late as it can, and exp(-|x|) / 2."""
-    size = ew.absolute(x)
-    falling = ew.exp(ew.subtract(-math.log(2), ew.minimum(size, 30)))
-    return ew.exp(ew.subtract(size, math.log(2))), falling
+    size = abs(x)
+    falling = ew.exp(-math.log(2) - ew.minimum(size, 30))
+    return ew.exp(size - math.log(2)), falling
 
 
 def _unless_huge(x: Value, usual: Value) -> Value:
-    return ew.select(ew.greater(x, _HUGE), ew.add(ew.log(x), math.log(2)), usual)
+    return ew.select(ew.greater(x, _HUGE), ew.log(x) + math.log(2), usual)
 
 
 def round_into(x: Value, dtype: text.DType, offset: ew.Operand = 0) -> Value:
@@ -196,4 +194,4 @@ def round_into(x: Value, dtype: text.DType, offset: ew.Operand = 0) -> Value:
     limits = np.iinfo(dtype)
     # As a float, a wide type's greatest integer would round up, out of the type's range.
     top = min(float(limits.max), float(np.nextafter(np.float32(limits.max + 1), np.float32(0))))
-    return ew.cast(ew.clamp(ew.add(ew.round_even(x), offset), float(limits.min), top), dtype)
+    return ew.cast(ew.clamp(ew.round_even(x) + offset, float(limits.min), top), dtype)

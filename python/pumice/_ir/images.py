@@ -24,8 +24,8 @@ def grid_sample(
     )
     coordinates = []
     for length, point in zip(x.shape[2:], reversed(views.unstack(points, 2)), strict=True):
-        doubled = ew.multiply(ew.add(point, 1), indexing.size(length - aligned, point.dtype))
-        coordinates.append(ew.multiply(doubled if aligned else ew.subtract(doubled, 1), 0.5))
+        doubled = (point + 1) * indexing.size(length - aligned, point.dtype)
+        coordinates.append((doubled if aligned else doubled - 1) * 0.5)
     y = ew.cast(resampling.sample(data, coordinates, shape, padding), x.dtype)
     return views.split_axis(y, 2, grid.shape[1:-1])
 

@@ -5,7 +5,7 @@ import numpy as np
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import layers, sizes, text, views
-from pumice._ir.sizes import Shape, Size, describe
+from pumice._ir.sizes import Shape, Size
 from pumice._ir.text import I32, I64, Attributes, DType
 from pumice._ir.values import Constant, Operation, Value
 
@@ -29,7 +29,7 @@ def size(value: Size, dtype: DType = I32) -> Value:
 def gather(data: Value, indices: Value, axis: int) -> Value:
     """NumPy's take_along_axis: the ranks are equal, and the other axes broadcast."""
     if data.rank != indices.rank:
-        raise ModelError(f"the indices {describe(indices.shape)} do not fit {describe(data.shape)}")
+        raise ModelError(f"the indices {indices} do not fit {data}")
     count = indices.shape[axis]
     shape = views.broadcast_shapes([views.resized(data.shape, axis, count), indices.shape])
     operands = [data, _as_indices(indices)]
@@ -48,8 +48,8 @@ def window(data: Value, axis: int, start: Size, step: int, count: Size) -> Value
         return views.slice_axes(data, {axis: (start, step, count)})
     offsets = positions(count, axis, data.rank)
     # A lone element's step may not fit an index.
-    scaled = offsets if step == 1 or sizes.bounds(count)[1] < 2 else ew.multiply(offsets, step)
-    return gather(data, ew.add(scaled, size(start)), axis)
+    scaled = offsets if step == 1 or sizes.bounds(count)[1] < 2 else offsets * step
+    return gather(data, scaled + size(start), axis)
 
 
 def truncate(data: Value, axis: int, count: Size) -> Value:
@@ -57,6 +57,10 @@ def truncate(data: Value, axis: int, count: Size) -> Value:
     if sizes.bounds(data.shape[axis] - count)[0] >= 0:
         return window(data, axis, 0, 1, count)
     return gather(data, positions(count, axis, data.rank), axis)
+
+
+def flip(data: Value, axis: int) -> Value:
+    return window(data, axis, data.shape[axis] - 1, -1, data.shape[axis])
 
 
 def to_upper_bound(data: Value, axis: int) -> Value:
@@ -71,8 +75,8 @@ def to_upper_bound(data: Value, axis: int) -> Value:
 def mirror(indices: Value, length: Size, *, repeat_edge: bool = False) -> Value:
     """Reflects indices into an axis of this length, as often as it takes."""
     period = ew.maximum(size(2 * length if repeat_edge else 2 * length - 2), 1)
-    phase = ew.modulo(indices, period)
-    return ew.minimum(phase, ew.subtract(ew.subtract(period, int(repeat_edge)), phase))
+    phase = indices % period
+    return ew.minimum(phase, period - int(repeat_edge) - phase)
 
 
 def scatter(
@@ -85,8 +89,7 @@ def scatter(
     )
     if not fits:
         raise ModelError(
-            f"the indices {describe(indices.shape)} and updates {describe(updates.shape)} "
-            f"do not fit axis {axis} of {describe(data.shape)}"
+            f"the indices {indices} and updates {updates} do not fit axis {axis} of {data}"
         )
     if reduction and (
         data.dtype.kind == "b" or (data.dtype.kind == "u" and reduction in ("max", "min"))
@@ -105,19 +108,19 @@ def scatter_mean(data: Value, indices: Value, updates: Value, axis: int) -> Valu
     def add_up(first: Value, others: Value) -> Value:
         return scatter(first, indices, others, axis, "sum")
 
-    counts = add_up(*(views.broadcast(Constant(1, I32), x.shape) for x in (data, updates)))
+    counts = add_up(*(views.full(x.shape, 1, I32) for x in (data, updates)))
     if text.is_float(data.dtype):
         sums = add_up(ew.widen(data), ew.widen(updates))
-        return ew.cast(ew.divide(sums, ew.cast(counts, sums.dtype)), data.dtype)
+        return ew.cast(sums / ew.cast(counts, sums.dtype), data.dtype)
     # Upper and lower halves are summed apart, so that nothing overflows.
     wide = [x if x.dtype.itemsize == 8 else ew.cast(x, I64) for x in (data, updates)]
-    upper = add_up(*(ew.shift_right(x, 32) for x in wide))
-    lower = add_up(*(ew.bitwise_and(x, 2**32 - 1) for x in wide))
+    upper = add_up(*(x >> 32 for x in wide))
+    lower = add_up(*(x & (2**32 - 1) for x in wide))
     counts = ew.cast(counts, upper.dtype)
-    carried = ew.modulo(upper, counts)
-    high = ew.shift_left(ew.divide(ew.subtract(upper, carried), counts), 32)
-    low = ew.divide(ew.add(ew.shift_left(carried, 32), lower), counts)
-    return ew.cast(ew.add(high, low), data.dtype)
+    carried = upper % counts
+    high = ((upper - carried) / counts) << 32
+    low = ((carried << 32) + lower) / counts
+    return ew.cast(high + low, data.dtype)
 
 
 def _as_indices(indices: Value) -> Value:

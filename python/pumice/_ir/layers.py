@@ -33,7 +33,7 @@ class Window:
             padded = size + self.low[axis] + self.high[axis]
             if (least := sizes.bounds(padded)[0]) < extent:
                 raise ModelError(
-                    f"a window of {extent} does not fit axis {axis + 2} of {describe(x.shape)}, "
+                    f"a window of {extent} does not fit axis {axis + 2} of {x}, "
                     f"which with padding can be {least}"
                 )
             counts.append((padded - extent) // self.strides[axis] + 1)
@@ -60,9 +60,9 @@ def matmul(
 ) -> Value:
     shape = _product_shape(a, b, transpose_lhs, transpose_rhs)
     if not text.is_float(a.dtype) and a.dtype != text.I32:
-        rows = views.move_axis(a, a.rank - 1, a.rank - 2) if transpose_lhs else a
-        columns = views.move_axis(b, b.rank - 1, b.rank - 2) if transpose_rhs else b
-        terms = ew.multiply(views.add_axis(rows, a.rank), views.add_axis(columns, b.rank - 2))
+        rows = views.transpose_matrices(a) if transpose_lhs else a
+        columns = views.transpose_matrices(b) if transpose_rhs else b
+        terms = views.add_axis(rows, a.rank) * views.add_axis(columns, b.rank - 2)
         return reduce("sum", terms, [terms.rank - 2])
     attributes = {"transpose_lhs": transpose_lhs, "transpose_rhs": transpose_rhs}
     return Operation("pumice.matmul", [a, b], shape, _result_type(a, dtype), attributes)
@@ -106,17 +106,25 @@ def conv(
     if not text.is_float(x.dtype) and (x.dtype != text.I32 or bias):
         raise unsupported_type(x.dtype)
     filters, depth = weights.shape[:2]
-    if groups < 1 or x.shape[1] != depth * groups or sizes.remainder(filters, groups) != 0:
-        raise ModelError(
-            f"weights {describe(weights.shape)} in {groups} group(s) do not fit "
-            f"the input {describe(x.shape)}"
-        )
-    if bias and bias.shape != (filters,):
-        raise ModelError(f"expected a bias of shape [{filters}], found {describe(bias.shape)}")
+    check_filters(x, weights, bias, groups, depth * groups, filters)
     shape = [x.shape[0], filters, *window.count_positions(x)]
     attributes = {**window.attributes(), "groups": groups if groups > 1 else None}
     operands = _present(x, weights, bias)
     return Operation("pumice.conv", operands, shape, _result_type(x, dtype), attributes)
+
+
+def check_filters(
+    x: Value, weights: Value, bias: Value | None, groups: int, inputs: Size, outputs: Size
+) -> None:
+    """For a convolution whose weights take `inputs` channels to `outputs`."""
+    if groups < 1 or x.shape[1] != inputs or sizes.remainder(weights.shape[0], groups) != 0:
+        raise ModelError(f"weights {weights} in {groups} group(s) do not fit the input {x}")
+    if bias and bias.shape != (outputs,):
+        raise ModelError(f"expected a bias of shape [{outputs}], found {bias}")
+
+
+def add_bias(x: Value, bias: Value | None) -> Value:
+    return x + views.broadcast_like(bias, x) if bias else x
 
 
 def quantized_linear(
@@ -151,7 +159,7 @@ def polyval(x: Value, coefficients: Value, mu: Value | None = None) -> Value:
     if x.dtype not in (text.F32, text.F64):
         raise unsupported_type(x.dtype)
     if coefficients.rank != 1:
-        raise ModelError(f"expected a vector of coefficients, found {describe(coefficients.shape)}")
+        raise ModelError(f"expected a vector of coefficients, found {coefficients}")
     return Operation("pumice.polyval", _present(x, coefficients, mu), x.shape, x.dtype)
 
 
@@ -165,7 +173,7 @@ def batch_norm(x: Value, statistics: Sequence[Value], epsilon: float) -> Value:
     """`statistics` are the scale, bias, mean and variance."""
     if x.rank < 2 or any(item.shape != (x.shape[1],) for item in statistics):
         found = ", ".join(describe(item.shape) for item in statistics)
-        raise ModelError(f"the statistics {found} do not fit axis 1 of {describe(x.shape)}")
+        raise ModelError(f"the statistics {found} do not fit axis 1 of {x}")
     attributes = {"epsilon": float(epsilon)}
     return Operation("pumice.batch_norm", [x, *statistics], x.shape, x.dtype, attributes)
 
@@ -190,8 +198,8 @@ def as_signed(function: Callable[..., Value], *operands: Value) -> Value:
     if dtype == text.BOOL:
         return ew.greater(function(*(ew.cast(x, text.I32) for x in operands)), 0)
     signed, top_bit = np.dtype(f"i{dtype.itemsize}"), 1 << (8 * dtype.itemsize - 1)
-    result = function(*(ew.cast(ew.bitwise_xor(x, top_bit), signed) for x in operands))
-    return ew.bitwise_xor(ew.cast(result, dtype), top_bit)
+    result = function(*(ew.cast(x ^ top_bit, signed) for x in operands))
+    return ew.cast(result, dtype) ^ top_bit
 
 
 def softmax(x: Value, axis: int, *, log: bool = False) -> Value:
@@ -206,9 +214,8 @@ def _product_shape(a: Value, b: Value, transpose_a: bool, transpose_b: bool) -> 
         depth, n = b.shape[-2:][:: -1 if transpose_b else 1]
         if k == depth:
             return [*views.broadcast_shapes([a.shape[:-2], b.shape[:-2]]), m, n]
-    left = describe(a.shape) + " transposed" * transpose_a
-    right = describe(b.shape) + " transposed" * transpose_b
-    raise ModelError(f"cannot multiply {left} by {right}")
+    left, right = " transposed" * transpose_a, " transposed" * transpose_b
+    raise ModelError(f"cannot multiply {a}{left} by {b}{right}")
 
 
 def _result_type(x: Value, dtype: DType | None) -> DType:

@@ -17,10 +17,6 @@ def triangle(x: Value, *, upper: bool) -> Value:
     return ew.select((ew.less_equal if upper else ew.greater_equal)(_rows(x), _columns(x)), x, 0)
 
 
-def transposed(x: Value) -> Value:
-    return views.move_axis(x, x.rank - 1, x.rank - 2)
-
-
 def solve(a: Value, b: Value) -> tuple[Value, Value]:
     """The x of a x = b, and factors along a last axis whose product is the determinant of a.
 
@@ -32,14 +28,14 @@ def solve(a: Value, b: Value) -> tuple[Value, Value]:
     rows, factors = indexing.positions(order, down, across + 1, I64), []
     for step in range(order):
         candidates = indexing.window(_column(both, step), down, step, 1, order - step)
-        best = ew.add(ordering.argmax(ew.absolute(candidates), down, keep_axis=True), step)
+        best = ordering.argmax(abs(candidates), down, keep_axis=True) + step
         swapped = ew.select(ew.equal(rows, step), best, ew.select(ew.equal(rows, best), step, rows))
         both = indexing.gather(both, swapped, down)
         pivot = _column(_row(both, step), step)
-        factors.append(ew.select(ew.equal(best, step), pivot, ew.negate(pivot)))
+        factors.append(ew.select(ew.equal(best, step), pivot, -pivot))
         # A pivot of 0 must leave the other pivots finite, so that the determinant is 0.
-        row = ew.divide(_row(both, step), pivot)
-        cleared = ew.subtract(both, ew.multiply(_column(both, step), row))
+        row = _row(both, step) / pivot
+        cleared = both - _column(both, step) * row
         both = ew.select(ew.equal(rows, step), row, ew.select(ew.equal(pivot, 0), both, cleared))
     x = indexing.window(both, across, order, 1, b.shape[-1])
     return x, views.merge_axes(views.concat(factors, across), down, across + 1)
@@ -50,9 +46,9 @@ def substitute(a: Value, b: Value, *, upper: bool, unit_diagonal: bool = False) 
     rows, order = _rows(b), _order(a)
     for step in reversed(range(order)) if upper else range(order):
         known = _row(b, step)
-        known = known if unit_diagonal else ew.divide(known, _column(_row(a, step), step))
+        known = known if unit_diagonal else known / _column(_row(a, step), step)
         is_later = ew.less(rows, step) if upper else ew.greater(rows, step)
-        rest = ew.select(is_later, ew.subtract(b, ew.multiply(_column(a, step), known)), b)
+        rest = ew.select(is_later, b - _column(a, step) * known, b)
         b = ew.select(ew.equal(rows, step), known, rest)
     return b
 
@@ -62,9 +58,9 @@ def cholesky(a: Value) -> Value:
     columns = []
     for step in range(_order(a)):
         column = _column(a, step)
-        column = ew.divide(column, ew.sqrt(_row(column, step)))
+        column = column / ew.sqrt(_row(column, step))
         columns.append(column)
-        a = ew.subtract(a, ew.multiply(column, transposed(column)))
+        a = a - column * views.transpose_matrices(column)
     return triangle(views.concat(columns, a.rank - 1), upper=False)
 
 

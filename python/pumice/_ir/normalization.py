@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import layers, sizes, text, transformer, views
-from pumice._ir.sizes import Size, describe
+from pumice._ir.sizes import Size
 from pumice._ir.values import Value
 
 
@@ -18,15 +18,13 @@ def batch_norm(x: Value, statistics: Sequence[Value], epsilon: float) -> Value:
 
 
 def scale_and_shift(x: Value, scale: Value, bias: Value | None) -> Value:
-    y = ew.multiply(x, views.broadcast(scale, x.shape, fold=False))
-    return ew.add(y, views.broadcast(bias, x.shape, fold=False)) if bias else y
+    return layers.add_bias(x * views.broadcast_like(scale, x), bias)
 
 
 def group_norm(x: Value, groups: Size, scale: Value, bias: Value, epsilon: float) -> Value:
     """Channels are axis 1, and each has its own scale and bias."""
     if not scale.shape == bias.shape == (count_channels(x),):
-        found = f"the scale {describe(scale.shape)} and bias {describe(bias.shape)}"
-        raise ModelError(f"{found} do not fit axis 1 of {describe(x.shape)}")
+        raise ModelError(f"the scale {scale} and bias {bias} do not fit axis 1 of {x}")
     grouped = x if groups == count_channels(x) and x.rank > 2 else split_groups(x, groups)
     y = views.reshape(transformer.norm("layer", grouped, range(2, grouped.rank), epsilon), x.shape)
     return scale_and_shift(y, views.along(scale, 1, x.rank), views.along(bias, 1, x.rank))
@@ -34,7 +32,7 @@ def group_norm(x: Value, groups: Size, scale: Value, bias: Value, epsilon: float
 
 def count_channels(x: Value) -> Size:
     if x.rank < 2:
-        raise ModelError(f"expected axes of batches and channels, found {describe(x.shape)}")
+        raise ModelError(f"expected axes of batches and channels, found {x}")
     return x.shape[1]
 
 
@@ -49,6 +47,6 @@ def statistics(x: Value, axes: Sequence[int], epsilon: float) -> tuple[Value, Va
     """The mean, and the inverse of the standard deviation."""
     x = ew.widen(x)
     mean = layers.reduce("mean", x, axes, keep_axes=True)
-    centred = ew.subtract(x, mean)
-    variance = layers.reduce("mean", ew.multiply(centred, centred), axes, keep_axes=True)
-    return mean, ew.rsqrt(ew.add(variance, epsilon))
+    centred = x - mean
+    variance = layers.reduce("mean", centred * centred, axes, keep_axes=True)
+    return mean, ew.rsqrt(variance + epsilon)

@@ -26,21 +26,18 @@ def argmax(
 ) -> Value:
     """int64 indices. With `least`, argmin, where NaN wins too. With `last`, the last wins."""
     if x.shape[axis] == 0:
-        raise ModelError(f"axis {axis} of {sizes.describe(x.shape)} is empty")
+        raise ModelError(f"axis {axis} of {x} is empty")
     position = indexing.positions(x.shape[axis], axis, x.rank, I64)
-    priority = position if last else ew.subtract(_LAST_INDEX, position)
+    priority = position if last else _LAST_INDEX - position
     *upper, ranks = _join(_keys(x, least=least, nan_wins=True), priority)
     for keys in upper:
-        ranks = ew.select(
-            ew.equal(keys, layers.reduce("max", keys, [axis], keep_axes=True)), ranks, 0
-        )
-    best = ew.bitwise_and(layers.reduce("max", ranks, [axis]), _LAST_INDEX)
-    index = best if last else ew.subtract(_LAST_INDEX, best)
+        peak = layers.reduce("max", keys, [axis], keep_axes=True)
+        ranks = ew.select(ew.equal(keys, peak), ranks, 0)
+    best = layers.reduce("max", ranks, [axis]) & _LAST_INDEX
+    index = best if last else _LAST_INDEX - best
     if sizes.bounds(length := x.shape[axis])[0] < 1:
         # An empty axis has no answer, so a gather from no positions makes the run fail.
-        flat = views.reshape(index, [sizes.product(index.shape)])
-        found = indexing.gather(indexing.positions(length, 0, 1, I64), flat, 0)
-        index = views.reshape(found, index.shape)
+        index = indexing.take(indexing.positions(length, dtype=I64), index, 0)
     return views.add_axis(index, axis) if keep_axis else index
 
 
@@ -57,8 +54,8 @@ def top_k(x: Value, count: Size, axis: int, *, least: bool = False) -> Value:
     if not isinstance(length, int):
         is_real = ew.less(position, indexing.size(length, I64))
         keys = ew.select(is_real, keys, np.iinfo(keys.dtype).min)
-    best = _select(_join(keys, ew.subtract(_LAST_INDEX, position)), most)[-1]
-    indices = ew.subtract(_LAST_INDEX, ew.bitwise_and(best, _LAST_INDEX))
+    best = _select(_join(keys, _LAST_INDEX - position), most)[-1]
+    indices = _LAST_INDEX - (best & _LAST_INDEX)
     return views.move_axis(indexing.truncate(indices, last, count), last, axis)
 
 
@@ -69,19 +66,19 @@ def _keys(x: Value, *, least: bool, nan_wins: bool) -> Value:
     if not text.is_float(x.dtype):
         keys = ew.cast(x, dtype)
         if x.dtype.kind == "u" and x.dtype.itemsize == dtype.itemsize:
-            keys = ew.bitwise_xor(keys, limits.min)
-        return ew.bitwise_xor(keys, -1) if least else keys
+            keys = keys ^ limits.min
+        return ~keys if least else keys
     bits = functions.bits_of(x)
-    magnitude = ew.bitwise_and(bits, limits.max)
+    magnitude = bits & limits.max
     falls = ew.greater_equal(bits, 0) if least else ew.less(bits, 0)
-    keys = ew.select(falls, ew.negate(magnitude), magnitude)
+    keys = ew.select(falls, -magnitude, magnitude)
     return ew.select(functions.is_nan(x), limits.max if nan_wins else limits.min, keys)
 
 
 def _join(keys: Value, priority: Value) -> _Ranks:
     if keys.dtype == I64:
         return [keys, views.broadcast(priority, keys.shape)]
-    return [ew.bitwise_or(ew.shift_left(ew.cast(keys, I64), 32), priority)]
+    return [(ew.cast(keys, I64) << 32) | priority]
 
 
 def _beats(a: _Ranks, b: _Ranks) -> Value:
@@ -118,7 +115,7 @@ def _sort_by_counting(ranks: _Ranks, count: int) -> _Ranks:
     axis = ranks[0].rank - 1
     beaten = _beats(_each(views.add_axis, ranks, axis), _each(views.add_axis, ranks, axis + 1))
     places = ew.minimum(layers.reduce("sum", ew.cast(beaten, I32), [axis + 1]), count)
-    empty = views.broadcast(Constant(_LOWEST, I64), (*places.shape[:axis], count + 1))
+    empty = views.full((*places.shape[:axis], count + 1), _LOWEST, I64)
     placed = [indexing.scatter(empty, places, part, axis) for part in ranks]
     return _each(indexing.truncate, placed, axis, count)
 
@@ -130,7 +127,7 @@ def _merge_sort(ranks: _Ranks, count: int, block: int) -> _Ranks:
     while _length(runs, axis) > 1:
         length = _length(runs)
         first, second = _unstack(_each(views.to_blocks, runs, axis, 2, _LOWEST), axis + 1)
-        second = _each(indexing.window, second, axis + 1, length - 1, -1, length)
+        second = _each(indexing.flip, second, axis + 1)
         better, worse = _order(first, second)
         runs = better if length >= count else _concat(better, worse, axis + 1)
         for gap in (length >> shift for shift in range(1, length.bit_length())):

@@ -3,16 +3,10 @@
 import dataclasses
 
 from pumice._ir import elementwise as ew
-from pumice._ir import (
-    indexing,
-    layers,
-    ordering,
-    text,
-    views,
-)
+from pumice._ir import indexing, layers, ordering, text, views
 from pumice._ir.layers import Window
 from pumice._ir.sizes import Size
-from pumice._ir.values import Constant, Value
+from pumice._ir.values import Value
 
 
 def round_up(window: Window) -> Window:
@@ -46,7 +40,7 @@ def average_pool(x: Value, window: Window, rounded: Window, *, count_padding: bo
 
 def unpool(x: Value, indices: Value, length: Size) -> Value:
     """Zeros with a last axis of this length, and the elements of `x` at their indices."""
-    zeros = views.broadcast(Constant(0, x.dtype), (*x.shape[:-1], length))
+    zeros = views.full((*x.shape[:-1], length), 0, x.dtype)
     return indexing.scatter(zeros, indices, x, x.rank - 1)
 
 
@@ -55,12 +49,10 @@ def _taps(x: Value, window: Window) -> Value:
     rank, counts = x.rank, window.count_positions(x)
     for i in reversed(range(rank - 2)):
         step, last = window.dilations[i], indexing.size(x.shape[i + 2] - 1)
-        starts = ew.subtract(
-            ew.multiply(indexing.positions(counts[i], 0, 2), window.strides[i]), window.low[i]
-        )
-        indices = ew.add(starts, ew.multiply(indexing.positions(window.shape[i], 1, 2), step))
-        lowest = ew.modulo(starts, step)
-        highest = ew.subtract(last, ew.modulo(ew.subtract(last, starts), step))
+        starts = indexing.positions(counts[i], 0, 2) * window.strides[i] - window.low[i]
+        indices = starts + indexing.positions(window.shape[i], 1, 2) * step
+        lowest = starts % step
+        highest = last - (last - starts) % step
         x = indexing.take(x, ew.clamp(indices, lowest, highest), i + 2)
     moved = views.transpose(x, [0, 1, *range(2, x.rank, 2), *range(3, x.rank, 2)])
     return views.merge_axes(moved, rank, x.rank)

@@ -32,14 +32,12 @@ class Key:
 def scramble(key: Key, a: Value, b: Value) -> tuple[Value, Value]:
     """Two random words for each pair of counters."""
     words = [key.seed, key.draw, key.seed ^ key.draw ^ _KEY_PARITY]
-    a, b = ew.add(a, words[0]), ew.add(b, words[1])
+    a, b = a + words[0], b + words[1]
     for group in range(1, 6):
         for bits in _ROTATIONS[(group - 1) % 2]:
-            a = ew.add(a, b)
-            b = ew.bitwise_xor(
-                ew.bitwise_or(ew.shift_left(b, bits), ew.shift_right(b, 32 - bits)), a
-            )
-        a, b = ew.add(a, words[group % 3]), ew.add(b, (words[(group + 1) % 3] + group) % 2**32)
+            a = a + b
+            b = ((b << bits) | (b >> (32 - bits))) ^ a
+        a, b = a + words[group % 3], b + (words[(group + 1) % 3] + group) % 2**32
     return a, b
 
 
@@ -52,20 +50,20 @@ def normal(key: Key, shape: Shape) -> Value:
     """Normally distributed f32 numbers, by Box and Muller's method."""
     first, second = _draw_pairs(key, shape)
     # A driver's logarithm of a number just below 1 may come out above 0.
-    radius = ew.sqrt(ew.maximum(ew.multiply(ew.log(first), -2), 0))
-    return ew.multiply(radius, ew.cos(ew.multiply(ew.subtract(second, 0.5), 2 * math.pi)))
+    radius = ew.sqrt(ew.maximum(ew.log(first) * -2, 0))
+    return radius * ew.cos((second - 0.5) * (2 * math.pi))
 
 
 def categorical(key: Key, logits: Value, count: Size) -> Value:
     """`count` classes for each row of `[rows, classes]`, as int64."""
     rows, classes = logits.shape
-    waits = ew.negate(ew.log(uniform(key, (rows, count, classes))))
+    waits = -ew.log(uniform(key, (rows, count, classes)))
     noise = ew.log(ew.maximum(waits, 2**-24))
-    return ordering.argmax(ew.subtract(views.add_axis(ew.cast(logits, F32), 1), noise), 2)
+    return ordering.argmax(views.add_axis(ew.cast(logits, F32), 1) - noise, 2)
 
 
 def _draw_pairs(key: Key, shape: Shape) -> list[Value]:
     positions = views.reshape(indexing.positions(sizes.product(shape), dtype=_U32), shape)
     words = scramble(key, positions, ew.cast(RUNS, _U32))
     # A 23-bit integer plus 0.5 is exact in f32, and keeps the result off 0 and 1.
-    return [ew.multiply(ew.add(ew.cast(ew.shift_right(x, 9), F32), 0.5), 2**-23) for x in words]
+    return [(ew.cast(x >> 9, F32) + 0.5) * 2**-23 for x in words]

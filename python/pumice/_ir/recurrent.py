@@ -72,9 +72,9 @@ def gru(
         if linear_before_reset:
             new = ew.fma(reset, sums[2], sums[3])
         else:
-            [new] = products[1].at(time, ew.multiply(reset, states[0]))
+            [new] = products[1].at(time, reset * states[0])
         new = _activate(layer, activations[1], new)
-        return [ew.fma(update, ew.subtract(states[0], new), new)]
+        return [ew.fma(update, states[0] - new, new)]
 
     return _run(layer, step, x.shape[0], [hidden], lengths)
 
@@ -104,10 +104,10 @@ def lstm(
             return _activate(layer, activations[0], total)
 
         admitted = gate(0, memory)
-        kept = ew.subtract(1, admitted) if couple_gates else gate(2, memory)
-        new = ew.multiply(admitted, _activate(layer, activations[1], sums[3]))
+        kept = 1 - admitted if couple_gates else gate(2, memory)
+        new = admitted * _activate(layer, activations[1], sums[3])
         memory = ew.fma(kept, memory, new)
-        return [ew.multiply(gate(1, memory), ew.activation(activations[2], memory)), memory]
+        return [gate(1, memory) * ew.activation(activations[2], memory), memory]
 
     return _run(layer, step, x.shape[0], [hidden, memory], lengths)
 
@@ -128,13 +128,13 @@ class _Gates:
             if bias
         ]
         if biases:
-            projected = ew.add(projected, ew.add(*biases) if len(biases) > 1 else biases[0])
+            projected = projected + (ew.add(*biases) if len(biases) > 1 else biases[0])
         self._projected = views.split_axis(projected, 2, weights.shape[:2])
 
     def at(self, time: Value, hidden: Value) -> list[Value]:
         projected = indexing.gather(self._projected, views.along(time, 2, 4), 0)
         projected = views.move_axis(views.split_axis(projected, 0, []), 1, 0)
-        sums = ew.add(layers.matmul(hidden, self._recurrence, transpose_rhs=True), projected)
+        sums = layers.matmul(hidden, self._recurrence, transpose_rhs=True) + projected
         gates = range(self._count)
         return [views.slice_axes(sums, {2: (gate, self._count, self._units)}) for gate in gates]
 
@@ -159,11 +159,9 @@ def _run(
 
     def body(trip: Value, carried: list[Value]) -> list[Value]:
         outputs, *old = carried
-        time = (
-            trip if layer.direction == "forward" else ew.subtract(indexing.size(length - 1), trip)
-        )
+        time = trip if layer.direction == "forward" else indexing.size(length - 1) - trip
         if layer.direction == "bidirectional":
-            time = ew.add(trip, ew.multiply(indexing.positions(2), ew.subtract(time, trip)))
+            time = trip + indexing.positions(2) * (time - trip)
         new = step(time, old)
         output = new[0]
         if lengths:

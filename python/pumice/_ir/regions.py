@@ -9,7 +9,7 @@ from pumice._errors import ModelError
 from pumice._ir import control, indexing, layers, resampling, sizes, views
 from pumice._ir import elementwise as ew
 from pumice._ir.layers import Window
-from pumice._ir.sizes import Size, describe
+from pumice._ir.sizes import Size
 from pumice._ir.text import I32
 from pumice._ir.values import Constant, Value
 
@@ -24,36 +24,31 @@ def deformable_conv(
     mask: Value | None,
     bias: Value | None,
     window: Window,
-    *,
-    groups: int = 1,
-    offset_groups: int = 1,
+    groups: int,
+    offset_groups: int,
 ) -> Value:
     """A convolution whose taps are moved by `offsets`, `[N, offset_groups * taps * axes, ...]`."""
     batch, channels = x.shape[:2]
     axes, taps, counts = x.rank - 2, math.prod(window.shape), window.count_positions(x)
     fits = offset_groups > 0 and sizes.remainder(channels, offset_groups) == 0
     if not fits or offsets.shape != (batch, offset_groups * taps * axes, *counts):
-        raise ModelError(f"the offsets {describe(offsets.shape)} do not fit {describe(x.shape)}")
+        raise ModelError(f"the offsets {offsets} do not fit {x}")
     if mask and mask.shape != (batch, offset_groups * taps, *counts):
-        raise ModelError(f"the mask {describe(mask.shape)} does not fit {describe(x.shape)}")
+        raise ModelError(f"the mask {mask} does not fit {x}")
 
     # Each group of channels with offsets of its own counts as an image.
     images, rank = batch * offset_groups, 1 + 2 * axes
     moves = views.reshape(ew.widen(offsets), [images, *window.shape, axes, *counts])
     coordinates = []
     for axis, move in enumerate(views.unstack(moves, 1 + axes)):
-        tap = ew.multiply(
-            indexing.positions(window.shape[axis], 1 + axis, rank), window.dilations[axis]
-        )
-        start = ew.multiply(
-            indexing.positions(counts[axis], 1 + axes + axis, rank), window.strides[axis]
-        )
-        usual = ew.cast(ew.subtract(ew.add(start, tap), window.low[axis]), move.dtype)
-        coordinates.append(views.merge_axes(ew.add(usual, move), 1, rank))
+        tap = indexing.positions(window.shape[axis], 1 + axis, rank) * window.dilations[axis]
+        start = indexing.positions(counts[axis], 1 + axes + axis, rank) * window.strides[axis]
+        usual = ew.cast(start + tap - window.low[axis], move.dtype)
+        coordinates.append(views.merge_axes(usual + move, 1, rank))
     data = views.reshape(ew.widen(x), [images, channels // offset_groups, *x.shape[2:]])
     read = resampling.sample(data, coordinates, resampling.Filter(), "zeros")
     if mask:
-        read = ew.multiply(read, views.reshape(ew.widen(mask), [images, 1, read.shape[2]]))
+        read = read * views.reshape(ew.widen(mask), [images, 1, read.shape[2]])
 
     columns = views.reshape(ew.cast(read, x.dtype), [batch, channels * taps, sizes.product(counts)])
     filters = views.add_axis(views.merge_axes(weights, 1, weights.rank), 2)
@@ -76,15 +71,15 @@ class _Side:
     def find_neighbours(self, sample: Value) -> list[tuple[Value, Value]]:
         """The indices and weights of the two elements around a sample."""
         dtype = self.extent.dtype
-        step = ew.divide(self.extent, ew.cast(ew.maximum(self.count, 1), dtype))
-        place = ew.add(self.starts, ew.multiply(ew.add(ew.cast(sample, dtype), 0.5), step))
+        step = self.extent / ew.cast(ew.maximum(self.count, 1), dtype)
+        place = self.starts + (ew.cast(sample, dtype) + 0.5) * step
         end = indexing.size(self.length, dtype)
-        counts = ew.bitwise_and(ew.greater_equal(place, -1), ew.less_equal(place, end))
-        place = ew.select(counts, ew.clamp(place, 0, ew.subtract(end, 1)), 0)
+        counts = ew.greater_equal(place, -1) & ew.less_equal(place, end)
+        place = ew.select(counts, ew.clamp(place, 0, end - 1), 0)
         low = ew.cast(place, I32)
-        high = ew.minimum(ew.add(low, 1), indexing.size(self.length - 1))
-        rest = ew.subtract(place, ew.cast(low, dtype))
-        return [(low, ew.select(counts, ew.subtract(1, rest), 0)), (high, rest)]
+        high = ew.minimum(low + 1, indexing.size(self.length - 1))
+        rest = place - ew.cast(low, dtype)
+        return [(low, ew.select(counts, 1 - rest, 0)), (high, rest)]
 
 
 def roi_align(
@@ -92,10 +87,10 @@ def roi_align(
     boxes: Value,
     images: Value,
     shape: Sequence[int],
-    *,
     scale: float,
     samples: int,
     aligned: bool,
+    *,
     use_max: bool = False,
 ) -> Value:
     """Pools `[R, 4]` boxes (left, top, right, bottom) of these `images` of `x` to `[R, C, *shape]`.
@@ -103,39 +98,39 @@ def roi_align(
     A bin has `samples` squared samples or, if that is 0, about one for each element that it covers.
     """
     if x.rank != 4 or images.rank != 1 or boxes.shape != (images.shape[0], 4) or min(shape) < 1:
-        raise ModelError(f"the boxes {describe(boxes.shape)} do not fit {describe(x.shape)}")
-    scaled = ew.subtract(ew.multiply(ew.widen(boxes), scale), 0.5 * aligned)
+        raise ModelError(f"the boxes {boxes} do not fit {x}")
+    scaled = ew.widen(boxes) * scale - 0.5 * aligned
     left, top, right, bottom = (views.along(edge, 0, 4) for edge in views.unstack(scaled, 1))
     sides = []
     for axis, (start, end) in enumerate([(top, bottom), (left, right)]):
-        span = ew.subtract(end, start)
-        extent = ew.divide(span if aligned else ew.maximum(span, 1), shape[axis])
-        bins = ew.multiply(indexing.positions(shape[axis], 1 + axis, 4, extent.dtype), extent)
+        span = end - start
+        extent = (span if aligned else ew.maximum(span, 1)) / shape[axis]
+        bins = indexing.positions(shape[axis], 1 + axis, 4, extent.dtype) * extent
         covered = ew.cast(ew.ceil(ew.clamp(extent, 0, _MAX_SAMPLES)), I32)
         count = Constant(samples, I32) if samples > 0 else ew.clamp(covered, 0, _MAX_SAMPLES)
-        sides.append(_Side(x.shape[2 + axis], ew.add(start, bins), extent, count))
+        sides.append(_Side(x.shape[2 + axis], start + bins, extent, count))
     down, across = sides
-    total = ew.multiply(down.count, across.count)
+    total = down.count * across.count
     pixels = views.merge_axes(views.move_axis(ew.widen(x), 1, 3), 0, 3)
-    first_row = ew.multiply(ew.cast(views.along(images, 0, 4), I32), indexing.size(down.length))
+    first_row = ew.cast(views.along(images, 0, 4), I32) * indexing.size(down.length)
     kind, combine = ("max", ew.maximum) if use_max else ("sum", ew.add)
 
     def read(sample: Value) -> Value:
         """One sample of every bin, channels last. ONNX's maximum is over the weighted corners."""
         width = ew.maximum(across.count, 1)
         terms = []
-        for row, row_weight in down.find_neighbours(ew.divide(sample, width)):
+        for row, row_weight in down.find_neighbours(sample / width):
             for column, weight in across.find_neighbours(ew.remainder(sample, width)):
-                line = ew.multiply(ew.add(first_row, row), indexing.size(across.length))
-                weights = views.add_axis(ew.multiply(row_weight, weight), 4)
-                terms.append(ew.multiply(indexing.take(pixels, ew.add(line, column), 0), weights))
+                line = (first_row + row) * indexing.size(across.length)
+                weights = views.add_axis(row_weight * weight, 4)
+                terms.append(indexing.take(pixels, line + column, 0) * weights)
         return functools.reduce(combine, terms)
 
     def add_sample(carried: list[Value]) -> list[Value]:
         sample, pooled = carried
         more = ew.select(ew.equal(sample, 0), value := read(sample), combine(pooled, value))
         return [
-            ew.add(sample, 1),
+            sample + 1,
             ew.select(views.add_axis(ew.less(sample, total), 4), more, pooled),
         ]
 
@@ -148,5 +143,5 @@ def roi_align(
             lambda carried: ew.less(carried[0], most), add_sample, [Constant(0, I32), zeros]
         )
     if not use_max:
-        y = ew.divide(y, views.add_axis(ew.cast(ew.maximum(total, 1), y.dtype), total.rank))
+        y = y / views.add_axis(ew.cast(ew.maximum(total, 1), y.dtype), total.rank)
     return ew.cast(views.move_axis(views.split_axis(y, 3, []), 3, 1), x.dtype)

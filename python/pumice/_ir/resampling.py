@@ -45,24 +45,22 @@ class Filter:
 
     def taps(self, floor: Value, fraction: Value) -> _Taps:
         rank = floor.rank
-        offsets = ew.subtract(indexing.positions(2 * self.reach), self.reach - 1)
-        distance = ew.absolute(
-            ew.subtract(ew.cast(offsets, fraction.dtype), views.add_axis(fraction, rank))
-        )
+        offsets = indexing.positions(2 * self.reach) - (self.reach - 1)
+        distance = abs(ew.cast(offsets, fraction.dtype) - views.add_axis(fraction, rank))
         if self.stretch != self.stretch_divisor:
             scale = ew.divide(
                 *(indexing.size(n, fraction.dtype) for n in (self.stretch_divisor, self.stretch))
             )
-            distance = ew.multiply(distance, ew.minimum(scale, 1))
-        return ew.add(views.add_axis(floor, rank), offsets), self._weigh(distance)
+            distance = distance * ew.minimum(scale, 1)
+        return views.add_axis(floor, rank) + offsets, self._weigh(distance)
 
     def _weigh(self, distance: Value) -> Value:
         if (a := self.cubic) is None:
-            return ew.maximum(ew.subtract(1, distance), 0)
+            return ew.maximum(1 - distance, 0)
         near = functions.horner(distance, [a + 2, -a - 3, 0, 1])
         # Written as a product, so that the weight is exactly 0 at distances 1 and 2.
-        rest = ew.subtract(ew.minimum(distance, 2), 2)
-        far = ew.multiply(ew.multiply(ew.subtract(distance, 1), a), ew.multiply(rest, rest))
+        rest = ew.minimum(distance, 2) - 2
+        far = (distance - 1) * a * (rest * rest)
         return ew.select(ew.less(distance, 1), near, far)
 
 
@@ -90,18 +88,16 @@ class Line:
             raise UnsupportedError("the coordinates do not fit in 64 bits")
         dtype = I32 if largest < 2**31 else I64
         number = functools.partial(indexing.size, dtype=dtype)
-        steps = ew.multiply(indexing.positions(self.count, dtype=dtype), number(self.slope))
-        numerators = ew.add(steps, number(self.offset))
+        steps = indexing.positions(self.count, dtype=dtype) * number(self.slope)
+        numerators = steps + number(self.offset)
         if self.lone_at_zero:
             numerators = ew.select(ew.equal(number(self.count), 1), 0, numerators)
         return numerators, ew.maximum(number(self.divisor), 1)
 
     def is_inside(self, length: Size) -> Value:
         numerators, divisor = self.coordinates()
-        last = ew.multiply(indexing.size(length - 1, I64), ew.cast(divisor, I64))
-        return ew.bitwise_and(
-            ew.greater_equal(numerators, 0), ew.less_equal(ew.cast(numerators, I64), last)
-        )
+        last = indexing.size(length - 1, I64) * ew.cast(divisor, I64)
+        return ew.greater_equal(numerators, 0) & ew.less_equal(ew.cast(numerators, I64), last)
 
 
 def resize_nearest(x: Value, axis: int, line: Line, rounding: str) -> Value:
@@ -112,17 +108,11 @@ def resize_nearest(x: Value, axis: int, line: Line, rounding: str) -> Value:
         first = 2 * line.offset + wholes * line.divisor + nudge
         slack = 2 * line.slope - 1 - first
         if min(sizes.bounds(first)[0], sizes.bounds(slack)[0]) >= 0:
-            return repeat_each(x, axis, factor)
+            return views.repeat_each(x, axis, factor)
     numerators, divisor = line.coordinates()
-    doubled = ew.add(ew.multiply(numerators, 2), ew.add(ew.multiply(divisor, wholes), nudge))
-    indices = ew.cast(ew.divide(doubled, ew.multiply(divisor, 2)), I32)
+    doubled = numerators * 2 + (divisor * wholes + nudge)
+    indices = ew.cast(doubled / (divisor * 2), I32)
     return indexing.take(x, _clamp(indices, length), axis)
-
-
-def repeat_each(x: Value, axis: int, times: int) -> Value:
-    spread = views.add_axis(x, axis + 1)
-    copies = views.broadcast(spread, views.resized(spread.shape, axis + 1, times))
-    return views.merge_axes(copies, axis, axis + 2)
 
 
 def resize(x: Value, axes: dict[int, tuple[Line, Filter]], *, exclude_outside: bool) -> Value:
@@ -132,22 +122,22 @@ def resize(x: Value, axes: dict[int, tuple[Line, Filter]], *, exclude_outside: b
         return _blend(x, list(taps.items()))
     for axis, (indices, weights) in taps.items():
         spread = views.reshape(weights, [*weights.shape, *[1] * (x.rank - axis - 1)])
-        x = layers.reduce("sum", ew.multiply(indexing.take(x, indices, axis), spread), [axis + 1])
+        x = layers.reduce("sum", indexing.take(x, indices, axis) * spread, [axis + 1])
     return x
 
 
 def _find_taps(x: Value, axis: int, line: Line, shape: Filter, exclude_outside: bool) -> _Taps:
     numerators, divisor = line.coordinates()
     # Coordinates inside the image are above -1, and division rounds toward zero.
-    floor = ew.subtract(ew.divide(ew.add(numerators, divisor), divisor), 1)
-    rest = ew.subtract(numerators, ew.multiply(floor, divisor))
-    fraction = ew.divide(ew.cast(rest, x.dtype), ew.cast(divisor, x.dtype))
+    floor = (numerators + divisor) / divisor - 1
+    rest = numerators - floor * divisor
+    fraction = ew.cast(rest, x.dtype) / ew.cast(divisor, x.dtype)
     indices, weights = shape.taps(ew.cast(floor, I32), fraction)
     inside = _clamp(indices, x.shape[axis])
     if exclude_outside:
         weights = ew.select(ew.equal(inside, indices), weights, 0)
     if exclude_outside or shape.stretch != shape.stretch_divisor:
-        weights = ew.divide(weights, layers.reduce("sum", weights, [1], keep_axes=True))
+        weights = weights / layers.reduce("sum", weights, [1], keep_axes=True)
     return inside, weights
 
 
@@ -157,7 +147,7 @@ def _blend(x: Value, axes: Sequence[tuple[int, _Taps]]) -> Value:
         return x
     (axis, (indices, weights)), *others = axes
     terms = (
-        ew.multiply(_blend(indexing.take(x, at, axis), others), views.along(weight, axis, x.rank))
+        _blend(indexing.take(x, at, axis), others) * views.along(weight, axis, x.rank)
         for at, weight in zip(views.unstack(indices, 1), views.unstack(weights, 1), strict=True)
     )
     return functools.reduce(ew.add, terms)
@@ -179,10 +169,10 @@ def sample(x: Value, coordinates: Sequence[Value], shape: Filter | None, padding
         coordinate = ew.clamp(coordinate, -(2**30), 2**30)
         if shape:
             # Use fixed point, because `precision` could narrow a float coordinate that is stored.
-            fixed = ew.cast(ew.multiply(coordinate, 2**32), I64)
-            fraction = ew.cast(ew.bitwise_and(fixed, 2**32 - 1), coordinate.dtype)
-            floor = ew.cast(ew.shift_right(fixed, 32), I32)
-            indices, factors = shape.taps(floor, ew.multiply(fraction, 2**-32))
+            fixed = ew.cast(coordinate * 2**32, I64)
+            fraction = ew.cast(fixed & (2**32 - 1), coordinate.dtype)
+            floor = ew.cast(fixed >> 32, I32)
+            indices, factors = shape.taps(floor, fraction * 2**-32)
             weights = _pair(ew.multiply, weights, factors)
         else:
             indices = views.add_axis(ew.cast(ew.round_even(coordinate), I32), 2)
@@ -191,13 +181,13 @@ def sample(x: Value, coordinates: Sequence[Value], shape: Filter | None, padding
         else:
             inside = indexing.mirror(indices, length, repeat_edge=padding == "symmetric")
         counts = _pair(ew.bitwise_and, counts, ew.equal(inside, indices))
-        flat = _pair(ew.add, ew.multiply(flat, indexing.size(length)), inside)
+        flat = _pair(ew.add, flat * indexing.size(length), inside)
     terms = []
     for tap in zip(*(views.unstack(t, 2) for t in (flat, counts, weights)), strict=True):
         at, is_inside, weight = (views.add_axis(part, 1) for part in tap)
         read = indexing.gather(views.merge_axes(x, 2, x.rank), at, 2)
         read = ew.select(is_inside, read, 0) if padding == "zeros" else read
-        terms.append(ew.multiply(read, weight) if shape else read)
+        terms.append(read * weight if shape else read)
     return functools.reduce(ew.add, terms)
 
 

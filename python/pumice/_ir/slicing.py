@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, sizes, views
-from pumice._ir.sizes import Size, describe
+from pumice._ir.sizes import Size
 from pumice._ir.text import Array
 from pumice._ir.values import Constant, Value
 
@@ -53,9 +53,7 @@ def pad(
     """
     for axis, (before, after) in amounts.items():
         if sizes.bounds(x.shape[axis] + before + after)[0] < 0:
-            raise ModelError(
-                f"pads of {before} and {after} exceed axis {axis} of {describe(x.shape)}"
-            )
+            raise ModelError(f"pads of {before} and {after} exceed axis {axis} of {x}")
     fixed = {
         axis: (before, after)
         for axis, (before, after) in amounts.items()
@@ -85,17 +83,17 @@ def _pad_by_index(x: Value, axis: int, before: Size, after: Size, mode: str, fil
     length = x.shape[axis] + before + after
     if x.shape[axis] == 0:
         if mode != "constant":
-            raise ModelError(f"axis {axis} of {describe(x.shape)} has nothing to repeat")
+            raise ModelError(f"axis {axis} of {x} has nothing to repeat")
         return views.broadcast(fill, views.resized(x.shape, axis, length))
     # What negative pads remove is not repeated.
     first, removed = (-n if isinstance(n, int) and n < 0 else 0 for n in (before, after))
     kept = x.shape[axis] - first - removed
-    indices = ew.subtract(indexing.positions(length, axis, x.rank), indexing.size(before + first))
+    indices = indexing.positions(length, axis, x.rank) - indexing.size(before + first)
     if mode == "reflect":
         inside = indexing.mirror(indices, kept)
     elif mode == "wrap":
-        inside = ew.modulo(indices, indexing.size(kept))
+        inside = indices % indexing.size(kept)
     else:
         inside = ew.clamp(indices, 0, indexing.size(kept - 1))
-    y = indexing.gather(x, ew.add(inside, first) if first else inside, axis)
+    y = indexing.gather(x, inside + first if first else inside, axis)
     return ew.select(ew.equal(inside, indices), y, fill) if mode == "constant" else y

@@ -43,21 +43,21 @@ def _scaled_tail(t: float) -> float:
 
 
 def _erfcx_of_magnitude(x: Value) -> Value:
-    t = ew.divide(2, ew.add(ew.absolute(x), 2))
-    return ew.multiply(t, _approximate(_scaled_tail, t, 0, 1, 10))
+    t = 2 / (abs(x) + 2)
+    return t * _approximate(_scaled_tail, t, 0, 1, 10)
 
 
 def erfcx(x: Value) -> Value:
     """exp(x^2) erfc(x)."""
     tail = _erfcx_of_magnitude(x)
-    return ew.select(ew.less(x, 0), ew.fma(ew.exp(ew.multiply(x, x)), 2, ew.negate(tail)), tail)
+    return ew.select(ew.less(x, 0), ew.fma(ew.exp(x * x), 2, -tail), tail)
 
 
 def erfc(x: Value) -> Value:
     # Vulkan does not promise exp(-inf).
-    falling = ew.exp(ew.negate(ew.minimum(ew.multiply(x, x), 200)))
-    tail = ew.multiply(falling, _erfcx_of_magnitude(x))
-    return ew.select(ew.less(x, 0), ew.subtract(2, tail), tail)
+    falling = ew.exp(-ew.minimum(x * x, 200))
+    tail = falling * _erfcx_of_magnitude(x)
+    return ew.select(ew.less(x, 0), 2 - tail, tail)
 
 
 def _quantile_over_offset(depth: float) -> float:
@@ -72,36 +72,36 @@ def _far_quantile(root: float) -> float:
 
 def _quantile(offset: Value, product: Value) -> Value:
     """The normal quantile of p, from 2p - 1 and 4p(1 - p). Each has digits that the other lacks."""
-    depth = ew.negate(ew.log(product))
+    depth = -ew.log(product)
     near = _approximate(_quantile_over_offset, depth, 0, 5, 9)
     far = _approximate(_far_quantile, ew.sqrt(depth), 2.2, 10.2, 14)
     ratio = ew.select(ew.equal(product, 0), math.inf, ew.select(ew.less(depth, 5), near, far))
-    return ew.select(ew.less(product, 0), math.nan, ew.multiply(offset, ratio))
+    return ew.select(ew.less(product, 0), math.nan, offset * ratio)
 
 
 def normal_quantile(p: Value) -> Value:
-    return _quantile(ew.fma(p, 2, -1), ew.multiply(ew.multiply(p, 4), ew.subtract(1, p)))
+    return _quantile(ew.fma(p, 2, -1), p * 4 * (1 - p))
 
 
 def erfinv(x: Value) -> Value:
-    product = ew.multiply(ew.subtract(1, x), ew.add(1, x))
-    return _quantile(ew.multiply(x, math.sqrt(0.5)), product)
+    product = (1 - x) * (1 + x)
+    return _quantile(x * math.sqrt(0.5), product)
 
 
 def _sine_of_turn(x: Value) -> Value:
     """sin(pi x) for x from -1/2 to 1/2. A device's own sine is not accurate near 0."""
     terms = [(-1) ** n * math.pi ** (2 * n + 1) / math.factorial(2 * n + 1) for n in range(7)]
-    return ew.multiply(x, horner(ew.multiply(x, x), terms[::-1]))
+    return x * horner(x * x, terms[::-1])
 
 
 def _cotangent_of_turn(x: Value) -> Value:
     """cot(pi x)."""
-    turn = ew.subtract(x, ew.round_even(x))
-    return ew.divide(_sine_of_turn(ew.subtract(0.5, ew.absolute(turn))), _sine_of_turn(turn))
+    turn = x - ew.round_even(x)
+    return _sine_of_turn(0.5 - abs(turn)) / _sine_of_turn(turn)
 
 
 def _is_pole(x: Value) -> Value:
-    return ew.bitwise_and(ew.less_equal(x, 0), ew.equal(x, ew.floor(x)))
+    return ew.less_equal(x, 0) & ew.equal(x, ew.floor(x))
 
 
 def _shifted(x: Value) -> tuple[Value, list[Value], Value]:
@@ -109,53 +109,51 @@ def _shifted(x: Value) -> tuple[Value, list[Value], Value]:
 
     Gives whether z had to move, the values z, z + 1, ... on the way, and where it ends.
     """
-    start = ew.select(ew.less(x, 0), ew.subtract(1, x), x)
+    start = ew.select(ew.less(x, 0), 1 - x, x)
     is_small = ew.less(start, _STIRLING)
-    steps = [ew.add(start, step) for step in range(_STIRLING)]
-    return is_small, steps, ew.select(is_small, ew.add(start, _STIRLING), start)
+    steps = [start + step for step in range(_STIRLING)]
+    return is_small, steps, ew.select(is_small, start + _STIRLING, start)
 
 
 def lgamma(x: Value) -> Value:
     is_small, steps, z = _shifted(x)
-    inverse = ew.divide(1, z)
-    series = ew.multiply(
-        inverse, horner(ew.multiply(inverse, inverse), [1 / 1260, -1 / 360, 1 / 12])
-    )
-    main = ew.fma(ew.subtract(z, 0.5), ew.subtract(ew.log(z), 1), (math.log(2 * math.pi) - 1) / 2)
+    inverse = 1 / z
+    series = inverse * horner(inverse * inverse, [1 / 1260, -1 / 360, 1 / 12])
+    main = ew.fma(z - 0.5, ew.log(z) - 1, (math.log(2 * math.pi) - 1) / 2)
     skipped = ew.select(is_small, ew.log(functools.reduce(ew.multiply, steps)), 0)
-    y = ew.subtract(ew.add(main, series), skipped)
-    sine = ew.absolute(_sine_of_turn(ew.subtract(x, ew.round_even(x))))
-    y = ew.select(ew.less(x, 0), ew.subtract(ew.log(ew.divide(math.pi, sine)), y), y)
-    y = ew.select(ew.bitwise_or(ew.equal(x, 1), ew.equal(x, 2)), 0, y)
-    return ew.select(ew.bitwise_or(_is_pole(x), functions.is_infinite(x)), math.inf, y)
+    y = main + series - skipped
+    sine = abs(_sine_of_turn(x - ew.round_even(x)))
+    y = ew.select(ew.less(x, 0), ew.log(math.pi / sine) - y, y)
+    y = ew.select(ew.equal(x, 1) | ew.equal(x, 2), 0, y)
+    return ew.select(_is_pole(x) | functions.is_infinite(x), math.inf, y)
 
 
 def digamma(x: Value) -> Value:
     is_small, steps, z = _shifted(x)
-    inverse = ew.divide(1, z)
+    inverse = 1 / z
     series = horner(inverse, [-1 / 252, 0, 1 / 120, 0, -1 / 12, -1 / 2, 0])
-    skipped = functools.reduce(ew.add, (ew.divide(1, step) for step in steps))
-    y = ew.subtract(ew.add(ew.log(z), series), ew.select(is_small, skipped, 0))
+    skipped = functools.reduce(ew.add, (1 / step for step in steps))
+    y = ew.log(z) + series - ew.select(is_small, skipped, 0)
     reflected = ew.select(_is_pole(x), math.nan, ew.fma(_cotangent_of_turn(x), -math.pi, y))
-    return ew.select(ew.less(x, 0), reflected, ew.select(ew.equal(x, 0), ew.divide(-1, x), y))
+    return ew.select(ew.less(x, 0), reflected, ew.select(ew.equal(x, 0), -1 / x, y))
 
 
 def scaled_bessel_i(x: Value, order: int) -> Value:
     """exp(-|x|) times the modified Bessel function of the first kind, of order 0 or 1."""
-    size = ew.absolute(x)
+    size = abs(x)
     small, large = ew.minimum(size, _BESSEL), ew.maximum(size, _BESSEL)
     powers = [1 / (math.factorial(k) * math.factorial(k + order)) for k in range(16)]
-    half = ew.multiply(small, 0.5)
-    near = ew.multiply(horner(ew.multiply(half, half), powers[::-1]), ew.exp(ew.negate(small)))
+    half = small * 0.5
+    near = horner(half * half, powers[::-1]) * ew.exp(-small)
     factors = [((2 * k - 1) ** 2 - 4 * order**2) / (8 * k) for k in range(1, 9)]
     terms = [math.prod(factors[:k]) / math.sqrt(2 * math.pi) for k in range(9)]
-    far = ew.multiply(horner(ew.divide(1, large), terms[::-1]), ew.rsqrt(large))
-    y = ew.select(ew.less(size, _BESSEL), ew.multiply(near, half) if order else near, far)
-    return ew.select(ew.less(x, 0), ew.negate(y), y) if order else y
+    far = horner(1 / large, terms[::-1]) * ew.rsqrt(large)
+    y = ew.select(ew.less(size, _BESSEL), near * half if order else near, far)
+    return ew.select(ew.less(x, 0), -y, y) if order else y
 
 
 def bessel_i(x: Value, order: int) -> Value:
-    return ew.multiply(scaled_bessel_i(x, order), ew.exp(ew.absolute(x)))
+    return scaled_bessel_i(x, order) * ew.exp(abs(x))
 
 
 def polygamma(order: int, x: Value) -> Value:
@@ -165,16 +163,14 @@ def polygamma(order: int, x: Value) -> Value:
     terms = [
         bernoulli.get(k, 0) * math.factorial(k + order - 1) / math.factorial(k) for k in range(11)
     ]
-    series = horner(ew.divide(1, z), [*terms[::-1], *[0] * order])
-    skipped = (
-        horner(ew.divide(1, step), [math.factorial(order), *[0] * (order + 1)]) for step in steps
-    )
-    size = ew.add(series, ew.select(is_small, functools.reduce(ew.add, skipped), 0))
+    series = horner(1 / z, [*terms[::-1], *[0] * order])
+    skipped = (horner(1 / step, [math.factorial(order), *[0] * (order + 1)]) for step in steps)
+    size = series + ew.select(is_small, functools.reduce(ew.add, skipped), 0)
     # Each derivative of cot(pi x) is a polynomial in cot(pi x).
     derivative = Polynomial([0, -math.pi])
     for _ in range(order):
         derivative = derivative.deriv() * Polynomial([-math.pi, 0, -math.pi])
-    reflected = ew.subtract(horner(_cotangent_of_turn(x), list(derivative.coef[::-1])), size)
+    reflected = horner(_cotangent_of_turn(x), list(derivative.coef[::-1])) - size
     sign = 1 if order % 2 else -1
-    y = ew.select(ew.less(x, 0), reflected, ew.multiply(size, sign))
+    y = ew.select(ew.less(x, 0), reflected, size * sign)
     return ew.select(_is_pole(x), sign * math.inf, y)

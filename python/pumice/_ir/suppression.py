@@ -27,24 +27,22 @@ def suppress(
         def shared_length(axis: int) -> Value:
             start = ew.maximum(low[axis], indexing.gather(low[axis], best, 2))
             end = ew.minimum(high[axis], indexing.gather(high[axis], best, 2))
-            return ew.maximum(ew.subtract(end, start), 0)
+            return ew.maximum(end - start, 0)
 
-        shared = ew.multiply(shared_length(0), shared_length(1))
-        union = ew.subtract(ew.add(areas, indexing.gather(areas, best, 2)), shared)
-        overlaps = ew.bitwise_and(
-            ew.greater(shared, 0), ew.greater(ew.divide(shared, union), overlap)
-        )
+        shared = shared_length(0) * shared_length(1)
+        union = areas + indexing.gather(areas, best, 2) - shared
+        overlaps = ew.greater(shared, 0) & ew.greater(shared / union, overlap)
         is_best = ew.equal(indexing.positions(scores.shape[2]), best)
         chosen = ew.select(indexing.gather(alive, best, 2), best, -1)
         return [
-            ew.bitwise_and(alive, ew.logical_not(ew.bitwise_or(overlaps, is_best))),
+            alive & ~(overlaps | is_best),
             indexing.scatter(kept, views.along(trip, 2, 3), chosen, 2),
-            ew.add(trip, 1),
+            trip + 1,
         ]
 
     def goes_on(carried: list[Value]) -> Value:
         alive, _, trip = carried
-        return ew.bitwise_and(layers.reduce("max", alive, [0, 1, 2]), ew.less(trip, most))
+        return layers.reduce("max", alive, [0, 1, 2]) & ew.less(trip, most)
 
     nothing = views.broadcast(Constant(-1, I32), (*scores.shape[:2], most), fold=False)
     return control.repeat_while(goes_on, keep_best, [candidates, nothing, Constant(0, I32)])[1]

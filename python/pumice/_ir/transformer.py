@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from pumice._errors import ModelError
-from pumice._ir import sizes, text, views
+from pumice._ir import elements, layers, sizes, text, views
+from pumice._ir import elementwise as ew
 from pumice._ir.sizes import describe
 from pumice._ir.values import Constant, Known, Operation, Value, unsupported_type
 
@@ -44,9 +45,7 @@ def attention(
     if mask:
         scores = (*query.shape[:3], key.shape[2])
         if views.broadcast_shapes([mask.shape, scores]) != scores:
-            raise ModelError(
-                f"a mask of {describe(mask.shape)} does not fit scores of {describe(scores)}"
-            )
+            raise ModelError(f"a mask of {mask} does not fit scores of {describe(scores)}")
         if _adds_nothing(mask):
             mask = None
     if position:
@@ -55,7 +54,7 @@ def attention(
         if position.dtype != np.int32 or position.shape not in [(1,), query.shape[:1]]:
             raise ModelError(
                 "expected one int32 position, or one for each batch, "
-                f"found {position.dtype} {describe(position.shape)}"
+                f"found {position.dtype} {position}"
             )
     return Operation(
         "pumice.attention",
@@ -63,8 +62,40 @@ def attention(
         [*query.shape[:3], value.shape[3]],
         query.dtype,
         {"scale": float(scale), "causal": causal},
-        {"mask": mask and _with_rank(mask, 4), "position": position},
+        {"mask": mask and views.with_rank(mask, 4), "position": position},
     )
+
+
+def attention_in_steps(
+    query: Value,
+    key: Value,
+    value: Value,
+    scale: float,
+    mask: Value | None,
+    *,
+    cap: float = 0,
+    causal: bool = False,
+) -> tuple[Value, list[Value]]:
+    """Attention that stores its scores. Also gives them: scaled, capped, masked and normalized."""
+    _check_floats(query)
+    batch, heads, queries, _ = query.shape
+    groups, keys = key.shape[1:3]
+    rows = [batch, groups, sizes.divide_exactly([heads, queries], [groups]) or 0]
+    stacked = views.reshape(query, [*rows, query.shape[3]])
+    product = layers.matmul(stacked, key, transpose_rhs=True, dtype=text.F32)
+    scaled = views.reshape(product, [batch, heads, queries, keys]) * scale
+    capped = ew.activation("tanh", scaled / cap) * cap if cap > 0 else scaled
+    masked = capped + ew.cast(mask, text.F32) if mask else capped
+    if causal:
+        masked = ew.select(ew.less_equal(elements.diagonals(masked), 0), masked, -np.inf)
+    weights = layers.softmax(masked, 3)
+    if mask:
+        sees_nothing = ew.equal(layers.reduce("max", masked, [3], keep_axes=True), -np.inf)
+        weights = ew.select(sees_nothing, 0, weights)
+    stacked = views.reshape(ew.cast(weights, query.dtype), [*rows, keys])
+    y = layers.matmul(stacked, ew.cast(value, query.dtype))
+    steps = [scaled, capped, masked, weights]
+    return views.reshape(y, [batch, heads, queries, value.shape[3]]), steps
 
 
 def _adds_nothing(mask: Value) -> bool:
@@ -89,14 +120,14 @@ def rotary(x: Value, cos: Value, sin: Value, *, interleaved: bool = False) -> Va
     _check_floats(x, cos, sin)
     depth = x.shape[-1] if x.rank else 1
     if not isinstance(depth, int) or depth % 2:
-        raise ModelError(f"expected a last axis of a fixed, even size, found {describe(x.shape)}")
+        raise ModelError(f"expected a last axis of a fixed, even size, found {x}")
     angles = (*x.shape[:-1], depth // 2)
     if views.broadcast_shapes([cos.shape, sin.shape, angles]) != angles:
         raise ModelError(
             f"expected cosines and sines that broadcast to {describe(angles)}, "
-            f"found {describe(cos.shape)} and {describe(sin.shape)}"
+            f"found {cos} and {sin}"
         )
-    operands = [x, _with_rank(cos, x.rank), _with_rank(sin, x.rank)]
+    operands = [x, views.with_rank(cos, x.rank), views.with_rank(sin, x.rank)]
     return Operation("pumice.rotary", operands, x.shape, x.dtype, {"interleaved": interleaved})
 
 
@@ -116,7 +147,3 @@ def _check_floats(*values: Value) -> None:
         raise ModelError(f"expected one element type, found {' and '.join(map(str, dtypes))}")
     if dtypes[0] not in (text.F32, text.F16, text.BF16):
         raise unsupported_type(dtypes[0])
-
-
-def _with_rank(x: Value, rank: int) -> Value:
-    return views.reshape(x, [*[1] * (rank - x.rank), *x.shape])

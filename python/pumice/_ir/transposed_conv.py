@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from pumice._errors import ModelError
 from pumice._ir import indexing, layers, sizes, views
 from pumice._ir.layers import Window
-from pumice._ir.sizes import describe
 from pumice._ir.values import Value
 
 
@@ -19,15 +18,7 @@ def transposed_conv(
 ) -> Value:
     """`weights` are `[Cin, Cout/groups, ...]`. Padding crops the result; negative extends it."""
     channels, filters = weights.shape[:2]
-    if groups < 1 or x.shape[1] != channels or sizes.remainder(channels, groups) != 0:
-        raise ModelError(
-            f"weights {describe(weights.shape)} in {groups} group(s) do not fit "
-            f"the input {describe(x.shape)}"
-        )
-    if bias and bias.shape != (groups * filters,):
-        raise ModelError(
-            f"expected a bias of shape [{groups * filters}], found {describe(bias.shape)}"
-        )
+    layers.check_filters(x, weights, bias, groups, channels, groups * filters)
     taps, dilations, lows, highs, crops = [], [], [], [], {}
     axes = zip(
         window.extents, window.strides, window.dilations, window.low, window.high, strict=True
@@ -35,7 +26,7 @@ def transposed_conv(
     for axis, (extent, stride, dilation, low, high) in enumerate(axes, start=2):
         length = stride * (x.shape[axis] - 1) + extent - low - high
         if sizes.bounds(length)[0] < 1:
-            raise ModelError(f"the padding leaves nothing of axis {axis} of {describe(x.shape)}")
+            raise ModelError(f"the padding leaves nothing of axis {axis} of {x}")
         reach = (extent - 1) // stride
         taps.append(reach + 1 if stride > 1 else window.shape[axis - 2])
         dilations.append(1 if stride > 1 else dilation)
@@ -46,9 +37,7 @@ def transposed_conv(
 
     if bias:
         copies = (groups, math.prod(window.strides), filters)
-        bias = views.merge_axes(
-            views.broadcast(views.reshape(bias, [groups, 1, filters]), copies), 0, 3
-        )
+        bias = views.flatten(views.broadcast(views.reshape(bias, [groups, 1, filters]), copies))
     plain = Window(taps, [1] * len(taps), dilations, lows, highs)
     phases = layers.conv(x, _split_phases(weights, window, groups), bias, plain, groups=groups)
     return views.slice_axes(_interleave(phases, window.strides, groups), crops)
@@ -60,15 +49,10 @@ def _split_phases(weights: Value, window: Window, groups: int) -> Value:
     for i in reversed(range(count)):
         axis, stride = 2 + i, window.strides[i]
         if stride > 1 and window.dilations[i] > 1:
-            spaced = views.pad_axis(
-                views.add_axis(weights, axis + 1), axis + 1, 0, window.dilations[i] - 1
-            )
-            weights = indexing.truncate(
-                views.merge_axes(spaced, axis, axis + 2), axis, window.extents[i]
-            )
-        weights = views.to_blocks(weights, axis, stride)
-        taps = weights.shape[axis]
-        weights = indexing.window(weights, axis, taps - 1, -1, taps)
+            taps, gap = views.add_axis(weights, axis + 1), window.dilations[i] - 1
+            spaced = views.merge_axes(views.pad_axis(taps, axis + 1, 0, gap), axis, axis + 2)
+            weights = indexing.truncate(spaced, axis, window.extents[i])
+        weights = indexing.flip(views.to_blocks(weights, axis, stride), axis)
     weights = views.split_axis(weights, 0, [groups, weights.shape[0] // groups])
     order = [0, *range(4, weights.rank, 2), 2, 1, *range(3, weights.rank, 2)]
     return views.merge_axes(views.transpose(weights, order), 0, count + 2)

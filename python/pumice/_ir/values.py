@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,13 +21,42 @@ next_serial = itertools.count().__next__
 """Numbers ops in the order in which they are made."""
 
 
+def _operator(name: str, *, swap: bool = False) -> Callable[..., "Value"]:
+    def apply(*operands: object) -> "Value":
+        # Imported late, since it is written in terms of this module.
+        from pumice._ir import elementwise
+
+        function: Callable[..., Value] = getattr(elementwise, name)
+        return function(*(operands[::-1] if swap else operands))
+
+    return apply
+
+
 class Value:
+    """A tensor. In a message, it reads as its shape.
+
+    The operators are functions of `elementwise`, so `/` rounds integers toward zero. Comparisons
+    have no operators: `==` tells whether two values are the same one.
+    """
+
+    __add__, __radd__ = _operator("add"), _operator("add", swap=True)
+    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", swap=True)
+    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", swap=True)
+    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", swap=True)
+    __mod__, __neg__, __abs__ = _operator("modulo"), _operator("negate"), _operator("absolute")
+    __and__, __or__ = _operator("bitwise_and"), _operator("bitwise_or")
+    __xor__, __invert__ = _operator("bitwise_xor"), _operator("bitwise_not")
+    __lshift__, __rshift__ = _operator("shift_left"), _operator("shift_right")
+
     def __init__(self, shape: Iterable[Size], dtype: DType) -> None:
         self.shape: Shape = tuple(shape)
         self.dtype = dtype
         check_shape(self.shape)
         if dtype not in text.ELEMENT_TYPES:
             raise UnsupportedError(f"elements of type {dtype} are not supported")
+
+    def __str__(self) -> str:
+        return sizes.describe(self.shape)
 
     @property
     def rank(self) -> int:

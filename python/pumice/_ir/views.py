@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeGuard
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pumice._errors import ModelError
 from pumice._ir import sizes, text
@@ -17,7 +18,7 @@ def reshape(x: Value, shape: Sequence[Size]) -> Value:
         return x
     check_shape(tuple(shape))
     if sizes.divide_exactly(x.shape, shape) != 1 and sizes.product(shape) != sizes.product(x.shape):
-        raise ModelError(f"cannot reshape {describe(x.shape)} to {describe(shape)}")
+        raise ModelError(f"cannot reshape {x} to {describe(shape)}")
     if isinstance(x, Constant) and _is_small(shape):
         return Constant(x.array.reshape(shape), x.dtype)
     return Operation("pumice.reshape", [x], shape, x.dtype)
@@ -29,13 +30,22 @@ def reshape_inferring(x: Value, shape: Sequence[Size]) -> Value:
         return reshape(x, shape)
     rest = sizes.divide_exactly(x.shape, [size for size in shape if size != -1])
     if rest is None or shape.count(-1) > 1:
-        raise ModelError(f"cannot reshape {describe(x.shape)} to {describe(shape)}")
+        raise ModelError(f"cannot reshape {x} to {describe(shape)}")
     return reshape(x, [rest if size == -1 else size for size in shape])
 
 
 def along(x: Value, axis: int, rank: int) -> Value:
     """Lays the elements of `x` along one axis of `rank`, ready to broadcast."""
     return reshape(x, [sizes.product(x.shape) if i == axis else 1 for i in range(rank)])
+
+
+def flatten(x: Value) -> Value:
+    return along(x, 0, 1)
+
+
+def with_rank(x: Value, rank: int) -> Value:
+    """Adds or drops leading axes of size 1."""
+    return reshape(x, (*[1] * rank, *x.shape)[x.rank :])
 
 
 def split_axis(x: Value, axis: int, parts: Sequence[Size]) -> Value:
@@ -55,6 +65,10 @@ def move_axis(x: Value, source: int, destination: int) -> Value:
     permutation = [axis for axis in range(x.rank) if axis != source]
     permutation.insert(destination, source)
     return transpose(x, permutation)
+
+
+def transpose_matrices(x: Value) -> Value:
+    return move_axis(x, x.rank - 1, x.rank - 2)
 
 
 def resized(shape: Shape, axis: int, size: Size) -> Shape:
@@ -87,10 +101,35 @@ def broadcast(x: Value, shape: Shape, *, fold: bool = True) -> Value:
         return x
     check_shape(shape)
     if broadcast_shapes([x.shape, shape]) != shape:
-        raise ModelError(f"cannot broadcast {describe(x.shape)} to {describe(shape)}")
+        raise ModelError(f"cannot broadcast {x} to {describe(shape)}")
     if fold and isinstance(x, Constant) and _is_small(shape):
         return Constant(np.broadcast_to(x.array, shape), x.dtype)
     return Operation("pumice.broadcast", [x], shape, x.dtype)
+
+
+def broadcast_like(x: Value, like: Value) -> Value:
+    """For a scale or a bias, which must not make `like` any larger."""
+    return broadcast(x, like.shape, fold=False)
+
+
+def full(shape: Sequence[Size], number: ArrayLike, dtype: text.DType) -> Value:
+    return broadcast(Constant(number, dtype), tuple(shape))
+
+
+def tile(x: Value, counts: Sequence[Size]) -> Value:
+    """NumPy's tile, with a count for each axis."""
+    for axis, count in enumerate(counts):
+        if count != 1:
+            x = merge_axes(_add_copies(x, axis, count), axis, axis + 2)
+    return x
+
+
+def repeat_each(x: Value, axis: int, times: Size) -> Value:
+    return merge_axes(_add_copies(x, axis + 1, times), axis, axis + 2)
+
+
+def _add_copies(x: Value, axis: int, count: Size) -> Value:
+    return broadcast(add_axis(x, axis), (*x.shape[:axis], count, *x.shape[axis:]))
 
 
 def slice_axes(x: Value, ranges: dict[int, tuple[int, int, Size]]) -> Value:
@@ -147,6 +186,10 @@ def concat(parts: Sequence[Value], axis: int) -> Value:
     if len(arrays) == len(parts) and _is_small(shape):
         return Constant(np.concatenate(arrays, axis), first.dtype)
     return Operation("pumice.concat", parts, shape, first.dtype, {"axis": axis})
+
+
+def stack(parts: Iterable[Value], axis: int) -> Value:
+    return concat([add_axis(x, axis) for x in parts], axis)
 
 
 def _is_small(shape: Iterable[Size]) -> TypeGuard[Sequence[int]]:

@@ -61,6 +61,7 @@ class Node:
     ) -> None:
         self.version: int = schema.since_version
         self.outputs: Sequence[str] = proto.output
+        self.slots = inputs
         self.inputs = [value for value in inputs if value]
         self.scope = scope
         self._proto = proto

@@ -1,7 +1,9 @@
 """Which ONNX operators import, at which opsets and with which attributes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from inspect import Parameter, signature
+from typing import Literal, get_args, get_origin
 
 import onnx
 from onnx.defs import OpSchema
@@ -23,33 +25,68 @@ DEFINED_BY_ONNX = {
     if not schema.domain and schema.all_function_opset_versions  # type: ignore[attr-defined]
 }
 
-type Converter = Callable[[Node], Value | Sequence[Value | None]]
+type Converter = Callable[..., Value | Sequence[Value | None]]
 
 
 @dataclass(frozen=True)
 class Operator:
-    convert: Converter
-    attributes: Sequence[str]
+    """`function` gets what it declares: first the `node`, and then the node's inputs in order,
+    with None for those that are absent. Its keyword-only parameters are attributes.
+    """
+
+    function: Converter
+    attributes: Collection[str]
     limits: str
     schema: OpSchema | None = None
+
+    def convert(self, node: Node) -> Value | Sequence[Value | None]:
+        inputs, arguments, keywords = iter(node.slots), list[object](), {}
+        for parameter in _parameters_of(self.function):
+            if parameter.kind == Parameter.KEYWORD_ONLY:
+                keywords[parameter.name] = _read_attribute(node, parameter)
+            elif parameter.kind == Parameter.VAR_POSITIONAL:
+                arguments += inputs
+            else:
+                arguments.append(node if parameter.name == "node" else next(inputs, None))
+        return self.function(*arguments, **keywords)
+
+
+def _parameters_of(function: Converter) -> list[Parameter]:
+    return list(signature(function).parameters.values())
+
+
+def _read_attribute(node: Node, parameter: Parameter) -> object:
+    """A `Literal` lists the values that are supported. The first stands in for no value."""
+    if get_origin(parameter.annotation) is Literal:
+        return node.choice(parameter.name, get_args(parameter.annotation))
+    fallback = None if parameter.default is Parameter.empty else parameter.default
+    value = node.attribute(parameter.name, fallback)
+    return bool(value) if parameter.annotation is bool else value
+
+
+def _declared_attributes(function: Converter) -> dict[str, object]:
+    """Each one's default, or else its type."""
+    keywords = (x for x in _parameters_of(function) if x.kind == x.KEYWORD_ONLY)
+    return {x.name: x.annotation if x.default is x.empty else x.default for x in keywords}
 
 
 OPERATORS: dict[tuple[str, str], Operator] = {}
 
 
-def operator(
+def operator[F: Converter](
     name: str, *attributes: str, limits: str = "", domain: str = ""
-) -> Callable[[Converter], Converter]:
-    """Registers a converter, the attributes that it understands, and a note for the manual."""
+) -> Callable[[F], F]:
+    """Registers a converter, the attributes that it reads by name, and a note for the manual."""
 
-    def register(convert: Converter) -> Converter:
-        OPERATORS[domain, name] = Operator(convert, attributes, limits)
+    def register(convert: F) -> F:
+        understood = {*attributes, *_declared_attributes(convert)}
+        OPERATORS[domain, name] = Operator(convert, understood, limits)
         return convert
 
     return register
 
 
-def contrib_operator(
+def contrib_operator[F: Converter](
     name: str,
     inputs: str,
     outputs: str,
@@ -57,12 +94,13 @@ def contrib_operator(
     limits: str = "",
     domain: str = "com.microsoft",
     **attributes: object,
-) -> Callable[[Converter], Converter]:
+) -> Callable[[F], F]:
     """Registers a converter for an operator that ONNX lacks; see `make_schema`."""
 
-    def register(convert: Converter) -> Converter:
-        schema = make_schema(name, domain, inputs, outputs, attributes)
-        OPERATORS[domain, name] = Operator(convert, list(attributes), limits, schema)
+    def register(convert: F) -> F:
+        understood = _declared_attributes(convert) | attributes
+        schema = make_schema(name, domain, inputs, outputs, understood)
+        OPERATORS[domain, name] = Operator(convert, understood, limits, schema)
         return convert
 
     return register

@@ -8,7 +8,7 @@ from onnx.defs import OpSchema
 from pumice._ir.text import ELEMENT_TYPES
 from pumice._onnx.tensors import type_name
 
-_KINDS = {int: "INT", float: "FLOAT", str: "STRING", list: "INTS"}
+_KINDS = {bool: "INT", int: "INT", float: "FLOAT", str: "STRING", list: "INTS"}
 
 
 def make_schema(

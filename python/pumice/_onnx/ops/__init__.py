@@ -1,33 +1,7 @@
-"""Converters, by family. Importing a family registers it."""
+"""Converters, by family. Importing this package registers them."""
 
-from pumice._onnx.ops import (  # noqa: F401
-    activations,
-    arithmetic,
-    attention,
-    constants,
-    control,
-    gather_block_quantized,
-    group_query_attention,
-    indexing,
-    masks,
-    matmul_bnb4,
-    matmul_nbits,
-    microsoft,
-    microsoft_attention,
-    microsoft_quantization,
-    normalization,
-    pools,
-    products,
-    quantization,
-    randomness,
-    recurrent,
-    reductions,
-    regions,
-    resampling,
-    reshaping,
-    selection,
-    sequences,
-    signals,
-    slicing,
-    windows,
-)
+import importlib
+import pkgutil
+
+for _family in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_family.name}")

@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Callable
+from typing import Literal
 
 from pumice._errors import ModelError
 from pumice._ir import arithmetic, functions, text
 from pumice._ir import elementwise as ew
 from pumice._ir.values import Constant, Value
-from pumice._onnx.node import Node
-from pumice._onnx.registry import Converter, operator
+from pumice._onnx.registry import operator
 from pumice._onnx.tensors import element_type
 
 _DIRECT: dict[str, Callable[..., Value]] = {
@@ -22,7 +22,7 @@ _DIRECT: dict[str, Callable[..., Value]] = {
     "Atan": functions.atan,
     "Atanh": functions.atanh,
     "BitwiseAnd": ew.bitwise_and,
-    "BitwiseNot": lambda x: ew.bitwise_xor(x, -1),
+    "BitwiseNot": ew.bitwise_not,
     "BitwiseOr": ew.bitwise_or,
     "BitwiseXor": ew.bitwise_xor,
     "Ceil": ew.ceil,
@@ -42,14 +42,14 @@ _DIRECT: dict[str, Callable[..., Value]] = {
     "Log": ew.log,
     "Log1p": functions.log1p,
     "Max": lambda *terms: functools.reduce(ew.maximum, terms),
-    "Mean": lambda *terms: ew.divide(functools.reduce(ew.add, terms), len(terms)),
+    "Mean": lambda *terms: functools.reduce(ew.add, terms) / len(terms),
     "Min": lambda *terms: functools.reduce(ew.minimum, terms),
     "Mul": ew.multiply,
     "Neg": ew.negate,
-    "Not": ew.logical_not,
+    "Not": ew.bitwise_not,
     "Or": ew.bitwise_or,
     "Pow": arithmetic.power,
-    "Reciprocal": lambda x: ew.divide(1, x),
+    "Reciprocal": lambda x: 1 / x,
     "Round": ew.round_even,
     "Sign": functions.sign,
     "Sin": ew.sin,
@@ -63,51 +63,40 @@ _DIRECT: dict[str, Callable[..., Value]] = {
 }
 
 
-def _direct(function: Callable[..., Value]) -> Converter:
-    return lambda node: function(*node.inputs)
-
-
 for _name, _function in _DIRECT.items():
-    operator(_name)(_direct(_function))
+    operator(_name)(_function)
 
 
-@operator("Mod", "fmod", limits="For floats, the error grows with the quotient.")
-def modulo(node: Node) -> Value:
-    return (ew.remainder if node.choice("fmod", [0, 1]) else ew.modulo)(*node.inputs)
+@operator("Mod", limits="For floats, the error grows with the quotient.")
+def modulo(a: Value, b: Value, *, fmod: Literal[0, 1]) -> Value:
+    return ew.remainder(a, b) if fmod else a % b
 
 
-@operator("IsInf", "detect_negative", "detect_positive")
-def is_infinite(node: Node) -> Value:
-    x = node.inputs[0]
-    wanted = (
-        Constant(node.attribute(f"detect_{side}"), text.BOOL) for side in ("negative", "positive")
-    )
+@operator("IsInf")
+def is_infinite(x: Value, *, detect_negative: bool, detect_positive: bool) -> Value:
     is_negative = ew.less(functions.bits_of(x), 0)
-    return ew.bitwise_and(functions.is_infinite(x), ew.select(is_negative, *wanted))
+    is_wanted = ew.select(is_negative, Constant(detect_negative, text.BOOL), detect_positive)
+    return functions.is_infinite(x) & is_wanted
 
 
-@operator("BitShift", "direction")
-def shift(node: Node) -> Value:
-    is_left = node.choice("direction", ["LEFT", "RIGHT"]) == "LEFT"
-    return arithmetic.shift(node.inputs[0], node.inputs[1], left=is_left)
+@operator("BitShift")
+def shift(x: Value, count: Value, *, direction: Literal["LEFT", "RIGHT"]) -> Value:
+    return arithmetic.shift(x, count, left=direction == "LEFT")
 
 
-@operator("BitCast", "to")
-def bitcast(node: Node) -> Value:
-    x, dtype = node.inputs[0], element_type(node.attribute("to"))
-    if dtype.itemsize != x.dtype.itemsize:
+@operator("BitCast")
+def bitcast(x: Value, *, to: int) -> Value:
+    if (dtype := element_type(to)).itemsize != x.dtype.itemsize:
         raise ModelError(f"{x.dtype} and {dtype} differ in width")
-    if text.BOOL in (x.dtype, dtype):
-        return ew.cast(x, dtype)
     return ew.bitcast(x, dtype)
 
 
 # saturate and round_mode concern only 8-bit floats, which are refused as types.
-@operator("Cast", "to", "saturate", "round_mode")
-def cast(node: Node) -> Value:
-    return ew.cast(node.inputs[0], element_type(node.attribute("to")))
+@operator("Cast", "saturate", "round_mode")
+def cast(x: Value, *, to: int) -> Value:
+    return ew.cast(x, element_type(to))
 
 
 @operator("CastLike", "saturate", "round_mode")
-def cast_like(node: Node) -> Value:
-    return ew.cast(node.inputs[0], node.inputs[1].dtype)
+def cast_like(x: Value, like: Value) -> Value:
+    return ew.cast(x, like.dtype)

@@ -8,9 +8,9 @@ import numpy as np
 
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
-from pumice._ir import indexing, layers, sizes, transformer, views
-from pumice._ir.sizes import Size, describe
-from pumice._ir.text import BOOL, F32, I32, I64, DType
+from pumice._ir import indexing, sizes, transformer, views
+from pumice._ir.sizes import Size
+from pumice._ir.text import BOOL, I32, I64, DType
 from pumice._ir.values import Constant, Value
 from pumice._onnx.node import Node, static
 from pumice._onnx.registry import operator
@@ -26,8 +26,8 @@ def attention(node: Node) -> list[Value]:
     query = split_heads(node.inputs[0], node.attribute("q_num_heads"))
     key, value = (split_heads(x, node.attribute("kv_num_heads")) for x in node.inputs[1:3])
     key, value, past = append_to_past(node, key, value)
-    scale = node.attribute("scale", default_scale(query))
-    stores_scores = node.attribute("softcap") > 0 or any(node.outputs[3:])
+    scale, cap = node.attribute("scale", default_scale(query)), node.attribute("softcap")
+    stores_scores = cap > 0 or any(node.outputs[3:])
     # With a count of keys, the causal offset may be negative, which only a mask can say.
     by_mask = stores_scores or node.optional("nonpad_kv_seqlen") is not None
     causal = bool(node.attribute("is_causal")) and not by_mask
@@ -35,19 +35,18 @@ def attention(node: Node) -> list[Value]:
     y = attend(query, key, ew.cast(value, query.dtype), scale, mask, past if causal else None)
     scores: list[Value] = []
     if stores_scores:
-        y, steps = attend_in_steps(query, key, value, scale, mask, node.attribute("softcap"))
+        y, steps = transformer.attention_in_steps(query, key, value, scale, mask, cap=cap)
         scores = [ew.cast(steps[node.choice("qk_matmul_output_mode", range(4))], query.dtype)]
     return [merge_heads(y) if node.inputs[0].rank == 3 else y, key, value, *scores]
 
 
-@operator(
-    "RotaryEmbedding", "interleaved", "num_heads", "rotary_embedding_dim", limits="Not float64."
-)
-def rotary_embedding(node: Node) -> Value:
-    x, cos, sin = node.inputs[:3]
-    if positions := node.optional("position_ids"):
+@operator("RotaryEmbedding", "interleaved", "rotary_embedding_dim", limits="Not float64.")
+def rotary_embedding(
+    node: Node, x: Value, cos: Value, sin: Value, positions: Value | None, *, num_heads: int | None
+) -> Value:
+    if positions:
         cos, sin = (look_up_angles(table, positions) for table in (cos, sin))
-    return rotate_heads(node, x, node.attribute("num_heads"), cos, sin)
+    return rotate_heads(node, x, num_heads, cos, sin)
 
 
 def split_heads(x: Value, heads: int | None) -> Value:
@@ -56,7 +55,7 @@ def split_heads(x: Value, heads: int | None) -> Value:
         return x
     depth = sizes.divide_exactly(x.shape[2:], [heads]) if x.rank == 3 and heads else None
     if depth is None or not heads:
-        raise ModelError(f"cannot split {describe(x.shape)} into {heads or 0} heads")
+        raise ModelError(f"cannot split {x} into {heads or 0} heads")
     return views.transpose(views.split_axis(x, 2, [heads, depth]), [0, 2, 1, 3])
 
 
@@ -100,7 +99,7 @@ def sum_masks(masks: Iterable[Value | None]) -> Value | None:
 
 def look_up_angles(table: Value, positions: Value) -> Value:
     if table.rank != 2 or positions.rank != 2:
-        found = f"{describe(table.shape)} and {describe(positions.shape)}"
+        found = f"{table} and {positions}"
         raise ModelError(f"expected a cache and positions of two axes each, found {found}")
     return indexing.take(table, positions, 0)
 
@@ -116,9 +115,7 @@ def rotate_heads(node: Node, x: Value, count: int | None, cos: Value, sin: Value
 def rotate(heads: Value, cos: Value, sin: Value, turned: int, interleaved: bool) -> Value:
     depth = static(heads.shape[3], "the size of a head")
     if not 0 < turned <= depth or {angles.shape[2:] for angles in (cos, sin)} != {(turned // 2,)}:
-        raise ModelError(
-            f"angles of {describe(cos.shape)} cannot turn {turned} of {depth} elements"
-        )
+        raise ModelError(f"angles of {cos} cannot turn {turned} of {depth} elements")
     cos, sin = (views.add_axis(angles, 1) for angles in (cos, sin))
     start = views.slice_axes(heads, {3: (0, 1, turned)})
     y = transformer.rotary(start, cos, sin, interleaved=interleaved)
@@ -137,8 +134,8 @@ def _build_mask(
             raise ModelError("nonpad_kv_seqlen cannot go with past_key")
         counts = views.along(counts, 0, 4)
         rules.append(ew.less(columns, counts))
-        offset = ew.subtract(counts, indexing.size(query.shape[2], I64))
-    ahead = ew.subtract(columns, ew.add(indexing.positions(query.shape[2], 2, 4, I64), offset))
+        offset = counts - indexing.size(query.shape[2], I64)
+    ahead = columns - (indexing.positions(query.shape[2], 2, 4, I64) + offset)
     if node.attribute("is_causal") and not causal_elsewhere:
         rules.append(ew.less_equal(ahead, 0))
     if (left := node.attribute("left_window_size", -1)) >= 0:
@@ -155,26 +152,3 @@ def _pad_mask(mask: Value, keys: Size, dtype: DType) -> Value:
     mask = additive_mask(mask, dtype) if mask.dtype == BOOL else ew.cast(mask, dtype)
     missing = static(keys - mask.shape[-1], "the number of keys past the mask") if mask.rank else 0
     return views.pad_axis(mask, mask.rank - 1, 0, max(missing, 0), np.array(-np.inf, dtype))
-
-
-def attend_in_steps(
-    query: Value, key: Value, value: Value, scale: float, mask: Value | None, cap: float
-) -> tuple[Value, list[Value]]:
-    """The result, and the scores after each step."""
-    batch, heads, queries, _ = query.shape
-    groups, keys = key.shape[1:3]
-    rows = [batch, groups, sizes.divide_exactly([heads, queries], [groups]) or 0]
-    stacked = views.reshape(query, [*rows, query.shape[3]])
-    product = layers.matmul(stacked, key, transpose_rhs=True, dtype=F32)
-    scaled = capped = ew.multiply(views.reshape(product, [batch, heads, queries, keys]), scale)
-    if cap > 0:
-        capped = ew.multiply(ew.activation("tanh", ew.divide(scaled, cap)), cap)
-    masked = ew.add(capped, ew.cast(mask, F32)) if mask else capped
-    weights = layers.softmax(masked, 3)
-    if mask:
-        sees_nothing = ew.equal(layers.reduce("max", masked, [3], keep_axes=True), -math.inf)
-        weights = ew.select(sees_nothing, 0, weights)
-    stacked = views.reshape(ew.cast(weights, query.dtype), [*rows, keys])
-    y = layers.matmul(stacked, ew.cast(value, query.dtype))
-    steps = [scaled, capped, masked, weights]
-    return views.reshape(y, [batch, heads, queries, value.shape[3]]), steps

@@ -54,8 +54,8 @@ def make_range(node: Node) -> Value:
         steps: Value = Constant(np.arange(count), step.dtype)
     else:
         steps = indexing.positions(count, dtype=step.dtype)
-    steps = steps if node.number("delta") == 1 else ew.multiply(steps, step)
-    return ew.cast(steps if node.number("start") == 0 else ew.add(steps, first), start.dtype)
+    steps = steps if node.number("delta") == 1 else steps * step
+    return ew.cast(steps if node.number("start") == 0 else steps + first, start.dtype)
 
 
 def _counts_up(start: Known, delta: Known) -> bool:
@@ -65,16 +65,14 @@ def _counts_up(start: Known, delta: Known) -> bool:
 
 def _measure_range(node: Node, start: Value, limit: Value, delta: Value) -> Value:
     first, step = ew.widen(start), ew.widen(delta)
-    span = ew.subtract(ew.widen(limit), first)
+    span = ew.widen(limit) - first
     if text.is_float(step.dtype):
-        count = ew.cast(ew.ceil(ew.divide(span, step)), text.I64)
+        count = ew.cast(ew.ceil(span / step), text.I64)
     else:
-        count = ew.add(
-            ew.divide(span, step), ew.cast(ew.not_equal(ew.remainder(span, step), 0), step.dtype)
-        )
+        count = span / step + ew.cast(ew.not_equal(ew.remainder(span, step), 0), step.dtype)
         count = ew.select(ew.equal(ew.less(span, 0), ew.less(step, 0)), count, 0)
     steps = indexing.positions(node.measure_count(ew.maximum(count, 0)), dtype=step.dtype)
-    return ew.cast(ew.add(ew.multiply(steps, step), first), start.dtype)
+    return ew.cast(steps * step + first, start.dtype)
 
 
 def _count_range(start: Any, limit: Any, delta: Any) -> Size:
@@ -89,25 +87,23 @@ def _count_range(start: Any, limit: Any, delta: Any) -> Size:
     return sizes.maximum(ratios.to_size(count), 0)
 
 
-@operator("Shape", "start", "end", limits="Folded at import.")
-def shape(node: Node) -> Value:
-    chosen = node.inputs[0].shape[node.attribute("start") : node.attribute("end")]
-    return Constant(np.array(chosen, dtype=object), text.I64)
+@operator("Shape", limits="Folded at import.")
+def shape(x: Value, *, start: int | None, end: int | None) -> Value:
+    return Constant(np.array(x.shape[start:end], dtype=object), text.I64)
 
 
 @operator("Size", limits="Folded at import.")
-def size(node: Node) -> Value:
-    return Constant(sizes.product(node.inputs[0].shape), text.I64)
+def size(x: Value) -> Value:
+    return Constant(sizes.product(x.shape), text.I64)
 
 
 @operator("Identity")
-def identity(node: Node) -> Value:
-    return node.inputs[0]
+def identity(x: Value) -> Value:
+    return x
 
 
 @operator("Dropout", "ratio", "seed", limits="Not in training mode.")
-def dropout(node: Node) -> list[Value]:
+def dropout(node: Node, x: Value) -> list[Value]:
     if node.scalar("training_mode"):
         raise UnsupportedError("training mode is not supported")
-    x = node.inputs[0]
-    return [x, views.broadcast(Constant(True, text.BOOL), x.shape)]
+    return [x, views.full(x.shape, True, text.BOOL)]

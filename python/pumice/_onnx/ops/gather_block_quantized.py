@@ -4,7 +4,7 @@ import numpy as np
 
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
-from pumice._ir import indexing, quantized, resampling, text, views
+from pumice._ir import indexing, quantized, text, views
 from pumice._ir.axes import wrap_axis
 from pumice._ir.sizes import Shape, describe
 from pumice._ir.text import F32, I32
@@ -41,7 +41,7 @@ def gather_block_quantized(node: Node) -> Value:
     def spread(parameter: Value) -> Value:
         if gathered == blocked:
             return parameter
-        copies = resampling.repeat_each(parameter, blocked, block)
+        copies = views.repeat_each(parameter, blocked, block)
         return indexing.truncate(copies, blocked, shape[blocked])
 
     codes = _take_codes(_as_tied_codes(data), rows, gathered, bits, shape)

@@ -2,9 +2,9 @@
 
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import elementwise as ew
-from pumice._ir import indexing, sizes, transformer, views
+from pumice._ir import indexing, sizes, slicing, transformer, views
 from pumice._ir.module import State
-from pumice._ir.sizes import Size, describe
+from pumice._ir.sizes import Size
 from pumice._ir.text import I32
 from pumice._ir.values import Known, Value
 from pumice._onnx.node import Node, static
@@ -54,7 +54,7 @@ def group_query_attention(node: Node) -> list[Value]:
     query, key = _normalize(node, query, "q_norm_weight"), _normalize(node, key, "k_norm_weight")
     batch, _, count, _ = query.shape
     start = _count_past(node, batch, count)
-    positions = ew.add(views.along(start, 0, 2), indexing.positions(count, 1, 2))
+    positions = views.along(start, 0, 2) + indexing.positions(count, 1, 2)
     if node.attribute("do_rotary"):
         query, key = _rotate(node, [query, key], _read_positions(node, count) or positions)
     slots = views.reshape(positions, [batch, 1, count, 1])
@@ -64,10 +64,12 @@ def group_query_attention(node: Node) -> list[Value]:
     columns = indexing.positions(key.shape[2], 3, 4)
     masks = [_read_bias(node, columns)]
     if (window := node.attribute("local_window_size")) >= 0:
-        masks.append(heads.additive_mask(ew.less(ew.subtract(slots, columns), window), query.dtype))
+        masks.append(heads.additive_mask(ew.less(slots - columns, window), query.dtype))
     if (cap := node.attribute("softcap")) > 0:
-        masks.append(heads.additive_mask(ew.less_equal(columns, slots), query.dtype))
-        y, _ = heads.attend_in_steps(query, key, value, scale, heads.sum_masks(masks), cap)
+        mask = heads.sum_masks(
+            [*masks, heads.additive_mask(ew.less_equal(columns, slots), query.dtype)]
+        )
+        y, _ = transformer.attention_in_steps(query, key, value, scale, mask, cap=cap)
     else:
         mask = heads.sum_masks(masks)
         y = transformer.attention(
@@ -85,21 +87,20 @@ def _read_heads(node: Node) -> list[Value]:
     if len(parts) == 1:
         depth = static(heads.split_heads(parts[0], sum(counts)).shape[3], "the size of a head")
         # Slice the columns before splitting heads, so that the compiler sees three projections.
-        cuts = [(sum(counts[:i]) * depth, 1, counts[i] * depth) for i in range(3)]
-        parts = [views.slice_axes(parts[0], {2: cut}) for cut in cuts]
+        parts = slicing.split(parts[0], 2, [count * depth for count in counts])
     return [heads.split_heads(x, count) for x, count in zip(parts, counts, strict=True)]
 
 
 def _normalize(node: Node, x: Value, name: str) -> Value:
     if (scale := node.optional(name)) is None:
         return x
-    return ew.multiply(transformer.norm("rms", x, [3], node.attribute("qk_norm_epsilon")), scale)
+    return transformer.norm("rms", x, [3], node.attribute("qk_norm_epsilon")) * scale
 
 
 def _count_past(node: Node, batch: Size, count: Size) -> Value:
     """How many tokens came before. `seqlens_k` is the last one's position, padding aside."""
     last = ew.cast(views.reshape(node.required("seqlens_k"), [batch]), I32)
-    return ew.maximum(ew.subtract(last, indexing.size(count - 1)), 0)
+    return ew.maximum(last - indexing.size(count - 1), 0)
 
 
 def _read_positions(node: Node, count: Size) -> Value | None:
@@ -107,10 +108,10 @@ def _read_positions(node: Node, count: Size) -> Value | None:
     if (given := node.optional("position_ids")) is None:
         return None
     if given.rank != 2:
-        raise ModelError(f"expected position_ids of two axes, found {describe(given.shape)}")
+        raise ModelError(f"expected position_ids of two axes, found {given}")
     total = ew.cast(views.reshape(node.required("total_sequence_length"), []), I32)
     first = views.slice_axes(given, {0: (0, 1, 1), 1: (0, 1, 1)})
-    counted = ew.add(first, indexing.positions(count, 1, 2, given.dtype))
+    counted = first + indexing.positions(count, 1, 2, given.dtype)
     if given.shape[1] == 1:
         given = views.broadcast(given, (given.shape[0], count))
     return ew.select(ew.equal(total, indexing.size(count)), counted, given)
@@ -130,7 +131,7 @@ def _append(node: Node, name: str, new: Value, slots: Value) -> Value:
     if past is None:
         return new
     if past.rank != 4 or past.dtype != new.dtype:
-        found = f"{past.dtype} {describe(past.shape)}"
+        found = f"{past.dtype} {past}"
         raise ModelError(f"expected input {name!r} to be {new.dtype} of four axes, found {found}")
     if not isinstance(past, State) and not _has_room(node, past.shape[2]):
         past = views.concat([past, new], 2)
@@ -151,5 +152,5 @@ def _read_bias(node: Node, columns: Value) -> Value | None:
     if bias is None or bias.shape[3:] == columns.shape[3:]:
         return bias
     if bias.rank != 4:
-        raise ModelError(f"expected an attention_bias of four axes, found {describe(bias.shape)}")
+        raise ModelError(f"expected an attention_bias of four axes, found {bias}")
     return indexing.gather(bias, ew.minimum(columns, indexing.size(bias.shape[3] - 1)), 3)

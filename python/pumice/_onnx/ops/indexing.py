@@ -1,5 +1,7 @@
 """Operators that read or write at indices. One that is out of range fails the run."""
 
+from typing import Literal
+
 from pumice._errors import ModelError
 from pumice._ir import elements, indexing, sizes, views
 from pumice._ir import elementwise as ew
@@ -10,33 +12,25 @@ from pumice._ir.values import Value
 from pumice._onnx.node import Node
 from pumice._onnx.registry import operator
 
-_REDUCTIONS = {
-    "none": None,
-    "add": "sum",
-    "mul": "product",
-    "max": "max",
-    "min": "min",
-    "mean": "mean",
-}
+_Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
+
+# Where the library has another name.
+_REDUCTIONS = {"none": None, "add": "sum", "mul": "product"}
 
 
-@operator("Gather", "axis")
-def gather(node: Node) -> Value:
-    x, indices = node.inputs
-    axis = wrap_axis(node.attribute("axis"), x.rank)
-    return elements.take(x, indices, axis, node.outputs[0])
+@operator("Gather")
+def gather(node: Node, x: Value, indices: Value, *, axis: int) -> Value:
+    return elements.take(x, indices, wrap_axis(axis, x.rank), node.outputs[0])
 
 
-@operator("GatherElements", "axis")
-def gather_elements(node: Node) -> Value:
-    x, indices = node.inputs
-    axis = wrap_axis(node.attribute("axis"), x.rank)
-    return elements.gather(x, indices, axis)
+@operator("GatherElements")
+def gather_elements(x: Value, indices: Value, *, axis: int) -> Value:
+    return elements.gather(x, indices, wrap_axis(axis, x.rank))
 
 
-@operator("GatherND", "batch_dims")
-def gather_nd(node: Node) -> Value:
-    (x, indices), batch = node.inputs, node.attribute("batch_dims")
+@operator("GatherND")
+def gather_nd(x: Value, indices: Value, *, batch_dims: int) -> Value:
+    batch = batch_dims or 0
     stop = _count_indexed_axes(x, indices, batch)
     flat = _flatten_indices(indices, x.shape[batch:stop])
     rest = x.shape[stop:]
@@ -45,62 +39,49 @@ def gather_nd(node: Node) -> Value:
     return views.split_axis(taken, batch, flat.shape[batch:])
 
 
-@operator("ScatterElements", "axis", "reduction")
-def scatter_elements(node: Node) -> Value:
-    x, indices, updates = node.inputs
-    axis = wrap_axis(node.attribute("axis"), x.rank)
+@operator("ScatterElements")
+def scatter_elements(
+    x: Value, indices: Value, updates: Value, *, axis: int, reduction: _Reduction
+) -> Value:
     if indices.shape != updates.shape:
-        raise ModelError(
-            f"the indices {describe(indices.shape)} and updates {describe(updates.shape)} differ"
-        )
-    return elements.scatter(x, indices, updates, axis, _read_reduction(node))
+        raise ModelError(f"the indices {indices} and updates {updates} differ")
+    kind = _REDUCTIONS.get(reduction, reduction)
+    return elements.scatter(x, indices, updates, wrap_axis(axis, x.rank), kind)
 
 
-@operator("ScatterND", "reduction")
-def scatter_nd(node: Node) -> Value:
-    x, indices, updates = node.inputs
+@operator("ScatterND")
+def scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: _Reduction) -> Value:
     stop = _count_indexed_axes(x, indices, 0)
     flat = _flatten_indices(indices, x.shape[:stop])
     if updates.shape != (wanted := (*flat.shape, *x.shape[stop:])):
-        raise ModelError(f"expected updates {describe(wanted)}, found {describe(updates.shape)}")
+        raise ModelError(f"expected updates {describe(wanted)}, found {updates}")
     rows, new_rows = views.merge_axes(x, 0, stop), views.merge_axes(updates, 0, flat.rank)
-    return views.reshape(
-        elements.scatter_whole(
-            rows, views.along(flat, 0, rows.rank), new_rows, 0, _read_reduction(node)
-        ),
-        x.shape,
-    )
+    places, kind = views.along(flat, 0, rows.rank), _REDUCTIONS.get(reduction, reduction)
+    return views.reshape(elements.scatter_whole(rows, places, new_rows, 0, kind), x.shape)
 
 
-@operator("TensorScatter", "axis", "mode")
-def tensor_scatter(node: Node) -> Value:
-    cache, update = node.inputs[:2]
-    axis = wrap_axis(node.attribute("axis"), cache.rank)
-    if axis == 0 or update.rank != cache.rank:
-        raise ModelError(
-            f"cannot write {describe(update.shape)} along axis {axis} of {describe(cache.shape)}"
-        )
-    indices = indexing.positions(update.shape[axis], axis, cache.rank, I64)
-    if starts := node.optional("write_indices"):
-        indices = ew.add(indices, views.along(starts, 0, cache.rank))
-    if node.choice("mode", ["linear", "circular"]) == "circular":
-        indices = ew.modulo(indices, indexing.size(cache.shape[axis], I64))
-    return indexing.scatter(cache, indices, update, axis)
+@operator("TensorScatter")
+def tensor_scatter(
+    x: Value, update: Value, starts: Value | None, *, axis: int, mode: Literal["linear", "circular"]
+) -> Value:
+    if (axis := wrap_axis(axis, x.rank)) == 0 or update.rank != x.rank:
+        raise ModelError(f"cannot write {update} along axis {axis} of {x}")
+    indices = indexing.positions(update.shape[axis], axis, x.rank, I64)
+    if starts:
+        indices += views.along(starts, 0, x.rank)
+    if mode == "circular":
+        indices %= indexing.size(x.shape[axis], I64)
+    return indexing.scatter(x, indices, update, axis)
 
 
-@operator("ReverseSequence", "batch_axis", "time_axis")
-def reverse_sequence(node: Node) -> Value:
-    x, lengths = node.inputs
-    time, batch = (wrap_axis(node.attribute(f"{name}_axis"), x.rank) for name in ("time", "batch"))
+@operator("ReverseSequence")
+def reverse_sequence(x: Value, lengths: Value, *, time_axis: int, batch_axis: int) -> Value:
+    time, batch = wrap_axis(time_axis, x.rank), wrap_axis(batch_axis, x.rank)
     if time == batch or lengths.shape != (x.shape[batch],):
-        raise ModelError(
-            f"the lengths {describe(lengths.shape)} do not fit axis {batch} of {describe(x.shape)}"
-        )
-    steps, ends = (
-        indexing.positions(x.shape[time], time, x.rank, I64),
-        views.along(lengths, batch, x.rank),
-    )
-    mirrored = ew.subtract(ew.subtract(ends, 1), steps)
+        raise ModelError(f"the lengths {lengths} do not fit axis {batch} of {x}")
+    steps = indexing.positions(x.shape[time], time, x.rank, I64)
+    ends = views.along(lengths, batch, x.rank)
+    mirrored = ends - 1 - steps
     return indexing.gather(x, ew.select(ew.less(steps, ends), mirrored, steps), time)
 
 
@@ -110,14 +91,10 @@ def _count_indexed_axes(x: Value, indices: Value, batch: int) -> int:
         depth = indices.shape[-1]
         if isinstance(depth, int) and batch + depth <= x.rank:
             return batch + depth
-    raise ModelError(f"the indices {describe(indices.shape)} do not fit {describe(x.shape)}")
+    raise ModelError(f"the indices {indices} do not fit {x}")
 
 
 def _flatten_indices(indices: Value, shape: Shape) -> Value:
     """The tuples along the last axis become positions."""
     flat = elements.flatten_indices(views.unstack(indices, indices.rank - 1), shape)
     return views.broadcast(flat, indices.shape[:-1])
-
-
-def _read_reduction(node: Node) -> str | None:
-    return _REDUCTIONS[node.choice("reduction", list(_REDUCTIONS))]

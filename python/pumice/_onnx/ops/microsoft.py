@@ -1,42 +1,37 @@
 """The norms, activations and products that ONNX Runtime's optimizer fuses, taken apart again."""
 
 from collections.abc import Callable
+from functools import partial
 
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
-from pumice._ir import indexing, layers, transformer, views
+from pumice._ir import indexing, layers, slicing, transformer, views
 from pumice._ir.axes import wrap_axis
 from pumice._ir.normalization import group_norm, scale_and_shift
-from pumice._ir.sizes import describe
 from pumice._ir.text import I32
 from pumice._ir.values import Constant, Value
 from pumice._onnx.node import Node, static
 from pumice._onnx.registry import contrib_operator
 
-_SKIP_OUTPUTS = "output mean? inv_std_var? input_skip_bias_sum?"
-_NO_STATISTICS = "No mean or inv_std_var."
+
+def _skip_norm(
+    kind: str, node: Node, x: Value, skip: Value, *, epsilon: float = 1e-12
+) -> list[Value | None]:
+    total = layers.add_bias(x, node.optional("bias")) + views.broadcast(skip, x.shape)
+    y = transformer.norm(kind, total, [wrap_axis(-1, x.rank)], epsilon)
+    return [scale_and_shift(y, node.required("gamma"), node.optional("beta")), None, None, total]
 
 
-@contrib_operator(
-    "SkipLayerNormalization",
-    "input skip gamma beta? bias?",
-    _SKIP_OUTPUTS,
-    limits=_NO_STATISTICS,
-    epsilon=1e-12,
-)
-def skip_layer_normalization(node: Node) -> list[Value | None]:
-    return _skip_norm("layer", node)
-
-
-@contrib_operator(
-    "SkipSimplifiedLayerNormalization",
-    "input skip gamma bias?",
-    _SKIP_OUTPUTS,
-    limits=_NO_STATISTICS,
-    epsilon=1e-12,
-)
-def skip_rms_normalization(node: Node) -> list[Value | None]:
-    return _skip_norm("rms", node)
+for _name, _inputs, _kind in [
+    ("SkipLayerNormalization", "input skip gamma beta? bias?", "layer"),
+    ("SkipSimplifiedLayerNormalization", "input skip gamma bias?", "rms"),
+]:
+    contrib_operator(
+        _name,
+        _inputs,
+        "output mean? inv_std_var? input_skip_bias_sum?",
+        limits="No mean or inv_std_var.",
+    )(partial(_skip_norm, _kind))
 
 
 @contrib_operator(
@@ -56,12 +51,9 @@ def embed_and_normalize(node: Node, read: Callable[[str], Value]) -> list[Value]
     words, mask = node.inputs[0], node.optional("mask")
     _check_rank(words, 2)
     positions = node.optional("position_ids") or indexing.positions(words.shape[1], 1, 2)
-    total = ew.add(
-        _embed(read("word_embedding"), words),
-        _embed(read("position_embedding"), positions),
-    )
+    total = _embed(read("word_embedding"), words) + _embed(read("position_embedding"), positions)
     if segments := node.optional("segment_ids"):
-        total = ew.add(total, _embed(read("segment_embedding"), segments))
+        total = total + _embed(read("segment_embedding"), segments)
     mask = views.broadcast(mask or Constant(0, I32), words.shape)
     lengths = layers.reduce("sum", ew.cast(ew.equal(mask, 1), I32), [1])
     y = transformer.norm("layer", total, [total.rank - 1], node.attribute("epsilon"))
@@ -71,8 +63,7 @@ def embed_and_normalize(node: Node, read: Callable[[str], Value]) -> list[Value]
 @contrib_operator(
     "GroupNorm", "X gamma beta", "Y", activation=int, groups=int, channels_last=1, epsilon=1e-5
 )
-def group_normalization(node: Node) -> Value:
-    x, scale, bias = node.inputs
+def group_normalization(node: Node, x: Value, scale: Value, bias: Value) -> Value:
     _check_rank(x, 4)
     channels = 3 if node.attribute("channels_last") else 1
     scale, bias = (ew.cast(item, x.dtype) for item in (scale, bias))
@@ -84,41 +75,39 @@ def group_normalization(node: Node) -> Value:
 
 @contrib_operator("Gelu", "X", "Y")
 @contrib_operator("BiasGelu", "X bias", "Y")
-def gelu(node: Node) -> Value:
-    return ew.activation("gelu", add_bias(node.inputs[0], node))
+def gelu(x: Value, bias: Value | None) -> Value:
+    return ew.activation("gelu", layers.add_bias(x, bias))
 
 
 @contrib_operator("FastGelu", "X bias?", "Y")
-def fast_gelu(node: Node) -> Value:
-    return ew.activation("gelu_tanh", add_bias(node.inputs[0], node))
+def fast_gelu(x: Value, bias: Value | None) -> Value:
+    return ew.activation("gelu_tanh", layers.add_bias(x, bias))
 
 
 @contrib_operator("GemmFastGelu", "X W bias?", "Y")
-def gemm_fast_gelu(node: Node) -> Value:
-    return ew.activation("gelu_tanh", add_bias(layers.multiply_matrices(*node.inputs[:2]), node))
+def gemm_fast_gelu(x: Value, weights: Value, bias: Value | None) -> Value:
+    return ew.activation("gelu_tanh", layers.add_bias(layers.multiply_matrices(x, weights), bias))
 
 
-@contrib_operator("QuickGelu", "X", "Y", alpha=1.702)
-def quick_gelu(node: Node) -> Value:
-    x, alpha = node.inputs[0], node.attribute("alpha")
+@contrib_operator("QuickGelu", "X", "Y")
+def quick_gelu(x: Value, *, alpha: float = 1.702) -> Value:
     # The optimizer writes SiLU as this with an alpha of 1.
-    return ew.multiply(x, ew.activation("sigmoid", x if alpha == 1 else ew.multiply(x, alpha)))
+    return x * ew.activation("sigmoid", x if alpha == 1 else x * alpha)
 
 
 @contrib_operator("BiasSplitGelu", "X bias", "Y")
-def bias_split_gelu(node: Node) -> Value:
-    _check_rank(node.inputs[0], 3)
-    x = add_bias(node.inputs[0], node)
+def bias_split_gelu(x: Value, bias: Value) -> Value:
+    _check_rank(x, 3)
     half, odd = divmod(static(x.shape[2], "the size to split"), 2)
     if odd:
-        raise ModelError(f"cannot halve the last axis of {describe(x.shape)}")
-    left, right = (views.slice_axes(x, {2: (start, 1, half)}) for start in (0, half))
-    return ew.multiply(left, ew.activation("gelu", right))
+        raise ModelError(f"cannot halve the last axis of {x}")
+    left, right = slicing.split(layers.add_bias(x, bias), 2, [half, half])
+    return left * ew.activation("gelu", right)
 
 
 @contrib_operator("BiasAdd", "X bias skip", "Y")
-def bias_add(node: Node) -> Value:
-    return ew.add(add_bias(node.inputs[0], node), node.inputs[2])
+def bias_add(x: Value, bias: Value, skip: Value) -> Value:
+    return layers.add_bias(x, bias) + skip
 
 
 @contrib_operator(
@@ -130,26 +119,10 @@ def fused_matmul(node: Node) -> Value:
         if x.rank > 2 and node.attribute(f"transBatch{name}"):
             x = views.move_axis(x, 0, x.rank - 2)
         if x.rank > 1 and node.attribute(f"trans{name}"):
-            x = views.move_axis(x, x.rank - 2, x.rank - 1)
+            x = views.transpose_matrices(x)
         operands.append(x)
     y, alpha = layers.multiply_matrices(*operands), node.attribute("alpha")
-    return y if alpha == 1 else ew.multiply(y, alpha)
-
-
-def _skip_norm(kind: str, node: Node) -> list[Value | None]:
-    x, skip = node.inputs[:2]
-    total = ew.add(add_bias(x, node), views.broadcast(skip, x.shape))
-    return [_normalize(kind, total, node), None, None, total]
-
-
-def _normalize(kind: str, x: Value, node: Node) -> Value:
-    y = transformer.norm(kind, x, [wrap_axis(-1, x.rank)], node.attribute("epsilon"))
-    return scale_and_shift(y, node.required("gamma"), node.optional("beta"))
-
-
-def add_bias(x: Value, node: Node) -> Value:
-    bias = node.optional("bias")
-    return ew.add(x, views.broadcast(bias, x.shape, fold=False)) if bias else x
+    return y if alpha == 1 else y * alpha
 
 
 def _embed(table: Value, indices: Value) -> Value:
@@ -159,4 +132,4 @@ def _embed(table: Value, indices: Value) -> Value:
 
 def _check_rank(x: Value, rank: int) -> None:
     if x.rank != rank:
-        raise ModelError(f"expected {rank} axes, found {describe(x.shape)}")
+        raise ModelError(f"expected {rank} axes, found {x}")

@@ -2,8 +2,8 @@
 
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import elementwise as ew
-from pumice._ir import indexing, layers, sizes, views
-from pumice._ir.sizes import Size, describe
+from pumice._ir import indexing, layers, sizes, slicing, views
+from pumice._ir.sizes import Size
 from pumice._ir.text import F16
 from pumice._ir.values import Value
 from pumice._onnx.node import Node, static
@@ -25,29 +25,26 @@ from pumice._onnx.registry import contrib_operator
     scale=0.0,
     unidirectional=0,
 )
-def attention(node: Node) -> list[Value]:
-    return attend_to_projection(node, layers.dense(*node.inputs[:2]))
+def attention(node: Node, x: Value, weights: Value) -> list[Value]:
+    return attend_to_projection(node, layers.dense(x, weights))
 
 
 def attend_to_projection(node: Node, projected: Value) -> list[Value]:
     """`projected` holds the queries, keys and values side by side, before their bias."""
     node.choice("do_rotary", [0])
     node.choice("past_present_share_buffer", [0])
-    if bias := node.optional("bias"):
-        projected = ew.add(projected, views.broadcast(bias, projected.shape, fold=False))
+    projected = layers.add_bias(projected, node.optional("bias"))
     third = static(projected.shape[-1], "the hidden size") // 3
     parts = _split(projected, node.attribute("qkv_hidden_sizes") or [third] * 3)
     query, key, value = (heads.split_heads(part, node.attribute("num_heads")) for part in parts)
     if past := node.optional("past"):
         if past.rank != 5 or past.shape[0] != 2:
-            raise ModelError(f"expected past keys and values, found {describe(past.shape)}")
+            raise ModelError(f"expected past keys and values, found {past}")
         past_key, past_value = views.unstack(past, 0)
         key, value = views.concat([past_key, key], 2), views.concat([past_value, value], 2)
     earlier = past.shape[3] if past else 0
     y = _attend(node, query, key, value, node.optional("mask_index"), earlier)
-    if not any(node.outputs[1:]):
-        return [y]
-    return [y, views.concat([views.add_axis(x, 0) for x in (key, value)], 0)]
+    return [y, views.stack([key, value], 0)] if any(node.outputs[1:]) else [y]
 
 
 @contrib_operator(
@@ -68,12 +65,12 @@ def multi_head_attention(node: Node) -> list[Value]:
     query, key, value = (heads.split_heads(part, node.attribute("num_heads")) for part in parts)
     if bias := node.optional("bias"):
         widths = [static(x.shape[1] * x.shape[3], "the hidden size") for x in (query, key, value)]
-        biases = (views.reshape(b, [1, 1, *b.shape]) for b in _split(bias, widths))
+        biases = (views.with_rank(b, b.rank + 2) for b in _split(bias, widths))
         shifts = [heads.split_heads(b, node.attribute("num_heads")) for b in biases]
-        query = ew.add(query, shifts[0])
+        query = query + shifts[0]
         # Keys and values that come with their heads were projected, with the bias, earlier.
         if parts[1].rank == 3:
-            key, value = ew.add(key, shifts[1]), ew.add(value, shifts[2])
+            key, value = key + shifts[1], value + shifts[2]
     key, value, past = heads.append_to_past(node, key, value)
     return [_attend(node, query, key, value, node.optional("key_padding_mask"), past), key, value]
 
@@ -89,14 +86,13 @@ def multi_head_attention(node: Node) -> list[Value]:
     rotary_embedding_dim=0,
     scale=1.0,
 )
-def rotary_embedding(node: Node) -> Value:
+def rotary_embedding(node: Node, x: Value, positions: Value, cos: Value, sin: Value) -> Value:
     node.choice("is_packed_batching", [0])
     node.choice("scale", [1.0])
-    x, positions, cos, sin = node.inputs
     if x.rank not in (3, 4):
-        raise ModelError(f"expected 3 or 4 axes, found {describe(x.shape)}")
+        raise ModelError(f"expected 3 or 4 axes, found {x}")
     if positions.shape in [(), (1,)]:
-        positions = ew.add(positions, indexing.positions(x.shape[-2], 1, 2, positions.dtype))
+        positions = positions + indexing.positions(x.shape[-2], 1, 2, positions.dtype)
     cos, sin = (heads.look_up_angles(table, positions) for table in (cos, sin))
     count = node.attribute("num_heads") or sizes.divide_exactly(x.shape[-1:], [2, cos.shape[2]])
     return heads.rotate_heads(node, x, static(count or 0, "the number of heads"), cos, sin)
@@ -132,8 +128,8 @@ def _read_padding(mask: Value, batch: Size, keys: Size) -> Value:
         return ew.less(columns, views.along(mask, 0, 4))
     if mask.shape == (2 * batch,):
         end, start = views.unstack(views.reshape(mask, [2, batch, 1, 1, 1]), 0)
-        return ew.bitwise_and(ew.less_equal(start, columns), ew.less(columns, end))
-    raise UnsupportedError(f"a mask of {describe(mask.shape)} is not supported")
+        return ew.less_equal(start, columns) & ew.less(columns, end)
+    raise UnsupportedError(f"a mask of {mask} is not supported")
 
 
 def _unpack(node: Node) -> list[Value]:
@@ -143,14 +139,11 @@ def _unpack(node: Node) -> list[Value]:
     if count == 1:
         return [*alone, last]
     if last.rank != 5 or last.shape[3] != count:
-        raise ModelError(f"expected {count} tensors packed on axis 3, found {describe(last.shape)}")
+        raise ModelError(f"expected {count} tensors packed on axis 3, found {last}")
     return [*alone, *(views.merge_axes(part, 2, 4) for part in views.unstack(last, 3))]
 
 
 def _split(x: Value, widths: list[int]) -> list[Value]:
     if len(widths) != 3 or x.shape[-1:] != (sum(widths),):
-        raise ModelError(f"cannot split {describe(x.shape)} into queries, keys and values {widths}")
-    starts = [0, widths[0], widths[0] + widths[1]]
-    return [
-        views.slice_axes(x, {x.rank - 1: (a, 1, n)}) for a, n in zip(starts, widths, strict=True)
-    ]
+        raise ModelError(f"cannot split {x} into queries, keys and values {widths}")
+    return slicing.split(x, x.rank - 1, widths)

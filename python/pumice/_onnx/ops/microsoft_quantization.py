@@ -1,19 +1,21 @@
 """The 8-bit operators that ONNX Runtime's quantizer and optimizer write, taken apart again."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import layers, views
+from pumice._ir.arithmetic import centre, round_codes
 from pumice._ir.axes import wrap_axis
-from pumice._ir.sizes import describe
 from pumice._ir.text import F32
 from pumice._ir.values import Constant, Value
 from pumice._onnx.node import Node
 from pumice._onnx.ops import microsoft, microsoft_attention, pools, quantization, recurrent
-from pumice._onnx.ops.quantization import centre, multiply_codes, round_codes
+from pumice._onnx.ops.quantization import multiply_codes
+from pumice._onnx.ops.reshaping import as_rows
 from pumice._onnx.ops.windows import SPATIAL
 from pumice._onnx.registry import contrib_operator
 
@@ -23,41 +25,32 @@ _SLIDING: dict[str, Any] = {"auto_pad": "NOTSET", "pads": [], "strides": [], "ch
 
 
 @contrib_operator("DynamicQuantizeMatMul", "A B b_scale b_zero_point? bias?", "Y")
-def quantize_and_multiply(node: Node) -> Value:
-    codes, scale, zero = quantization.quantize_by_range(node.inputs[0])
-    return microsoft.add_bias(_project(node, codes, scale, zero, node.inputs[1], "b"), node)
+def quantize_and_multiply(node: Node, a: Value, b: Value) -> Value:
+    codes, scale, zero = quantization.quantize_by_range(a)
+    return layers.add_bias(_project(node, codes, scale, zero, b, "b"), node.optional("bias"))
 
 
 @contrib_operator(
     "MatMulIntegerToFloat", "A B a_scale b_scale a_zero_point? b_zero_point? bias?", "Y"
 )
-def multiply_into_floats(node: Node) -> Value:
-    a, b, scale = node.inputs[:3]
-    return microsoft.add_bias(_project(node, a, scale, node.optional("a_zero_point"), b, "b"), node)
+def multiply_into_floats(node: Node, a: Value, b: Value, scale: Value) -> Value:
+    y = _project(node, a, scale, node.optional("a_zero_point"), b, "b")
+    return layers.add_bias(y, node.optional("bias"))
 
 
 @contrib_operator(
-    "QGemm",
-    "A a_scale a_zero_point B b_scale b_zero_point C? y_scale? y_zero_point?",
-    "Y",
-    alpha=1.0,
-    transA=0,
-    transB=0,
+    "QGemm", "A a_scale a_zero_point B b_scale b_zero_point C? y_scale? y_zero_point?", "Y"
 )
-def gemm(node: Node) -> Value:
+def gemm(node: Node, *, alpha: float = 1.0, transA: bool = False, transB: bool = False) -> Value:
     a, a_scale, a_zero, b, b_scale, b_zero = node.inputs[:6]
     if a.rank != 2 or b.rank != 2:
-        raise ModelError(f"expected matrices, found {describe(a.shape)} and {describe(b.shape)}")
-    a, b = (
-        views.move_axis(x, 0, bool(node.attribute(f"trans{n}"))) for x, n in [(a, "A"), (b, "B")]
-    )
-    sums = multiply_codes(a, b, a_zero, b_zero)
-    if bias := node.optional("C"):
-        sums = ew.add(sums, views.broadcast(bias, sums.shape, fold=False))
-    factor = ew.multiply(ew.multiply(a_scale, node.attribute("alpha")), b_scale)
+        raise ModelError(f"expected matrices, found {a} and {b}")
+    a, b = views.move_axis(a, 0, transA), views.move_axis(b, 0, transB)
+    sums = layers.add_bias(multiply_codes(a, b, a_zero, b_zero), node.optional("C"))
+    factor = a_scale * alpha * b_scale
     if not (scale := node.optional("y_scale")):
-        return ew.multiply(ew.cast(sums, F32), factor)
-    steps = ew.multiply(ew.cast(sums, F32), ew.divide(factor, scale))
+        return ew.cast(sums, F32) * factor
+    steps = ew.cast(sums, F32) * (factor / scale)
     return round_codes(steps, node.optional("y_zero_point") or Constant(0, a.dtype))
 
 
@@ -74,8 +67,7 @@ def gemm(node: Node) -> Value:
     scale=0.0,
     unidirectional=0,
 )
-def attention(node: Node) -> list[Value]:
-    x, weights, _, scale = node.inputs[:4]
+def attention(node: Node, x: Value, weights: Value, _bias: Value, scale: Value) -> list[Value]:
     projected = _project(node, x, scale, node.optional("input_zero_point"), weights, "weight")
     return microsoft_attention.attend_to_projection(node, projected)
 
@@ -109,7 +101,7 @@ def lstm(node: Node) -> list[Value]:
         # The weights are transposed. Scales are for each direction, or for each of its outputs.
         codes, *parameters = (node.required(name + end) for end in ("", "_scale", "_zero_point"))
         if codes.rank != 3:
-            raise ModelError(f"expected {name} of 3 axes, found {describe(codes.shape)}")
+            raise ModelError(f"expected {name} of 3 axes, found {codes}")
         scale, zero = (views.reshape(x, [*x.shape, *[1] * (3 - x.rank)]) for x in parameters)
         return _to_floats(views.move_axis(codes, 2, 1), scale, zero)
 
@@ -132,12 +124,12 @@ def conv(node: Node) -> Value:
 
 @contrib_operator("QLinearAdd", _BINARY, "C")
 def add(node: Node) -> Value:
-    return _write(node, "C", ew.add(_read(node, "A"), _read(node, "B")))
+    return _write(node, "C", _read(node, "A") + _read(node, "B"))
 
 
 @contrib_operator("QLinearMul", _BINARY, "C")
 def multiply(node: Node) -> Value:
-    return _write(node, "C", ew.multiply(_read(node, "A"), _read(node, "B")))
+    return _write(node, "C", _read(node, "A") * _read(node, "B"))
 
 
 @contrib_operator("QLinearSigmoid", _UNARY, "Y")
@@ -145,27 +137,23 @@ def sigmoid(node: Node) -> Value:
     return _write(node, "Y", ew.activation("sigmoid", _read(node, "X")))
 
 
-@contrib_operator("QLinearLeakyRelu", _UNARY, "Y", alpha=0.01)
-def leaky_relu(node: Node) -> Value:
+@contrib_operator("QLinearLeakyRelu", _UNARY, "Y")
+def leaky_relu(node: Node, *, alpha: float = 0.01) -> Value:
     x = _read(node, "X")
-    return _write(node, "Y", ew.select(ew.less(x, 0), ew.multiply(x, node.attribute("alpha")), x))
+    return _write(node, "Y", ew.select(ew.less(x, 0), x * alpha, x))
 
 
-@contrib_operator("QLinearSoftmax", _UNARY, "Y", opset=int, axis=-1)
-def softmax(node: Node) -> Value:
-    x = _read(node, "X")
-    axis = wrap_axis(node.attribute("axis"), x.rank)
-    rows = x if node.attribute("opset") >= 13 else views.merge_axes(x, axis, x.rank)
-    return _write(node, "Y", views.reshape(layers.softmax(rows, axis), x.shape))
+@contrib_operator("QLinearSoftmax", _UNARY, "Y")
+def softmax(node: Node, codes: Value, *, opset: int, axis: int = -1) -> Value:
+    rows, axis = as_rows(_read(node, "X"), axis, opset)
+    return _write(node, "Y", views.reshape(layers.softmax(rows, axis), codes.shape))
 
 
 @contrib_operator("QLinearGlobalAveragePool", _UNARY, "Y", channels_last=0)
 def global_average_pool(node: Node) -> Value:
-    def pool(codes: Value) -> Value:
-        x = _read(node, "X", codes)
-        return _write(node, "Y", layers.reduce("mean", x, range(2, x.rank), keep_axes=True))
-
-    return _with_channels_first(node, pool)
+    return _with_channels_first(
+        node, lambda codes: _write(node, "Y", pools.global_average(_read(node, "X", codes)))
+    )
 
 
 @contrib_operator(
@@ -184,14 +172,12 @@ def average_pool(node: Node) -> Value:
     )
 
 
-@contrib_operator("QLinearConcat", "Y_scale Y_zero_point inputs*", "Y", axis=int)
-def concat(node: Node) -> Value:
-    rest = node.inputs[2:]
+@contrib_operator("QLinearConcat", "Y_scale Y_zero_point inputs*", "Y")
+def concat(node: Node, _scale: Value, _zero: Value, *rest: Value, axis: int) -> Value:
     if len(rest) % 3:
         raise ModelError("expected a scale and a zero point after each tensor")
-    parts = [_to_floats(*rest[first : first + 3]) for first in range(0, len(rest), 3)]
-    axis = wrap_axis(node.attribute("axis"), parts[0].rank)
-    return views.concat([_write(node, "Y", part) for part in parts], axis)
+    parts = [_to_floats(*triple) for triple in itertools.batched(rest, 3)]
+    return views.concat([_write(node, "Y", x) for x in parts], wrap_axis(axis, parts[0].rank))
 
 
 @contrib_operator(
@@ -204,7 +190,7 @@ def where(node: Node) -> Value:
 
 
 def _to_floats(codes: Value, scale: Value, zero: Value | None) -> Value:
-    return ew.multiply(ew.cast(centre(codes, zero), F32), ew.cast(scale, F32))
+    return ew.cast(centre(codes, zero), F32) * ew.cast(scale, F32)
 
 
 def _read(node: Node, name: str, codes: Value | None = None) -> Value:
@@ -216,20 +202,20 @@ def _read(node: Node, name: str, codes: Value | None = None) -> Value:
 def _write(node: Node, name: str, x: Value) -> Value:
     """Quantizes an output. Without a zero point, the codes have the type of the first input."""
     zero = node.optional(f"{name}_zero_point") or Constant(0, node.inputs[0].dtype)
-    return round_codes(ew.divide(x, ew.cast(node.required(f"{name}_scale"), F32)), zero)
+    return round_codes(x / ew.cast(node.required(f"{name}_scale"), F32), zero)
 
 
 def _project(node: Node, a: Value, scale: Value, zero: Value | None, b: Value, name: str) -> Value:
     """The product in floats. The inputs that go with `b` start with `name`."""
     sums = ew.cast(multiply_codes(a, b, zero, node.optional(f"{name}_zero_point")), F32)
     for factor in (scale, node.required(f"{name}_scale")):
-        sums = ew.multiply(sums, views.broadcast(ew.cast(factor, F32), sums.shape, fold=False))
+        sums = sums * views.broadcast_like(ew.cast(factor, F32), sums)
     return ew.cast(sums, scale.dtype)
 
 
 def _with_channels_first(node: Node, compute: Callable[[Value], Value]) -> Value:
     x = node.inputs[0]
     if x.rank < 3:
-        raise ModelError(f"expected 3 or more axes, found {describe(x.shape)}")
+        raise ModelError(f"expected 3 or more axes, found {x}")
     channels = x.rank - 1 if node.attribute("channels_last") else 1
     return views.move_axis(compute(views.move_axis(x, channels, 1)), 1, channels)

@@ -13,11 +13,12 @@ from pumice._onnx.node import Node
 from pumice._onnx.ops.windows import SLIDING, SPATIAL, read_auto_pad, read_plain_window, read_window
 from pumice._onnx.registry import operator
 
+_POOLING = (*SLIDING, "ceil_mode")
 
-@operator("MaxPool", *SLIDING, "ceil_mode", "storage_order", limits=SPATIAL)
-def max_pool(node: Node) -> list[Value]:
-    x = node.inputs[0]
-    window = _round_up(node, read_window(node, x, node.attribute("kernel_shape")))
+
+@operator("MaxPool", *_POOLING, "storage_order", limits=SPATIAL)
+def max_pool(node: Node, x: Value) -> list[Value]:
+    _, window = _read_windows(node, x)
     peaks = pooling.max_pool(x, window)
     if not any(node.outputs[1:]):
         return [peaks]
@@ -28,35 +29,26 @@ def max_pool(node: Node) -> list[Value]:
 
 
 @operator("MaxUnpool", "kernel_shape", "pads", "strides", limits=SPATIAL)
-def max_unpool(node: Node) -> Value:
-    x, indices = node.inputs[:2]
+def max_unpool(node: Node, x: Value, indices: Value) -> Value:
     window = read_plain_window(node, x, node.attribute("kernel_shape"))
     axes = zip(x.shape[2:], window.strides, window.shape, window.low, window.high, strict=True)
     natural = [*x.shape[:2], *((n - 1) * s + k - low - high for n, s, k, low, high in axes)]
     shape = node.sizes("output_shape") or natural
     if indices.shape != x.shape or len(shape) != x.rank:
-        raise ModelError(
-            f"the indices {describe(indices.shape)} and the result {describe(shape)} "
-            f"do not fit {describe(x.shape)}"
-        )
-    x, indices = (views.along(part, 0, 1) for part in (x, indices))
+        raise ModelError(f"the indices {indices} and the result {describe(shape)} do not fit {x}")
+    x, indices = views.flatten(x), views.flatten(indices)
     return views.reshape(pooling.unpool(x, indices, sizes.product(shape)), shape)
 
 
 @operator(
     "AveragePool",
-    *SLIDING,
-    "ceil_mode",
+    *_POOLING,
     "count_include_pad",
     limits=f"{SPATIAL} Not dilations, ceil_mode and count_include_pad at once.",
 )
-def average_pool(node: Node) -> Value:
-    return average(node, node.inputs[0])
-
-
 def average(node: Node, x: Value) -> Value:
-    window = read_window(node, x, node.attribute("kernel_shape"))
-    rounded, count_padding = _round_up(node, window), bool(node.attribute("count_include_pad"))
+    window, rounded = _read_windows(node, x)
+    count_padding = bool(node.attribute("count_include_pad"))
     if count_padding and rounded != window and max(window.dilations) > 1:
         raise UnsupportedError(
             "dilations, ceil_mode and count_include_pad cannot go together: ONNX's reference "
@@ -66,36 +58,33 @@ def average(node: Node, x: Value) -> Value:
 
 
 @operator("GlobalAveragePool")
-def global_average_pool(node: Node) -> Value:
-    x = node.inputs[0]
+def global_average(x: Value) -> Value:
     return layers.reduce("mean", x, range(2, x.rank), keep_axes=True)
 
 
 @operator("GlobalMaxPool")
-def global_max_pool(node: Node) -> Value:
-    x = node.inputs[0]
+def global_max_pool(x: Value) -> Value:
     return layers.reduce("max", x, range(2, x.rank), keep_axes=True)
 
 
-@operator("LpPool", *SLIDING, "ceil_mode", "p", limits=SPATIAL)
-def lp_pool(node: Node) -> Value:
-    x = node.inputs[0]
-    window = _round_up(node, read_window(node, x, node.attribute("kernel_shape")))
+@operator("LpPool", *_POOLING, limits=SPATIAL)
+def lp_pool(node: Node, x: Value, *, p: int) -> Value:
+    _, window = _read_windows(node, x)
 
     def add_up(powers: Value) -> Value:
-        means = layers.pool("average", powers, window, count_padding=True)
-        return ew.multiply(means, math.prod(window.shape))
+        return layers.pool("average", powers, window, count_padding=True) * math.prod(window.shape)
 
-    return ew.cast(functions.norm(ew.widen(x), node.attribute("p"), add_up), x.dtype)
+    return ew.cast(functions.norm(ew.widen(x), p, add_up), x.dtype)
 
 
-@operator("GlobalLpPool", "p")
-def global_lp_pool(node: Node) -> Value:
-    x = node.inputs[0]
+@operator("GlobalLpPool")
+def global_lp_pool(x: Value, *, p: int) -> Value:
     add_up = functools.partial(layers.reduce, "sum", axes=range(2, x.rank), keep_axes=True)
-    return ew.cast(functions.norm(ew.widen(x), node.attribute("p"), add_up), x.dtype)
+    return ew.cast(functions.norm(ew.widen(x), p, add_up), x.dtype)
 
 
-def _round_up(node: Node, window: Window) -> Window:
+def _read_windows(node: Node, x: Value) -> tuple[Window, Window]:
+    """The node's window, without and with the padding that ceil_mode adds."""
+    window = read_window(node, x, node.attribute("kernel_shape"))
     rounds = node.attribute("ceil_mode") and not read_auto_pad(node).startswith("SAME")
-    return pooling.round_up(window) if rounds else window
+    return window, pooling.round_up(window) if rounds else window

@@ -1,16 +1,14 @@
 """Linear quantization, and products of quantized tensors."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
-from pumice._ir import functions, indexing, layers, resampling, sizes, text, views
+from pumice._ir import functions, indexing, layers, sizes, text, views
+from pumice._ir.arithmetic import centre, round_codes
 from pumice._ir.axes import wrap_axis
-from pumice._ir.sizes import describe
-from pumice._ir.text import F32, I32, DType
-from pumice._ir.values import Constant, Known, Value
+from pumice._ir.text import F32, DType
+from pumice._ir.values import Constant, Value
 from pumice._onnx.node import Node
 from pumice._onnx.ops.windows import SLIDING, SPATIAL, read_kernel, read_window
 from pumice._onnx.quantized_weights import remember_codes
@@ -18,22 +16,14 @@ from pumice._onnx.registry import contrib_operator, operator
 from pumice._onnx.tensors import element_type
 
 _U8 = np.dtype(np.uint8)
+_SCALING = ("axis", "block_size", "output_dtype")
 
 
 # saturate concerns only 8-bit floats, which are refused as types.
-@operator(
-    "QuantizeLinear",
-    "axis",
-    "block_size",
-    "output_dtype",
-    "precision",
-    "saturate",
-    limits="To 8 or 16 bits.",
-)
+@operator("QuantizeLinear", *_SCALING, "precision", "saturate", limits="To 8 or 16 bits.")
 @contrib_operator("QuantizeLinear", "x y_scale y_zero_point?", "y", axis=1)
-def quantize(node: Node) -> Value:
-    x, scale = node.inputs[:2]
-    zero = node.optional("y_zero_point") or Constant(0, _read_type(node, "output_dtype", _U8))
+def quantize(node: Node, x: Value, scale: Value, zero: Value | None) -> Value:
+    zero = zero or Constant(0, _read_type(node, "output_dtype", _U8))
     if zero.dtype != _read_type(node, "output_dtype", zero.dtype) or zero.dtype.kind not in "iu":
         raise ModelError(f"output_dtype does not fit a zero point of {zero.dtype}")
     precision = _read_type(node, "precision", scale.dtype if text.is_float(scale.dtype) else F32)
@@ -41,64 +31,39 @@ def quantize(node: Node) -> Value:
     return round_codes(steps, _spread(node, zero, x))
 
 
-@operator(
-    "DequantizeLinear", "axis", "block_size", "output_dtype", limits="4-bit codes are constant."
-)
+@operator("DequantizeLinear", *_SCALING, limits="4-bit codes are constant.")
 @contrib_operator("DequantizeLinear", "x x_scale x_zero_point?", "y", axis=1)
-def dequantize(node: Node) -> Value:
-    x, scale = node.inputs[:2]
-    zero = node.optional("x_zero_point")
+def dequantize(node: Node, x: Value, scale: Value, zero: Value | None) -> Value:
     steps = ew.cast(centre(x, zero, lambda zero: _spread(node, zero, x)), F32)
-    y = ew.multiply(steps, _spread(node, ew.cast(scale, F32), x))
+    y = steps * _spread(node, ew.cast(scale, F32), x)
     return remember_codes(node, ew.cast(y, _read_type(node, "output_dtype", scale.dtype)))
 
 
 @operator("DynamicQuantizeLinear")
-def quantize_dynamically(node: Node) -> list[Value]:
-    return quantize_by_range(node.inputs[0])
-
-
 def quantize_by_range(x: Value) -> list[Value]:
     """The codes, their scale and their zero point."""
     low = ew.minimum(layers.reduce("min", x, range(x.rank)), 0)
     high = ew.maximum(layers.reduce("max", x, range(x.rank)), 0)
-    scale = ew.select(ew.equal(low, high), 1, _divide_closely(ew.subtract(high, low), 255))
-    zero = functions.round_into(_divide_closely(ew.negate(low), scale), _U8)
+    scale = ew.select(ew.equal(low, high), 1, _divide_closely(high - low, 255))
+    zero = functions.round_into(_divide_closely(-low, scale), _U8)
     return [round_codes(_divide_closely(x, scale), zero), scale, zero]
-
-
-@operator("MatMulInteger")
-def matmul_integer(node: Node) -> Value:
-    a, b = node.inputs[:2]
-    return multiply_codes(a, b, node.optional("a_zero_point"), node.optional("b_zero_point"))
 
 
 @operator("QLinearMatMul")
 def quantized_matmul(node: Node) -> Value:
     a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = node.inputs
     factor = _rescaling(_by_row(a_scale), b_scale, scale)
-    return round_codes(
-        ew.multiply(ew.cast(multiply_codes(a, b, a_zero, b_zero), F32), factor), zero
-    )
-
-
-@operator("ConvInteger", *SLIDING, "group", limits=SPATIAL)
-def conv_integer(node: Node) -> Value:
-    return _convolve(node, *node.inputs[:2])
+    return round_codes(ew.cast(multiply_codes(a, b, a_zero, b_zero), F32) * factor, zero)
 
 
 @operator("QLinearConv", *SLIDING, "group", limits=SPATIAL)
-def quantized_conv(node: Node) -> Value:
-    return convolve_and_round(node, node.inputs[0])
-
-
 def convolve_and_round(node: Node, x: Value) -> Value:
     _, x_scale, _, weights, w_scale, _, scale, zero = node.inputs[:8]
-    sums = _convolve(node, x, weights)
+    sums = convolve(node, x, weights)
     if bias := node.optional("B"):
-        sums = ew.add(sums, views.along(bias, 1, x.rank))
+        sums = sums + views.along(bias, 1, x.rank)
     factor = _rescaling(x_scale, views.along(w_scale, 1, x.rank), scale)
-    return round_codes(ew.multiply(ew.cast(sums, F32), factor), zero)
+    return round_codes(ew.cast(sums, F32) * factor, zero)
 
 
 def _read_type(node: Node, name: str, default: DType) -> DType:
@@ -113,49 +78,28 @@ def _spread(node: Node, parameter: Value, x: Value) -> Value:
     axis = wrap_axis(node.attribute("axis", 1), x.rank)
     if block == 0 and parameter.shape == (x.shape[axis],):
         return views.along(parameter, axis, x.rank)
-    if block > 0 and parameter.shape == views.resized(
-        x.shape, axis, (x.shape[axis] + block - 1) // block
-    ):
-        return indexing.truncate(
-            resampling.repeat_each(parameter, axis, block), axis, x.shape[axis]
-        )
+    length = x.shape[axis]
+    if block > 0 and parameter.shape == views.resized(x.shape, axis, (length + block - 1) // block):
+        return indexing.truncate(views.repeat_each(parameter, axis, block), axis, length)
     raise ModelError(
-        f"a scale or zero point of shape {describe(parameter.shape)} does not fit "
-        f"axis {axis} of {describe(x.shape)}" + f" in blocks of {block}" * bool(block)
+        f"a scale or zero point of shape {parameter} does not fit "
+        f"axis {axis} of {x}" + f" in blocks of {block}" * bool(block)
     )
 
 
 def _divide_closely(x: Value, divisor: Value | int) -> Value:
     """Divides, then corrects by the residual, as a GPU's last-bit error could decide a tie."""
-    quotient = ew.divide(x, divisor)
+    quotient = x / divisor
     if quotient.dtype != F32 or isinstance(quotient, Constant):
         return quotient
-    residual = ew.fma(ew.negate(quotient), divisor, x)
-    mended = ew.add(quotient, ew.divide(residual, divisor))
+    residual = ew.fma(-quotient, divisor, x)
+    mended = quotient + residual / divisor
     # An infinite quotient has no residual.
     return ew.select(functions.is_nan(mended), quotient, mended)
 
 
-def round_codes(steps: Value, zero: Value) -> Value:
-    return functions.round_into(ew.cast(steps, F32), zero.dtype, ew.cast(zero, F32))
-
-
-def centre(x: Value, zero: Value | None, align: Callable[[Value], Value] = lambda x: x) -> Value:
-    """`x - zero` in i32. `align` gives the zero point a shape that broadcasts."""
-    if x.dtype.kind not in "iu":
-        raise ModelError(f"expected integer codes, found {x.dtype}")
-    if zero is None:
-        return ew.cast(x, I32)
-    centred = ew.subtract(ew.cast(x, I32), ew.cast(align(zero), I32))
-    # Quantizers repeat one zero point for every output. The compiler sees no weight's values, and
-    # would spend a dispatch on correcting for them.
-    if isinstance(zero, Known) and len(common := np.unique(zero.array)) == 1:
-        return views.broadcast(ew.subtract(ew.cast(x, I32), int(common[0])), centred.shape)
-    return centred
-
-
 def _rescaling(a: Value, b: Value, result: Value) -> Value:
-    return ew.divide(ew.multiply(ew.cast(a, F32), ew.cast(b, F32)), ew.cast(result, F32))
+    return ew.cast(a, F32) * ew.cast(b, F32) / ew.cast(result, F32)
 
 
 def _by_row(parameter: Value) -> Value:
@@ -163,12 +107,14 @@ def _by_row(parameter: Value) -> Value:
     return views.add_axis(parameter, 1) if is_vector else parameter
 
 
+@operator("MatMulInteger")
 def multiply_codes(a: Value, b: Value, a_zero: Value | None, b_zero: Value | None) -> Value:
     """In i32. The compiler finds the bytes again, and multiplies those."""
     return layers.multiply_matrices(centre(a, a_zero, _by_row), centre(b, b_zero))
 
 
-def _convolve(node: Node, x: Value, weights: Value) -> Value:
+@operator("ConvInteger", *SLIDING, "group", limits=SPATIAL)
+def convolve(node: Node, x: Value, weights: Value) -> Value:
     window = read_window(node, x, read_kernel(node, x, weights))
     zero = node.optional("w_zero_point")
     x = centre(x, node.optional("x_zero_point"))

@@ -5,7 +5,7 @@ import numpy as np
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import randomness
-from pumice._ir.sizes import Shape, describe
+from pumice._ir.sizes import Shape
 from pumice._ir.text import F32, DType
 from pumice._ir.values import Value
 from pumice._onnx.node import Node
@@ -26,21 +26,18 @@ def _read_type(node: Node) -> tuple[Shape, DType]:
     return shape, node.inputs[0].dtype if code is None else element_type(code)
 
 
-@operator("RandomUniform", "dtype", "high", "low", "seed", "shape", limits=_LIMITS)
-@operator("RandomUniformLike", "dtype", "high", "low", "seed", limits=_LIMITS)
-def random_uniform(node: Node) -> Value:
-    (shape, dtype), low, high = _read_type(node), node.attribute("low"), node.attribute("high")
-    return ew.cast(
-        ew.add(ew.multiply(randomness.uniform(_read_key(node), shape), high - low), low), dtype
-    )
-
-
-@operator("RandomNormal", "dtype", "mean", "scale", "seed", "shape", limits=_LIMITS)
-@operator("RandomNormalLike", "dtype", "mean", "scale", "seed", limits=_LIMITS)
-def random_normal(node: Node) -> Value:
+@operator("RandomUniform", "dtype", "seed", "shape", limits=_LIMITS)
+@operator("RandomUniformLike", "dtype", "seed", limits=_LIMITS)
+def random_uniform(node: Node, *, low: float, high: float) -> Value:
     shape, dtype = _read_type(node)
-    spread = ew.multiply(randomness.normal(_read_key(node), shape), node.attribute("scale"))
-    return ew.cast(ew.add(spread, node.attribute("mean")), dtype)
+    return ew.cast(randomness.uniform(_read_key(node), shape) * (high - low) + low, dtype)
+
+
+@operator("RandomNormal", "dtype", "seed", "shape", limits=_LIMITS)
+@operator("RandomNormalLike", "dtype", "seed", limits=_LIMITS)
+def random_normal(node: Node, *, mean: float, scale: float) -> Value:
+    shape, dtype = _read_type(node)
+    return ew.cast(randomness.normal(_read_key(node), shape) * scale + mean, dtype)
 
 
 @operator("Bernoulli", "dtype", "seed", limits=_LIMITS)
@@ -50,10 +47,9 @@ def bernoulli(node: Node) -> Value:
     return ew.cast(ew.less(randomness.uniform(_read_key(node), shape), chances), dtype)
 
 
-@operator("Multinomial", "dtype", "sample_size", "seed", limits=_LIMITS)
-def multinomial(node: Node) -> Value:
-    logits = node.inputs[0]
+@operator("Multinomial", "dtype", "seed", limits=_LIMITS)
+def multinomial(node: Node, logits: Value, *, sample_size: int) -> Value:
     if logits.rank != 2:
-        raise ModelError(f"expected an input of [batch, classes], found {describe(logits.shape)}")
-    classes = randomness.categorical(_read_key(node), logits, node.attribute("sample_size"))
+        raise ModelError(f"expected an input of [batch, classes], found {logits}")
+    classes = randomness.categorical(_read_key(node), logits, sample_size)
     return ew.cast(classes, _read_type(node)[1])

@@ -86,7 +86,7 @@ def _read_inputs(
     """With time, or the direction, as the first axis. States that are absent are zeros."""
     x, recurrences = node.inputs[0], read("R") or node.required("R")
     if x.rank != 3 or recurrences.rank != 3:
-        raise ModelError(f"X {describe(x.shape)} and R {describe(recurrences.shape)} need 3 axes")
+        raise ModelError(f"X {x} and R {recurrences} need 3 axes")
     x = views.move_axis(x, batch_first, 0)
     (_, batch, features), size = x.shape, node.attribute("hidden_size", recurrences.shape[2])
     state = (batch, ways, size) if batch_first else (ways, batch, size)
@@ -102,9 +102,7 @@ def _read_inputs(
     inputs = {"X": x}
     for name, shape in shapes.items():
         if (value := read(name)) and value.shape != shape:
-            raise ModelError(
-                f"expected {name} of shape {describe(shape)}, found {describe(value.shape)}"
-            )
+            raise ModelError(f"expected {name} of shape {describe(shape)}, found {value}")
         if name.startswith("initial"):
             value = views.move_axis(value or control.zeros(shape, x), batch_first, 0)
         if value:

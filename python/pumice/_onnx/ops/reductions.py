@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
@@ -42,77 +43,57 @@ def _in_floats(reduction: _Reduction) -> _Reduction:
 
 
 _REDUCTIONS: dict[str, _Reduction] = {
-    "ReduceL1": lambda x, axes: _reduce("sum", ew.absolute(x), axes),
-    "ReduceL2": _in_floats(lambda x, axes: ew.sqrt(_reduce("sum", ew.multiply(x, x), axes))),
+    "ReduceL1": lambda x, axes: _reduce("sum", abs(x), axes),
+    "ReduceL2": _in_floats(lambda x, axes: ew.sqrt(_reduce("sum", x * x, axes))),
     "ReduceLogSum": _in_floats(lambda x, axes: ew.log(_reduce("sum", x, axes))),
     "ReduceLogSumExp": _in_floats(reductions.log_sum_exp),
-    "ReduceMax": functools.partial(_reduce, "max"),
-    "ReduceMean": functools.partial(_reduce, "mean"),
-    "ReduceMin": functools.partial(_reduce, "min"),
-    "ReduceProd": functools.partial(_reduce, "product"),
-    "ReduceSum": functools.partial(_reduce, "sum"),
-    "ReduceSumSquare": lambda x, axes: _reduce("sum", ew.multiply(x, x), axes),
+    "ReduceMax": partial(_reduce, "max"),
+    "ReduceMean": partial(_reduce, "mean"),
+    "ReduceMin": partial(_reduce, "min"),
+    "ReduceProd": partial(_reduce, "product"),
+    "ReduceSum": partial(_reduce, "sum"),
+    "ReduceSumSquare": lambda x, axes: _reduce("sum", x * x, axes),
 }
 
 
-def _convert(reduction: _Reduction, node: Node) -> Value:
-    x, given = node.inputs[0], node.integers("axes")
-    axes = wrap_axes(
-        given or range(0 if node.attribute("noop_with_empty_axes") else x.rank), x.rank
-    )
+def _convert(
+    reduction: _Reduction, node: Node, x: Value, *, keepdims: bool, noop_with_empty_axes: bool
+) -> Value:
+    axes = wrap_axes(node.integers("axes") or range(0 if noop_with_empty_axes else x.rank), x.rank)
     y = reduction(x, axes)
-    return reductions.restore_axes(y, x, axes) if node.attribute("keepdims") else y
+    return reductions.restore_axes(y, x, axes) if keepdims else y
 
 
 for _name, _reduction in _REDUCTIONS.items():
-    operator(
-        _name, "axes", "keepdims", "noop_with_empty_axes", limits="The axes are known at import."
-    )(functools.partial(_convert, _reduction))
+    operator(_name, "axes", limits="The axes are known at import.")(partial(_convert, _reduction))
 
 
-@operator("CumSum", "exclusive", "reverse", limits="The axis is known at import.")
-def cumulative_sum(node: Node) -> Value:
-    return _scan("sum", node)
-
-
-@operator("CumProd", "exclusive", "reverse", limits="The axis is known at import.")
-def cumulative_product(node: Node) -> Value:
-    return _scan("product", node)
-
-
-def _scan(kind: str, node: Node) -> Value:
-    x, exclusive, reverse = node.inputs[0], node.attribute("exclusive"), node.attribute("reverse")
+def _scan(kind: str, node: Node, x: Value, *, exclusive: bool, reverse: bool) -> Value:
     axis = wrap_axis(static(node.number("axis"), "the axis"), x.rank)
-    return scans.scan(kind, x, axis, exclusive=bool(exclusive), reverse=bool(reverse))
+    return scans.scan(kind, x, axis, exclusive=exclusive, reverse=reverse)
 
 
-@operator("ArgMax", "axis", "keepdims", "select_last_index")
-def argmax(node: Node) -> Value:
-    return _find(node, least=False)
+def _find(least: bool, x: Value, *, axis: int, keepdims: bool, select_last_index: bool) -> Value:
+    axis = wrap_axis(axis, x.rank)
+    return ordering.argmax(x, axis, least=least, last=select_last_index, keep_axis=keepdims)
 
 
-@operator("ArgMin", "axis", "keepdims", "select_last_index")
-def argmin(node: Node) -> Value:
-    return _find(node, least=True)
-
-
-def _find(node: Node, *, least: bool) -> Value:
-    x, last, keep = node.inputs[0], node.attribute("select_last_index"), node.attribute("keepdims")
-    axis = wrap_axis(node.attribute("axis"), x.rank)
-    return ordering.argmax(x, axis, least=least, last=bool(last), keep_axis=bool(keep))
+operator("CumSum", limits="The axis is known at import.")(partial(_scan, "sum"))
+operator("CumProd", limits="The axis is known at import.")(partial(_scan, "product"))
+operator("ArgMax")(partial(_find, False))
+operator("ArgMin")(partial(_find, True))
 
 
 # The results are in order whatever `sorted` says, which it allows.
-@operator("TopK", "axis", "largest", "sorted")
-def top_k(node: Node) -> list[Value]:
-    x = node.inputs[0]
-    axis = wrap_axis(node.attribute("axis"), x.rank)
+@operator("TopK", "sorted")
+def top_k(node: Node, x: Value, *, axis: int, largest: bool) -> list[Value]:
+    axis = wrap_axis(axis, x.rank)
     size = x.shape[axis]
     node.measure(
         "K", lambda _, k: sizes.minimum(node.measure_count(k, sizes.bounds(size)[1]), size)
     )
     count = node.number("K")
     if min(sizes.bounds(count)[0], sizes.bounds(x.shape[axis] - count)[0]) < 0:
-        raise ModelError(f"axis {axis} of {sizes.describe(x.shape)} may not have {count} elements")
-    indices = ordering.top_k(x, count, axis, least=not node.attribute("largest"))
+        raise ModelError(f"axis {axis} of {x} may not have {count} elements")
+    indices = ordering.top_k(x, count, axis, least=not largest)
     return [indexing.gather(x, indices, axis), indices]

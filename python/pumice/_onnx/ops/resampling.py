@@ -34,20 +34,12 @@ type _Scaling = tuple[Size, Size, Size]
 
 @operator(
     "Resize",
-    "antialias",
-    "axes",
-    "coordinate_transformation_mode",
-    "cubic_coeff_a",
-    "exclude_outside",
-    "extrapolation_value",
-    "keep_aspect_ratio_policy",
-    "mode",
-    "nearest_mode",
+    *("axes", "coordinate_transformation_mode", "cubic_coeff_a", "extrapolation_value"),
+    *("keep_aspect_ratio_policy", "mode", "nearest_mode"),
     limits="The scales and roi are known at import; the sizes may be dynamic.",
 )
-def resize(node: Node) -> Value:
-    x = y = node.inputs[0]
-    axes = wrap_axes(node.attribute("axes") or range(x.rank), x.rank)
+def resize(node: Node, x: Value, *, antialias: bool, exclude_outside: bool) -> Value:
+    y, axes = x, wrap_axes(node.attribute("axes") or range(x.rank), x.rank)
     transform = node.choice("coordinate_transformation_mode", _TRANSFORMS)
     lengths = [x.shape[axis] for axis in axes]
     regions = _read_fractions(node, "roi", 2 * len(axes)) if transform == _CROP else []
@@ -55,13 +47,11 @@ def resize(node: Node) -> Value:
         raise ModelError(f"{_CROP} needs a roi")
     lines, factors = {}, {}
     for i, (axis, scaling) in enumerate(zip(axes, _read_scalings(node, lengths), strict=True)):
-        count, above, below = scaling
+        length, (count, above, below) = lengths[i], scaling
         start, end = regions[i :: len(axes)] or (Fraction(0), Fraction(1))
-        if count != lengths[i] or above != below or start != 0 or end != 1:
+        if count != length or above != below or start != 0 or end != 1:
             lines[axis] = (
-                _crop(lengths[i], count, start, end)
-                if regions
-                else _line(transform, lengths[i], scaling)
+                _crop(length, count, start, end) if regions else _line(transform, length, scaling)
             )
             factors[axis] = above, below
 
@@ -73,13 +63,9 @@ def resize(node: Node) -> Value:
             y = resampling.resize_nearest(y, axis, line, own)
     else:
         cubic = node.attribute("cubic_coeff_a") if mode == "cubic" else None
-        stretches = {
-            axis: x[::-1] if node.attribute("antialias") else (1, 1) for axis, x in factors.items()
-        }
+        stretches = {axis: pair[::-1] if antialias else (1, 1) for axis, pair in factors.items()}
         ways = {axis: (line, Filter(cubic, *stretches[axis])) for axis, line in lines.items()}
-        y = resampling.resize(
-            images.to_floats(x), ways, exclude_outside=node.attribute("exclude_outside")
-        )
+        y = resampling.resize(images.to_floats(x), ways, exclude_outside=exclude_outside)
         y = images.from_floats(y, x)
     for axis, line in lines.items() if regions else []:
         is_inside = views.along(line.is_inside(x.shape[axis]), axis, x.rank)
@@ -165,20 +151,12 @@ def _crop(length: Size, count: Size, start: Fraction, end: Fraction) -> Line:
     return Line(count, slope * (length - 1), offset * (length - 1) * steps, divisor * steps)
 
 
-@operator("GridSample", "align_corners", "mode", "padding_mode")
-def grid_sample(node: Node) -> Value:
-    x, grid = node.inputs
-    if (
-        x.rank < 3
-        or grid.rank != x.rank
-        or (grid.shape[0], grid.shape[-1]) != (x.shape[0], x.rank - 2)
-    ):
-        raise ModelError(f"the grid {describe(grid.shape)} does not fit {describe(x.shape)}")
+@operator("GridSample", "mode", "padding_mode")
+def grid_sample(node: Node, x: Value, grid: Value, *, align_corners: bool) -> Value:
+    if x.rank < 3 or grid.shape != (x.shape[0], *grid.shape[1 : x.rank - 1], x.rank - 2):
+        raise ModelError(f"the grid {grid} does not fit {x}")
     prefix = "bi" if node.version < 20 else ""
     filters = {f"{prefix}linear": Filter(), f"{prefix}cubic": Filter(-0.75), "nearest": None}
-    shape, aligned = (
-        filters[node.choice("mode", list(filters))],
-        bool(node.attribute("align_corners")),
-    )
+    shape = filters[node.choice("mode", list(filters))]
     padding = node.choice("padding_mode", ["zeros", "border", "reflection"])
-    return images.grid_sample(x, grid, shape, padding, aligned=aligned)
+    return images.grid_sample(x, grid, shape, padding, aligned=align_corners)

@@ -1,9 +1,11 @@
 """Operators that keep every element and change the shape."""
 
+from typing import Literal
+
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import sizes, views
 from pumice._ir.axes import wrap_axes, wrap_axis
-from pumice._ir.sizes import Size, describe
+from pumice._ir.sizes import Shape, describe
 from pumice._ir.values import Value
 from pumice._onnx.node import Node
 from pumice._onnx.registry import operator
@@ -16,24 +18,28 @@ def reshape(node: Node) -> Value:
     x, shape = node.inputs[0], node.sizes("shape") or []
     if not node.attribute("allowzero"):
         if 0 in shape[x.rank :]:
-            raise ModelError(f"cannot reshape {describe(x.shape)} to {describe(shape)}")
+            raise ModelError(f"cannot reshape {x} to {describe(shape)}")
         shape = [x.shape[axis] if size == 0 else size for axis, size in enumerate(shape)]
     return views.reshape_inferring(x, shape)
 
 
-@operator("Flatten", "axis")
-def flatten(node: Node) -> Value:
-    x, axis = node.inputs[0], node.attribute("axis")
-    return to_matrix(x, axis if axis == x.rank else wrap_axis(axis, x.rank))
+@operator("Flatten")
+def flatten(x: Value, *, axis: int) -> Value:
+    return _to_matrix(x, axis if axis == x.rank else wrap_axis(axis, x.rank))
 
 
-def to_matrix(x: Value, axis: int) -> Value:
+def _to_matrix(x: Value, axis: int) -> Value:
     return views.reshape(x, [sizes.product(x.shape[:axis]), sizes.product(x.shape[axis:])])
 
 
+def as_rows(x: Value, axis: int, opset: int) -> tuple[Value, int]:
+    """Before opset 13, the rows of a softmax run over `axis` and all later axes together."""
+    axis = wrap_axis(axis, x.rank)
+    return (x, axis) if opset >= 13 or axis == x.rank - 1 else (_to_matrix(x, axis), 1)
+
+
 @operator("Squeeze", "axes", limits="The axes are known at import.")
-def squeeze(node: Node) -> Value:
-    x = node.inputs[0]
+def squeeze(node: Node, x: Value) -> Value:
     if given := node.integers("axes"):
         axes = wrap_axes(given, x.rank)
     else:
@@ -41,23 +47,21 @@ def squeeze(node: Node) -> Value:
     for axis in axes:
         if x.shape[axis] != 1:
             kind = ModelError if isinstance(x.shape[axis], int) else UnsupportedError
-            raise kind(f"cannot squeeze axis {axis} of {describe(x.shape)}")
+            raise kind(f"cannot squeeze axis {axis} of {x}")
     return views.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in axes])
 
 
 @operator("Unsqueeze", "axes", limits="The axes are known at import.")
-def unsqueeze(node: Node) -> Value:
-    x, axes = node.inputs[0], node.integers("axes") or []
-    shape: list[Size] = list(x.shape)
+def unsqueeze(node: Node, x: Value) -> Value:
+    axes, shape = node.integers("axes") or [], list(x.shape)
     for axis in sorted(wrap_axes(axes, x.rank + len(axes))):
         shape.insert(axis, 1)
     return views.reshape(x, shape)
 
 
-@operator("Transpose", "perm")
-def transpose(node: Node) -> Value:
-    x = node.inputs[0]
-    return views.transpose(x, node.attribute("perm", range(x.rank)[::-1]))
+@operator("Transpose")
+def transpose(x: Value, *, perm: list[int] | None) -> Value:
+    return views.transpose(x, range(x.rank)[::-1] if perm is None else perm)
 
 
 @operator("Expand")
@@ -67,48 +71,38 @@ def expand(node: Node) -> Value:
     return views.broadcast(x, views.broadcast_shapes([x.shape, shape]))
 
 
-@operator("Concat", "axis")
-def concat(node: Node) -> Value:
-    return views.concat(node.inputs, wrap_axis(node.attribute("axis"), node.inputs[0].rank))
+@operator("Concat")
+def concat(*parts: Value, axis: int) -> Value:
+    return views.concat(parts, wrap_axis(axis, parts[0].rank))
 
 
 @operator("Tile")
-def tile(node: Node) -> Value:
+def tile(node: Node, x: Value) -> Value:
     node.measure("repeats")
-    x, repeats = node.inputs[0], node.sizes("repeats") or []
-    if len(repeats) != x.rank:
-        raise ModelError(f"the repeats {describe(repeats)} do not fit {describe(x.shape)}")
-    for axis, times in enumerate(repeats):
-        if times != 1:
-            spread = views.add_axis(x, axis)
-            copies = views.broadcast(spread, views.resized(spread.shape, axis, times))
-            x = views.merge_axes(copies, axis, axis + 2)
-    return x
+    if len(repeats := node.sizes("repeats") or []) != x.rank:
+        raise ModelError(f"the repeats {describe(repeats)} do not fit {x}")
+    return views.tile(x, repeats)
 
 
-@operator("DepthToSpace", "blocksize", "mode")
-def depth_to_space(node: Node) -> Value:
-    x, block, channels_first = _read_blocks(node)
-    batch, channels, height, width = x.shape
-    depth = channels // block**2
-    split = views.split_axis(
-        x, 1, [depth, block, block] if channels_first else [block, block, depth]
-    )
-    moved = views.transpose(split, [0, 1, 4, 2, 5, 3] if channels_first else [0, 3, 4, 1, 5, 2])
-    return views.reshape(moved, [batch, depth, height * block, width * block])
+@operator("DepthToSpace")
+def depth_to_space(x: Value, *, blocksize: int, mode: Literal["DCR", "CRD"]) -> Value:
+    batch, channels, height, width = _check_blocks(x, blocksize)
+    depth, block = channels // blocksize**2, [blocksize, blocksize]
+    split = views.split_axis(x, 1, [depth, *block] if mode == "CRD" else [*block, depth])
+    moved = views.transpose(split, [0, 1, 4, 2, 5, 3] if mode == "CRD" else [0, 3, 4, 1, 5, 2])
+    return views.reshape(moved, [batch, depth, height * blocksize, width * blocksize])
 
 
-@operator("SpaceToDepth", "blocksize", "mode")
-def space_to_depth(node: Node) -> Value:
-    x, block, channels_first = _read_blocks(node)
-    batch, channels, height, width = x.shape
-    split = views.reshape(x, [batch, channels, height // block, block, width // block, block])
-    moved = views.transpose(split, [0, 1, 3, 5, 2, 4] if channels_first else [0, 3, 5, 1, 2, 4])
+@operator("SpaceToDepth")
+def space_to_depth(x: Value, *, blocksize: int, mode: Literal["DCR", "CRD"]) -> Value:
+    batch, channels, height, width = _check_blocks(x, blocksize)
+    rows, columns = height // blocksize, width // blocksize
+    split = views.reshape(x, [batch, channels, rows, blocksize, columns, blocksize])
+    moved = views.transpose(split, [0, 1, 3, 5, 2, 4] if mode == "CRD" else [0, 3, 5, 1, 2, 4])
     return views.merge_axes(moved, 1, 4)
 
 
-def _read_blocks(node: Node) -> tuple[Value, int, bool]:
-    x, block = node.inputs[0], node.attribute("blocksize")
+def _check_blocks(x: Value, block: int) -> Shape:
     if x.rank != 4 or block < 1:
-        raise ModelError(f"blocks of {block} do not fit {describe(x.shape)}")
-    return x, block, node.choice("mode", ["DCR", "CRD"]) == "CRD"
+        raise ModelError(f"blocks of {block} do not fit {x}")
+    return x.shape

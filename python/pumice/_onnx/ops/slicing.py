@@ -1,5 +1,7 @@
 """Operators that take part of a tensor, or pad it."""
 
+from typing import Literal
+
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, sizes, slicing
@@ -20,7 +22,7 @@ def slice_tensor(node: Node) -> Value:
             return None
         size = x.shape[wrap_axis(given[i] if given else i, x.rank)]
         end = indexing.size(size, index.dtype)
-        index = ew.select(ew.less(index, 0), ew.add(index, end), index)
+        index = ew.select(ew.less(index, 0), index + end, index)
         return node.measure_count(ew.clamp(index, 0, end), sizes.bounds(size)[1])
 
     node.measure("starts", measure_within)
@@ -51,11 +53,10 @@ def split(node: Node) -> list[Value]:
     return slicing.split(x, axis, parts)
 
 
-@operator("Pad", "mode", limits="Pads that come from data are not negative.")
-def pad(node: Node) -> Value:
+@operator("Pad", limits="Pads that come from data are not negative.")
+def pad(node: Node, x: Value, *, mode: Literal["constant", "edge", "reflect", "wrap"]) -> Value:
     node.measure("pads")
-    mode = node.choice("mode", ["constant", "edge", "reflect", "wrap"])
-    x, pads, given = node.inputs[0], node.sizes("pads") or [], node.integers("axes")
+    pads, given = node.sizes("pads") or [], node.integers("axes")
     axes = range(x.rank) if given is None else wrap_axes(given, x.rank)
     if len(pads) != 2 * len(axes):
         raise ModelError(f"expected {2 * len(axes)} pads, found {len(pads)}")

@@ -8,9 +8,9 @@ from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, layers, sizes, text, views
 from pumice._ir.layers import Window
-from pumice._ir.sizes import Size, describe
+from pumice._ir.sizes import Size
 from pumice._ir.transposed_conv import transposed_conv
-from pumice._ir.values import Constant, Value
+from pumice._ir.values import Value
 from pumice._onnx.node import Node, static
 from pumice._onnx.registry import operator
 
@@ -18,54 +18,41 @@ SLIDING = ("auto_pad", "dilations", "kernel_shape", "pads", "strides")
 SPATIAL = "One to three spatial axes."
 
 
-@operator("Conv", *SLIDING, "group", limits=SPATIAL)
-def conv(node: Node) -> Value:
-    x, weights = node.inputs[:2]
+@operator("Conv", *SLIDING, limits=SPATIAL)
+def conv(node: Node, x: Value, weights: Value, bias: Value | None, *, group: int) -> Value:
     window = read_window(node, x, read_kernel(node, x, weights))
-    return layers.conv(x, weights, node.optional("B"), window, groups=node.attribute("group"))
+    return layers.conv(x, weights, bias, window, groups=group)
 
 
-@operator("ConvTranspose", *SLIDING, "group", "output_padding", "output_shape", limits=SPATIAL)
-def conv_transpose(node: Node) -> Value:
-    x, weights = node.inputs[:2]
+@operator("ConvTranspose", *SLIDING, "output_padding", "output_shape", limits=SPATIAL)
+def conv_transpose(
+    node: Node, x: Value, weights: Value, bias: Value | None, *, group: int
+) -> Value:
     window = read_plain_window(node, x, read_kernel(node, x, weights))
     extra = _read_per_axis(node, "output_padding", x.rank - 2, 0)
-    lengths = [
-        stride * (size - 1) + extent + more
-        for size, stride, extent, more in zip(
-            x.shape[2:], window.strides, window.extents, extra, strict=True
-        )
-    ]
     mode, wanted = read_auto_pad(node), node.attribute("output_shape")
-    low, high = window.low, window.high
     if wanted and len(wanted) not in (x.rank - 2, x.rank):
-        raise ModelError(f"output_shape {wanted} does not fit {describe(x.shape)}")
-    if wanted or mode.startswith("SAME"):
-        wanted = wanted or [
-            size * stride for size, stride in zip(x.shape[2:], window.strides, strict=True)
-        ]
-        totals = [
-            static(length - size, "the padding")
-            for length, size in zip(lengths, wanted[-len(lengths) :], strict=True)
-        ]
-        # What the taps do not reach is added at the end.
-        low = _halve([max(total, 0) for total in totals], mode)[0]
-        high = [total - before for total, before in zip(totals, low, strict=True)]
-    high = [pad - more for pad, more in zip(high, extra, strict=True)]
+        raise ModelError(f"output_shape {wanted} does not fit {x}")
+    low, high = list(window.low), list(window.high)
+    for i, (size, stride) in enumerate(zip(x.shape[2:], window.strides, strict=True)):
+        if wanted or mode.startswith("SAME"):
+            length = wanted[i + 2 - x.rank] if wanted else size * stride
+            uncut = stride * (size - 1) + window.extents[i] + extra[i]
+            total = static(uncut - length, "the padding")
+            # What the taps do not reach is added at the end.
+            low[i] = _first_half(max(total, 0), mode)
+            high[i] = total - low[i]
+        high[i] -= extra[i]
     window = dataclasses.replace(window, low=low, high=high)
-    return transposed_conv(x, weights, node.optional("B"), window, groups=node.attribute("group"))
+    return transposed_conv(x, weights, bias, window, groups=group)
 
 
 @operator("Col2Im", "dilations", "pads", "strides", limits=f"{SPATIAL} Floats.")
-def columns_to_image(node: Node) -> Value:
-    x, image, block = (
-        node.inputs[0],
-        node.sizes("image_shape") or [],
-        node.integers("block_shape") or [],
-    )
+def columns_to_image(node: Node, x: Value) -> Value:
+    image, block = node.sizes("image_shape") or [], node.integers("block_shape") or []
     if x.rank != 3 or not text.is_float(x.dtype):
-        raise UnsupportedError(f"expected floats of 3 axes, found {x.dtype} {describe(x.shape)}")
-    target = views.broadcast(Constant(0, x.dtype), (1, 1, *image))
+        raise UnsupportedError(f"expected floats of 3 axes, found {x.dtype} {x}")
+    target = views.full((1, 1, *image), 0, x.dtype)
     window = read_plain_window(node, target, block)
     taps, counts = math.prod(block), window.count_positions(target)
     channels = x.shape[1] // taps
@@ -84,10 +71,7 @@ def columns_to_image(node: Node) -> Value:
 def read_kernel(node: Node, x: Value, weights: Value) -> list[int]:
     kernel = [static(size, "the kernel's size") for size in weights.shape[2:]]
     if weights.rank != x.rank or (node.attribute("kernel_shape") or kernel) != kernel:
-        raise ModelError(
-            f"the weights {describe(weights.shape)} do not fit the input {describe(x.shape)} "
-            "and kernel_shape"
-        )
+        raise ModelError(f"the weights {weights} do not fit the input {x} and kernel_shape")
     return kernel
 
 
@@ -95,8 +79,9 @@ def read_window(node: Node, x: Value, kernel: Sequence[int]) -> Window:
     window, mode = read_plain_window(node, x, kernel), read_auto_pad(node)
     if not mode.startswith("SAME"):
         return window
-    low, high = _halve(list(map(_same_padding, x.shape[2:], window.extents, window.strides)), mode)
-    return dataclasses.replace(window, low=low, high=high)
+    totals = list(map(_same_padding, x.shape[2:], window.extents, window.strides))
+    low = [_first_half(total, mode) for total in totals]
+    return dataclasses.replace(window, low=low, high=[n - _first_half(n, mode) for n in totals])
 
 
 def read_plain_window(node: Node, x: Value, kernel: Sequence[int]) -> Window:
@@ -104,7 +89,7 @@ def read_plain_window(node: Node, x: Value, kernel: Sequence[int]) -> Window:
     count = x.rank - 2
     if not 1 <= count <= 3:
         kind = UnsupportedError if count > 3 else ModelError
-        raise kind(f"expected an input of 3 to 5 axes, found {describe(x.shape)}")
+        raise kind(f"expected an input of 3 to 5 axes, found {x}")
     pads = _read_per_axis(node, "pads", 2 * count, 0)
     if (mode := read_auto_pad(node)) != "NOTSET" and any(pads):
         raise ModelError(f"auto_pad = {mode} cannot go with pads")
@@ -129,9 +114,8 @@ def _check(name: str, items: Sequence[int], length: int, least: int) -> Sequence
     return items
 
 
-def _halve(totals: Sequence[int], mode: str) -> tuple[list[int], list[int]]:
-    lesser, greater = [n // 2 for n in totals], [n - n // 2 for n in totals]
-    return (lesser, greater) if mode == "SAME_UPPER" else (greater, lesser)
+def _first_half(padding: int, mode: str) -> int:
+    return padding // 2 if mode == "SAME_UPPER" else padding - padding // 2
 
 
 def read_auto_pad(node: Node) -> str:

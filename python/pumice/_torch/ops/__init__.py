@@ -1,25 +1,7 @@
 """Converters of ATen's operators. Importing this package registers them."""
 
-from pumice._torch.ops import (  # noqa: F401
-    activations,
-    arithmetic,
-    attention,
-    complex,
-    control,
-    creation,
-    indexing,
-    matrices,
-    normalization,
-    numbers,
-    ordering,
-    pools,
-    products,
-    quantization,
-    recurrent,
-    reductions,
-    resampling,
-    scatters,
-    shapes,
-    special,
-    vision,
-)
+import importlib
+import pkgutil
+
+for _family in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_family.name}")

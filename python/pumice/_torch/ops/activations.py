@@ -15,7 +15,7 @@ from pumice._torch.registry import operator
 _PLAIN: dict[str, Callable[[Value], Value]] = {
     "hardsigmoid": activations.hard_sigmoid,
     "hardswish": activations.hard_swish,
-    "log_sigmoid": lambda x: ew.negate(activations.softplus(ew.negate(x))),
+    "log_sigmoid": lambda x: -activations.softplus(-x),
     "mish": activations.mish,
     "relu": activations.relu,
     "sigmoid": lambda x: ew.activation("sigmoid", x),
@@ -40,7 +40,7 @@ def leaky_relu(x: Value, slope: Operand) -> Value:
 @operator("prelu")
 def prelu(x: Value, slopes: Value) -> Value:
     slopes = views.along(slopes, 1, x.rank) if x.rank > 1 else views.reshape(slopes, ())
-    return activations.below_zero(x, ew.multiply(x, views.broadcast(slopes, x.shape, fold=False)))
+    return activations.below_zero(x, x * views.broadcast_like(slopes, x))
 
 
 @operator("elu")
@@ -53,7 +53,7 @@ def elu(x: Value, alpha: Operand, scale: Operand, input_scale: Operand) -> Value
 def softplus(x: Value, beta: float, threshold: float) -> Value:
     steep = scaled(x, beta)
     curve = activations.softplus(steep)
-    curve = curve if beta == 1 else ew.divide(curve, as_tensor(beta, x.dtype))
+    curve = curve if beta == 1 else curve / as_tensor(beta, x.dtype)
     return ew.select(ew.greater(steep, as_tensor(threshold, x.dtype)), x, curve)
 
 
@@ -72,10 +72,10 @@ def log_softmax(x: Value, axis: int, _: object, *, dtype: DType) -> Value:
 def _softmax(x: Value, axis: int, *, log: bool) -> Value:
     if x.dtype != F64:
         return layers.softmax(x, axis, log=log)
-    below = ew.subtract(x, layers.reduce("max", x, [axis], keep_axes=True))
+    below = x - layers.reduce("max", x, [axis], keep_axes=True)
     terms = doubles.exp(below)
     total = layers.reduce("sum", terms, [axis], keep_axes=True)
-    return ew.subtract(below, doubles.log(total)) if log else ew.divide(terms, total)
+    return below - doubles.log(total) if log else terms / total
 
 
 @operator("rrelu_with_noise_functional")

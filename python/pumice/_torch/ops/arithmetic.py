@@ -15,19 +15,19 @@ from pumice._torch.registry import CONVERTERS, Converter, operator
 
 
 def plus(a: Value, b: Value) -> Value:
-    return ew.bitwise_or(a, b) if a.dtype == BOOL else ew.add(a, b)
+    return a | b if a.dtype == BOOL else a + b
 
 
 def times(a: Value, b: Value) -> Value:
-    return ew.bitwise_and(a, b) if a.dtype == BOOL else ew.multiply(a, b)
+    return a & b if a.dtype == BOOL else a * b
 
 
 def greatest(a: Value, b: Value) -> Value:
-    return ew.bitwise_or(a, b) if a.dtype == BOOL else ew.maximum(a, b)
+    return a | b if a.dtype == BOOL else ew.maximum(a, b)
 
 
 def least(a: Value, b: Value) -> Value:
-    return ew.bitwise_and(a, b) if a.dtype == BOOL else ew.minimum(a, b)
+    return a & b if a.dtype == BOOL else ew.minimum(a, b)
 
 
 def scaled(x: Value, factor: Operand) -> Value:
@@ -40,26 +40,24 @@ def truncate(x: Value) -> Value:
 
 def floor_divide(a: Value, b: Value) -> Value:
     if not text.is_float(a.dtype):
-        return ew.divide(ew.subtract(a, ew.modulo(a, b)), b)
+        return (a - a % b) / b
     # Taking the remainder off first keeps the quotient's rounding from crossing an integer.
     a, b = ew.widen(a), ew.widen(b)
     rest = ew.remainder(a, b)
     wraps = ew.select(ew.less(b, 0), ew.greater(rest, 0), ew.less(rest, 0))
-    quotient = ew.subtract(
-        ew.round_even(ew.divide(ew.subtract(a, rest), b)), ew.cast(wraps, a.dtype)
-    )
-    return ew.select(ew.equal(b, 0), ew.divide(a, b), quotient)
+    quotient = ew.round_even((a - rest) / b) - ew.cast(wraps, a.dtype)
+    return ew.select(ew.equal(b, 0), a / b, quotient)
 
 
 def is_negative(x: Value) -> Value:
     """Whether `x` is negative, counting -0 as negative."""
     if x.dtype.kind in "ub":
-        return views.broadcast(Constant(False, BOOL), x.shape)
+        return views.full(x.shape, False, BOOL)
     return ew.less(functions.bits_of(x) if text.is_float(x.dtype) else x, 0)
 
 
 def copy_sign(x: Value, sign: Value) -> Value:
-    return ew.select(is_negative(sign), ew.negate(ew.absolute(x)), ew.absolute(x))
+    return ew.select(is_negative(sign), -abs(x), abs(x))
 
 
 def is_nan(x: Value) -> Value:
@@ -67,23 +65,23 @@ def is_nan(x: Value) -> Value:
 
 
 def _never(x: Value) -> Value:
-    return views.broadcast(Constant(False, BOOL), x.shape)
+    return views.full(x.shape, False, BOOL)
 
 
 def atan2(y: Value, x: Value) -> Value:
-    rise, run = ew.absolute(ew.widen(y)), ew.absolute(ew.widen(x))
+    rise, run = abs(ew.widen(y)), abs(ew.widen(x))
     # Two zeros or two infinities have no quotient.
-    slope = ew.select(ew.equal(rise, run), functions.sign(rise), ew.divide(rise, run))
+    slope = ew.select(ew.equal(rise, run), functions.sign(rise), rise / run)
     angle = functions.atan(slope)
-    return copy_sign(ew.select(is_negative(x), ew.subtract(math.pi, angle), angle), y)
+    return copy_sign(ew.select(is_negative(x), math.pi - angle, angle), y)
 
 
 def hypot(a: Value, b: Value) -> Value:
-    a, b = ew.absolute(ew.widen(a)), ew.absolute(ew.widen(b))
+    a, b = abs(ew.widen(a)), abs(ew.widen(b))
     longer = ew.maximum(a, b)
-    ratio = ew.select(ew.equal(a, b), 1, ew.divide(ew.minimum(a, b), longer))
-    is_infinite = ew.bitwise_or(functions.is_infinite(a), functions.is_infinite(b))
-    return ew.select(is_infinite, math.inf, ew.multiply(longer, ew.sqrt(ew.fma(ratio, ratio, 1))))
+    ratio = ew.select(ew.equal(a, b), 1, ew.minimum(a, b) / longer)
+    is_infinite = functions.is_infinite(a) | functions.is_infinite(b)
+    return ew.select(is_infinite, math.inf, longer * ew.sqrt(ew.fma(ratio, ratio, 1)))
 
 
 def _sign(x: Value) -> Value:
@@ -114,7 +112,7 @@ def _shifts(side: str) -> str:
 
 
 _PROMOTING: dict[str, Callable[..., Value]] = {
-    "abs": lambda x: x if x.dtype == BOOL else ew.absolute(x),
+    "abs": lambda x: x if x.dtype == BOOL else abs(x),
     "acos": functions.acos,
     "acosh": functions.acosh,
     "angle": lambda x: ew.select(
@@ -125,7 +123,7 @@ _PROMOTING: dict[str, Callable[..., Value]] = {
     "atan": functions.atan,
     "atan2": atan2,
     "atanh": functions.atanh,
-    "bitwise_not": lambda x: ew.bitwise_xor(x, -1),
+    "bitwise_not": ew.bitwise_not,
     "ceil": _unless_integer(ew.ceil),
     "cos": _by_width(ew.cos, doubles.cos),
     "cosh": functions.cosh,
@@ -138,18 +136,18 @@ _PROMOTING: dict[str, Callable[..., Value]] = {
     "fmax": _ignoring_nan(greatest),
     "fmin": _ignoring_nan(least),
     "hypot": hypot,
-    "ldexp.Tensor": lambda x, exponent: ew.multiply(x, ew.power(2, exponent)),
+    "ldexp.Tensor": lambda x, exponent: x * ew.power(2, exponent),
     "log": _by_width(ew.log, doubles.log),
-    "log10": lambda x: ew.multiply(ew.log(x), 1 / math.log(10)),
+    "log10": lambda x: ew.log(x) * (1 / math.log(10)),
     "log1p": functions.log1p,
     "logical_and": ew.bitwise_and,
-    "logical_not": ew.logical_not,
+    "logical_not": ew.bitwise_not,
     "logical_or": ew.bitwise_or,
     "logical_xor": ew.bitwise_xor,
     "maximum": greatest,
     "minimum": least,
     "neg": ew.negate,
-    "reciprocal": lambda x: ew.divide(1, x),
+    "reciprocal": lambda x: 1 / x,
     "round": _unless_integer(ew.round_even),
     "rsqrt": ew.rsqrt,
     "sign": _sign,
@@ -206,8 +204,8 @@ def is_infinite(x: Value) -> Value:
 def log2(x: Value, *, dtype: DType) -> Value:
     """Exact at the powers of two, since models round it down."""
     x = ew.widen(ew.cast(x, dtype))
-    rough = ew.multiply(ew.log(x), 1 / math.log(2))
-    fraction = ew.bitwise_and(functions.bits_of(x), 2**23 - 1)
+    rough = ew.log(x) * (1 / math.log(2))
+    fraction = functions.bits_of(x) & (2**23 - 1)
     return ew.select(ew.equal(fraction, 0), ew.round_even(rough), rough)
 
 
@@ -222,7 +220,7 @@ def subtract(
     a: Operand, b: Operand, factor: Operand = 1, *, alpha: Operand = 1, dtype: DType
 ) -> Value:
     dtype = working_type(dtype, a, b, factor, alpha)
-    return ew.subtract(as_tensor(a, dtype), scaled(scaled(as_tensor(b, dtype), factor), alpha))
+    return as_tensor(a, dtype) - scaled(scaled(as_tensor(b, dtype), factor), alpha)
 
 
 @operator("div.Tensor_mode div.Scalar_mode")
@@ -231,18 +229,18 @@ def divide(a: Operand, b: Operand, *, rounding_mode: str | None, dtype: DType) -
     a, b = as_tensor(a, dtype), as_tensor(b, dtype)
     if rounding_mode == "floor":
         return floor_divide(a, b)
-    return _unless_integer(truncate)(ew.divide(a, b)) if rounding_mode else ew.divide(a, b)
+    return _unless_integer(truncate)(a / b) if rounding_mode else a / b
 
 
 @operator("pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar")
 def power(base: Operand, exponent: Operand, *, dtype: DType) -> Value:
     if dtype == BOOL:
-        return ew.bitwise_or(as_tensor(base, BOOL), ew.logical_not(as_tensor(exponent, BOOL)))
+        return as_tensor(base, BOOL) | ~as_tensor(exponent, BOOL)
     x = as_tensor(base, working_type(dtype, base))
     if exponent in (0.5, -0.5):
         return ew.sqrt(x) if exponent == 0.5 else ew.rsqrt(x)
     if exponent == 2 and (dtype == F64 or not text.is_float(dtype)):
-        return ew.multiply(x, x)
+        return x * x
     if dtype == F64:
         return doubles.power(x, as_tensor(exponent, F64))
     is_exact = isinstance(exponent, Value) or exponent in range(-256, 257)
@@ -288,4 +286,4 @@ CONVERTERS[torch.ops.prims.convert_element_type.default] = Converter(cast)
 def reinterpret(x: Value, _: object, *, dtype: DType) -> Value:
     if dtype.itemsize != x.dtype.itemsize:
         raise UnsupportedError(f"{x.dtype} and {dtype} differ in width")
-    return ew.cast(x, dtype) if BOOL in (x.dtype, dtype) else ew.bitcast(x, dtype)
+    return ew.bitcast(x, dtype)

@@ -4,11 +4,11 @@ import math
 
 from pumice._errors import UnsupportedError
 from pumice._ir import elementwise as ew
-from pumice._ir import indexing, layers, resampling, transformer, views
+from pumice._ir import indexing, transformer, views
 from pumice._ir.sizes import Shape
 from pumice._ir.text import BOOL
 from pumice._ir.values import Constant, Value
-from pumice._torch.ops.arguments import Operand, as_tensor, static
+from pumice._torch.ops.arguments import Operand, as_tensor
 from pumice._torch.registry import operator
 
 # The deepest head that `pumice.attention` takes.
@@ -38,7 +38,7 @@ def attention(
     if not isinstance(scale, int | float):
         size = indexing.size(depths[0], query.dtype)
         factor = ew.rsqrt(size) if scale is None else as_tensor(scale, query.dtype)
-        query, scale = ew.multiply(query, factor), 1
+        query, scale = query * factor, 1
 
     # The axis before the positions counts as the heads, and all before it as the batch.
     leading = [x.shape[:-2] for x in (query, key, value)]
@@ -55,27 +55,9 @@ def attention(
     if all(isinstance(depth, int) and 0 < depth <= _MAX_DEPTH for depth in depths):
         y = transformer.attention(query, key, value, scale=scale, mask=mask, causal=causal)
     else:
-        y = _attend_in_steps(query, key, value, scale, mask, causal)
+        y, _ = transformer.attention_in_steps(query, key, value, scale, mask, causal=causal)
     return views.reshape(y, (*outer, *y.shape[2:]))
 
 
 def _as_heads(x: Value, leading: Shape) -> Value:
     return views.merge_axes(views.broadcast(x, (*leading, *x.shape[-2:])), 0, len(leading) - 1)
-
-
-def _attend_in_steps(
-    query: Value, key: Value, value: Value, scale: float, mask: Value | None, causal: bool
-) -> Value:
-    if query.shape[1] != key.shape[1]:
-        share = static(query.shape[1], "the heads") // static(key.shape[1], "the heads")
-        key, value = (resampling.repeat_each(x, 1, share) for x in (key, value))
-    scores = ew.multiply(layers.matmul(query, key, transpose_rhs=True), scale)
-    scores = ew.add(scores, mask) if mask else scores
-    if causal:
-        rows, columns = (indexing.positions(scores.shape[axis], axis, 4) for axis in (2, 3))
-        scores = ew.select(ew.less_equal(columns, rows), scores, -math.inf)
-    weights = layers.softmax(scores, 3)
-    if mask:
-        sees_nothing = ew.equal(layers.reduce("max", scores, [3], keep_axes=True), -math.inf)
-        weights = ew.select(sees_nothing, 0, weights)
-    return layers.matmul(weights, value)

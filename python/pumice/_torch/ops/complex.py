@@ -65,7 +65,7 @@ def size(x: Complex, axis: int) -> sizes.Size:
 
 @complex_operator("polar")
 def polar(radius: Value, angle: Value) -> Complex:
-    return Complex(ew.multiply(radius, ew.cos(angle)), ew.multiply(radius, ew.sin(angle)))
+    return Complex(radius * ew.cos(angle), radius * ew.sin(angle))
 
 
 @complex_operator("view_as_complex")
@@ -75,8 +75,7 @@ def from_pairs(x: Value) -> Complex:
 
 @complex_operator("view_as_real")
 def to_pairs(x: Complex) -> Value:
-    last = x.real.rank
-    return views.concat([views.add_axis(part, last) for part in (x.real, x.imag)], last)
+    return views.stack([x.real, x.imag], x.real.rank)
 
 
 @complex_operator("_to_copy")
@@ -101,7 +100,7 @@ def pad(x: Complex, amounts: Sequence[int], fill: complex, *, node: Any) -> Comp
 
 @complex_operator("_conj _conj_physical conj_physical")
 def conjugate(x: Complex) -> Complex:
-    return Complex(x.real, ew.negate(x.imag))
+    return Complex(x.real, -x.imag)
 
 
 @complex_operator("abs")
@@ -123,7 +122,7 @@ def exp(x: Complex) -> Complex:
 def add(a: Any, b: Any, *, alpha: Any, dtype: DType) -> Complex:
     a, b = _as_complex(a, dtype), _as_complex(b, dtype)
     b = b if alpha == 1 else multiply(b, alpha, dtype=dtype)
-    return Complex(ew.add(a.real, b.real), ew.add(a.imag, b.imag))
+    return Complex(a.real + b.real, a.imag + b.imag)
 
 
 @complex_operator("sub.Tensor")
@@ -139,8 +138,8 @@ def _product(a: Any, b: Any, times: Callable[[Value, Value], Value], dtype: DTyp
         return _product(b, a, lambda x, y: times(y, x), dtype)
     a, b = _as_complex(a, dtype), _as_complex(b, dtype)
     return Complex(
-        ew.subtract(times(a.real, b.real), times(a.imag, b.imag)),
-        ew.add(times(a.real, b.imag), times(a.imag, b.real)),
+        times(a.real, b.real) - times(a.imag, b.imag),
+        times(a.real, b.imag) + times(a.imag, b.real),
     )
 
 
@@ -173,7 +172,7 @@ def _along(
     y = views.move_axis(transform(views.move_axis(parts, axis, last), length), last, axis)
     if scaling:
         points = indexing.size(length, y.dtype)
-        y = ew.divide(y, points if scaling == 2 else ew.sqrt(points))
+        y = y / (points if scaling == 2 else ew.sqrt(points))
     return views.unstack(y, last + 1)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from pumice._errors import UnsupportedError
-from pumice._ir import elementwise as ew
 from pumice._ir import indexing, sizes, text, values, views
 from pumice._ir.sizes import Size
 from pumice._ir.text import F32, I64, DType
@@ -65,8 +64,8 @@ def arange(start: Operand, end: Operand, step: Operand, *, dtype: DType) -> Valu
     is_whole = not any(isinstance(n, float) for n in (start, step))
     working = I64 if is_whole or not text.is_float(dtype) else F32 if dtype.itemsize < 4 else dtype
     steps = indexing.positions(count, dtype=working)
-    steps = steps if step == 1 else ew.multiply(steps, as_tensor(step, working))
-    return steps if start == 0 else ew.add(steps, as_tensor(start, working))
+    steps = steps if step == 1 else steps * as_tensor(step, working)
+    return steps if start == 0 else steps + as_tensor(start, working)
 
 
 def _count_steps(*numbers: Operand) -> Size:

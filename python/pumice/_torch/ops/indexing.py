@@ -99,7 +99,7 @@ def _move_to_front(rows: Value, axis: int, mask: Value) -> Value:
 
 @operator("take")
 def take(x: Value, indices: Value) -> Value:
-    return indexing.take(views.along(x, 0, 1), indices, 0)
+    return indexing.take(views.flatten(x), indices, 0)
 
 
 @operator("index_select")
@@ -119,8 +119,8 @@ def limit_embeddings(table: Value, indices: Value, limit: float, order: float) -
     places = views.along(indices, 0, 2)
     rows = ew.widen(indexing.gather(table, places, 0))
     norms = vector_norm(rows, order, 1, True, dtype=rows.dtype)
-    factors = ew.select(ew.greater(norms, limit), ew.divide(limit, ew.add(norms, 1e-7)), 1)
-    return indexing.scatter(table, places, ew.cast(ew.multiply(rows, factors), table.dtype), 0)
+    factors = ew.select(ew.greater(norms, limit), limit / (norms + 1e-7), 1)
+    return indexing.scatter(table, places, ew.cast(rows * factors, table.dtype), 0)
 
 
 @operator("gather")
@@ -149,9 +149,9 @@ def embedding_bag(
 ) -> list[Value]:
     """`mode` counts through sum, mean and max."""
     count, rows = offsets.shape[0] - int(has_last_offset), indexing.take(table, indices, 0)
-    rows = ew.multiply(rows, views.add_axis(factors, 1)) if factors else rows
+    rows = rows * views.add_axis(factors, 1) if factors else rows
     # Padding, and what lies past the last offset, goes into a spare bag.
-    bags = ew.subtract(count_at_most(offsets, indices.shape[0]), 1)
+    bags = count_at_most(offsets, indices.shape[0]) - 1
     bags = views.add_axis(ew.select(ew.equal(indices, padding), indexing.size(count), bags), 1)
 
     def collect(items: Value, kind: str, identity: float) -> Value:
@@ -162,4 +162,4 @@ def embedding_bag(
     if mode == 2:
         return [ew.select(ew.equal(members, 0), 0, collect(rows, "max", -math.inf))]
     sums = collect(ew.widen(rows), "sum", 0)
-    return [ew.divide(sums, ew.cast(ew.maximum(members, 1), sums.dtype)) if mode else sums]
+    return [sums / ew.cast(ew.maximum(members, 1), sums.dtype) if mode else sums]

@@ -6,6 +6,7 @@ from pumice._ir import elementwise as ew
 from pumice._ir import functions, indexing, layers, matrices, views
 from pumice._ir.text import I32
 from pumice._ir.values import Value
+from pumice._ir.views import transpose_matrices
 from pumice._torch.ops.arguments import filled
 from pumice._torch.ops.shapes import diagonal
 from pumice._torch.registry import operator
@@ -14,8 +15,8 @@ from pumice._torch.registry import operator
 def _first_fault(faults: Value) -> Value:
     """LAPACK's `info`: the first place along the last axis that is true, counting from 1, or 0."""
     last, count = faults.rank - 1, indexing.size(faults.shape[-1] + 1)
-    places = ew.add(indexing.positions(faults.shape[-1]), 1)
-    return ew.modulo(layers.reduce("min", ew.select(faults, places, count), [last]), count)
+    places = indexing.positions(faults.shape[-1]) + 1
+    return layers.reduce("min", ew.select(faults, places, count), [last]) % count
 
 
 def _pivots(a: Value) -> Value:
@@ -32,7 +33,7 @@ def determinant(a: Value) -> Value:
 @operator("linalg_slogdet")
 def sign_and_log_determinant(a: Value) -> list[Value]:
     pivots, last = _pivots(a), [a.rank - 2]
-    logs = ew.select(ew.equal(pivots, 0), -math.inf, ew.log(ew.absolute(pivots)))
+    logs = ew.select(ew.equal(pivots, 0), -math.inf, ew.log(abs(pivots)))
     return [
         layers.reduce("product", functions.sign(pivots), last),
         layers.reduce("sum", logs, last),
@@ -51,12 +52,12 @@ def solve_with_status(a: Value, b: Value, *, left: bool, check_errors: bool = Fa
         return [b, filled(a.shape[:-2], 0, I32)]
     status = _first_fault(ew.equal(_pivots(a), 0))
     if b.rank == 1 or b.shape == a.shape[:-1]:
-        x = matrices.solve(a if left else matrices.transposed(a), views.add_axis(b, b.rank))[0]
+        x = matrices.solve(a if left else transpose_matrices(a), views.add_axis(b, b.rank))[0]
         return [views.split_axis(x, x.rank - 1, []), status]
     if left:
         return [matrices.solve(a, b)[0], status]
-    x = matrices.solve(matrices.transposed(a), matrices.transposed(b))[0]
-    return [matrices.transposed(x), status]
+    x = matrices.solve(transpose_matrices(a), transpose_matrices(b))[0]
+    return [transpose_matrices(x), status]
 
 
 @operator("linalg_solve")
@@ -73,9 +74,9 @@ def inverse_with_status(a: Value, *, check_errors: bool) -> list[Value]:
 def cholesky_with_status(a: Value, *, upper: bool, check_errors: bool = False) -> list[Value]:
     if a.shape[-1] == 0:
         return [a, filled(a.shape[:-2], 0, I32)]
-    lower = matrices.cholesky(matrices.transposed(a) if upper else a)
-    status = _first_fault(ew.logical_not(ew.greater(diagonal(lower, 0, -2, -1), 0)))
-    return [matrices.transposed(lower) if upper else lower, status]
+    lower = matrices.cholesky(transpose_matrices(a) if upper else a)
+    status = _first_fault(~ew.greater(diagonal(lower, 0, -2, -1), 0))
+    return [transpose_matrices(lower) if upper else lower, status]
 
 
 @operator("cholesky")
@@ -85,9 +86,9 @@ def cholesky(a: Value, upper: bool) -> Value:
 
 @operator("cholesky_solve")
 def cholesky_solve(b: Value, factor: Value, upper: bool) -> Value:
-    lower = matrices.transposed(factor) if upper else factor
+    lower = transpose_matrices(factor) if upper else factor
     halfway = matrices.substitute(lower, b, upper=False)
-    return matrices.substitute(matrices.transposed(lower), halfway, upper=True)
+    return matrices.substitute(transpose_matrices(lower), halfway, upper=True)
 
 
 @operator("cholesky_inverse")
@@ -99,8 +100,8 @@ def cholesky_inverse(factor: Value, upper: bool) -> Value:
 def solve_triangular(a: Value, b: Value, *, upper: bool, left: bool, unitriangular: bool) -> Value:
     if left:
         return matrices.substitute(a, b, upper=upper, unit_diagonal=unitriangular)
-    a, b = matrices.transposed(a), matrices.transposed(b)
-    return matrices.transposed(
+    a, b = transpose_matrices(a), transpose_matrices(b)
+    return transpose_matrices(
         matrices.substitute(a, b, upper=not upper, unit_diagonal=unitriangular)
     )
 
@@ -109,6 +110,6 @@ def solve_triangular(a: Value, b: Value, *, upper: bool, left: bool, unitriangul
 def solve_triangular_with_matrix(
     b: Value, a: Value, upper: bool, transposes: bool, unitriangular: bool
 ) -> list[Value]:
-    left = matrices.transposed(a) if transposes else a
+    left = transpose_matrices(a) if transposes else a
     x = matrices.substitute(left, b, upper=upper != transposes, unit_diagonal=unitriangular)
     return [x, views.broadcast(a, (*x.shape[:-2], *a.shape[-2:]))]

@@ -34,7 +34,7 @@ def _norm(
     bias = bias and ew.cast(bias, x.dtype)
     if scale:
         return normalization.scale_and_shift(y, ew.cast(scale, x.dtype), bias)
-    return ew.add(y, bias) if bias else y
+    return y + bias if bias else y
 
 
 @operator("layer_norm")

@@ -111,7 +111,7 @@ ARITHMETIC: dict[Any, Callable[..., Any]] = {
     torch.sym_ite: _lift(lambda flag, a, b: ew.select(ew.cast(flag, BOOL), a, b)),
     torch.sym_max: _of_many(ew.maximum),
     torch.sym_min: _of_many(ew.minimum),
-    torch.sym_not: _lift(ew.logical_not),
+    torch.sym_not: _lift(ew.bitwise_not),
     torch.sym_sum: lambda terms: _of_many(ew.add)(*terms),
 }
 CONVERTERS.update({target: Converter(function) for target, function in ARITHMETIC.items()})

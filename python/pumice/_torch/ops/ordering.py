@@ -21,7 +21,7 @@ def _register_extreme(kind: str) -> None:
     @with_an_axis
     def find(x: Value, axis: int | None, keep: bool) -> Value:
         if axis is None:
-            index = ordering.argmax(views.along(x, 0, 1), 0, least=least)
+            index = ordering.argmax(views.flatten(x), 0, least=least)
             return views.reshape(index, [1] * (x.rank if keep else 0))
         return ordering.argmax(x, wrap_axis(axis, x.rank), least=least, keep_axis=keep)
 
@@ -91,8 +91,8 @@ def median(x: Value, axis: int, keep: bool, *, node: Any) -> list[Value]:
     """The lower of two middle elements. NaNs sort last, and in a plain median the first wins."""
 
     def place(axis: int) -> Value:
-        numbers = _count(ew.logical_not(is_nan(x)), axis)
-        middle = ew.divide(ew.maximum(ew.subtract(numbers, 1), 0), 2)
+        numbers = _count(~is_nan(x), axis)
+        middle = ew.maximum(numbers - 1, 0) / 2
         if node.target.overloadpacket.__name__ == "nanmedian":
             return middle
         return ew.select(ew.equal(numbers, indexing.size(x.shape[axis])), middle, numbers)
@@ -104,7 +104,7 @@ def median(x: Value, axis: int, keep: bool, *, node: Any) -> list[Value]:
 def median_of_all(x: Value, *, node: Any) -> Value:
     if 0 in x.shape:
         return as_tensor(float("nan"), x.dtype)
-    return median(views.along(x, 0, 1), 0, False, node=node)[0]
+    return median(views.flatten(x), 0, False, node=node)[0]
 
 
 @operator("mode")
@@ -118,7 +118,7 @@ def mode(x: Value, axis: int, keep: bool) -> list[Value]:
         counts = views.split_axis(_count(alike, axis), axis, [])
         most = layers.reduce("max", counts, [axis], keep_axes=True)
         first = ew.cast(ordering.argmax(counts, axis, keep_axis=True), I32)
-        return ew.add(first, ew.maximum(ew.subtract(most, 1), 0))
+        return first + ew.maximum(most - 1, 0)
 
     return _pick_from_sorted(x, axis, keep, place)
 
@@ -138,7 +138,7 @@ def search_sorted(
     edges, x = (as_tensor(y, I32 if dtype == BOOL else dtype) for y in (edges, x))
     is_after = ew.greater if right or side == "right" else ew.greater_equal
     after = is_after(views.add_axis(edges, edges.rank - 1), views.add_axis(x, x.rank))
-    return views.reshape(_count(ew.logical_not(after), after.rank - 1), x.shape)
+    return views.reshape(_count(~after, after.rank - 1), x.shape)
 
 
 @operator("bucketize.Tensor bucketize.Scalar")

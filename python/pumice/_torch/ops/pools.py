@@ -51,7 +51,7 @@ def _register_sliding(count: int) -> None:
             if divisor is None:
                 return pooling.average_pool(y, window, rounded, count_padding=count_padding)
             means = layers.pool("average", y, rounded, count_padding=True)
-            return ew.multiply(means, math.prod(window.shape) / divisor)
+            return means * (math.prod(window.shape) / divisor)
 
         return with_batch(x, count, pool)
 
@@ -93,14 +93,14 @@ def _adaptive_taps(x: Value, counts: Sequence[Size]) -> tuple[Value, Value, Valu
     for axis in reversed(range(first, rank)):
         length, count = x.shape[axis], counts[axis - first]
         most = -(-sizes.bounds(length)[1] // max(sizes.bounds(count)[0], 1)) + 1
-        starts = ew.multiply(indexing.positions(count, 0, 2), indexing.size(length))
-        ends = ew.divide(ew.add(starts, indexing.size(length + count - 1)), indexing.size(count))
-        starts = ew.divide(starts, indexing.size(count))
-        places = ew.add(starts, indexing.positions(most, 1, 2))
-        x = indexing.take(x, ew.minimum(places, ew.subtract(ends, 1)), axis)
+        starts = indexing.positions(count, 0, 2) * indexing.size(length)
+        ends = (starts + indexing.size(length + count - 1)) / indexing.size(count)
+        starts = starts / indexing.size(count)
+        places = starts + indexing.positions(most, 1, 2)
+        x = indexing.take(x, ew.minimum(places, ends - 1), axis)
         ones = [1] * (2 * (rank - 1 - axis))
-        is_own = ew.bitwise_and(is_own, views.reshape(ew.less(places, ends), [count, most, *ones]))
-        total = ew.multiply(total, views.along(ew.subtract(ends, starts), axis, rank))
+        is_own = is_own & views.reshape(ew.less(places, ends), [count, most, *ones])
+        total = total * views.along(ends - starts, axis, rank)
     order = [*range(first), *range(first, x.rank, 2), *range(first + 1, x.rank, 2)]
     taps, is_own = (
         views.merge_axes(views.transpose(views.broadcast(y, x.shape), order), rank, x.rank)
@@ -122,7 +122,7 @@ def adaptive_average_pool(x: Value, counts: Sequence[Size]) -> Value:
         return with_batch(x, len(counts), lambda y: layers.pool("average", y, window))
     taps, is_own, total = _adaptive_taps(ew.widen(x), counts)
     sums = layers.reduce("sum", ew.select(is_own, taps, 0), [x.rank])
-    return ew.divide(sums, ew.cast(total, sums.dtype))
+    return sums / ew.cast(total, sums.dtype)
 
 
 @operator("adaptive_max_pool2d adaptive_max_pool3d")

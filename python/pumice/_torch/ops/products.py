@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from pumice._ir import elementwise as ew
 from pumice._ir import layers
 from pumice._ir.einsum import einsum
 from pumice._ir.layers import Window
@@ -21,7 +20,7 @@ operator("matmul mm bmm mv dot")(lambda a, b: layers.multiply_matrices(a, b))
 @operator("linear")
 def linear(x: Value, weights: Value, bias: Value | None) -> Value:
     y = layers.multiply_matrices(x, weights, transpose_b=weights.rank > 1)
-    return ew.add(y, bias) if bias else y
+    return y + bias if bias else y
 
 
 @operator("addmm addmv baddbmm")
@@ -37,7 +36,7 @@ def add_products(x: Value, a: Value, b: Value, *, beta: Operand, alpha: Operand)
 def _weighted_sum(product: Value, alpha: Operand, x: Value, beta: Operand) -> Value:
     """With a `beta` of 0, even a NaN in `x` is ignored."""
     y = scaled(product, alpha)
-    return y if beta == 0 else ew.add(y, scaled(x, beta))
+    return y if beta == 0 else y + scaled(x, beta)
 
 
 @operator("einsum")
@@ -48,7 +47,7 @@ def einstein_sum(equation: str, operands: Sequence[Value], *, path: object) -> V
 @operator("bilinear")
 def bilinear(a: Value, b: Value, weights: Value, bias: Value | None) -> Value:
     y = einsum("...i,oij,...j->...o", [a, weights, b])
-    return ew.add(y, bias) if bias else y
+    return y + bias if bias else y
 
 
 @operator("conv1d conv2d conv3d conv1d.padding conv2d.padding conv3d.padding")

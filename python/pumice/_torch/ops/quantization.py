@@ -6,10 +6,10 @@ import numpy as np
 
 from pumice._ir import elementwise as ew
 from pumice._ir import views
+from pumice._ir.arithmetic import centre, round_codes
 from pumice._ir.axes import wrap_axis
 from pumice._ir.text import F32, DType
 from pumice._ir.values import Value
-from pumice._onnx.ops.quantization import centre, round_codes
 from pumice._torch.ops.arguments import Operand, as_tensor
 from pumice._torch.registry import CONVERTERS, Converter
 
@@ -17,7 +17,7 @@ from pumice._torch.registry import CONVERTERS, Converter
 def quantize(
     x: Value, scale: Operand, zero: Operand, low: Any, high: Any, *_: object, dtype: DType
 ) -> Value:
-    steps = ew.multiply(ew.cast(x, F32), ew.divide(1, as_tensor(scale, F32)))
+    steps = ew.cast(x, F32) * (1 / as_tensor(scale, F32))
     codes = round_codes(steps, as_tensor(zero, dtype))
     limits = np.iinfo(dtype)
     if (low, high) == (limits.min, limits.max):
@@ -29,7 +29,7 @@ def dequantize(
     x: Value, scale: Operand, zero: Operand | None, *_: object, out_dtype: object
 ) -> Value:
     steps = centre(x, None if zero is None else as_tensor(zero, x.dtype))
-    return ew.multiply(ew.cast(steps, F32), as_tensor(scale, F32))
+    return ew.cast(steps, F32) * as_tensor(scale, F32)
 
 
 def _along_axis(x: Value, axis: int, *parameters: Value | None) -> list[Any]:

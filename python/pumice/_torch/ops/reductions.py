@@ -52,12 +52,12 @@ def variance_and_mean(
 ) -> list[Value]:
     x, chosen = ew.widen(x), read_axes(x, axes)
     mean = layers.reduce("mean", x, chosen, keep_axes=True)
-    centred = ew.subtract(x, mean)
-    variance = layers.reduce("mean", ew.multiply(centred, centred), chosen, keep_axes=keepdim)
+    centred = x - mean
+    variance = layers.reduce("mean", centred * centred, chosen, keep_axes=keepdim)
     if correction != 0:
         count = indexing.size(sizes.product(x.shape[axis] for axis in chosen), x.dtype)
-        freedom = ew.subtract(count, as_tensor(1 if correction is None else correction, x.dtype))
-        variance = ew.multiply(variance, ew.divide(count, ew.maximum(freedom, 0)))
+        freedom = count - as_tensor(1 if correction is None else correction, x.dtype)
+        variance = variance * (count / ew.maximum(freedom, 0))
     return [variance, views.reshape(mean, variance.shape)]
 
 
@@ -74,12 +74,12 @@ def vector_norm(x: Value, order: float, axes: Axes, keep: bool, *, dtype: DType)
         return layers.reduce("sum", terms, chosen, keep_axes=keep)
 
     if math.isinf(order):
-        return layers.reduce("max" if order > 0 else "min", ew.absolute(x), chosen, keep_axes=keep)
+        return layers.reduce("max" if order > 0 else "min", abs(x), chosen, keep_axes=keep)
     if order == 0:
         return add_up(ew.cast(ew.not_equal(x, 0), x.dtype))
     if order in (1, 2):
         return functions.norm(x, int(order), add_up)
-    return ew.power(add_up(ew.power(ew.absolute(x), order)), 1 / order)
+    return ew.power(add_up(ew.power(abs(x), order)), 1 / order)
 
 
 @operator("logsumexp")
@@ -112,7 +112,7 @@ def running_log_sum_exp(x: Value, axis: int) -> Value:
 
 @operator("_cdist_forward")
 def distances(a: Value, b: Value, order: float, _: object) -> Value:
-    differences = ew.subtract(views.add_axis(a, a.rank - 1), views.add_axis(b, b.rank - 2))
+    differences = views.add_axis(a, a.rank - 1) - views.add_axis(b, b.rank - 2)
     return vector_norm(differences, order, -1, False, dtype=a.dtype)
 
 
@@ -120,4 +120,4 @@ def distances(a: Value, b: Value, order: float, _: object) -> Value:
 def distances_between_rows(x: Value, order: float, *, node: Any) -> Value:
     pairs = np.stack(np.triu_indices(static(x.shape[0], "the number of rows"), 1))
     first, second = views.unstack(indexing.take(x, values.known(node.name, pairs), 0), 0)
-    return vector_norm(ew.subtract(first, second), order, -1, False, dtype=x.dtype)
+    return vector_norm(first - second, order, -1, False, dtype=x.dtype)

@@ -133,7 +133,7 @@ def affine_grid(matrices: Value, shape: Sequence[Size], aligned: bool) -> Value:
     for axis, column in zip(range(len(image), 0, -1), columns, strict=True):
         length = indexing.size(image[axis - 1], wide.dtype)
         places = indexing.positions(image[axis - 1], axis, total.rank, wide.dtype)
-        doubled = ew.subtract(ew.fma(places, 2, 1), length)
-        span = ew.maximum(ew.subtract(length, 1), 1) if aligned else length
-        total = ew.fma(ew.divide(doubled, span), column, total)
+        doubled = ew.fma(places, 2, 1) - length
+        span = ew.maximum(length - 1, 1) if aligned else length
+        total = ew.fma(doubled / span, column, total)
     return total

@@ -40,15 +40,15 @@ def slice_scatter(
     start = sizes.maximum(from_start(start or 0, length), 0)
     if isinstance(x, State):
         # A scatter writes a state in place, and leaves the rest of it alone.
-        places = ew.multiply(indexing.positions(count, axis, x.rank), step)
-        return indexing.scatter(x, ew.add(places, indexing.size(start)), source, axis)
-    offsets = ew.subtract(indexing.positions(length, axis, x.rank), indexing.size(start))
-    nearest = ew.clamp(ew.divide(offsets, step), 0, indexing.size(count - 1))
+        places = indexing.positions(count, axis, x.rank) * step
+        return indexing.scatter(x, places + indexing.size(start), source, axis)
+    offsets = indexing.positions(length, axis, x.rank) - indexing.size(start)
+    nearest = ew.clamp(offsets / step, 0, indexing.size(count - 1))
     if step == 1:
         source = slicing.pad(source, {axis: (start, length - start - count)}, "constant")
     elif count != 1:
         source = indexing.gather(source, nearest, axis)
-    return ew.select(ew.equal(ew.multiply(nearest, step), offsets), source, x)
+    return ew.select(ew.equal(nearest * step, offsets), source, x)
 
 
 @operator("select_scatter")
@@ -66,8 +66,8 @@ def diagonal_scatter(x: Value, source: Value, offset: int, first: int, second: i
     spread = views.add_axis(ew.cast(source, x.dtype), source.rank)
     order = [*(axis for axis in range(x.rank) if axis not in (first, second)), first, second]
     spread = views.transpose(spread, np.argsort(order).tolist())
-    places = ew.clamp(ew.add(rows, min(offset, 0)), 0, indexing.size(source.shape[-1] - 1))
-    is_on = ew.equal(ew.subtract(columns, rows), offset)
+    places = ew.clamp(rows + min(offset, 0), 0, indexing.size(source.shape[-1] - 1))
+    is_on = ew.equal(columns - rows, offset)
     return ew.select(is_on, indexing.gather(spread, places, first), x)
 
 
@@ -89,19 +89,14 @@ def index_put(x: Value, indices: Sequence[Value | None], source: Value, adds: bo
     return views.transpose(moved, np.argsort(found.order).tolist())
 
 
-def _with_rank(x: Value, rank: int) -> Value:
-    """Adds or drops leading axes of size 1."""
-    return views.reshape(x, (*[1] * rank, *x.shape)[x.rank :])
-
-
 def _fit(x: Value, shape: Shape) -> Value:
-    return views.broadcast(_with_rank(x, len(shape)), shape)
+    return views.broadcast(views.with_rank(x, len(shape)), shape)
 
 
 def _put_under_mask(x: Value, axis: int, mask: Value, source: Value, adds: bool) -> Value:
     """`x[mask] = source`, where the mask's axes start at `axis`."""
     rows = views.merge_axes(x, axis, axis + mask.rank)
-    source, chosen = _with_rank(source, rows.rank), views.along(mask, axis, rows.rank)
+    source, chosen = views.with_rank(source, rows.rank), views.along(mask, axis, rows.rank)
     if source.shape[axis] == 0:
         return x
     if source.shape[axis] != 1:
@@ -116,13 +111,13 @@ def masked_scatter(x: Value, mask: Value, source: Value) -> Value:
     if 0 in source.shape:
         return x
     mask = views.along(views.broadcast(mask, shape), 0, 1)
-    taken = indexing.gather(views.along(source, 0, 1), number_chosen(mask, 0, 0), 0)
+    taken = indexing.gather(views.flatten(source), number_chosen(mask, 0, 0), 0)
     return ew.select(views.reshape(mask, shape), views.reshape(taken, shape), x)
 
 
 @operator("put")
 def put(x: Value, indices: Value, source: Value, adds: bool) -> Value:
-    flat, indices, source = (views.along(part, 0, 1) for part in (x, indices, source))
+    flat, indices, source = (views.flatten(part) for part in (x, indices, source))
     return views.reshape(index_put(flat, [indices], source, adds), x.shape)
 
 

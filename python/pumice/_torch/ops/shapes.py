@@ -1,16 +1,17 @@
 """Operators that move elements without computing."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from pumice._errors import UnsupportedError
-from pumice._ir import elements, indexing, resampling, sizes, slicing, views
+from pumice._ir import elements, indexing, sizes, slicing, views
 from pumice._ir import elementwise as ew
 from pumice._ir.axes import wrap_axes, wrap_axis
 from pumice._ir.sizes import Size
-from pumice._ir.text import DType
+from pumice._ir.text import I64, DType
 from pumice._ir.values import Value
 from pumice._torch.ops.arguments import Operand, as_tensor, static
 from pumice._torch.registry import operator
@@ -58,19 +59,13 @@ def expand(x: Value, shape: Sequence[Size], *, implicit: bool) -> Value:
 
 @operator("repeat")
 def repeat(x: Value, counts: Sequence[Size]) -> Value:
-    x = views.reshape(x, [*[1] * (len(counts) - x.rank), *x.shape])
-    for axis, count in enumerate(counts):
-        if count != 1:
-            spread = views.add_axis(x, axis)
-            copies = views.broadcast(spread, views.resized(spread.shape, axis, count))
-            x = views.merge_axes(copies, axis, axis + 2)
-    return x
+    return views.tile(views.with_rank(x, len(counts)), counts)
 
 
 @operator("repeat_interleave.self_int")
 def repeat_each(x: Value, times: Any, axis: int | None, *, output_size: object) -> Value:
-    x = views.along(x, 0, 1) if axis is None else x
-    return resampling.repeat_each(x, wrap_axis(axis or 0, x.rank), times)
+    x = views.flatten(x) if axis is None else x
+    return views.repeat_each(x, wrap_axis(axis or 0, x.rank), times)
 
 
 @operator("cat")
@@ -120,20 +115,18 @@ def unbind(x: Value, axis: int, *, node: Any) -> list[Value]:
 
 @operator("flip")
 def flip(x: Value, axes: Sequence[int]) -> Value:
-    for axis in wrap_axes(axes, x.rank) if x.rank else []:
-        x = indexing.window(x, axis, x.shape[axis] - 1, -1, x.shape[axis])
-    return x
+    return functools.reduce(indexing.flip, wrap_axes(axes, x.rank), x) if x.rank else x
 
 
 @operator("roll")
 def roll(x: Value, shifts: Sequence[Size], axes: Sequence[int]) -> Value:
     if not axes:
-        return views.reshape(roll(views.along(x, 0, 1), shifts, [0]), x.shape)
+        return views.reshape(roll(views.flatten(x), shifts, [0]), x.shape)
     for shift, axis in zip(shifts, (wrap_axis(axis, x.rank) for axis in axes), strict=True):
         length = x.shape[axis]
         if not isinstance(length, int) or not isinstance(shift, int):
-            places = ew.subtract(indexing.positions(length, axis, x.rank), indexing.size(shift))
-            x = indexing.gather(x, ew.modulo(places, indexing.size(length)), axis)
+            places = indexing.positions(length, axis, x.rank) - indexing.size(shift)
+            x = indexing.gather(x, places % indexing.size(length), axis)
         elif cut := -shift % length:
             x = views.concat(slicing.split(x, axis, [cut, length - cut])[::-1], axis)
     return x
@@ -162,14 +155,12 @@ def pad_with_number(x: Value, amounts: Sequence[Size], fill: Operand) -> Value:
 
 @operator("tril")
 def lower_triangle(x: Value, offset: Size) -> Value:
-    diagonals = elements.diagonals(x)
-    return ew.select(ew.less_equal(diagonals, as_tensor(offset, diagonals.dtype)), x, 0)
+    return elements.triangle(x, as_tensor(offset, I64), upper=False)
 
 
 @operator("triu")
 def upper_triangle(x: Value, offset: Size) -> Value:
-    diagonals = elements.diagonals(x)
-    return ew.select(ew.greater_equal(diagonals, as_tensor(offset, diagonals.dtype)), x, 0)
+    return elements.triangle(x, as_tensor(offset, I64), upper=True)
 
 
 @operator("diagonal diagonal_copy")
@@ -204,7 +195,7 @@ def strided_positions(shape: Sequence[Size], strides: Sequence[Size], offset: Si
     total = indexing.size(offset)
     for axis, (size, stride) in enumerate(zip(shape, strides, strict=True)):
         steps = indexing.positions(size, axis, len(shape))
-        total = ew.add(total, ew.multiply(steps, indexing.size(stride)))
+        total = total + steps * indexing.size(stride)
     return total
 
 
@@ -257,8 +248,6 @@ def as_strided_scatter(
         views.transpose(x, order),
         positions_in_memory(x, traced, shape, strides, offset),
     )
-    flat, places, source = (
-        views.along(y, 0, 1) for y in (memory, places, ew.cast(source, x.dtype))
-    )
+    flat, places, source = (views.flatten(y) for y in (memory, places, ew.cast(source, x.dtype)))
     written = views.reshape(indexing.scatter(flat, places, source, 0), memory.shape)
     return views.transpose(written, np.argsort(order).tolist())

@@ -15,9 +15,7 @@ def roi_align(
     """A box starts with the number of its image."""
     images, corners = views.unstack(boxes, 1)[0], views.slice_axes(boxes, {1: (1, 1, 4)})
     shape = [static(size, "the size of a region") for size in (height, width)]
-    return regions.roi_align(
-        x, corners, ew.cast(images, I32), shape, scale=scale, samples=samples, aligned=aligned
-    )
+    return regions.roi_align(x, corners, ew.cast(images, I32), shape, scale, samples, aligned)
 
 
 def deform_conv(
@@ -26,15 +24,9 @@ def deform_conv(
     strides, padding, dilations = settings[0:2], settings[2:4], settings[4:6]
     groups, offset_groups, has_mask = settings[6:]
     kernel = [static(size, "the kernel's size") for size in weights.shape[2:]]
+    window = Window(kernel, strides, dilations, padding, padding)
     return regions.deformable_conv(
-        x,
-        weights,
-        offsets,
-        mask if has_mask else None,
-        bias,
-        Window(kernel, strides, dilations, padding, padding),
-        groups=groups,
-        offset_groups=offset_groups,
+        x, weights, offsets, mask if has_mask else None, bias, window, groups, offset_groups
     )
 
 
