@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pumice._ir import elementwise as ew
-from pumice._ir import layers, normalization, resampling, transformer, views
+from pumice._ir import layers, normalization, transformer, views
 from pumice._ir.module import Function, Module
 from pumice._ir.sizes import Dim
 from pumice._ir.text import F16, F32
@@ -39,7 +39,7 @@ def join(*images):
 def upsample(image, factors):
     x, data = image
     for axis, factor in enumerate(factors, start=2):
-        x, data = resampling.repeat_each(x, axis, factor), data.repeat(factor, axis)
+        x, data = views.repeat_each(x, axis, factor), data.repeat(factor, axis)
     return x, data
 
 
