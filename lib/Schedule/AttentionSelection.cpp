@@ -112,7 +112,7 @@ private:
     // Causal workgroups differ in length, and so fill each other's gaps.
     bool isUneven =
         attention.op.getCausal() && queries == keys && tileCount > 1;
-    double share = isUneven ? (tileCount + 1) / (2 * tileCount) : 1;
+    double share = isUneven ? 0.5 + 0.5 / std::min(tileCount, steps) : 1;
     perUnit = isUneven ? std::max(perUnit, 1 / share) : std::ceil(perUnit);
     double resident = std::max(
         1.,

@@ -130,6 +130,12 @@ def test_scores_in_registers_and_through_memory(tools, device, roles, large):
     on_matrices(y, device, subgroups=2, rows=2)
     y = add_attention(model, F16, (1, 1), (9, 22), (24, 40), mask=(1, 1, 9, 22), batch=1)
     on_matrices(y, device, subgroups=3, value_parts=3)
+    # These masks are read four and eight keys at a time.
+    for keys in (76, 72):
+        y = add_attention(
+            model, F16, (1, 1), (9, keys), (8, 8), mask=(1, 1, 9, keys), position=[60], batch=1
+        )
+        on_matrices(y, device, subgroups=1, keys=64)
     for depth in [40, 72, 80, 160, 256, 512] * large:
         add_attention(model, F16, (4, 2), (333, 333), (depth, depth), position=[0], batch=1)
     target = knowing(tools, device, roles)
@@ -179,3 +185,21 @@ def test_spelled_out_attention_is_one_dispatch(tools, device):
     want = reference.attention(q, k, v, 0.25, np.where(kept, added, -np.inf))
     model.expect("spelled", y, want.reshape(6, 5, 8))
     assert model.check(tools, device).schedules == ["team_attention"]
+
+
+@on_every_schedule
+def test_a_constant_mask_spares_the_keys_beyond_its_diagonal(tools, target, schedule, dtype):
+    model = Model()
+    queries, keys = np.ogrid[:40, :264]
+    # The second batch has a row that is low throughout, and so attends to every key.
+    mask = np.where(keys <= queries + np.reshape([70, 3], (2, 1, 1, 1)), 0, -np.inf)
+    mask[1, 0, 7] = -100
+    query, query_data = model.normal((2, 2, 40, 16), dtype)
+    key, key_data = model.normal((2, 2, 264, 16), dtype)
+    values = model.rng.standard_normal((2, 2, 264, 16)).astype(dtype)
+    want = reference.attention(query_data, key_data, values, 0.25, mask, None)
+    values[0, :, 110:] = np.nan
+    value, _ = model.tensor(values, dtype)
+    y = transformer.attention(query, key, value, scale=0.25, mask=Constant(mask, dtype))
+    model.expect("masked", y, want)
+    model.check(tools, target, schedule=schedule)

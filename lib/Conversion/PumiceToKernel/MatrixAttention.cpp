@@ -27,6 +27,51 @@ namespace mlir::pumice {
 
 namespace {
 
+/// The order in which a step's keys are staged, which a softmax does not mind.
+///
+/// A lane holds scores from columns that lie apart, such as 0, 1, 8, 9, 16, 17,
+/// 24 and 25. If those columns get neighbouring keys, then one load fetches the
+/// mask for all eight.
+class KeyOrder {
+public:
+  /// A load of the mask may take up to `widest` keys.
+  KeyOrder(const FragmentRows &view, int64_t step, int64_t widest)
+      : first(view.corner.column), offsets(view.layout.getColumns(step)) {
+    int64_t width = getVectorWidth(std::ssize(offsets), widest), span = width;
+    std::map<int64_t, int64_t> lanes = view.layout.getColumnMasks();
+    if (width <= view.layout.getRunWidth() || lanes.empty() ||
+        std::max(offsets[width - 1], lanes.rbegin()->first) >=
+            width << lanes.size())
+      return;
+    for (int64_t bit = 1; bit < width; bit *= 2)
+      distances.push_back(offsets[bit]);
+    first = 0;
+    for (int64_t distance : llvm::make_first_range(lanes)) {
+      distances.push_back(distance);
+      first = first + view.corner.column / distance % 2 * span;
+      span *= 2;
+    }
+    for (int64_t i = 0; i < std::ssize(offsets); ++i)
+      offsets[i] = i / width * span + i % width;
+  }
+
+  /// The column of the scores that a step's `key` gets.
+  Index getColumn(const Index &key) const {
+    Index column = key - key % (1 << distances.size());
+    for (auto [bit, distance] : llvm::enumerate(distances))
+      column = column + key / (1 << bit) % 2 * distance;
+    return column;
+  }
+
+  /// This lane holds the scores of the keys `first + offsets[i]` of each step.
+  Index first;
+  SmallVector<int64_t> offsets;
+
+private:
+  /// How many columns each low bit of a key's number moves it.
+  SmallVector<int64_t> distances;
+};
+
 class MatrixAttentionEmitter {
 public:
   using Values = KernelBuilder::Values;
@@ -52,12 +97,16 @@ public:
         keys(tiler, attention, place.batch,
              place.head / attention.headsPerGroup,
              minimum(place.firstQuery + tiles.rows, queries) - 1),
+        order(view, step,
+              op.getMask()
+                  ? getVectorWidth(tiler.size(attention.keys).getDivisor(), 8)
+                  : 1),
         keyStager(stageKeys(op.getKey(), 0, attention.depth, tiles.depth,
                             tiles.keys)),
         valueStager(stageKeys(op.getValue(), place.firstColumn,
                               attention.valueDepth, tiles.valueDepth,
                               tiles.values)),
-        keyOffsets(view.layout.getColumns(step)), bands(schedule.getRows()) {
+        bands(schedule.getRows()) {
     for (auto [i, band] : llvm::enumerate(bands))
       band.firstQuery = place.firstQuery +
                         (subgroup * bands.size() + i) * fragment.m +
@@ -160,7 +209,8 @@ private:
     };
     return {tiler,
             {read, attention.element, firstColumn, depth, keys.visible,
-             /*alongK=*/false},
+             /*alongK=*/false,
+             [this](const Index &key) { return order.getColumn(key); }},
             columns,
             step,
             attention.element,
@@ -222,7 +272,7 @@ private:
     return llvm::map_to_vector<2>(view.layout.getRows(), [&](int64_t row) {
       return AttentionKeys::Pairing{place.head,
                                     clamp(band.firstQuery + row, queries),
-                                    firstKey + view.corner.column, keyOffsets};
+                                    firstKey + order.first, order.offsets};
     });
   }
 
@@ -323,9 +373,8 @@ private:
   Value shared;
   FragmentRows view;
   AttentionKeys keys;
+  KeyOrder order;
   Stager keyStager, valueStager;
-  /// The keys of a step whose scores this lane holds, relative to its corner.
-  SmallVector<int64_t> keyOffsets;
   std::vector<Band> bands;
 };
 

@@ -94,6 +94,8 @@ void Stager::stage(ArrayRef<Vector> chunks, const Index &base) {
       if (operand.alongK == layout.alongK) {
         auto [line, offset] = operand.alongK ? std::pair(place.row, place.k)
                                              : std::pair(place.k, place.row);
+        if (operand.placeLine)
+          line = operand.placeLine(line);
         return b.write(words, shared,
                        base + line * layout.stride + offset / perChunk);
       }

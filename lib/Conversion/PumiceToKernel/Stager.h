@@ -11,6 +11,8 @@ struct Operand {
   Type element;
   Index firstRow, rows, k;
   bool alongK;
+  /// Which line of the staged tile takes each of its lines, if not their own.
+  std::function<Index(const Index &)> placeLine = {};
 };
 
 /// Carries tiles of an operand into workgroup memory, by way of registers so

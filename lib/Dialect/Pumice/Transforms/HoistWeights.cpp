@@ -1,4 +1,4 @@
-#include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
+#include "Masks.h"
 
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
 
@@ -73,10 +73,32 @@ static bool isWorthStoring(Value value, const Extents &extents) {
          !isa<ReshapeOp, BroadcastOp, SliceOp, IotaOp, arith::ExtFOp>(op);
 }
 
-static void hoist(Block &body) {
+static Extents analyze(Block &body) {
   Extents extents;
   for (Operation &op : body)
     analyze(op, extents);
+  return extents;
+}
+
+/// Has attention skip the keys that a mask known at load time hides.
+static void skipHiddenKeys(Block &body) {
+  auto ops = llvm::filter_to_vector(body.getOps<AttentionOp>(), mayHideSteps);
+  Extents extents = ops.empty() ? Extents() : analyze(body);
+  DenseMap<Value, Value> positions;
+  for (AttentionOp op : ops) {
+    if (!extents.contains(op.getMask()))
+      continue;
+    Value &position = positions[op.getMask()];
+    if (GraphBuilder b(op); !position)
+      position = findLastDiagonal(b, op.getMask());
+    op.setCausal(true);
+    op.getPositionMutable().assign(position);
+  }
+}
+
+static void hoist(Block &body) {
+  skipHiddenKeys(body);
+  Extents extents = analyze(body);
 
   // Users come first, so `running` holds every op that stays by the time its
   // operands are reached.

@@ -50,3 +50,18 @@ func.func @a_grid_of_dimensions_stays() -> !m {
   %0 = pumice.custom {source = "", invocations = 1, grid = #pumice.sizes<s0, 1, 1>} : () -> !m
   return %0 : !m
 }
+
+// CHECK-LABEL: @masks
+// CHECK: %[[DIAGONAL:.*]] = pumice.init -> tensor<1xi32>
+// CHECK: pumice.attention {{.*}} position %[[DIAGONAL]] {causal
+// CHECK-NEXT: pumice.attention {{.*}} position %[[DIAGONAL]] {causal
+// CHECK-NOT: causal
+func.func @masks(%x: tensor<1x2x256x8xf32>, %given: tensor<1x1x256x256xf32>) -> tensor<1x2x256x8xf32> {
+  %mask = pumice.weight "mask" : tensor<1x1x256x256xf32>
+  %bias = pumice.weight "bias" : tensor<1x2x256x256xf32>
+  %0 = pumice.attention %x, %x, %x mask %mask {scale = 1.0} : (tensor<1x2x256x8xf32>, tensor<1x2x256x8xf32>, tensor<1x2x256x8xf32>, tensor<1x1x256x256xf32>) -> tensor<1x2x256x8xf32>
+  %1 = pumice.attention %0, %x, %x mask %mask {scale = 1.0} : (tensor<1x2x256x8xf32>, tensor<1x2x256x8xf32>, tensor<1x2x256x8xf32>, tensor<1x1x256x256xf32>) -> tensor<1x2x256x8xf32>
+  %2 = pumice.attention %1, %x, %x mask %bias {scale = 1.0} : (tensor<1x2x256x8xf32>, tensor<1x2x256x8xf32>, tensor<1x2x256x8xf32>, tensor<1x2x256x256xf32>) -> tensor<1x2x256x8xf32>
+  %3 = pumice.attention %2, %x, %x mask %given {scale = 1.0} : (tensor<1x2x256x8xf32>, tensor<1x2x256x8xf32>, tensor<1x2x256x8xf32>, tensor<1x1x256x256xf32>) -> tensor<1x2x256x8xf32>
+  return %3 : tensor<1x2x256x8xf32>
+}

@@ -153,6 +153,9 @@ def HoistWeightsPass : Pumice_Pass<"hoist-weights"> {
   let description = [{
     Broadcasts, widening and dequantizing stay where they are used, since their
     results are larger than the weights.
+
+    Attention whose mask is known at load time also becomes `causal`, at the
+    position beyond which that mask hides every key.
   }];
 }
 
