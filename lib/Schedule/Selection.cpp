@@ -217,8 +217,14 @@ private:
     bool mayPack = !faults.contains(kPackedMatrix);
     bool knowsLayout =
         LaneLayout::ofSums(fragment, product.element, target).has_value();
+    SmallVector<int64_t> depths = {1, 2, 3, 4, 6, 8, 16};
+    // A short K, such as a grouped convolution's, may take a single step.
+    for (int64_t k : {product.sizes.k, product.taps ? product.taps->depth : 1})
+      if (int64_t whole = llvm::divideCeilSigned(k, fragment.k);
+          whole < 16 && !llvm::is_contained(depths, whole))
+        depths.push_back(whole);
     SmallVector<MNK> shares =
-        combine({1, 2, 3, 4, 5, 6, 7, 8}, {1, 2, 3, 4}, {1, 2, 3, 4, 6, 8, 16});
+        combine({1, 2, 3, 4, 5, 6, 7, 8}, {1, 2, 3, 4}, depths);
     for (MNK workers :
          combine({1, 2, 4, 8}, {1, 2, 3, 4, 5, 6, 8}, {1, 2, 4, 8, 16})) {
       // Try unusual arrangements only where one tile can span all of N.
