@@ -42,19 +42,10 @@ def scatter(x: Value, indices: Value, updates: Value, axis: int, reduction: str 
         count = indices.shape[other]
         untouched.append((other, indexing.window(x, other, count, 1, x.shape[other] - count)))
         x = indexing.truncate(x, other, count)
-    y = scatter_whole(x, indices, updates, axis, reduction)
+    y = indexing.scatter(x, indices, updates, axis, reduction)
     for other, part in reversed(untouched):
         y = views.concat([y, part], other)
     return y
-
-
-def scatter_whole(
-    x: Value, indices: Value, updates: Value, axis: int, reduction: str | None
-) -> Value:
-    """`indexing.scatter`, where `reduction` may also be mean."""
-    if reduction == "mean":
-        return indexing.scatter_mean(x, indices, updates, axis)
-    return indexing.scatter(x, indices, updates, axis, reduction)
 
 
 def flatten_indices(parts: Sequence[Value], shape: Shape) -> Value:
@@ -66,7 +57,7 @@ def flatten_indices(parts: Sequence[Value], shape: Shape) -> Value:
     for part, size in zip(parts, shape, strict=True):
         index, length = ew.cast(part, I64), indexing.size(size, I64)
         index = ew.select(ew.less(index, 0), index + length, index)
-        is_valid = is_valid & (ew.greater_equal(index, 0) & ew.less(index, length))
+        is_valid &= ew.greater_equal(index, 0) & ew.less(index, length)
         flat = flat * length + index
     return ew.select(is_valid, flat, indexing.size(sizes.product(shape), I64))
 
@@ -79,7 +70,7 @@ def diagonals(x: Value) -> Value:
     return ew.cast(columns - rows, I64)
 
 
-def triangle(x: Value, offset: Value, *, upper: bool) -> Value:
+def triangle(x: Value, offset: ew.Operand, *, upper: bool) -> Value:
     """Keeps what lies on the diagonal at `offset` and on one side of it."""
     return ew.select((ew.greater_equal if upper else ew.less_equal)(diagonals(x), offset), x, 0)
 

@@ -22,6 +22,7 @@ from pumice._ir.values import (
 )
 
 type Operand = Value | float
+type _Fold = Callable[..., Any]
 
 # Vulkan has no exponentials or logarithms in f64.
 _EXACT_ACTIVATIONS = ("relu", "sqrt", "rsqrt", "neg", "abs")
@@ -34,11 +35,11 @@ class _Function:
     floats: str | None
     signed: str | None = None
     unsigned: str | None = None
-    on_floats: Callable[..., Any] | None = None
-    on_sizes: Callable[..., Any] | None = None
+    on_floats: _Fold | None = None
+    on_sizes: _Fold | None = None
     result: DType | None = None
     has_f64: bool = True
-    has_bool: bool = False
+    booleans: str | None = None
     attributes: tuple[Attributes, ...] = ({}, {}, {})
     """For floats, signed and unsigned integers."""
 
@@ -49,32 +50,29 @@ class _Function:
         if folded := _fold(self.on_floats if is_float else self.on_sizes, values, self.result):
             return folded
         kind = 0 if is_float else 1 if dtype.kind == "i" else 2
-        name = (self.floats, self.signed, self.unsigned)[kind]
-        if name is None or not {F64: self.has_f64, BOOL: self.has_bool}.get(dtype, True):
+        name = self.booleans if dtype == BOOL else (self.floats, self.signed, self.unsigned)[kind]
+        if name is None or (dtype == F64 and not self.has_f64):
             raise unsupported_type(dtype)
         values = _broadcast(values)
         result = dtype if self.result is None else self.result
         return Operation(name, values, values[0].shape, result, self.attributes[kind])
 
 
-def _comparison(
-    predicates: str,
-    on_floats: Callable[..., Any],
-    on_sizes: Callable[..., Any],
-    has_bool: bool = False,
-) -> _Function:
+def _comparison(predicates: str, on_floats: _Fold, on_sizes: _Fold) -> _Function:
     attributes = tuple({"predicate": Keyword(name)} for name in predicates.split())
     names = "arith.cmpf", "arith.cmpi", "arith.cmpi"
-    return _Function(*names, on_floats, on_sizes, BOOL, has_bool=has_bool, attributes=attributes)
+    # Booleans have no order.
+    booleans = "arith.cmpi" if predicates.endswith(("eq", "ne")) else None
+    return _Function(*names, on_floats, on_sizes, BOOL, booleans=booleans, attributes=attributes)
 
 
-def _on_integers(function: Callable[[int, int], int]) -> Callable[[Size, Size], int]:
-    def apply(a: Size, b: Size) -> int:
+def _bitwise(name: str, function: Callable[[int, int], int]) -> _Function:
+    def on_sizes(a: Size, b: Size) -> int:
         if not isinstance(a, int) or not isinstance(b, int):
             raise UnsupportedError("the bits of a size are known only at run time")
         return function(a, b)
 
-    return apply
+    return _Function(None, name, name, None, on_sizes, booleans=name)
 
 
 add = _Function("arith.addf", "arith.addi", "arith.addi", np.add, operator.add)
@@ -82,27 +80,19 @@ subtract = _Function("arith.subf", "arith.subi", "arith.subi", np.subtract, oper
 multiply = _Function("arith.mulf", "arith.muli", "arith.muli", np.multiply, operator.mul)
 divide = _Function("arith.divf", "arith.divsi", "arith.divui", np.divide, sizes.divide_toward_zero)
 maximum = _Function(
-    "arith.maximumf", "arith.maxsi", "arith.maxui", np.maximum, sizes.maximum, has_bool=True
+    "arith.maximumf", "arith.maxsi", "arith.maxui", np.maximum, sizes.maximum, booleans="arith.ori"
 )
 minimum = _Function(
-    "arith.minimumf", "arith.minsi", "arith.minui", np.minimum, sizes.minimum, has_bool=True
+    "arith.minimumf", "arith.minsi", "arith.minui", np.minimum, sizes.minimum, booleans="arith.andi"
 )
 less = _comparison("olt slt ult", np.less, sizes.is_less)
 less_equal = _comparison("ole sle ule", np.less_equal, lambda a, b: not sizes.is_less(b, a))
-equal = _comparison("oeq eq eq", np.equal, sizes.is_equal, has_bool=True)
-not_equal = _comparison(
-    "une ne ne", np.not_equal, lambda a, b: not sizes.is_equal(a, b), has_bool=True
-)
+equal = _comparison("oeq eq eq", np.equal, sizes.is_equal)
+not_equal = _comparison("une ne ne", np.not_equal, lambda a, b: not sizes.is_equal(a, b))
 # These three are also the logic of booleans.
-bitwise_and = _Function(
-    None, "arith.andi", "arith.andi", None, _on_integers(operator.and_), has_bool=True
-)
-bitwise_or = _Function(
-    None, "arith.ori", "arith.ori", None, _on_integers(operator.or_), has_bool=True
-)
-bitwise_xor = _Function(
-    None, "arith.xori", "arith.xori", None, _on_integers(operator.xor), has_bool=True
-)
+bitwise_and = _bitwise("arith.andi", operator.and_)
+bitwise_or = _bitwise("arith.ori", operator.or_)
+bitwise_xor = _bitwise("arith.xori", operator.xor)
 # A shift by the type's width or more is undefined.
 shift_left = _Function(None, "arith.shli", "arith.shli")
 shift_right = _Function(None, "arith.shrsi", "arith.shrui")
@@ -243,7 +233,7 @@ def _broadcast(values: Sequence[Value]) -> list[Value]:
 
 
 def _fold(
-    function: Callable[..., Any] | None,
+    function: _Fold | None,
     values: Sequence[Value],
     dtype: DType | None,
     *,

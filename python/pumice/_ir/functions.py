@@ -18,7 +18,7 @@ type _Unary = Callable[[Value], Value]
 _HUGE = 1e9
 
 
-def _in_f32(function: _Unary) -> _Unary:
+def in_f32(function: _Unary) -> _Unary:
     """Makes `function` compute in f32, the precision that the series here are made for."""
 
     @functools.wraps(function)
@@ -89,7 +89,7 @@ def norm(x: Value, p: int, add_up: _Unary) -> Value:
     return ew.power(add_up(ew.power(abs(x), p)), 1 / p)
 
 
-@_in_f32
+@in_f32
 def expm1(x: Value) -> Value:
     series = x * horner(x, [1 / math.factorial(n) for n in range(8, 0, -1)])
     # Vulkan does not promise exp(-inf).
@@ -97,7 +97,7 @@ def expm1(x: Value) -> Value:
     return ew.select(ew.less(abs(x), 0.5), series, far)
 
 
-@_in_f32
+@in_f32
 def log1p(x: Value) -> Value:
     # log(1 + x) is 2 atanh(x / (2 + x)), and adding 1 would round a small x away.
     half = 1 / (x + 2)
@@ -107,54 +107,54 @@ def log1p(x: Value) -> Value:
     return ew.select(ew.less(abs(x), 0.3), near, ew.log(x + 1))
 
 
-@_in_f32
+@in_f32
 def tan(x: Value) -> Value:
     return ew.sin(x) / ew.cos(x)
 
 
-@_in_f32
+@in_f32
 def atan(x: Value) -> Value:
     return _odd(x, _angle(ew.minimum(abs(x), _HUGE), Constant(1, F32)))
 
 
-@_in_f32
+@in_f32
 def asin(x: Value) -> Value:
     return _odd(x, _angle(abs(x), _other_leg(x)))
 
 
-@_in_f32
+@in_f32
 def acos(x: Value) -> Value:
     angle = _angle(_other_leg(x), abs(x))
     return ew.select(ew.less(x, 0), math.pi - angle, angle)
 
 
-@_in_f32
+@in_f32
 def sinh(x: Value) -> Value:
     series = horner(x * x, [1 / math.factorial(n) for n in (9, 7, 5, 3, 1)])
     far = _odd(x, ew.subtract(*_half_exponentials(x)))
     return ew.select(ew.less(abs(x), 1), x * series, far)
 
 
-@_in_f32
+@in_f32
 def cosh(x: Value) -> Value:
     return ew.add(*_half_exponentials(x))
 
 
-@_in_f32
+@in_f32
 def asinh(x: Value) -> Value:
     size, square = abs(x), x * x
     excess = size + square / (ew.sqrt(square + 1) + 1)
     return _odd(x, _unless_huge(size, log1p(excess)))
 
 
-@_in_f32
+@in_f32
 def acosh(x: Value) -> Value:
     above = x - 1
     root = ew.sqrt(above) * ew.sqrt(x + 1)
     return _unless_huge(x, log1p(above + root))
 
 
-@_in_f32
+@in_f32
 def atanh(x: Value) -> Value:
     return (log1p(x) - log1p(-x)) * 0.5
 

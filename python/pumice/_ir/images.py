@@ -19,9 +19,8 @@ def grid_sample(
         padding = "reflect" if aligned else "symmetric"
 
     data = to_floats(x) if shape else x
-    points = views.merge_axes(
-        ew.cast(grid, data.dtype) if shape else ew.widen(grid), 1, grid.rank - 1
-    )
+    grid = ew.cast(grid, data.dtype) if shape else ew.widen(grid)
+    points = views.merge_axes(grid, 1, grid.rank - 1)
     coordinates = []
     for length, point in zip(x.shape[2:], reversed(views.unstack(points, 2)), strict=True):
         doubled = (point + 1) * indexing.size(length - aligned, point.dtype)

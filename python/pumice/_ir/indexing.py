@@ -82,7 +82,9 @@ def mirror(indices: Value, length: Size, *, repeat_edge: bool = False) -> Value:
 def scatter(
     data: Value, indices: Value, updates: Value, axis: int, reduction: str | None = None
 ) -> Value:
-    """NumPy's put_along_axis, on a copy. `reduction` is sum, product, max or min."""
+    """NumPy's put_along_axis, on a copy. `reduction` is sum, product, mean, max or min."""
+    if reduction == "mean":
+        return _scatter_mean(data, indices, updates, axis)
     fits = data.rank == indices.rank == updates.rank and (
         updates.shape == views.resized(data.shape, axis, updates.shape[axis])
         and views.broadcast_shapes([indices.shape, updates.shape]) == updates.shape
@@ -100,7 +102,7 @@ def scatter(
     return Operation("pumice.scatter", operands, data.shape, data.dtype, attributes)
 
 
-def scatter_mean(data: Value, indices: Value, updates: Value, axis: int) -> Value:
+def _scatter_mean(data: Value, indices: Value, updates: Value, axis: int) -> Value:
     """Each element becomes the mean of itself and its updates. Integers round down."""
     if data.dtype == text.BOOL:
         raise ModelError("booleans have no mean")

@@ -188,8 +188,7 @@ def reduce(kind: str, x: Value, axes: Sequence[int], *, keep_axes: bool = False)
     shape = [size for axis, size in enumerate(x.shape) if axis not in axes]
     attributes: Attributes = {"kind": Keyword(kind), "axes": sorted(axes)}
     result = Operation("pumice.reduce", [x], shape, x.dtype, attributes)
-    kept = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
-    return views.reshape(result, kept) if keep_axes else result
+    return views.restore_axes(result, x, axes) if keep_axes else result
 
 
 def as_signed(function: Callable[..., Value], *operands: Value) -> Value:

@@ -1,8 +1,8 @@
 """Solves and factors batches of small matrices, with the steps unrolled for each column."""
 
 from pumice._errors import UnsupportedError
+from pumice._ir import elements, indexing, ordering, views
 from pumice._ir import elementwise as ew
-from pumice._ir import indexing, ordering, views
 from pumice._ir.text import I64
 from pumice._ir.values import Value
 
@@ -10,11 +10,7 @@ MAX_ORDER = 32
 
 
 def identity_like(x: Value) -> Value:
-    return ew.cast(ew.equal(_rows(x), _columns(x)), x.dtype)
-
-
-def triangle(x: Value, *, upper: bool) -> Value:
-    return ew.select((ew.less_equal if upper else ew.greater_equal)(_rows(x), _columns(x)), x, 0)
+    return ew.cast(ew.equal(elements.diagonals(x), 0), x.dtype)
 
 
 def solve(a: Value, b: Value) -> tuple[Value, Value]:
@@ -43,7 +39,7 @@ def solve(a: Value, b: Value) -> tuple[Value, Value]:
 
 def substitute(a: Value, b: Value, *, upper: bool, unit_diagonal: bool = False) -> Value:
     """The x of a x = b, where only one triangle of `a` counts."""
-    rows, order = _rows(b), _order(a)
+    rows, order = indexing.positions(b.shape[-2], 0, 2), _order(a)
     for step in reversed(range(order)) if upper else range(order):
         known = _row(b, step)
         known = known if unit_diagonal else known / _column(_row(a, step), step)
@@ -61,7 +57,7 @@ def cholesky(a: Value) -> Value:
         column = column / ew.sqrt(_row(column, step))
         columns.append(column)
         a = a - column * views.transpose_matrices(column)
-    return triangle(views.concat(columns, a.rank - 1), upper=False)
+    return elements.triangle(views.concat(columns, a.rank - 1), 0, upper=False)
 
 
 def _order(a: Value) -> int:
@@ -69,14 +65,6 @@ def _order(a: Value) -> int:
     if not isinstance(order, int) or not 1 <= order <= MAX_ORDER:
         raise UnsupportedError(f"expected a fixed size of 1 to {MAX_ORDER} columns, found {order}")
     return order
-
-
-def _rows(x: Value) -> Value:
-    return indexing.positions(x.shape[-2], 0, 2)
-
-
-def _columns(x: Value) -> Value:
-    return indexing.positions(x.shape[-1], 1, 2)
 
 
 def _row(x: Value, index: int) -> Value:

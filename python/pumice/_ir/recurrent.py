@@ -25,20 +25,21 @@ class Layer:
     """`[D, G * H, F]`."""
     recurrence: Value
     """`[D, G * H, H]`."""
-    input_bias: Value | None = None
-    """`[D, G * H]`, as is the next."""
-    recurrence_bias: Value | None = None
+    activations: Sequence[str]
+    """For the gates, then for the new values, then for an LSTM's memory."""
+    biases: Sequence[Value] = ()
+    """None, or one for the weights and one for the recurrence, each `[D, G * H]`."""
     direction: str = "forward"
     clip: float | None = None
+    peepholes: Value | None = None
+    """For an LSTM, `[D, 3 * H]`."""
 
 
 # Takes the time that each direction is at, and the states. Gives the next states, the output first.
 type _Step = Callable[[Value, list[Value]], list[Value]]
 
 
-def rnn(
-    layer: Layer, x: Value, hidden: Value, lengths: Value | None = None, *, activation: str = "tanh"
-) -> list[Value]:
+def rnn(layer: Layer, x: Value, states: list[Value], lengths: Value | None = None) -> list[Value]:
     """`x` is `[T, B, F]`, a state `[D, B, H]`, and `lengths` int32 `[B]`.
 
     Gives the outputs `[T, D, B, H]` and then the last states, as do `gru` and `lstm`.
@@ -46,19 +47,17 @@ def rnn(
     sums = _Gates(layer, x, [0], [0])
 
     def step(time: Value, states: list[Value]) -> list[Value]:
-        return [_activate(layer, activation, *sums.at(time, states[0]))]
+        return [_activate(layer, 0, *sums.at(time, states[0]))]
 
-    return _run(layer, step, x.shape[0], [hidden], lengths)
+    return _run(layer, step, x.shape[0], states, lengths)
 
 
 def gru(
     layer: Layer,
     x: Value,
-    hidden: Value,
+    states: list[Value],
     lengths: Value | None = None,
-    *,
     linear_before_reset: bool = True,
-    activations: Sequence[str] = ("sigmoid", "tanh"),
 ) -> list[Value]:
     """Without `linear_before_reset`, a second product waits for the reset gate."""
     if linear_before_reset:
@@ -68,29 +67,25 @@ def gru(
 
     def step(time: Value, states: list[Value]) -> list[Value]:
         sums = products[0].at(time, states[0])
-        update, reset = (_activate(layer, activations[0], x) for x in sums[:2])
+        update, reset = (_activate(layer, 0, x) for x in sums[:2])
         if linear_before_reset:
             new = ew.fma(reset, sums[2], sums[3])
         else:
             [new] = products[1].at(time, reset * states[0])
-        new = _activate(layer, activations[1], new)
+        new = _activate(layer, 1, new)
         return [ew.fma(update, states[0] - new, new)]
 
-    return _run(layer, step, x.shape[0], [hidden], lengths)
+    return _run(layer, step, x.shape[0], states, lengths)
 
 
 def lstm(
     layer: Layer,
     x: Value,
-    hidden: Value,
-    memory: Value,
+    states: list[Value],
     lengths: Value | None = None,
-    *,
-    peepholes: Value | None = None,
     couple_gates: bool = False,
-    activations: Sequence[str] = ("sigmoid", "tanh", "tanh"),
 ) -> list[Value]:
-    """`peepholes` is `[D, 3 * H]`. With `couple_gates`, a unit forgets as much as it admits."""
+    """The second state is the memory. With `couple_gates`, a unit forgets as much as it admits."""
     product = _Gates(layer, x, range(4), range(4))
 
     def step(time: Value, states: list[Value]) -> list[Value]:
@@ -98,18 +93,18 @@ def lstm(
 
         def gate(index: int, seen: Value) -> Value:
             total = sums[index]
-            if peepholes:
-                rows = views.split_axis(peepholes, 1, [3, memory.shape[2]])
+            if layer.peepholes:
+                rows = views.split_axis(layer.peepholes, 1, [3, memory.shape[2]])
                 total = ew.fma(views.slice_axes(rows, {1: (index, 1, 1)}), seen, total)
-            return _activate(layer, activations[0], total)
+            return _activate(layer, 0, total)
 
         admitted = gate(0, memory)
         kept = 1 - admitted if couple_gates else gate(2, memory)
-        new = admitted * _activate(layer, activations[1], sums[3])
+        new = admitted * _activate(layer, 1, sums[3])
         memory = ew.fma(kept, memory, new)
-        return [gate(1, memory) * ew.activation(activations[2], memory), memory]
+        return [gate(1, memory) * ew.activation(layer.activations[2], memory), memory]
 
-    return _run(layer, step, x.shape[0], [hidden, memory], lengths)
+    return _run(layer, step, x.shape[0], states, lengths)
 
 
 class _Gates:
@@ -122,13 +117,9 @@ class _Gates:
         self._recurrence = self._interleave(layer.recurrence, recurred)
         weights = self._interleave(layer.weights, inputs)
         projected = layers.matmul(x, views.merge_axes(weights, 0, 2), transpose_rhs=True)
-        biases = [
-            views.merge_axes(self._interleave(bias, gates), 0, 2)
-            for bias, gates in [(layer.input_bias, inputs), (layer.recurrence_bias, recurred)]
-            if bias
-        ]
-        if biases:
-            projected = projected + (ew.add(*biases) if len(biases) > 1 else biases[0])
+        if layer.biases:
+            first, second = map(self._interleave, layer.biases, [inputs, recurred])
+            projected += views.flatten(first) + views.flatten(second)
         self._projected = views.split_axis(projected, 2, weights.shape[:2])
 
     def at(self, time: Value, hidden: Value) -> list[Value]:
@@ -141,15 +132,14 @@ class _Gates:
     def _interleave(self, rows: Value, gates: Sequence[int | None]) -> Value:
         """Row `unit * len(gates) + i` of the result is that unit's row of `gates[i]`."""
         parts = [indexing.window(rows, 1, (g or 0) * self._units, 1, self._units) for g in gates]
-        parts = [
-            views.add_axis(control.zeros(part.shape, part) if gate is None else part, 2)
-            for gate, part in zip(gates, parts, strict=True)
-        ]
-        return views.merge_axes(views.concat(parts, 2), 1, 3)
+        pairs = zip(gates, parts, strict=True)
+        parts = [control.zeros(part.shape, part) if gate is None else part for gate, part in pairs]
+        return views.merge_axes(views.stack(parts, 2), 1, 3)
 
 
-def _activate(layer: Layer, kind: str, x: Value) -> Value:
-    return ew.activation(kind, x if layer.clip is None else ew.clamp(x, -layer.clip, layer.clip))
+def _activate(layer: Layer, role: int, x: Value) -> Value:
+    clipped = x if layer.clip is None else ew.clamp(x, -layer.clip, layer.clip)
+    return ew.activation(layer.activations[role], clipped)
 
 
 def _run(

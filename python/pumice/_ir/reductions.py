@@ -10,7 +10,7 @@ from pumice._ir.values import Value
 def log_sum_exp(x: Value, axes: Sequence[int]) -> Value:
     peak = layers.reduce("max", x, axes)
     shift = ew.select(functions.is_infinite(peak), 0, peak)
-    below = x - restore_axes(shift, x, axes)
+    below = x - views.restore_axes(shift, x, axes)
     # Vulkan does not promise exp(-inf).
     terms = ew.select(ew.less(below, -104), 0, ew.exp(below))
     result = ew.log(layers.reduce("sum", terms, axes)) + shift
@@ -39,8 +39,3 @@ def integer_mean(
     below = ew.select(ew.less(rest, 0), whole - 1, whole)
     above = ew.select(ew.less(0, rest), whole + 1, whole)
     return ew.select(ew.less(0, whole), below, ew.select(ew.less(whole, 0), above, whole))
-
-
-def restore_axes(y: Value, x: Value, axes: Sequence[int]) -> Value:
-    """Gives `y`, a reduction of `x`, its axes back with a size of 1."""
-    return views.reshape(y, [1 if axis in axes else size for axis, size in enumerate(x.shape)])

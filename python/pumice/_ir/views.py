@@ -61,6 +61,11 @@ def add_axis(x: Value, axis: int) -> Value:
     return merge_axes(x, axis, axis)
 
 
+def restore_axes(y: Value, x: Value, axes: Sequence[int]) -> Value:
+    """Gives `y`, a reduction of `x`, its axes back with a size of 1."""
+    return reshape(y, [1 if axis in axes else size for axis, size in enumerate(x.shape)])
+
+
 def move_axis(x: Value, source: int, destination: int) -> Value:
     permutation = [axis for axis in range(x.rank) if axis != source]
     permutation.insert(destination, source)

@@ -62,16 +62,23 @@ def overloads(names: str) -> list[Any]:
 def operator[F: Callable[..., Any]](
     names: str, *, reads_integers: bool = False
 ) -> Callable[[F], F]:
-    def register(function: F) -> F:
-        CONVERTERS.update(dict.fromkeys(overloads(names), Converter(function, reads_integers)))
-        return function
-
-    return register
+    return _register(CONVERTERS, overloads(names), reads_integers)
 
 
 def complex_operator[F: Callable[..., Any]](names: str) -> Callable[[F], F]:
+    return _register(COMPLEX_CONVERTERS, overloads(names))
+
+
+def operator_named[F: Callable[..., Any]](name: str) -> Callable[[F], F]:
+    """For every overload of one outside ATen, whose library need not have been imported."""
+    return _register(CONVERTERS, [name])
+
+
+def _register[F: Callable[..., Any]](
+    table: dict[Any, Any], keys: Sequence[Any], reads_integers: bool = False
+) -> Callable[[F], F]:
     def register(function: F) -> F:
-        COMPLEX_CONVERTERS.update(dict.fromkeys(overloads(names), Converter(function)))
+        table.update(dict.fromkeys(keys, Converter(function, reads_integers)))
         return function
 
     return register

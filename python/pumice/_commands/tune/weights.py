@@ -7,23 +7,14 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
+
+from pumice._ir.text import ELEMENT_TYPES
+from pumice._run.description import TYPE_NAMES
 
 # A prime, so that no two rows of a weight start at the same place in the pool.
 _POOL_ELEMENTS = 1_000_003
-
-_TYPES: dict[str, tuple[str, type]] = {
-    "f16": ("F16", np.float16),
-    "bf16": ("BF16", ml_dtypes.bfloat16),
-    "f32": ("F32", np.float32),
-    "f64": ("F64", np.float64),
-    "i1": ("BOOL", np.bool_),
-    "i8": ("I8", np.int8),
-    "i16": ("I16", np.int16),
-    "i32": ("I32", np.int32),
-    "i64": ("I64", np.int64),
-}
+_TYPES = {name: dtype for dtype, name in ELEMENT_TYPES.items() if dtype.kind != "u"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +26,7 @@ class Weight:
     @property
     def size(self) -> int:
         """The weight's size in bytes."""
-        return math.prod(self.shape) * np.dtype(_TYPES[self.type][1]).itemsize
+        return math.prod(self.shape) * _TYPES[self.type].itemsize
 
 
 def write_weights(path: Path, weights: Sequence[Weight]) -> None:
@@ -43,7 +34,7 @@ def write_weights(path: Path, weights: Sequence[Weight]) -> None:
     entries, end = {}, 0
     for weight in weights:
         start, end = end, end + weight.size
-        dtype = _TYPES[weight.type][0]
+        dtype = TYPE_NAMES[_TYPES[weight.type]].upper()
         entries[weight.name] = {"dtype": dtype, "shape": weight.shape, "data_offsets": [start, end]}
     header = json.dumps(entries).encode()
     with path.open("wb") as file:
@@ -59,7 +50,7 @@ def write_weights(path: Path, weights: Sequence[Weight]) -> None:
 
 @cache
 def _pool(element: str) -> memoryview:
-    generator, dtype = np.random.default_rng(0), _TYPES[element][1]
+    generator, dtype = np.random.default_rng(0), _TYPES[element]
     if element == "i8":
         return memoryview(generator.bytes(_POOL_ELEMENTS))
     # Booleans and wide integers are usually masks and indices.

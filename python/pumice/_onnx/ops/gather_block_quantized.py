@@ -24,8 +24,7 @@ from pumice._onnx.tensors import Nibbles, element_name
     gather_axis=0,
     quantize_axis=1,
 )
-def gather_block_quantized(node: Node) -> Value:
-    data, indices, scales = node.inputs[:3]
+def gather_block_quantized(node: Node, data: Value, indices: Value, scales: Value) -> Value:
     zeros = node.optional("zero_points")
     gathered, blocked = (
         wrap_axis(node.attribute(name), data.rank) for name in ("gather_axis", "quantize_axis")
@@ -36,7 +35,7 @@ def gather_block_quantized(node: Node) -> Value:
     rows = blocks = views.along(indices, 0, 1)
     if gathered == blocked:
         length = indexing.size(shape[blocked], rows.dtype)
-        blocks = ew.divide(ew.select(ew.less(rows, 0), ew.add(rows, length), rows), block)
+        blocks = ew.select(ew.less(rows, 0), rows + length, rows) / block
 
     def spread(parameter: Value) -> Value:
         if gathered == blocked:
@@ -46,11 +45,11 @@ def gather_block_quantized(node: Node) -> Value:
 
     codes = _take_codes(_as_tied_codes(data), rows, gathered, bits, shape)
     if zeros:
-        codes = ew.subtract(codes, spread(_take_codes(zeros, blocks, gathered, bits, scales.shape)))
+        codes = codes - spread(_take_codes(zeros, blocks, gathered, bits, scales.shape))
     elif not isinstance(data, Nibbles):
-        codes = ew.subtract(codes, 1 << bits - 1)
+        codes = codes - (1 << bits - 1)
     factors = spread(ew.cast(indexing.take(scales, blocks, gathered), F32))
-    y = ew.cast(ew.multiply(ew.cast(codes, F32), factors), scales.dtype)
+    y = ew.cast(ew.cast(codes, F32) * factors, scales.dtype)
     return views.split_axis(y, gathered, indices.shape)
 
 
@@ -68,13 +67,13 @@ def _check_table(node: Node, bits: int, gathered: int, blocked: int) -> tuple[Sh
     shape = views.resized(data.shape, last, data.shape[last] * each)
     blocks = views.resized(shape, blocked, (shape[blocked] + block - 1) // block)
     if scales.shape != blocks or not text.is_float(scales.dtype):
-        found = f"{scales.dtype} {describe(scales.shape)}"
+        found = f"{scales.dtype} {scales}"
         raise ModelError(f"expected scales of floats {describe(blocks)}, found {found}")
     packed = views.resized(blocks, last, (blocks[last] + each - 1) // each)
     if zeros and (element_name(zeros), zeros.shape) != (element_name(data), packed):
         raise ModelError(
             f"expected zero points of {element_name(data)} {describe(packed)}, "
-            f"found {element_name(zeros)} {describe(zeros.shape)}"
+            f"found {element_name(zeros)} {zeros}"
         )
     return shape, block
 
@@ -87,10 +86,10 @@ def _take_codes(table: Value, rows: Value, axis: int, bits: int, shape: Shape) -
     if isinstance(table, Nibbles):
         table = Weight(table.name, quantized.encode(table.array.view(np.uint8) & 15, 4))
     taken = ew.cast(indexing.take(table, rows, axis), I32)
-    shifts = ew.multiply(indexing.positions(8 // bits), bits)
-    codes = ew.bitwise_and(ew.shift_right(views.add_axis(taken, last + 1), shifts), 2**bits - 1)
+    shifts = indexing.positions(8 // bits) * bits
+    codes = (views.add_axis(taken, last + 1) >> shifts) & (2**bits - 1)
     if is_signed:
-        codes = ew.subtract(ew.bitwise_xor(codes, 8), 8)
+        codes = (codes ^ 8) - 8
     return indexing.truncate(views.merge_axes(codes, last, last + 2), last, shape[last])
 
 

@@ -1,5 +1,7 @@
 """ONNX Runtime's attention for decoders, with rotary embedding and the cache built in."""
 
+from typing import Any
+
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, sizes, slicing, transformer, views
@@ -12,13 +14,9 @@ from pumice._onnx.ops import attention as heads
 from pumice._onnx.registry import contrib_operator
 
 _REFUSED_INPUTS = ["head_sink", "k_scale", "v_scale", "query_seqlens"]
-_ONLY = {
-    "causal": 1,
-    "k_quant_type": "NONE",
-    "qk_output": 0,
-    "sliding_window_cache": 0,
-    "v_quant_type": "NONE",
-}
+# Attributes of which only the default is supported.
+_ONLY: dict[str, Any] = {"causal": 1, "qk_output": 0, "sliding_window_cache": 0}
+_ONLY |= {"k_quant_type": "NONE", "v_quant_type": "NONE"}
 
 
 @contrib_operator(
@@ -30,18 +28,14 @@ _ONLY = {
     limits="Causal. No sinks, padded chunks, or quantized or windowed caches.",
     num_heads=int,
     kv_num_heads=int,
-    causal=1,
     do_rotary=0,
-    k_quant_type="NONE",
     local_window_size=-1,
     qk_norm_epsilon=1e-6,
-    qk_output=0,
     rotary_interleaved=0,
     scale=0.0,
-    sliding_window_cache=0,
     smooth_softmax=0,
     softcap=0.0,
-    v_quant_type="NONE",
+    **_ONLY,
 )
 def group_query_attention(node: Node) -> list[Value]:
     for name, only in _ONLY.items():

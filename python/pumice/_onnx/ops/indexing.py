@@ -57,7 +57,7 @@ def scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: _Reductio
         raise ModelError(f"expected updates {describe(wanted)}, found {updates}")
     rows, new_rows = views.merge_axes(x, 0, stop), views.merge_axes(updates, 0, flat.rank)
     places, kind = views.along(flat, 0, rows.rank), _REDUCTIONS.get(reduction, reduction)
-    return views.reshape(elements.scatter_whole(rows, places, new_rows, 0, kind), x.shape)
+    return views.reshape(indexing.scatter(rows, places, new_rows, 0, kind), x.shape)
 
 
 @operator("TensorScatter")

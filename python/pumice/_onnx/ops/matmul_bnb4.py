@@ -32,7 +32,7 @@ _NF4 = [
     training_mode=0,
     transB=1,
 )
-def matmul_bnb4(node: Node) -> Value:
+def matmul_bnb4(node: Node, x: Value, weights: Value) -> Value:
     node.choice("transB", [1])
     levels = np.array([_FP4, _NF4][node.choice("quant_type", [0, 1])], np.float32)
     k, n, block = (node.attribute(name) for name in ("K", "N", "block_size"))
@@ -48,6 +48,5 @@ def matmul_bnb4(node: Node) -> Value:
     [peaks] = read_matrix(node, "absmax", 1, -(-n * k // block))
     scales = peaks[np.arange(0, n * k, group) // block].reshape(n, -1).T
     matrix = Quantized(quantized.encode(codes, 4), scales, k, 4, group)
-    x, weights = node.inputs[:2]
     name = weights.name if isinstance(weights, Weight) else node.outputs[0]
     return QuantizedWeight(name, matrix, levels=levels).multiply(x)

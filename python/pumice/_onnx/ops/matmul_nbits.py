@@ -5,7 +5,6 @@ import numpy as np
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import quantized
 from pumice._ir.quantized import Quantized, QuantizedWeight
-from pumice._ir.sizes import describe
 from pumice._ir.text import Array
 from pumice._ir.values import Value, Weight
 from pumice._onnx.node import Node
@@ -25,7 +24,7 @@ from pumice._onnx.registry import contrib_operator
     bits=4,
     weight_prepacked=0,
 )
-def matmul_nbits(node: Node) -> Value:
+def matmul_nbits(node: Node, x: Value, weights: Value) -> Value:
     node.choice("weight_prepacked", [0])
     bits = node.choice("bits", [4, 8, 2])
     k, n, block = (node.attribute(name) for name in ("K", "N", "block_size"))
@@ -45,11 +44,9 @@ def matmul_nbits(node: Node) -> Value:
     scales = read_matrix(node, "scales", n, blocks).T
     matrix = Quantized(codes[:, : -(-k * bits // 8)], scales, k, bits, block, zeros)
 
-    x, weights = node.inputs[:2]
     bias = node.optional("bias")
     if bias and (bias.shape, bias.dtype) != ((n,), x.dtype):
-        found = f"{bias.dtype} {describe(bias.shape)}"
-        raise ModelError(f"expected a bias of {x.dtype} [{n}], found {found}")
+        raise ModelError(f"expected a bias of {x.dtype} [{n}], found {bias.dtype} {bias}")
     name = weights.name if isinstance(weights, Weight) else node.outputs[0]
     return QuantizedWeight(name, matrix).multiply(x, bias)
 
@@ -59,9 +56,7 @@ def read_matrix(node: Node, name: str, rows: int, columns: int) -> Array:
     value = node.known(name)
     assert value, "the input is required, or was found"
     if value.array.size != rows * columns:
-        raise ModelError(
-            f"expected {rows} x {columns} elements in input {name!r}, found {describe(value.shape)}"
-        )
+        raise ModelError(f"expected {rows} x {columns} elements in input {name!r}, found {value}")
     return value.array.reshape(rows, columns)
 
 

@@ -1,5 +1,7 @@
 """ONNX Runtime's own attention and rotary embedding."""
 
+from typing import Any
+
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, layers, sizes, slicing, views
@@ -10,20 +12,19 @@ from pumice._onnx.node import Node, static
 from pumice._onnx.ops import attention as heads
 from pumice._onnx.registry import contrib_operator
 
+_ATTENDING: dict[str, Any] = {"num_heads": int, "mask_filter_value": -10000.0}
+_ATTENDING |= {"scale": 0.0, "unidirectional": 0}
+PROJECTING: dict[str, Any] = _ATTENDING | {"do_rotary": 0, "past_present_share_buffer": 0}
+
 
 @contrib_operator(
     "Attention",
     "input weights bias? mask_index? past? attention_bias? past_sequence_length?",
     "output present?",
     limits="No rotary embedding, shared buffers or masks of four axes.",
-    num_heads=int,
-    do_rotary=0,
-    mask_filter_value=-10000.0,
-    past_present_share_buffer=0,
     qkv_hidden_sizes=[],
     rotary_embedding_dim=0,
-    scale=0.0,
-    unidirectional=0,
+    **PROJECTING,
 )
 def attention(node: Node, x: Value, weights: Value) -> list[Value]:
     return attend_to_projection(node, layers.dense(x, weights))
@@ -53,10 +54,7 @@ def attend_to_projection(node: Node, projected: Value) -> list[Value]:
     "past_sequence_length? cache_indirection?",
     "output present_key? present_value? qk?",
     limits="No shared buffers or qk.",
-    num_heads=int,
-    mask_filter_value=-10000.0,
-    scale=0.0,
-    unidirectional=0,
+    **_ATTENDING,
 )
 def multi_head_attention(node: Node) -> list[Value]:
     if node.optional("past_sequence_length") or node.optional("cache_indirection"):

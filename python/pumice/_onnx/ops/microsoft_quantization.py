@@ -60,12 +60,7 @@ def gemm(node: Node, *, alpha: float = 1.0, transA: bool = False, transB: bool =
     "past?",
     "output present?",
     limits="As for Attention.",
-    num_heads=int,
-    do_rotary=0,
-    mask_filter_value=-10000.0,
-    past_present_share_buffer=0,
-    scale=0.0,
-    unidirectional=0,
+    **microsoft_attention.PROJECTING,
 )
 def attention(node: Node, x: Value, weights: Value, _bias: Value, scale: Value) -> list[Value]:
     projected = _project(node, x, scale, node.optional("input_zero_point"), weights, "weight")

@@ -1,6 +1,7 @@
 """Recurrent layers."""
 
 from collections.abc import Callable
+from functools import partial
 
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import control, recurrent, views
@@ -13,29 +14,19 @@ _ATTRIBUTES = ("activations", "clip", "direction", "hidden_size", "layout")
 _LIMITS = "Relu, Sigmoid and Tanh."
 _DIRECTIONS = ["forward", "reverse", "bidirectional"]
 
-# Takes a layer, the node's inputs by name in the layout that `recurrent` wants, and activations.
-type _Apply = Callable[[recurrent.Layer, dict[str, Value], list[str]], list[Value]]
 # Gives an input by its name, where the node holds it in another form.
 type _Read = Callable[[str], Value | None]
 
 
 @operator("RNN", *_ATTRIBUTES, limits=_LIMITS)
 def rnn(node: Node) -> list[Value]:
-    def apply(layer: recurrent.Layer, given: dict[str, Value], names: list[str]) -> list[Value]:
-        operands = given["X"], given["initial_h"], given.get("sequence_lens")
-        return recurrent.rnn(layer, *operands, activation=names[0])
-
-    return _convert(node, apply, 1, ["Tanh"])
+    return _convert(node, recurrent.rnn, 1, ["Tanh"], node.optional)
 
 
-@operator("GRU", *_ATTRIBUTES, "linear_before_reset", limits=_LIMITS)
-def gru(node: Node) -> list[Value]:
-    def apply(layer: recurrent.Layer, given: dict[str, Value], names: list[str]) -> list[Value]:
-        operands = given["X"], given["initial_h"], given.get("sequence_lens")
-        is_linear = bool(node.attribute("linear_before_reset"))
-        return recurrent.gru(layer, *operands, linear_before_reset=is_linear, activations=names)
-
-    return _convert(node, apply, 3, ["Sigmoid", "Tanh"])
+@operator("GRU", *_ATTRIBUTES, limits=_LIMITS)
+def gru(node: Node, *, linear_before_reset: bool) -> list[Value]:
+    apply = partial(recurrent.gru, linear_before_reset=linear_before_reset)
+    return _convert(node, apply, 3, ["Sigmoid", "Tanh"], node.optional)
 
 
 @operator("LSTM", *_ATTRIBUTES, "input_forget", limits=_LIMITS)
@@ -44,31 +35,29 @@ def lstm(node: Node) -> list[Value]:
 
 
 def convert_lstm(node: Node, read: _Read) -> list[Value]:
-    def apply(layer: recurrent.Layer, given: dict[str, Value], names: list[str]) -> list[Value]:
-        operands = given["X"], given["initial_h"], given["initial_c"], given.get("sequence_lens")
-        coupled = bool(node.attribute("input_forget"))
-        return recurrent.lstm(
-            layer, *operands, peepholes=given.get("P"), couple_gates=coupled, activations=names
-        )
-
+    apply = partial(recurrent.lstm, couple_gates=bool(node.attribute("input_forget")))
     return _convert(node, apply, 4, ["Sigmoid", "Tanh", "Tanh"], read)
 
 
 def _convert(
-    node: Node, apply: _Apply, gates: int, defaults: list[str], read: _Read | None = None
+    node: Node, apply: Callable[..., list[Value]], gates: int, defaults: list[str], read: _Read
 ) -> list[Value]:
     direction, batch_first = node.choice("direction", _DIRECTIONS), node.choice("layout", [0, 1])
     ways = 2 if direction == "bidirectional" else 1
-    inputs = _read_inputs(node, read or node.optional, ways, gates, batch_first)
+    inputs = _read_inputs(node, read, ways, gates, batch_first)
     names, count = _read_activations(node, defaults * ways), len(defaults)
+    clip = node.attribute("clip")
 
     def run(given: dict[str, Value], direction: str, activations: list[str]) -> list[Value]:
-        biases: list[Value | None] = [None, None]
-        if bias := given.get("B"):
-            biases[:] = views.unstack(views.split_axis(bias, 1, [2, given["R"].shape[1]]), 1)
-        clip = node.attribute("clip")
-        layer = recurrent.Layer(given["W"], given["R"], biases[0], biases[1], direction, clip)
-        return apply(layer, given, activations)
+        weights, recurrence, bias = given["W"], given["R"], given.get("B")
+        biases = (
+            views.unstack(views.split_axis(bias, 1, [2, recurrence.shape[1]]), 1) if bias else []
+        )
+        layer = recurrent.Layer(
+            weights, recurrence, activations, biases, direction, clip, given.get("P")
+        )
+        states = [given[name] for name in ("initial_h", "initial_c")[: 2 if gates == 4 else 1]]
+        return apply(layer, given["X"], states, given.get("sequence_lens"))
 
     if ways == 1 or names[:count] == names[count : 2 * count]:
         sequence, *finals = run(inputs, direction, names)
@@ -118,9 +107,7 @@ def _one_direction(inputs: dict[str, Value], index: int) -> dict[str, Value]:
 
 
 def _read_activations(node: Node, defaults: list[str]) -> list[str]:
-    names = [
-        name.decode(errors="replace") for name in node.attribute("activations", [])
-    ] or defaults
+    names = [x.decode(errors="replace") for x in node.attribute("activations", [])] or defaults
     if len(names) < len(defaults):
         raise ModelError(f"expected {len(defaults)} activations, found {names}")
     for name in {name.capitalize() for name in names} - {"Relu", "Sigmoid", "Tanh"}:

@@ -61,7 +61,7 @@ def _convert(
 ) -> Value:
     axes = wrap_axes(node.integers("axes") or range(0 if noop_with_empty_axes else x.rank), x.rank)
     y = reduction(x, axes)
-    return reductions.restore_axes(y, x, axes) if keepdims else y
+    return views.restore_axes(y, x, axes) if keepdims else y
 
 
 for _name, _reduction in _REDUCTIONS.items():

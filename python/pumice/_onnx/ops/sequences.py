@@ -1,13 +1,11 @@
 """Sequences whose length is fixed, or is a size."""
 
-import itertools
-
 import numpy as np
 
 from pumice._errors import ModelError, UnsupportedError
-from pumice._ir import indexing, sizes, views
+from pumice._ir import indexing, sizes, slicing, views
 from pumice._ir.axes import wrap_axis
-from pumice._ir.sizes import Size, describe
+from pumice._ir.sizes import describe
 from pumice._ir.text import I64
 from pumice._ir.values import Constant, Value
 from pumice._onnx.node import Node, static
@@ -18,24 +16,23 @@ from pumice._onnx.tensors import element_type
 _KNOWN_POSITION = "The position is known at import."
 
 
-@operator("SequenceEmpty", "dtype")
-def empty(node: Node) -> Value:
-    return TensorSequence([], element_type(node.attribute("dtype", 1)))
+@operator("SequenceEmpty")
+def empty(*, dtype: int = 1) -> Value:
+    return TensorSequence([], element_type(dtype))
 
 
 @operator("SequenceConstruct")
-def construct(node: Node) -> Value:
-    return TensorSequence(node.inputs, node.inputs[0].dtype)
+def construct(*items: Value) -> Value:
+    return TensorSequence(items, items[0].dtype)
 
 
 @operator("SequenceLength")
-def length(node: Node) -> Value:
-    return Constant(np.array(_sequence(node).count(), object), I64)
+def length(sequence: TensorSequence) -> Value:
+    return Constant(np.array(sequence.count(), object), I64)
 
 
 @operator("SequenceAt", limits="With a position from data, the tensors have one shape.")
-def at(node: Node) -> Value:
-    sequence, position = _sequence(node), node.inputs[1]
+def at(node: Node, sequence: TensorSequence, position: Value) -> Value:
     is_fixed = isinstance(position, Constant) and not position.is_symbolic
     if is_fixed and not any(isinstance(part, Stack) for part in sequence.parts):
         return sequence.items()[_position(node, len(sequence.parts), -1)]
@@ -43,8 +40,7 @@ def at(node: Node) -> Value:
 
 
 @operator("SequenceInsert", limits=_KNOWN_POSITION)
-def insert(node: Node) -> Value:
-    sequence, item = _sequence(node), node.inputs[1]
+def insert(node: Node, sequence: TensorSequence, item: Value) -> Value:
     if item.dtype != sequence.dtype:
         raise ModelError(f"cannot insert {item.dtype} into a sequence of {sequence.dtype}")
     if not node.optional("position"):
@@ -55,10 +51,10 @@ def insert(node: Node) -> Value:
 
 
 @operator("SequenceErase", limits=_KNOWN_POSITION)
-def erase(node: Node) -> Value:
-    items = _sequence(node).items()
+def erase(node: Node, sequence: TensorSequence) -> Value:
+    items = sequence.items()
     del items[_position(node, len(items), -1)]
-    return TensorSequence(items, node.inputs[0].dtype)
+    return TensorSequence(items, sequence.dtype)
 
 
 @operator("SplitToSequence", "axis", "keepdims", limits="The sizes are known at import.")
@@ -80,24 +76,24 @@ def split(node: Node) -> Value:
         parts = [min(each, whole - start) for start in range(0, whole, each)]
     if sum(parts) != size or any(sizes.is_less(count, 0) for count in parts):
         raise ModelError(f"cannot split {size} into {describe(parts)}")
-    starts: list[Size] = list(itertools.accumulate(parts, initial=0))
-    items = [indexing.window(x, axis, a, 1, n) for a, n in zip(starts, parts, strict=False)]
-    return TensorSequence(items, x.dtype)
+    return TensorSequence(slicing.split(x, axis, parts), x.dtype)
 
 
-@operator("ConcatFromSequence", "axis", "new_axis")
-def concat(node: Node) -> Value:
-    stacks, is_new = _sequence(node).stacks(), node.attribute("new_axis")
-    axis = wrap_axis(node.attribute("axis"), stacks[0].rank - (not is_new))
+@operator("ConcatFromSequence")
+def concat(sequence: TensorSequence, *, axis: int, new_axis: bool) -> Value:
+    stacks = sequence.stacks()
+    axis = wrap_axis(axis, stacks[0].rank - (not new_axis))
     if len({x.rank for x in stacks}) > 1:
         raise ModelError("the sequence's tensors differ in rank")
     parts = [views.move_axis(x, 0, axis) for x in stacks]
-    return views.concat([x if is_new else views.merge_axes(x, axis, axis + 2) for x in parts], axis)
+    return views.concat(
+        [x if new_axis else views.merge_axes(x, axis, axis + 2) for x in parts], axis
+    )
 
 
 @operator("SequenceMap", "body", limits="The sequences have a fixed length.")
-def map_sequence(node: Node) -> list[Value]:
-    count = len(_sequence(node).items())
+def map_sequence(node: Node, first: TensorSequence) -> list[Value]:
+    count = len(first.items())
     columns = [x.items() if isinstance(x, TensorSequence) else [x] * count for x in node.inputs]
     if any(len(column) != count for column in columns):
         raise ModelError("the sequences differ in length")
@@ -105,12 +101,6 @@ def map_sequence(node: Node) -> list[Value]:
         raise UnsupportedError("an empty sequence is not supported")
     rows = [node.scope.inline(node.attribute("body"), row) for row in zip(*columns, strict=True)]
     return [TensorSequence(items, items[0].dtype) for items in zip(*rows, strict=True)]
-
-
-def _sequence(node: Node) -> TensorSequence:
-    # The node was checked against its schema.
-    assert isinstance(node.inputs[0], TensorSequence)
-    return node.inputs[0]
 
 
 def _position(node: Node, count: int, last: int) -> int:

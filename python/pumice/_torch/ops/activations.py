@@ -1,6 +1,7 @@
 """Activations and softmax."""
 
 from collections.abc import Callable
+from functools import partial
 
 from pumice._errors import UnsupportedError
 from pumice._ir import activations, doubles, functions, layers, views
@@ -57,25 +58,19 @@ def softplus(x: Value, beta: float, threshold: float) -> Value:
     return ew.select(ew.greater(steep, as_tensor(threshold, x.dtype)), x, curve)
 
 
-@operator("softmax.int _softmax")
 @with_an_axis
-def softmax(x: Value, axis: int, _: object, *, dtype: DType) -> Value:
-    return _softmax(ew.cast(x, dtype), wrap_axis(axis, x.rank), log=False)
-
-
-@operator("log_softmax.int _log_softmax")
-@with_an_axis
-def log_softmax(x: Value, axis: int, _: object, *, dtype: DType) -> Value:
-    return _softmax(ew.cast(x, dtype), wrap_axis(axis, x.rank), log=True)
-
-
-def _softmax(x: Value, axis: int, *, log: bool) -> Value:
-    if x.dtype != F64:
+def _softmax(log: bool, x: Value, axis: int, _: object, *, dtype: DType) -> Value:
+    x, axis = ew.cast(x, dtype), wrap_axis(axis, x.rank)
+    if dtype != F64:
         return layers.softmax(x, axis, log=log)
     below = x - layers.reduce("max", x, [axis], keep_axes=True)
     terms = doubles.exp(below)
     total = layers.reduce("sum", terms, [axis], keep_axes=True)
     return below - doubles.log(total) if log else terms / total
+
+
+operator("softmax.int _softmax")(partial(_softmax, False))
+operator("log_softmax.int _log_softmax")(partial(_softmax, True))
 
 
 @operator("rrelu_with_noise_functional")

@@ -3,15 +3,13 @@
 import math
 from collections.abc import Callable
 
-import torch
-
 from pumice._errors import UnsupportedError
 from pumice._ir import arithmetic, doubles, functions, text, views
 from pumice._ir import elementwise as ew
 from pumice._ir.text import BOOL, F64, I32, DType
 from pumice._ir.values import Constant, Value
 from pumice._torch.ops.arguments import Operand, as_tensor, common_type, promoting, working_type
-from pumice._torch.registry import CONVERTERS, Converter, operator
+from pumice._torch.registry import operator, operator_named
 
 
 def plus(a: Value, b: Value) -> Value:
@@ -20,14 +18,6 @@ def plus(a: Value, b: Value) -> Value:
 
 def times(a: Value, b: Value) -> Value:
     return a & b if a.dtype == BOOL else a * b
-
-
-def greatest(a: Value, b: Value) -> Value:
-    return a | b if a.dtype == BOOL else ew.maximum(a, b)
-
-
-def least(a: Value, b: Value) -> Value:
-    return a & b if a.dtype == BOOL else ew.minimum(a, b)
 
 
 def scaled(x: Value, factor: Operand) -> Value:
@@ -61,11 +51,7 @@ def copy_sign(x: Value, sign: Value) -> Value:
 
 
 def is_nan(x: Value) -> Value:
-    return functions.is_nan(x) if text.is_float(x.dtype) else _never(x)
-
-
-def _never(x: Value) -> Value:
-    return views.full(x.shape, False, BOOL)
+    return functions.is_nan(x) if text.is_float(x.dtype) else views.full(x.shape, False, BOOL)
 
 
 def atan2(y: Value, x: Value) -> Value:
@@ -133,8 +119,8 @@ _PROMOTING: dict[str, Callable[..., Value]] = {
     "expm1": functions.expm1,
     "floor": _unless_integer(ew.floor),
     "floor_divide floor_divide.Scalar": floor_divide,
-    "fmax": _ignoring_nan(greatest),
-    "fmin": _ignoring_nan(least),
+    "fmax": _ignoring_nan(ew.maximum),
+    "fmin": _ignoring_nan(ew.minimum),
     "hypot": hypot,
     "ldexp.Tensor": lambda x, exponent: x * ew.power(2, exponent),
     "log": _by_width(ew.log, doubles.log),
@@ -144,8 +130,8 @@ _PROMOTING: dict[str, Callable[..., Value]] = {
     "logical_not": ew.bitwise_not,
     "logical_or": ew.bitwise_or,
     "logical_xor": ew.bitwise_xor,
-    "maximum": greatest,
-    "minimum": least,
+    "maximum": ew.maximum,
+    "minimum": ew.minimum,
     "neg": ew.negate,
     "reciprocal": lambda x: 1 / x,
     "round": _unless_integer(ew.round_even),
@@ -197,7 +183,7 @@ operator("signbit")(is_negative)
 
 @operator("isinf")
 def is_infinite(x: Value) -> Value:
-    return functions.is_infinite(x) if text.is_float(x.dtype) else _never(x)
+    return functions.is_infinite(x) if text.is_float(x.dtype) else views.full(x.shape, False, BOOL)
 
 
 @operator("log2")
@@ -256,12 +242,9 @@ def round_to_decimals(x: Value, *, decimals: int) -> Value:
 
 @operator("clamp clamp.Tensor hardtanh")
 def clamp(x: Value, low: Operand | None, high: Operand | None, *, dtype: DType) -> Value:
-    x = ew.cast(x, dtype)
     # In this order, a lower bound above the upper gives the upper.
-    for limit, bound in [(low, greatest), (high, least)]:
-        if limit is not None:
-            x = bound(x, as_tensor(limit, dtype))
-    return x
+    x = ew.cast(x, dtype) if low is None else ew.maximum(ew.cast(x, dtype), as_tensor(low, dtype))
+    return x if high is None else ew.minimum(x, as_tensor(high, dtype))
 
 
 @operator("where.self")
@@ -275,11 +258,9 @@ def masked_fill(x: Value, mask: Value, number: Operand) -> Value:
 
 
 @operator("_to_copy")
+@operator_named("prims.convert_element_type")
 def cast(x: Value, *_: object, dtype: DType) -> Value:
     return ew.cast(x, dtype)
-
-
-CONVERTERS[torch.ops.prims.convert_element_type.default] = Converter(cast)
 
 
 @operator("view.dtype")

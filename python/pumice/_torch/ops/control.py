@@ -3,13 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
-
 from pumice._ir import control
 from pumice._ir.text import BOOL, I64
 from pumice._ir.values import Value
 from pumice._torch.ops.arguments import Operand, as_tensor
-from pumice._torch.registry import CONVERTERS, Converter
+from pumice._torch.registry import operator_named
 
 type _Subgraph = Callable[..., list[Any]]
 
@@ -19,6 +17,7 @@ def _as_tensors(items: Sequence[Operand]) -> list[Value]:
     return [x if isinstance(x, Value) else as_tensor(x, I64) for x in items]
 
 
+@operator_named("cond")
 def cond(
     flag: Operand, then: _Subgraph, otherwise: _Subgraph, operands: Sequence[Any]
 ) -> list[Value]:
@@ -29,6 +28,7 @@ def cond(
     )
 
 
+@operator_named("while_loop")
 def while_loop(
     condition: _Subgraph, body: _Subgraph, initial: Sequence[Operand], constants: Sequence[Any]
 ) -> list[Value]:
@@ -37,7 +37,3 @@ def while_loop(
         lambda carried: _as_tensors(body(*carried, *constants)),
         _as_tensors(initial),
     )
-
-
-CONVERTERS[torch.ops.higher_order.cond] = Converter(cond)
-CONVERTERS[torch.ops.higher_order.while_loop] = Converter(while_loop)

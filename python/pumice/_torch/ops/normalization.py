@@ -38,14 +38,8 @@ def _norm(
 
 
 @operator("layer_norm")
-def layer_norm(
-    x: Value,
-    shape: Sequence[Size],
-    scale: Value | None,
-    bias: Value | None,
-    epsilon: float,
-    *_: object,
-) -> Value:
+def layer_norm(x: Value, shape: Sequence[Size], *settings: Any) -> Value:
+    scale, bias, epsilon, *_ = settings
     return _norm("layer", x, len(shape), scale, bias, epsilon)
 
 
@@ -72,15 +66,8 @@ def group_norm(
 
 
 @operator("_native_batch_norm_legit_no_training _batch_norm_no_update")
-def batch_norm(
-    x: Value,
-    scale: Value | None,
-    bias: Value | None,
-    mean: Value,
-    variance: Value,
-    _momentum: float,
-    epsilon: float,
-) -> list[Value]:
+def batch_norm(x: Value, scale: Value | None, bias: Value | None, *settings: Any) -> list[Value]:
+    mean, variance, _momentum, epsilon = settings
     return [normalization.batch_norm(x, [*_or_neutral(x, scale, bias), mean, variance], epsilon)]
 
 

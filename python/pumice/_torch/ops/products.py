@@ -1,6 +1,9 @@
 """Matrix products and convolutions. The compiler fuses scales and biases back into them."""
 
+import dataclasses
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 from pumice._ir import layers
 from pumice._ir.einsum import einsum
@@ -14,7 +17,7 @@ from pumice._torch.registry import operator
 
 type _Setting = Sequence[Size]
 
-operator("matmul mm bmm mv dot")(lambda a, b: layers.multiply_matrices(a, b))
+operator("matmul mm bmm mv dot")(layers.multiply_matrices)
 
 
 @operator("linear")
@@ -51,56 +54,37 @@ def bilinear(a: Value, b: Value, weights: Value, bias: Value | None) -> Value:
 
 
 @operator("conv1d conv2d conv3d conv1d.padding conv2d.padding conv3d.padding")
-def conv(
-    x: Value,
-    weights: Value,
-    bias: Value | None,
-    strides: _Setting,
-    padding: _Setting | str,
-    dilations: _Setting,
-    groups: int,
-) -> Value:
-    count = weights.rank - 2
-    shape, steps, gaps = (per_axis(n, count) for n in (weights.shape[2:], strides, dilations))
-    if isinstance(padding, str):
-        totals = [(n - 1) * gap * (padding == "same") for n, gap in zip(shape, gaps, strict=True)]
-        low, high = [n // 2 for n in totals], [n - n // 2 for n in totals]
-    else:
-        low = high = per_axis(padding, count)
-    window = Window(shape, steps, gaps, low, high)
-    return with_batch(x, count, lambda y: layers.conv(y, weights, bias, window, groups=groups))
+def conv(x: Value, weights: Value, bias: Value | None, *settings: Any) -> Value:
+    strides, padding, dilations, groups = settings
+    window = _read_window(weights, strides, padding, dilations)
+    apply = partial(layers.conv, weights=weights, bias=bias, window=window, groups=groups)
+    return with_batch(x, weights.rank - 2, apply)
 
 
 @operator("conv_transpose1d conv_transpose2d.input conv_transpose3d.input")
-def conv_transpose(
-    x: Value,
-    weights: Value,
-    bias: Value | None,
-    strides: _Setting,
-    padding: _Setting,
-    extra: _Setting,
-    groups: int,
-    dilations: _Setting,
-) -> Value:
-    count = weights.rank - 2
-    settings = (weights.shape[2:], strides, dilations, padding, extra)
-    shape, steps, gaps, low, more = (per_axis(n, count) for n in settings)
-    window = Window(shape, steps, gaps, low, [a - b for a, b in zip(low, more, strict=True)])
-    return with_batch(x, count, lambda y: transposed_conv(y, weights, bias, window, groups=groups))
+def conv_transpose(x: Value, weights: Value, bias: Value | None, *settings: Any) -> Value:
+    strides, padding, extra, groups, dilations = settings
+    window = _read_window(weights, strides, padding, dilations)
+    high = [a - b for a, b in zip(window.high, per_axis(extra, len(window.high)), strict=True)]
+    window = dataclasses.replace(window, high=high)
+    apply = partial(transposed_conv, weights=weights, bias=bias, window=window, groups=groups)
+    return with_batch(x, weights.rank - 2, apply)
 
 
 @operator("convolution")
-def convolution(
-    x: Value,
-    weights: Value,
-    bias: Value | None,
-    strides: _Setting,
-    padding: _Setting,
-    dilations: _Setting,
-    transposed: bool,
-    extra: _Setting,
-    groups: int,
-) -> Value:
+def convolution(x: Value, weights: Value, bias: Value | None, *settings: Any) -> Value:
+    strides, padding, dilations, transposed, extra, groups = settings
     if transposed:
         return conv_transpose(x, weights, bias, strides, padding, extra, groups, dilations)
     return conv(x, weights, bias, strides, padding, dilations, groups)
+
+
+def _read_window(
+    weights: Value, strides: _Setting, padding: _Setting | str, gaps: _Setting
+) -> Window:
+    count = weights.rank - 2
+    shape, steps, dilations = (per_axis(n, count) for n in (weights.shape[2:], strides, gaps))
+    if not isinstance(padding, str):
+        return Window(shape, steps, dilations, per_axis(padding, count), per_axis(padding, count))
+    totals = [(n - 1) * gap * (padding == "same") for n, gap in zip(shape, dilations, strict=True)]
+    return Window(shape, steps, dilations, [n // 2 for n in totals], [n - n // 2 for n in totals])

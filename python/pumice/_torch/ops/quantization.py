@@ -11,9 +11,10 @@ from pumice._ir.axes import wrap_axis
 from pumice._ir.text import F32, DType
 from pumice._ir.values import Value
 from pumice._torch.ops.arguments import Operand, as_tensor
-from pumice._torch.registry import CONVERTERS, Converter
+from pumice._torch.registry import operator_named
 
 
+@operator_named("quantized_decomposed.quantize_per_tensor")
 def quantize(
     x: Value, scale: Operand, zero: Operand, low: Any, high: Any, *_: object, dtype: DType
 ) -> Value:
@@ -25,6 +26,7 @@ def quantize(
     return ew.clamp(codes, as_tensor(low, dtype), as_tensor(high, dtype))
 
 
+@operator_named("quantized_decomposed.dequantize_per_tensor")
 def dequantize(
     x: Value, scale: Operand, zero: Operand | None, *_: object, out_dtype: object
 ) -> Value:
@@ -32,34 +34,17 @@ def dequantize(
     return ew.cast(steps, F32) * as_tensor(scale, F32)
 
 
-def _along_axis(x: Value, axis: int, *parameters: Value | None) -> list[Any]:
-    return [y and views.along(y, wrap_axis(axis, x.rank), x.rank) for y in parameters]
+def _lay_out(x: Value, scales: Value, zeros: Value | None, axis: int, *rest: Any) -> list[Any]:
+    """The arguments of an operator for each channel, as the one for a whole tensor takes them."""
+    parameters = (y and views.along(y, wrap_axis(axis, x.rank), x.rank) for y in (scales, zeros))
+    return [x, *parameters, *rest]
 
 
-def quantize_channels(
-    x: Value,
-    scales: Value,
-    zeros: Value,
-    axis: int,
-    low: int,
-    high: int,
-    _: object,
-    *,
-    dtype: DType,
-) -> Value:
-    scales, zeros = _along_axis(x, axis, scales, zeros)
-    return quantize(x, scales, zeros, low, high, dtype=dtype)
+@operator_named("quantized_decomposed.quantize_per_channel")
+def quantize_channels(*arguments: Any, dtype: DType) -> Value:
+    return quantize(*_lay_out(*arguments), dtype=dtype)
 
 
-def dequantize_channels(
-    x: Value, scales: Value, zeros: Value | None, axis: int, *_: object, out_dtype: object
-) -> Value:
-    scales, zeros = _along_axis(x, axis, scales, zeros)
-    return dequantize(x, scales, zeros, out_dtype=out_dtype)
-
-
-# These operators exist only once a quantizer has been imported, so they go by name.
-CONVERTERS["quantized_decomposed.quantize_per_tensor"] = Converter(quantize)
-CONVERTERS["quantized_decomposed.quantize_per_channel"] = Converter(quantize_channels)
-CONVERTERS["quantized_decomposed.dequantize_per_tensor"] = Converter(dequantize)
-CONVERTERS["quantized_decomposed.dequantize_per_channel"] = Converter(dequantize_channels)
+@operator_named("quantized_decomposed.dequantize_per_channel")
+def dequantize_channels(*arguments: Any, out_dtype: object) -> Value:
+    return dequantize(*_lay_out(*arguments), out_dtype=out_dtype)

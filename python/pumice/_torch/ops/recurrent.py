@@ -18,12 +18,12 @@ _SCHEMA = (
     "(Tensor x, Tensor[] states, Tensor[] parameters, bool has_biases, int layers, "
     "bool bidirectional, bool batch_first) -> Tensor[]"
 )
-# The library's function, and where PyTorch has each of the gates that it expects.
-_KINDS: dict[str, tuple[Callable[..., list[Value]], list[int]]] = {
-    "gru": (recurrent.gru, [1, 0, 2]),
-    "lstm": (recurrent.lstm, [0, 3, 1, 2]),
-    "rnn_relu": (functools.partial(recurrent.rnn, activation="relu"), [0]),
-    "rnn_tanh": (recurrent.rnn, [0]),
+# The library's function, its activations, and where PyTorch has each of the gates that it expects.
+_KINDS: dict[str, tuple[Callable[..., list[Value]], list[str], list[int]]] = {
+    "gru": (recurrent.gru, ["sigmoid", "tanh"], [1, 0, 2]),
+    "lstm": (recurrent.lstm, ["sigmoid", "tanh", "tanh"], [0, 3, 1, 2]),
+    "rnn_relu": (recurrent.rnn, ["relu"], [0]),
+    "rnn_tanh": (recurrent.rnn, ["tanh"], [0]),
 }
 
 
@@ -38,7 +38,7 @@ def _convert(
     batch_first: bool,
 ) -> list[Value]:
     """`parameters` runs through the layers, their directions, and then weights and biases."""
-    run, gates = _KINDS[kind]
+    run, activations, gates = _KINDS[kind]
     ways, each = 2 if bidirectional else 1, 4 if has_biases else 2
 
     def reorder(rows: Value) -> Value:
@@ -52,11 +52,10 @@ def _convert(
         weights, recurrence, *biases = (
             views.concat([reorder(rows) for rows in own[role::each]], 0) for role in range(each)
         )
-        input_bias, recurrence_bias = biases or (None, None)
         direction = "bidirectional" if bidirectional else "forward"
-        layer = recurrent.Layer(weights, recurrence, input_bias, recurrence_bias, direction)
-        first = (indexing.window(state, 0, index * ways, 1, ways) for state in states)
-        outputs, *last = run(layer, x, *first)
+        layer = recurrent.Layer(weights, recurrence, activations, biases, direction)
+        first = [indexing.window(state, 0, index * ways, 1, ways) for state in states]
+        outputs, *last = run(layer, x, first)
         x = views.merge_axes(views.move_axis(outputs, 1, 2), 2, 4)
         finals.append(last)
     stacked = (views.concat(parts, 0) for parts in zip(*finals, strict=True))

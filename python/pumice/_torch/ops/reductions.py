@@ -1,7 +1,8 @@
 """Reductions and running totals."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,29 +22,23 @@ _OF_BOOLEANS = {"sum": "max", "product": "min"}
 decompose("dist")
 
 
-def _reducing(kind: str) -> Callable[..., Value]:
-    def convert(x: Value, axes: Axes = None, keep: bool = False, *, dtype: DType) -> Value:
-        name = _OF_BOOLEANS.get(kind, kind) if dtype == BOOL else kind
-        return layers.reduce(name, ew.cast(x, dtype), read_axes(x, axes), keep_axes=keep)
-
-    return convert
+def _reduce(kind: str, x: Value, axes: Axes = None, keep: bool = False, *, dtype: DType) -> Value:
+    name = _OF_BOOLEANS.get(kind, kind) if dtype == BOOL else kind
+    return layers.reduce(name, ew.cast(x, dtype), read_axes(x, axes), keep_axes=keep)
 
 
-def _testing(kind: str) -> Callable[..., Value]:
-    def convert(x: Value, axes: Axes = None, keep: bool = False) -> Value:
-        chosen = [] if isinstance(axes, Sequence) and not axes else read_axes(x, axes)
-        return layers.reduce(kind, ew.cast(x, BOOL), chosen, keep_axes=keep)
-
-    return convert
+def _test(kind: str, x: Value, axes: Axes = None, keep: bool = False) -> Value:
+    chosen = [] if isinstance(axes, Sequence) and not axes else read_axes(x, axes)
+    return layers.reduce(kind, ew.cast(x, BOOL), chosen, keep_axes=keep)
 
 
-operator("sum sum.dim_IntList")(_reducing("sum"))
-operator("mean mean.dim")(_reducing("mean"))
-operator("prod prod.dim_int")(_reducing("product"))
-operator("max amax")(_reducing("max"))
-operator("min amin")(_reducing("min"))
-operator("any any.dim any.dims")(_testing("max"))
-operator("all all.dim all.dims")(_testing("min"))
+operator("sum sum.dim_IntList")(partial(_reduce, "sum"))
+operator("mean mean.dim")(partial(_reduce, "mean"))
+operator("prod prod.dim_int")(partial(_reduce, "product"))
+operator("max amax")(partial(_reduce, "max"))
+operator("min amin")(partial(_reduce, "min"))
+operator("any any.dim any.dims")(partial(_test, "max"))
+operator("all all.dim all.dims")(partial(_test, "min"))
 
 
 @operator("var_mean.correction")
@@ -69,10 +64,7 @@ def variance(x: Value, axes: Axes, *, correction: float | None, keepdim: bool) -
 @operator("linalg_vector_norm")
 def vector_norm(x: Value, order: float, axes: Axes, keep: bool, *, dtype: DType) -> Value:
     x, chosen = ew.widen(ew.cast(x, dtype)), read_axes(x, axes)
-
-    def add_up(terms: Value) -> Value:
-        return layers.reduce("sum", terms, chosen, keep_axes=keep)
-
+    add_up = partial(layers.reduce, "sum", axes=chosen, keep_axes=keep)
     if math.isinf(order):
         return layers.reduce("max" if order > 0 else "min", abs(x), chosen, keep_axes=keep)
     if order == 0:
@@ -86,19 +78,16 @@ def vector_norm(x: Value, order: float, axes: Axes, keep: bool, *, dtype: DType)
 def log_sum_exp(x: Value, axes: Axes, keep: bool, *, dtype: DType) -> Value:
     chosen = read_axes(x, axes)
     y = reductions.log_sum_exp(ew.widen(ew.cast(x, dtype)), chosen)
-    return reductions.restore_axes(y, x, chosen) if keep else y
+    return views.restore_axes(y, x, chosen) if keep else y
 
 
-@operator("cumsum")
 @with_an_axis
-def running_sum(x: Value, axis: int, *, dtype: DType) -> Value:
-    return scans.scan("sum", ew.cast(x, dtype), wrap_axis(axis, x.rank))
+def _scan(kind: str, x: Value, axis: int, *, dtype: DType) -> Value:
+    return scans.scan(kind, ew.cast(x, dtype), wrap_axis(axis, x.rank))
 
 
-@operator("cumprod")
-@with_an_axis
-def running_product(x: Value, axis: int, *, dtype: DType) -> Value:
-    return scans.scan("product", ew.cast(x, dtype), wrap_axis(axis, x.rank))
+operator("cumsum")(partial(_scan, "sum"))
+operator("cumprod")(partial(_scan, "product"))
 
 
 @operator("logcumsumexp")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,17 +60,16 @@ def _read_scalings(
     return scalings
 
 
-def _nearest(*, centred: bool) -> Callable[..., Value]:
-    def convert(x: Value, counts: Sequence[Size] | None, *factors: Any, node: Any) -> Value:
-        for way in _read_scalings(x, counts, factors):
-            if (indices := _rounded_differently(way, centred)) is not None:
-                x = indexing.take(x, values.known(f"{node.name}.{way.axis}", indices), way.axis)
-            else:
-                line = Line(way.count, 2 * way.below, way.below * centred, 2 * way.above)
-                x = resampling.resize_nearest(x, way.axis, line, "floor")
-        return x
-
-    return convert
+def _nearest(
+    centred: bool, x: Value, counts: Sequence[Size] | None, *factors: Any, node: Any
+) -> Value:
+    for way in _read_scalings(x, counts, factors):
+        if (indices := _rounded_differently(way, centred)) is not None:
+            x = indexing.take(x, values.known(f"{node.name}.{way.axis}", indices), way.axis)
+        else:
+            line = Line(way.count, 2 * way.below, way.below * centred, 2 * way.above)
+            x = resampling.resize_nearest(x, way.axis, line, "floor")
+    return x
 
 
 def _rounded_differently(way: _Scaling, centred: bool) -> Any:
@@ -107,8 +107,8 @@ def _both_forms(*names: str) -> str:
     return " ".join(f"{name} {name}.vec" for name in names)
 
 
-operator(_both_forms(*(f"upsample_nearest{n}d" for n in (1, 2, 3))))(_nearest(centred=False))
-operator(_both_forms(*(f"_upsample_nearest_exact{n}d" for n in (1, 2, 3))))(_nearest(centred=True))
+operator(_both_forms(*(f"upsample_nearest{n}d" for n in (1, 2, 3))))(partial(_nearest, False))
+operator(_both_forms(*(f"_upsample_nearest_exact{n}d" for n in (1, 2, 3))))(partial(_nearest, True))
 operator(_both_forms("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d"))(
     _interpolating(None)
 )

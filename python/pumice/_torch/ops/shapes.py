@@ -94,9 +94,7 @@ def select(x: Value, axis: int, index: Size | Value) -> Value:
     axis = wrap_axis(axis, x.rank)
     if isinstance(index, Value):
         return indexing.take(x, index, axis)
-    return views.split_axis(
-        indexing.window(x, axis, from_start(index, x.shape[axis]), 1, 1), axis, []
-    )
+    return views.split_axis(narrow(x, axis, index, 1), axis, [])
 
 
 def from_start(index: Size, length: Size) -> Size:
@@ -169,13 +167,11 @@ def diagonal(x: Value, offset: int, first: int, second: int) -> Value:
     x = views.transpose(x, [*(axis for axis in range(x.rank) if axis not in axes), *axes])
     rows, columns = x.shape[-2:]
     row, column = max(-offset, 0), max(offset, 0)
-    count = sizes.minimum(rows - row, columns - column)
+    start, count = row * columns + column, sizes.minimum(rows - row, columns - column)
     flat, last = views.merge_axes(x, x.rank - 2, x.rank), x.rank - 2
     if isinstance(columns, int):
-        return indexing.window(flat, last, row * columns + column, columns + 1, count)
-    return indexing.take(
-        flat, strided_positions([count], [columns + 1], row * columns + column), last
-    )
+        return indexing.window(flat, last, start, columns + 1, count)
+    return indexing.take(flat, strided_positions([count], [columns + 1], start), last)
 
 
 @operator("unfold unfold_copy")
@@ -211,43 +207,29 @@ def memory_order(x: Value, traced: Any) -> list[int]:
     raise UnsupportedError("it reads the memory of a view that has gaps or overlaps")
 
 
-def positions_in_memory(
-    x: Value, traced: Any, shape: Sequence[Size], strides: Sequence[Size], offset: Size | None
-) -> Value:
-    """Where the elements of `as_strided` lie, counting from the first of `x`."""
-    own = traced.storage_offset()
-    start = 0 if offset is None else offset - static(own, "the view's offset")
+def _find_in_memory(
+    x: Value, node: Any, shape: Sequence[Size], strides: Sequence[Size], offset: Size | None
+) -> tuple[list[int], Value]:
+    """The `memory_order` of `x`, and where in that memory the elements of `as_strided` lie."""
+    traced = node.args[0].meta["val"]
+    order = memory_order(x, traced)
+    start = 0 if offset is None else offset - static(traced.storage_offset(), "the view's offset")
     last = start + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
     if sizes.bounds(start)[0] < 0 or sizes.bounds(sizes.product(x.shape) - last)[0] < 1:
         raise UnsupportedError("it may read memory outside its input")
-    return strided_positions(shape, strides, start)
+    return order, strided_positions(shape, strides, start)
 
 
 @operator("as_strided as_strided_copy")
-def as_strided(
-    x: Value, shape: Sequence[Size], strides: Sequence[Size], offset: Size | None, *, node: Any
-) -> Value:
-    traced = node.args[0].meta["val"]
-    memory = views.along(views.transpose(x, memory_order(x, traced)), 0, 1)
-    return indexing.take(memory, positions_in_memory(x, traced, shape, strides, offset), 0)
+def as_strided(x: Value, *layout: Any, node: Any) -> Value:
+    order, places = _find_in_memory(x, node, *layout)
+    return indexing.take(views.flatten(views.transpose(x, order)), places, 0)
 
 
 @operator("as_strided_scatter")
-def as_strided_scatter(
-    x: Value,
-    source: Value,
-    shape: Sequence[Size],
-    strides: Sequence[Size],
-    offset: Size | None,
-    *,
-    node: Any,
-) -> Value:
-    traced = node.args[0].meta["val"]
-    order = memory_order(x, traced)
-    memory, places = (
-        views.transpose(x, order),
-        positions_in_memory(x, traced, shape, strides, offset),
-    )
-    flat, places, source = (views.flatten(y) for y in (memory, places, ew.cast(source, x.dtype)))
+def as_strided_scatter(x: Value, source: Value, *layout: Any, node: Any) -> Value:
+    order, places = _find_in_memory(x, node, *layout)
+    memory = views.transpose(x, order)
+    flat, places, source = map(views.flatten, (memory, places, ew.cast(source, x.dtype)))
     written = views.reshape(indexing.scatter(flat, places, source, 0), memory.shape)
     return views.transpose(written, np.argsort(order).tolist())

@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 from pumice._errors import UnsupportedError
 from pumice._ir import elementwise as ew
-from pumice._ir import special
-from pumice._ir.text import F64, DType
-from pumice._ir.values import Value, unsupported_type
+from pumice._ir import functions, special
+from pumice._ir.text import DType
+from pumice._ir.values import Value
+from pumice._torch.ops.arguments import promoting
 from pumice._torch.registry import operator
 
 _MAX_ORDER = 8
@@ -25,17 +26,8 @@ _FUNCTIONS: dict[str, Callable[[Value], Value]] = {
 }
 
 
-def _in_f32(function: Callable[[Value], Value]) -> Callable[..., Value]:
-    def convert(x: Value, *, dtype: DType) -> Value:
-        if dtype == F64:
-            raise unsupported_type(F64)
-        return function(ew.widen(ew.cast(x, dtype)))
-
-    return convert
-
-
 for _names, _function in _FUNCTIONS.items():
-    operator(_names)(_in_f32(_function))
+    operator(_names)(promoting(functions.in_f32(_function)))
 
 
 @operator("polygamma")
@@ -43,4 +35,4 @@ def polygamma(order: int, x: Value, *, dtype: DType) -> Value:
     if order > _MAX_ORDER:
         raise UnsupportedError(f"its order is {order}; the limit is {_MAX_ORDER}")
     function = functools.partial(special.polygamma, order) if order else special.digamma
-    return _in_f32(function)(x, dtype=dtype)
+    return functions.in_f32(function)(ew.cast(x, dtype))

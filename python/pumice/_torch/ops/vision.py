@@ -1,4 +1,4 @@
-"""torchvision's operators. They go by name, since they exist only once it has been imported."""
+"""torchvision's operators."""
 
 from pumice._ir import elementwise as ew
 from pumice._ir import regions, views
@@ -6,9 +6,10 @@ from pumice._ir.layers import Window
 from pumice._ir.text import I32
 from pumice._ir.values import Value
 from pumice._torch.ops.arguments import static
-from pumice._torch.registry import CONVERTERS, Converter
+from pumice._torch.registry import operator_named
 
 
+@operator_named("torchvision.roi_align")
 def roi_align(
     x: Value, boxes: Value, scale: float, height: int, width: int, samples: int, aligned: bool
 ) -> Value:
@@ -18,6 +19,7 @@ def roi_align(
     return regions.roi_align(x, corners, ew.cast(images, I32), shape, scale, samples, aligned)
 
 
+@operator_named("torchvision.deform_conv2d")
 def deform_conv(
     x: Value, weights: Value, offsets: Value, mask: Value, bias: Value, *settings: int
 ) -> Value:
@@ -28,7 +30,3 @@ def deform_conv(
     return regions.deformable_conv(
         x, weights, offsets, mask if has_mask else None, bias, window, groups, offset_groups
     )
-
-
-CONVERTERS["torchvision.roi_align"] = Converter(roi_align)
-CONVERTERS["torchvision.deform_conv2d"] = Converter(deform_conv)
