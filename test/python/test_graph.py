@@ -15,6 +15,7 @@ LIKE_NUMPY = [
     lambda m, x, w, i: (2 - x) * w[0] / (1 + abs(x)) ** 1.5 + 1 / (3 + -m.tanh(x)),
     lambda m, x, w, i: m.where((x > 0) & ~(x >= 1) | (x == w[1]), m.exp(x), m.minimum(x, -1)),
     lambda m, x, w, i: (~i ^ 5) - 2 * i,
+    lambda m, x, w, i: m.maximum(x > 0, x < -1) ^ m.minimum(x > -1, x < 1),
     lambda m, x, w, i: x @ w.transpose(),
     lambda m, x, w, i: x[-1] + x[0, :100] + x[-2:, None, ...][1, 0],
     lambda m, x, w, i: x[1:, 1:-1:2].reshape(-1),
