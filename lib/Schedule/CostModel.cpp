@@ -200,10 +200,14 @@ double CostModel::estimate(const Tiling &tiling) const {
   double chunks = std::max<double>(tiling.getStageChunks(product) *
                                        tiling.getStageCount(product, target),
                                    slabs);
+  // Each scheduler has its own registers, and holds whole subgroups.
+  double subgroupsThatFit =
+      rates.unitSchedulers *
+      std::floor(rates.unitRegisters / rates.unitSchedulers /
+                 (std::min(registers + 16, limit) * rates.issueWidth));
   double resident = std::max(
       1., std::floor(std::min(
-              {rates.unitRegisters /
-                   (std::min(registers + 8, limit) * group.invocations),
+              {subgroupsThatFit / group.subgroups,
                rates.unitInvocations / group.invocations,
                rates.unitSharedBytes / (chunks * kChunkBytes + kSharedOverhead),
                perUnit})));

@@ -180,7 +180,7 @@ def _find_difference(found, expected):
     for got, want in zip(found, expected, strict=True):
         margin = max(TOLERANCE, 4 * torch.finfo(want.dtype).eps) if want.is_floating_point() else 0
         try:
-            torch.testing.assert_close(got, want, rtol=margin, atol=margin, equal_nan=True)
+            torch.testing.assert_close(got, want.cpu(), rtol=margin, atol=margin, equal_nan=True)
         except AssertionError as error:
             return str(error)
     return ""
