@@ -41,9 +41,9 @@ def test_an_exported_phase_survives_parts_that_are_zero(precision, checked_devic
     left = model.node("Where", model.node("Greater", imaginary, zero), *turned)
     model.case("Where", model.node("Less", real, zero), left, angle)
     module = pumice.compile(model.proto, device=checked_device, precision=precision)
-    [[flat, varied]] = module(np.float32([-1, -1, -1, -1, -3, 1, -2, 0.5]).reshape(1, 8, 1))
-    assert np.isfinite(flat).all() and flat[0] == pytest.approx(np.pi, 1e-3)
-    np.testing.assert_allclose(varied, np.angle(np.fft.rfft([-3, 1, -2, 0.5])), 1e-3)
+    [[flat, varied]] = module(np.float32([-1, -1, -1, -1, -3, -4, -2, -2]).reshape(1, 8, 1))
+    np.testing.assert_allclose(flat, [np.pi, 0, 0], 1e-3)
+    np.testing.assert_allclose(varied, np.angle(np.fft.rfft([-3, -4, -2, -2])), 1e-3)
 
 
 def test_signals_of_dynamic_length_keep_f32(checked_device):

@@ -62,12 +62,15 @@ def invert_to_real(x: Value, length: Size) -> Value:
 
 
 def avoid_zeros(spectrum: Value) -> Value:
-    """Adds far less than a rounding error, which changes only the parts that are zero.
+    """Adds far less than a rounding error, which changes only parts that are exactly zero.
 
-    Exporters spell a phase as `atan(imaginary / real)`, with a half turn whose sign is that of
-    the imaginary part. That counts on an FFT's rounding: exact zeros give NaN, or the wrong turn.
+    Exporters spell a phase as `atan(imaginary / real)`, with a half turn that is positive only if
+    the imaginary part is. That counts on an FFT's rounding: no real part may be zero, and a
+    negative mean must have the phase pi, as it has in both PyTorch and ONNX Runtime.
     """
-    nudged = ew.add(spectrum, 1e-30)
+    is_mean = ew.equal(indexing.positions(spectrum.shape[-2], 0, 2), 0)
+    nudges = (Constant([1e-30, imaginary], spectrum.dtype) for imaginary in (1e-37, 0))
+    nudged = ew.add(spectrum, ew.select(is_mean, *nudges))
     _keep_f32(nudged, spectrum)
     return nudged
 

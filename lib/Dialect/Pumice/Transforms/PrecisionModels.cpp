@@ -198,8 +198,10 @@ void registerPrecisionModels(DialectRegistry &registry) {
     Rules<bounds, passes<kAll>>::give<SqrtOp>(c);
     Rules<bounds, passes<kExact, SmallValues>>::give<LogOp, RsqrtOp>(c);
     Rules<bounds, forWave>::give<SinOp, CosOp>(c);
-    Rules<keeps, passes<None, Digits>>::give<FloorOp, CeilOp, RemFOp,
-                                             BitcastOp>(c);
+    Rules<keeps, passes<None, Digits>>::give<FloorOp, CeilOp, RemFOp>(c);
+    // Scores that are ranked by their bits must not be rounded into ties, but
+    // the product that makes them, such as a vocabulary's, is like any other.
+    Rules<keeps, passes<None, Operand | SmallValues>>::give<BitcastOp>(c);
     Rules<keeps, forRounding>::give<RoundEvenOp>(c);
     Rules<bounds, forInteger>::give<FPToSIOp, FPToUIOp>(c);
 

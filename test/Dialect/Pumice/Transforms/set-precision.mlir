@@ -65,3 +65,11 @@ func.func @a_ripple_needs_no_digits(%x: !m, %w: !m, %rate: !m) -> !m {
   %10 = arith.addf %6, %9 : !m
   return %10 : !m
 }
+
+// CHECK-LABEL: func @ranking_leaves_a_product_narrow
+// CHECK: pumice.matmul {{.*}} (tensor<8x8x[[T]]>, tensor<8x8x[[T]]>)
+func.func @ranking_leaves_a_product_narrow(%x: !m) -> tensor<8x8xi32> {
+  %0 = pumice.matmul %x, %x : (!m, !m) -> !m
+  %1 = arith.bitcast %0 : !m to tensor<8x8xi32>
+  return %1 : tensor<8x8xi32>
+}
