@@ -46,6 +46,16 @@ def test_an_exported_phase_survives_parts_that_are_zero(precision, checked_devic
     np.testing.assert_allclose(varied, np.angle(np.fft.rfft([-3, -4, -2, -2])), 1e-3)
 
 
+def test_a_signal_keeps_f32_on_its_way_to_a_transform(checked_device):
+    model = OnnxModel()
+    x, mix = model.input(1, 64, 3), np.float32([[0.3], [-0.7], [0.9]])
+    signal = model.node("Tanh", model.node("MatMul", x, mix))
+    model.case("DFT", model.node("Pad", signal, [0, 4, 0, 0, 4, 0], mode="reflect"))
+    spectrum = pumice.compile(model.proto, device=checked_device, precision="f16")(**model.feeds)
+    wanted = np.pad(np.tanh(model.feeds[x] @ mix)[..., 0], [(0, 0), (4, 4)], "reflect")
+    assert_close(as_complex(spectrum), np.fft.fft(wanted))
+
+
 def test_signals_of_dynamic_length_keep_f32(checked_device):
     model = OnnxModel()
     x, window = model.input(2, "n", 1), np.hanning(40).astype(np.float32)

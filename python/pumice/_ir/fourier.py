@@ -19,6 +19,8 @@ from pumice._ir.values import Constant, Member, Operation, Value
 MAX_LENGTH = 1 << 22
 MAX_DYNAMIC_LENGTH = 4096
 _MAX_DIRECT_LENGTH = 1024
+_MAX_SHORT_PRODUCT = 16
+_LAYERS = ("attention", "conv", "dense", "norm", "quantized_linear", "softmax")
 
 
 def transform(
@@ -84,13 +86,25 @@ def frames(x: Value, length: Size, step: int) -> Value:
 
 
 def _keep_f32(y: Value, x: Value) -> None:
-    """Exempts a transform from narrowing: its small results are differences of large terms."""
-    while isinstance(x, Operation) and x.name in ("pumice.reshape", "pumice.transpose"):
-        x = x.operands[0]
-    before = x.operands if isinstance(x, Operation) and not isinstance(x, Member) else [x]
-    for op in values.find_operations([y], before):
+    """Exempts a transform from narrowing: its small results are differences of large terms.
+
+    Rounding its signal would drown them too, so that is exempt as far back as the nearest layer.
+    """
+    made, pending = set(values.find_operations([y], [x])), [x]
+    while pending:
+        op = pending.pop()
+        if isinstance(op, Operation) and not isinstance(op, Member) and op not in made:
+            made.add(op)
+            pending += [] if _is_layer(op) else op.operands
+    for op in made:
         if op.dtype == F32:
             op.attributes["pumice.keep_f32"] = True
+
+
+def _is_layer(op: Operation) -> bool:
+    if op.name == "pumice.matmul":
+        return sizes.bounds(op.operands[0].shape[-1])[1] > _MAX_SHORT_PRODUCT
+    return op.name.removeprefix("pumice.") in _LAYERS
 
 
 def _first(x: Value, count: Size) -> Value:
