@@ -70,3 +70,15 @@ def test_nothing_public_has_gone_and_no_call_needs_more():
     assert sorted(fact for fact in released - present if " requires " not in fact) == []
     demands = (fact for fact in present - released if " requires " in fact)
     assert sorted(fact for fact in demands if fact.split()[0] in released) == []
+
+
+def test_a_stored_module_of_version_2_with_overflow_flags_and_a_minimum(checked_device):
+    """overflow.pumice is overflow.txt, compiled in f16 for `portable` with n from 1 to 8."""
+    path = RELEASE.with_name("version2") / "overflow.pumice"
+    assert path.read_bytes()[8] == 2
+    module, rng = pumice.load(path, checked_device), np.random.default_rng(0)
+    for rows in 3, 7:
+        x, w = rng.standard_normal((rows, 8), np.float32), rng.standard_normal((8, 8), np.float32)
+        np.testing.assert_allclose(module(x, w), x[:4] @ w @ w, atol=5e-2)
+    with pytest.warns(pumice.OverflowWarning, match="'large'"):
+        module(np.full_like(x, 300), np.full_like(w, 300))
