@@ -51,6 +51,10 @@ class Contraction(Operation):
     k: int
 
     @property
+    def result(self) -> Tensor:
+        return Tensor("y", (self.m, self.n), "f16")
+
+    @property
     def flops(self) -> int:
         return 2 * self.m * self.n * self.k
 
@@ -95,10 +99,6 @@ class Quantized(Contraction):
             Tensor("scales", (self.k // self.group, self.n), "f16", deviation),
         ]
 
-    @property
-    def result(self) -> Tensor:
-        return Tensor("y", (self.m, self.n), "f16")
-
     def compute(self, operands: list[Array], rows: Array, columns: Array) -> Array:
         x, packed, scales = operands
         pairs = packed[columns]
@@ -118,10 +118,6 @@ class IntegerProduct(Contraction):
             Tensor("w", (self.n, self.k), "i8"),
             Tensor("scales", (self.n,), "f32", deviation=self.k**-0.5 / 64**2),
         ]
-
-    @property
-    def result(self) -> Tensor:
-        return Tensor("y", (self.m, self.n), "f16")
 
     def compute(self, operands: list[Array], rows: Array, columns: Array) -> Array:
         x, w, scales = operands

@@ -9,20 +9,11 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
+import operations as ops
 from cases import Case, list_layers, list_tensors
 from commands import execute
 from job import Job, Measurement
-from operations import (
-    Attention,
-    Convolution,
-    Copy,
-    IntegerProduct,
-    MultiplyAdd,
-    Operation,
-    Polynomial,
-    Product,
-    Quantized,
-)
+from operations import Operation
 from peers.base import KernelRunner
 from tensors import Tensor, ensure, fingerprint
 
@@ -36,7 +27,7 @@ def permute(tensor: Tensor, order: list[int]) -> Tensor:
 
 
 def order_weight(case: Case[Operation], weight: Tensor) -> list[int]:
-    is_filter = isinstance(case.work, Convolution)
+    is_filter = isinstance(case.work, ops.Convolution)
     return FILTER_ORDER if is_filter else list(range(len(weight.shape)))
 
 
@@ -44,7 +35,7 @@ def split_tensors(case: Case[Operation]) -> tuple[list[Tensor], list[Tensor]]:
     """The inputs and the constant weights."""
     tensors = list_tensors(case)
     match case.work:
-        case Product(constant=False) | Attention():
+        case ops.Product(constant=False) | ops.Attention():
             return tensors, []
     return tensors[:1], tensors[1:]
 
@@ -57,15 +48,15 @@ def write_op(op: str, operands: list[Tensor], result: Tensor, attributes: str = 
 
 def write_layer(operation: Operation, operands: list[Tensor], y: Tensor) -> list[str]:
     match operation:
-        case Product(constant=False):
+        case ops.Product(constant=False):
             return [write_op("matmul", operands, y)]
-        case Product():
+        case ops.Product():
             return [write_op("dense gelu" if operation.bias_gelu else "dense", operands, y)]
-        case Quantized():
+        case ops.Quantized():
             return [
                 write_op("quantized_linear", operands, y, f"{{group_size = {operation.group}}}")
             ]
-        case IntegerProduct():
+        case ops.IntegerProduct():
             sums, floats = replace(y, name="sums", type="i32"), replace(y, name="each", type="f32")
             return [
                 write_op("matmul", operands[:2], sums, "{transpose_rhs}"),
@@ -74,12 +65,12 @@ def write_layer(operation: Operation, operands: list[Tensor], y: Tensor) -> list
                 f"%scaled = arith.mulf %floats, %each : {floats.mlir}",
                 f"%{y.name} = arith.truncf %scaled : {floats.mlir} to {y.mlir}",
             ]
-        case Polynomial():
+        case ops.Polynomial():
             return [write_op("polyval", operands, y)]
-        case Attention(depth=depth, causal=causal):
+        case ops.Attention(depth=depth, causal=causal):
             attributes = f"{{scale = {depth**-0.5}{', causal' * causal}}}"
             return [write_op("attention", operands, y, attributes)]
-        case Convolution(stride=stride, padding=pad):
+        case ops.Convolution(stride=stride, padding=pad):
             x, w = operands
             image = replace(permute(x, CHANNELS_FIRST), name="image")
             features = replace(permute(y, CHANNELS_FIRST), name="features")
@@ -120,7 +111,7 @@ class Pumice(KernelRunner):
 
     @staticmethod
     def supports(case: Case[Operation]) -> bool:
-        return not isinstance(case.work, Copy | MultiplyAdd)
+        return not isinstance(case.work, ops.Copy | ops.MultiplyAdd)
 
     def __init__(self, job: Job[Operation]) -> None:
         super().__init__(job)

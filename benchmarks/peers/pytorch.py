@@ -7,20 +7,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import operations as ops
 from cases import Case, list_layers, list_tensors
 from commands import Failure
 from job import Job, Measurement
-from operations import (
-    Attention,
-    Convolution,
-    Copy,
-    IntegerProduct,
-    MultiplyAdd,
-    Operation,
-    Polynomial,
-    Product,
-    Quantized,
-)
+from operations import Operation
 from peers.base import KernelRunner
 
 type Call = Callable[[], Any]
@@ -68,24 +59,24 @@ def bind(torch: Any, operation: Operation, operands: list[Any]) -> Call:
     """Lays out constant weights as PyTorch prefers them, outside the call that is timed."""
     functional, (x, *rest) = torch.nn.functional, operands
     match operation:
-        case Product(constant=False):
+        case ops.Product(constant=False):
             return lambda: x @ rest[0]
-        case Product():
+        case ops.Product():
             dense = functools.partial(functional.linear, x, rest[0].T.contiguous(), *rest[1:])
             return (lambda: functional.gelu(dense())) if operation.bias_gelu else dense
-        case Quantized():
+        case ops.Quantized():
             linear = bind_int4(torch, rest[0], rest[1], operation.group)
             return functools.partial(linear, x.bfloat16())
-        case Convolution(stride=stride, padding=padding):
+        case ops.Convolution(stride=stride, padding=padding):
             image = x.permute(0, 3, 1, 2)
             w = rest[0].permute(3, 0, 1, 2).contiguous().permute(0, 3, 1, 2)
             return lambda: functional.conv2d(image, w, None, stride, padding).permute(0, 2, 3, 1)
-        case Attention(causal=causal):
+        case ops.Attention(causal=causal):
             return functools.partial(attend, torch, operands, causal)
-        case Polynomial():
+        case ops.Polynomial():
             # PyTorch has no polyval, so this is one kernel for each step of Horner's rule.
             return lambda: functools.reduce(lambda y, c: torch.addcmul(c, y, x), rest[0].unbind())
-        case Copy():
+        case ops.Copy():
             return functools.partial(torch.empty_like(x).copy_, x)
     raise TypeError(operation)
 
@@ -131,7 +122,7 @@ class PyTorch(KernelRunner):
 
     @staticmethod
     def supports(case: Case[Operation]) -> bool:
-        return not isinstance(case.work, MultiplyAdd | IntegerProduct)
+        return not isinstance(case.work, ops.MultiplyAdd | ops.IntegerProduct)
 
     def __init__(self, job: Job[Operation]) -> None:
         if job.device.software:
