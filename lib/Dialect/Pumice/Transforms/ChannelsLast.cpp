@@ -9,23 +9,47 @@ namespace mlir::pumice {
 
 static int64_t getRank(Value tensor) { return std::ssize(getShape(tensor)); }
 
-/// Where `axis` lies once channels are last.
-static int64_t movedAxis(int64_t axis, int64_t rank) {
-  return axis == 0 ? 0 : axis == 1 ? rank - 1 : axis - 1;
-}
+namespace {
+/// A tensor `[N, channels..., pixels...]` has the twin `[N, pixels...,
+/// channels...]`. There are several axes of channels where a model splits them
+/// into groups.
+struct Layout {
+  int64_t channelAxes, pixelAxes;
 
-static SmallVector<int64_t> moveChannels(ArrayRef<int64_t> perAxis) {
-  SmallVector<int64_t> moved(perAxis);
-  std::rotate(moved.begin() + 1, moved.begin() + 2, moved.end());
-  return moved;
-}
+  /// That of an ordinary image.
+  static Layout of(Value image) { return {1, getRank(image) - 2}; }
 
-static SmallVector<int64_t> moveAxes(ArrayRef<int64_t> axes, int64_t rank) {
-  auto moved = llvm::map_to_vector(
-      axes, [&](int64_t axis) { return movedAxis(axis, rank); });
-  llvm::sort(moved);
-  return moved;
-}
+  /// Where `axis` lies in the twin.
+  int64_t move(int64_t axis) const {
+    return axis == 0             ? 0
+           : axis <= channelAxes ? axis + pixelAxes
+                                 : axis - channelAxes;
+  }
+  SmallVector<int64_t> moveAxes(ArrayRef<int64_t> axes) const {
+    auto moved =
+        llvm::map_to_vector(axes, [&](int64_t axis) { return move(axis); });
+    llvm::sort(moved);
+    return moved;
+  }
+  /// Puts one item for each axis into the twin's order.
+  template <typename Range>
+  auto reorder(const Range &perAxis) const {
+    auto moved = llvm::to_vector(perAxis);
+    std::rotate(moved.begin() + 1, moved.end() - pixelAxes, moved.end());
+    return moved;
+  }
+  SmallVector<int64_t> getPermutation() const {
+    return reorder(llvm::seq(1 + channelAxes + pixelAxes));
+  }
+
+  bool operator==(const Layout &) const = default;
+};
+
+struct Twin {
+  Value tensor;
+  Layout layout;
+};
+} // namespace
 
 /// If `view` is shaped like an image whose channels are adjacent in the tensor
 /// that it views, as after permuting tokens, returns that tensor. Else null.
@@ -66,12 +90,11 @@ public:
       : imageMakers(findImageMakers(ops)) {}
 
   void visit(Operation *op) {
-    auto isConverted = [&](Value operand) { return twins.contains(operand); };
     if (auto conv = dyn_cast<ConvOp>(op))
       return convertConv(conv);
     if (auto pool = dyn_cast<PoolOp>(op)) {
       if (!pool.getChannelsLast())
-        cast<PoolOp>(convert(pool)).setChannelsLast(true);
+        convert(pool, Layout::of(pool)).setChannelsLast(true);
       return;
     }
     if (auto norm = dyn_cast<NormOp>(op); norm && convertGroupNorm(norm))
@@ -81,40 +104,43 @@ public:
     if (isa<ViewOpInterface>(op) && isImage(op->getResult(0))) {
       GraphBuilder b(op->getNextNode());
       b.setLoc(op->getLoc());
-      Value twin = getTwin(b, op->getResult(0));
-      twins[op->getResult(0)] = twin;
+      Value image = op->getResult(0);
+      Twin twin = {getTwin(b, image, Layout::of(image)), Layout::of(image)};
+      twins[image] = twin;
       return;
     }
-    if (llvm::none_of(op->getOperands(), isConverted))
-      return;
-    if (op->hasTrait<OpTrait::Elementwise>()) {
-      convert(op);
-    } else if (auto concat = dyn_cast<ConcatOp>(op)) {
-      cast<ConcatOp>(convert(concat))
-          .setAxis(movedAxis(concat.getAxisAttr().getInt(), getRank(concat)));
-    } else if (auto pad = dyn_cast<PadOp>(op)) {
-      auto twin = cast<PadOp>(convert(pad));
-      twin.setLow(moveChannels(pad.getLow()));
-      twin.setHigh(moveChannels(pad.getHigh()));
-    } else if (auto slice = dyn_cast<SliceOp>(op)) {
-      auto twin = cast<SliceOp>(convert(slice));
-      twin.setStarts(moveChannels(slice.getStarts()));
-      twin.setSteps(moveChannels(slice.getSteps()));
-    } else if (auto gather = dyn_cast<GatherOp>(op)) {
-      cast<GatherOp>(convert(gather))
-          .setAxis(movedAxis(gather.getAxisAttr().getInt(), getRank(gather)));
-    } else if (auto norm = dyn_cast<NormOp>(op)) {
-      cast<NormOp>(convert(norm))
-          .setAxes(moveAxes(norm.getAxes(), getRank(norm)));
-    } else if (auto softmax = dyn_cast<SoftmaxOp>(op)) {
-      cast<SoftmaxOp>(convert(softmax))
-          .setAxis(movedAxis(softmax.getAxisAttr().getInt(), getRank(softmax)));
-    } else if (auto reduction = dyn_cast<ReduceOp>(op)) {
-      convertReduction(reduction);
-    }
+    for (Value operand : op->getOperands())
+      if (twins.contains(operand))
+        return follow(op, twins[operand].layout);
   }
 
 private:
+  /// Converts an op that reads a converted tensor, if that is possible.
+  void follow(Operation *op, Layout layout) {
+    if (op->hasTrait<OpTrait::Elementwise>())
+      convertAny(op, layout);
+    TypeSwitch<Operation *>(op)
+        .Case<ConcatOp, GatherOp, SoftmaxOp>([&](auto own) {
+          convert(own, layout).setAxis(layout.move(own.getAxisAttr().getInt()));
+        })
+        .Case([&](PadOp pad) {
+          PadOp twin = convert(pad, layout);
+          twin.setLow(layout.reorder(pad.getLow()));
+          twin.setHigh(layout.reorder(pad.getHigh()));
+        })
+        .Case([&](SliceOp slice) {
+          SliceOp twin = convert(slice, layout);
+          twin.setStarts(layout.reorder(slice.getStarts()));
+          twin.setSteps(layout.reorder(slice.getSteps()));
+        })
+        .Case([&](NormOp norm) {
+          convert(norm, layout).setAxes(layout.moveAxes(norm.getAxes()));
+        })
+        .Case([&](ReduceOp reduction) { convertReduction(reduction, layout); })
+        .Case<ReshapeOp, TransposeOp>(
+            [&](Operation *view) { followChannelView(view, layout); });
+  }
+
   /// Tokens can look like an image too, so this demands a convolution nearby.
   bool isImage(Value view) {
     Value source = findChannelsTogether(view);
@@ -122,51 +148,93 @@ private:
                       source.getDefiningOp<ConvOp>());
   }
 
-  Value getTwin(GraphBuilder &b, Value tensor) {
-    Value twin = twins.lookup(tensor);
-    return twin ? twin : b.moveAxis(tensor, 1, getRank(tensor) - 1);
+  bool hasTwin(Value tensor, Layout layout) {
+    return twins.contains(tensor) && twins[tensor].layout == layout;
+  }
+
+  Value getTwin(GraphBuilder &b, Value tensor, Layout layout) {
+    return hasTwin(tensor, layout)
+               ? twins[tensor].tensor
+               : b.transpose(tensor, layout.getPermutation());
   }
 
   /// Builds the twin of `original`, which stays in place without users.
-  Operation *convert(Operation *original, ValueRange operands = {}) {
+  Operation *convertAny(Operation *original, Layout layout,
+                        ValueRange operands = {}) {
     GraphBuilder b(original);
     SmallVector<Value> moved = operands;
     if (moved.empty())
       for (Value operand : original->getOperands())
-        moved.push_back(getTwin(b, operand));
+        moved.push_back(getTwin(b, operand, layout));
     Operation *twin = b.clone(*original);
     twin->setOperands(moved);
 
     Value result = original->getResult(0);
-    Shape shape = getShape(result);
-    std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
-    twin->getResult(0).setType(
-        getTensorType(shape, getElementTypeOrSelf(result)));
-    result.replaceAllUsesWith(moveBack(b, twin->getResult(0)));
+    twin->getResult(0).setType(getTensorType(layout.reorder(getShape(result)),
+                                             getElementTypeOrSelf(result)));
+    result.replaceAllUsesWith(moveBack(b, {twin->getResult(0), layout}));
     return twin;
   }
+  template <typename OpT>
+  OpT convert(OpT original, Layout layout, ValueRange operands = {}) {
+    return cast<OpT>(convertAny(original, layout, operands));
+  }
 
-  Value moveBack(GraphBuilder &b, Value twin) {
-    Value back = b.moveAxis(twin, getRank(twin) - 1, 1);
+  Value moveBack(GraphBuilder &b, Twin twin) {
+    Value back = b.transpose(
+        twin.tensor, invertPermutationVector(twin.layout.getPermutation()));
     twins[back] = twin;
     return back;
   }
 
-  /// Converts only if the kept axes stay in order, as in global pooling.
-  void convertReduction(ReduceOp op) {
-    int64_t rank = getRank(op.getInput());
-    auto isReduced = [&](int64_t axis) {
-      return llvm::is_contained(op.getAxes(), axis);
+  /// A view that only regroups or shuffles channels has a twin too.
+  void followChannelView(Operation *view, Layout from) {
+    Value input = view->getOperand(0), result = view->getResult(0);
+    Shape before = getShape(input), after = getShape(result);
+    Layout to = {getRank(result) - 1 - from.pixelAxes, from.pixelAxes};
+    auto transpose = dyn_cast<TransposeOp>(view);
+    auto staysInPlace = [&](int64_t axis) {
+      return (axis > 0 && axis <= from.channelAxes) ||
+             transpose.getPermutation()[axis] == axis;
     };
-    if (!isReduced(1) && !llvm::all_of(llvm::seq<int64_t>(2, rank), isReduced))
+    if (to.channelAxes < 1 || !areEqual(before[0], after[0]) ||
+        !areEqual(ArrayRef(before).take_back(from.pixelAxes),
+                  ArrayRef(after).take_back(from.pixelAxes)) ||
+        (transpose && !llvm::all_of(llvm::seq(getRank(input)), staysInPlace)))
       return;
-    op.setAxes(moveAxes(op.getAxes(), rank));
-    op.getInputMutable().assign(twins[op.getInput()]);
+    GraphBuilder b(view->getNextNode());
+    b.setLoc(view->getLoc());
+    Value twin = twins[input].tensor;
+    twin = transpose
+               ? b.transpose(twin, llvm::map_to_vector(
+                                       to.reorder(transpose.getPermutation()),
+                                       [&](int64_t i) { return to.move(i); }))
+               : b.reshape(twin, to.reorder(after));
+    twins[result] = {twin, to};
+  }
+
+  /// The result has a twin if it keeps the batch, channels and every pixel
+  /// axis. It needs none if it loses all channels or, as in global pooling, all
+  /// pixels.
+  void convertReduction(ReduceOp op, Layout layout) {
+    Layout kept = layout;
+    for (int64_t axis : op.getAxes())
+      if (axis > 0)
+        --(axis <= layout.channelAxes ? kept.channelAxes : kept.pixelAxes);
+    SmallVector<int64_t> axes = layout.moveAxes(op.getAxes());
+    Value input = twins[op.getInput()].tensor;
+    if (kept.channelAxes == 0 || kept.pixelAxes == 0) {
+      op.setAxes(axes);
+      op.getInputMutable().assign(input);
+    } else if (kept.pixelAxes == layout.pixelAxes &&
+               !llvm::is_contained(axes, 0)) {
+      convert(op, kept, input).setAxes(axes);
+    }
   }
 
   /// The converted image that `tensor` is, but for reshapes; null if none.
   Value findImage(Value tensor) {
-    while (!twins.contains(tensor)) {
+    while (!hasTwin(tensor, Layout::of(tensor))) {
       auto reshape = tensor.getDefiningOp<ReshapeOp>();
       if (!reshape)
         return {};
@@ -198,7 +266,7 @@ private:
       return false;
 
     GraphBuilder b(op);
-    Value twin = twins[image];
+    Value twin = twins[image].tensor;
     Value grouped =
         b.reshape(twin, {shape[0], b.product(ArrayRef(original).drop_front(2)),
                          shape[1], b.size(channels / groups)});
@@ -224,7 +292,8 @@ private:
     b.setInsertionPoint(twin);
     for (OpOperand &operand : twin->getOpOperands()) {
       Value image = regrouped.lookup(operand.get());
-      operand.set(getTwin(b, b.reshape(image ? image : operand.get(), shape)));
+      image = b.reshape(image ? image : operand.get(), shape);
+      operand.set(getTwin(b, image, Layout::of(image)));
     }
     twin->getResult(0).setType(withElement(
         twin->getOperand(0).getType(), getElementTypeOrSelf(op->getResult(0))));
@@ -234,7 +303,7 @@ private:
   }
 
   void replaceByImage(GraphBuilder &b, Operation *op, Value twin) {
-    Value image = moveBack(b, twin),
+    Value image = moveBack(b, {twin, Layout::of(twin)}),
           result = b.reshape(image, getShape(op->getResult(0)));
     if (result != image)
       regrouped[result] = image;
@@ -248,26 +317,27 @@ private:
     SmallVector<Value> operands = conv.getOperands();
     Value &input = operands[0], &weights = operands[1];
     int64_t last = getRank(input) - 1;
-    bool wasConverted = twins.contains(input);
+    Layout layout = Layout::of(input);
+    bool wasConverted = hasTwin(input, layout);
     auto channels =
         static_cast<uint64_t>(conv.getWeights().getType().getDimSize(1));
     bool isPadded =
         !wasConverted && conv.getGroups() == 1 && channels > 2 && channels < 8;
     int64_t multiple =
         isPadded ? static_cast<int64_t>(llvm::PowerOf2Ceil(channels)) : 1;
-    weights = b.padToMultiple(getTwin(b, weights), last, multiple);
+    weights = b.padToMultiple(getTwin(b, weights, layout), last, multiple);
 
     b.setLoc(input.getLoc());
-    input = b.padToMultiple(getTwin(b, input), last, multiple);
+    input = b.padToMultiple(getTwin(b, input, layout), last, multiple);
     // A convolution reads its input many times: rearrange it only once.
     if (!wasConverted && channels * conv.getGroups() > 1 &&
         isa_and_present<TransposeOp, PadOp>(input.getDefiningOp()))
       input = MaterializeOp::create(b, input);
-    cast<ConvOp>(convert(conv, operands)).setChannelsLast(true);
+    convert(conv, layout, operands).setChannelsLast(true);
   }
 
   DenseSet<Operation *> imageMakers;
-  DenseMap<Value, Value> twins;
+  DenseMap<Value, Twin> twins;
   /// The converted image behind a group norm's result, which has another shape.
   DenseMap<Value, Value> regrouped;
 };

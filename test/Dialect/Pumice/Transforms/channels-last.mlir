@@ -38,3 +38,18 @@ func.func @no_convolution(%x: !image) -> !image {
   %0 = pumice.activation relu %x : !image
   return %0 : !image
 }
+
+// CHECK-LABEL: func @groups_of_channels
+func.func @groups_of_channels(%x: !image, %w: !filters) -> tensor<1x2x6x6xf32> {
+  // CHECK: pumice.conv
+  // CHECK-NEXT: pumice.reshape {{.*}} -> tensor<1x6x6x2x4xf32>
+  // CHECK-NEXT: pumice.transpose {{.*}} [0, 1, 2, 4, 3]
+  // CHECK-NEXT: pumice.activation relu {{.*}} : tensor<1x6x6x4x2xf32>
+  // CHECK-NEXT: pumice.reduce sum {{.*}} [3] {{.*}} -> tensor<1x6x6x2xf32>
+  %0 = pumice.conv %x, %w : (!image, !filters) -> !image
+  %1 = pumice.reshape %0 : (!image) -> tensor<1x2x4x6x6xf32>
+  %2 = pumice.transpose %1 [0, 2, 1, 3, 4] : (tensor<1x2x4x6x6xf32>) -> tensor<1x4x2x6x6xf32>
+  %3 = pumice.activation relu %2 : tensor<1x4x2x6x6xf32>
+  %4 = pumice.reduce sum %3 [1] : (tensor<1x4x2x6x6xf32>) -> tensor<1x2x6x6xf32>
+  return %4 : tensor<1x2x6x6xf32>
+}
