@@ -247,3 +247,31 @@ def test_depthwise_strips_need_not_divide_the_image(tools, device, shape, slidin
     annotate(y, "pumice.schedule = #pumice.map<invocations = 32, vector = 2, strip = 4>")
     model.expect("depthwise", y, want)
     model.check(tools, device)
+
+
+def test_channels_that_are_split_shuffled_and_added(tools, target):
+    model = Model()
+    x, data = convolve(model, model.normal((2, 3, 5, 7), F32), 24)
+    order = [0, 2, 1, 3, 4]
+    x = views.transpose(views.reshape(x, [2, 3, 8, 5, 7]), order)
+    data = data.reshape(2, 3, 8, 5, 7).transpose(order)
+    gate, gates = model.normal((2, 8, 3, 1, 1), F32)
+    added = layers.reduce("sum", x * gate, [2]), (data * gates).sum(2)
+    model.expect("added", *convolve(model, added, 5))
+    model.expect(
+        "shuffled",
+        *convolve(model, (views.reshape(x, [2, 24, 5, 7]), data.reshape(2, 24, 5, 7)), 5),
+    )
+    for axes in [(0, 1), (1, 3), (1, 2), (2, 3, 4), (0,)]:
+        model.expect(f"over_{axes}", layers.reduce("max", x, axes), data.max(axes))
+    model.check(tools, target)
+
+
+def test_squares_are_computed_by_the_reduction_that_adds_them(tools, device):
+    model = Model()
+    x, data = relu(convolve(model, model.normal((2, 4, 9, 9), F32), 8))
+    model.expect("next", *convolve(model, (x, data), 3))
+    model.expect("energy", layers.reduce("sum", x * x, [2, 3]), np.square(data).sum((2, 3)))
+    run = model.check(tools, device)
+    product = next(d for d in run.dispatches if d["flops"])
+    assert sum(a["bytes"] == data.size * 4 for a in product["arguments"]) == 1

@@ -166,17 +166,18 @@ private:
     auto isInside = [&](Operation *op) {
       return llvm::is_contained(group.ops, op);
     };
-    // Leave a trailing view, dequantized bytes, or a cheap cast of a value that
-    // is stored anyway, to the kernels that read it.
+    // Leave a trailing view, dequantized bytes, a cheap cast of a value that is
+    // stored anyway, or the terms of a reduction, to the kernels that read it.
     SmallVector<Operation *> epilogue(llvm::drop_begin(group.ops));
     for (Operation *op : llvm::reverse(epilogue)) {
       bool isLast = llvm::none_of(op->getUsers(), [&](Operation *user) {
         return isInside(user) || user == &body.back() ||
                user->hasTrait<trait::Opaque>();
       });
-      if (isLast && isa<FreeOpInterface>(op) &&
-          (isa<ViewOpInterface, RescaleOp>(op) || members[op].isOnlyCut ||
-           !op->getOperand(0).hasOneUse())) {
+      bool isFree = isa<FreeOpInterface>(op) &&
+                    (isa<ViewOpInterface, RescaleOp>(op) ||
+                     members[op].isOnlyCut || !op->getOperand(0).hasOneUse());
+      if (isLast && (isFree || isTermOfReduction(op))) {
         llvm::erase(group.ops, op);
         members.erase(op);
       }

@@ -17,6 +17,17 @@ static bool keepsColumns(Operation *view) {
          (!transpose || transpose.keepsLastAxis());
 }
 
+bool isTermOfReduction(Operation *op) {
+  if (!op->hasTrait<OpTrait::Elementwise>() || !op->hasOneUse() ||
+      !isa<ReduceOp>(*op->user_begin()) || !llvm::all_equal(op->getOperands()))
+    return false;
+  Value value = op->getOperand(0);
+  if (auto widening = value.getDefiningOp<arith::ExtFOp>();
+      widening && value.hasNUses(op->getNumOperands()))
+    return !widening.getIn().hasOneUse();
+  return !value.hasNUses(op->getNumOperands());
+}
+
 SmallVector<Operation *> findPrologue(NormOp norm) {
   Dims dims(norm);
   int64_t length =

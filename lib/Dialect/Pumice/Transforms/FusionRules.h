@@ -25,6 +25,9 @@ struct Member {
 
 /// Whether the last axis divides into runs of kEpilogueColumns.
 bool hasWholeRuns(Value tensor);
+/// Whether `op` makes the terms of a reduction, such as squares, from a value
+/// that is stored anyway.
+bool isTermOfReduction(Operation *op);
 /// The member that the owner of `use` becomes if it joins the epilogue after
 /// `from`; nothing if it cannot join.
 std::optional<Member> follow(OpOperand &use, Member from);
