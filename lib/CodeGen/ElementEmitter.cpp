@@ -52,11 +52,37 @@ Vector ElementEmitter::valueAt(Value tensor, ArrayRef<Index> index) {
   return known[key] = vector;
 }
 
+/// Reads some channels of one pixel. If they lie in one aligned run, this asks
+/// for the whole run, and reads of its other channels then share that load.
+static Vector readChannels(ElementEmitter &emitter, Value image,
+                           Indices index) {
+  IndexSpace &space = emitter.builder.space;
+  Index channel = index.back(), first = channel.atComponent(0);
+  int64_t run =
+      std::gcd(std::gcd((first - first.getOffset()).getDivisor(), int64_t{8}),
+               space.getSize(getShape(image).back()).getDivisor());
+  Index start = first / run * run;
+  SmallVector<int64_t> places;
+  for (unsigned component : llvm::seq(channel.getWidth()))
+    places.push_back(
+        (channel.atComponent(component) - start).getConstant().value_or(run));
+  if (getWidth(ArrayRef(index).drop_back()) > 1 ||
+      llvm::any_of(places, [&](int64_t i) { return i < 0 || i >= run; }))
+    return emitter.valueAt(image, index);
+  index.back() = start + space.getComponent(run);
+  Vector all = emitter.valueAt(image, index);
+  return {emitter.builder,
+          llvm::map_to_vector(places, [&](int64_t i) { return all[i]; })};
+}
+
 Vector ElementEmitter::compute(Value tensor, ArrayRef<Index> index) {
   Operation *op = tensor.getDefiningOp();
   if (!op)
     return builder.load(getBuffer(tensor),
                         builder.space.linearize(index, getShape(tensor)));
+  if (auto windows = dyn_cast<WindowsOp>(op))
+    return readChannels(*this, windows.getInput(),
+                        windows.getSourceIndex(builder.space, index));
   if (auto view = dyn_cast<ViewOpInterface>(op))
     return valueAt(op->getOperand(0),
                    view.getSourceIndex(builder.space, index));

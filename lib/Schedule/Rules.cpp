@@ -103,8 +103,13 @@ public:
 
 private:
   int64_t getMapVector() {
-    AffineExpr elements = getProduct(getShape(getMapped(kernel)), context);
-    return getVectorWidth(dims.getDivisor(elements),
+    Shape shape = getShape(getMapped(kernel));
+    // A vector that straddles two pixels would read each window on its own.
+    bool staysInPixel = getWindowWidth() > 0 && !shape.empty() &&
+                        dims.getDivisor(shape.back()) % 2 == 0;
+    return getVectorWidth(dims.getDivisor(staysInPixel
+                                              ? shape.back()
+                                              : getProduct(shape, context)),
                           getResultsPerChunk(kernel));
   }
 

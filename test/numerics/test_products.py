@@ -140,6 +140,17 @@ def test_random_shapes_on_default_schedules(tools, target, dtype, large):
     model.check(tools, target)
 
 
+def test_narrow_groups(tools, target, large):
+    model = Model()
+    add_conv(model, F16, (2, 16, 9, 12), 16, window([3, 3], low=[1, 1]), groups=4)
+    add_conv(model, F16, (1, 16, 7, 7), 16, window([3, 3], [2, 2], low=[1, 1]), groups=2)
+    add_conv(model, F32, (1, 9, 11), 15, window([2], dilations=[3]), groups=3, bias=False)
+    add_conv(model, F32, (2, 8, 3, 4), 4, window([1, 1]), groups=4)
+    if large:
+        add_conv(model, F16, (4, 128, 56, 56), 128, window([3, 3], low=[1, 1]), groups=32)
+    model.check(tools, target)
+
+
 def test_depthwise_conv(tools, target, large):
     model = Model()
     add_conv(model, F32, (2, 8, 9, 7), 8, window([3, 3], low=[1, 1]), groups=8)

@@ -76,17 +76,44 @@ static Value getWindows(GraphBuilder &b, Value input,
   return WindowsOp::create(b, padded, window);
 }
 
-static Value reduceWindows(GraphBuilder &b, Reduction kind, Value windows) {
-  int64_t axes = std::ssize(getShape(windows)) / 2 - 1;
-  return ReduceOp::create(b, kind, windows,
-                          llvm::to_vector(llvm::seq(1 + axes, 1 + 2 * axes)));
+/// Reduces the axes between a window's place and the channels.
+static Value reduceWindows(GraphBuilder &b, Reduction kind, Value windows,
+                           int64_t spatialAxes) {
+  return ReduceOp::create(
+      b, kind, windows,
+      llvm::to_vector(
+          llvm::seq(1 + spatialAxes, std::ssize(getShape(windows)) - 1)));
 }
 
-/// Each output channel reads one input channel, which is too little reuse for a
-/// product. So this multiplies elementwise, and sums over each window.
-static Value decomposeDepthwise(GraphBuilder &b, ConvOp op, Value windows,
-                                Type element) {
+/// Groups of this many channels, in and out, would leave most of a product's
+/// tile empty.
+constexpr int64_t kNarrowGroup = 8;
+
+static bool hasNarrowGroups(ConvOp op) {
+  ArrayRef<int64_t> weights = op.getWeights().getType().getShape();
+  int64_t groups = op.getGroupsAttr().getInt(), inputs = weights.back();
+  // A schedule that was asked for is that of a product.
+  bool isNarrow = inputs > 1 && inputs <= kNarrowGroup &&
+                  weights.front() <= kNarrowGroup * groups &&
+                  !op->hasAttr(PumiceDialect::kScheduleAttr);
+  return groups > 1 && (inputs == 1 || isNarrow);
+}
+
+/// Each output channel reads few input channels, or one in a depthwise
+/// convolution, which is too little reuse for a product. So this multiplies
+/// elementwise, and sums over each window and those channels.
+static Value decomposeNarrow(GraphBuilder &b, ConvOp op, Value windows,
+                             Type element) {
   Shape shape = getShape(windows), weights = getShape(op.getWeights());
+  int64_t spatialAxes = std::ssize(weights) - 2, last = std::ssize(shape) - 1;
+  if (weights.back() == 1) {
+    weights.pop_back();
+  } else {
+    windows =
+        b.moveAxis(b.splitAxis(windows, last, op.getGroupsAttr().getInt()),
+                   last + 1, last);
+    shape = getShape(windows);
+  }
   Shape copies = shape;
   copies.push_back(b.size(1));
   windows = b.reshape(windows, copies);
@@ -94,7 +121,6 @@ static Value decomposeDepthwise(GraphBuilder &b, ConvOp op, Value windows,
   shape.back() = weights.front();
   windows = b.reshape(b.broadcast(windows, copies), shape);
 
-  weights.pop_back();
   Value taps = b.moveAxis(b.reshape(op.getWeights(), weights), 0,
                           std::ssize(weights) - 1);
   windows = b.cast(windows, element);
@@ -102,7 +128,8 @@ static Value decomposeDepthwise(GraphBuilder &b, ConvOp op, Value windows,
   Value sums = reduceWindows(
       b, Reduction::Sum,
       element.isInteger() ? Value(arith::MulIOp::create(b, windows, taps))
-                          : arith::MulFOp::create(b, windows, taps));
+                          : arith::MulFOp::create(b, windows, taps),
+      spatialAxes);
   inheritSchedule(op, sums);
   return sums;
 }
@@ -111,9 +138,8 @@ static Value decompose(GraphBuilder &b, ConvOp op) {
   Value windows = getWindows(b, op.getInput(), op.getSlidingWindow());
   Shape weights = getShape(op.getWeights()), result = getShape(op.getResult());
   Type element = getSumType(op, op.getBias());
-  if (op.getGroups() > 1 && weights.back() == 1)
-    return addBias(b, decomposeDepthwise(b, op, windows, element),
-                   op.getBias());
+  if (hasNarrowGroups(op))
+    return addBias(b, decomposeNarrow(b, op, windows, element), op.getBias());
 
   AffineExpr groups = b.size(op.getGroupsAttr().getInt()),
              channels = weights.back();
@@ -140,7 +166,8 @@ static Value decompose(GraphBuilder &b, PoolOp op) {
   SlidingWindow window = op.getSlidingWindow();
   Type element = op.getType().getElementType();
   auto reduce = [&](Reduction kind, Value input, TypedAttr fill = {}) {
-    Value result = reduceWindows(b, kind, getWindows(b, input, window, fill));
+    Value result = reduceWindows(b, kind, getWindows(b, input, window, fill),
+                                 op.getType().getRank() - 2);
     inheritSchedule(op, result);
     return result;
   };

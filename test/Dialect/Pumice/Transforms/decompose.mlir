@@ -38,8 +38,15 @@ func.func @conv(%x: !image, %w: tensor<8x3x3x8xf32>) -> !image {
 }
 
 // CHECK-LABEL: func @groups_are_a_batch
-func.func @groups_are_a_batch(%x: !image, %w: tensor<8x1x1x4xf32>) -> !image {
-  // CHECK: pumice.matmul {{.*}} (tensor<2x36x4xf32>, tensor<2x4x4xf32>) -> tensor<2x36x4xf32>
+func.func @groups_are_a_batch(%x: !image, %w: tensor<32x1x1x4xf32>) -> tensor<1x6x6x32xf32> {
+  // CHECK: pumice.matmul {{.*}} (tensor<2x36x4xf32>, tensor<2x16x4xf32>) -> tensor<2x36x16xf32>
+  %0 = pumice.conv %x, %w {channels_last, groups = 2} : (!image, tensor<32x1x1x4xf32>) -> tensor<1x6x6x32xf32>
+  return %0 : tensor<1x6x6x32xf32>
+}
+
+// CHECK-LABEL: func @narrow_groups_are_summed
+func.func @narrow_groups_are_summed(%x: !image, %w: tensor<8x1x1x4xf32>) -> !image {
+  // CHECK: pumice.reduce sum {{.*}} [3, 4, 5] : (tensor<1x6x6x1x1x4x8xf32>)
   %0 = pumice.conv %x, %w {channels_last, groups = 2} : (!image, tensor<8x1x1x4xf32>) -> !image
   return %0 : !image
 }

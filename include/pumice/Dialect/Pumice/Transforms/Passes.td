@@ -88,8 +88,8 @@ def DecomposePass : Pumice_Pass<"decompose"> {
   let description = [{
     Dense, convolution and quantized linear become `pumice.matmul` with
     elementwise ops after it and, before it, a `pumice.windows` or a
-    `pumice.dequantize`, which fusion turns into loads. Pooling and depthwise
-    convolution become `pumice.reduce` over windows.
+    `pumice.dequantize`, which fusion turns into loads. Pooling, and convolution
+    whose groups have at most 8 channels, become `pumice.reduce` over windows.
   }];
 }
 
