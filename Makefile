@@ -1,4 +1,4 @@
-.PHONY: build demo docs format lint setup test test-long test-subgroups
+.PHONY: build demo docs format lint setup test test-long test-subgroups test-vendors test-vendors-quick
 
 run := scripts/in-env
 folders := include lib python runtime test tools
@@ -24,6 +24,13 @@ test-long: build
 test-subgroups: build
 	LP_NATIVE_VECTOR_WIDTH=128 $(run) pytest -q -n 2 -m 'not matrix and not long' test/numerics
 	LP_NATIVE_VECTOR_WIDTH=512 $(run) pytest -q -n 2 -m 'not matrix and not long' test/numerics
+
+# Other vendors' compilers, on Mesa's mock devices, which the first run fetches.
+test-vendors: build
+	@$(run) pytest -q -n 2 -m '' test/vendors
+
+test-vendors-quick: build
+	@$(run) pytest -q test/vendors
 
 # clang-tidy reads the build's generated and precompiled headers.
 lint: build

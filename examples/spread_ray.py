@@ -20,9 +20,15 @@ class Worker:
     def run(self, rows: Any) -> Any:
         return self._module(rows)
 
+    def describe(self) -> str:
+        program = self._module.program
+        return f"{program.name}, after passing over {len(program.passed_over)}"
+
 
 def main() -> None:
-    module = pumice.compile(Path(__file__).with_name("dynamic_dense.mlir"), target="desktop")
+    # A program for this machine's GPU, and others for the nodes that have another.
+    source = Path(__file__).with_name("dynamic_dense.mlir")
+    module = pumice.compile(source, target=["auto", "desktop"])
     batch = np.random.default_rng(0).standard_normal((8, 64)).astype(np.float16)
 
     ray.init()
@@ -35,6 +41,8 @@ def main() -> None:
 
     np.testing.assert_allclose(result, module(batch), atol=1e-2)
     print(f"{WORKERS} workers computed {len(result)} rows")
+    for description in ray.get([worker.describe.remote() for worker in workers]):
+        print(f"  with the program {description}")
 
 
 if __name__ == "__main__":

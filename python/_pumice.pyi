@@ -33,9 +33,12 @@ class DeviceInfo:
     name: str
     driver: str
     kind: str
+    vulkan_version: str
     lacks: str
+    memory_bytes: int
 
 def list_devices() -> list[DeviceInfo]: ...
+def find_loader_version() -> str: ...
 def find_device(selector: str, disabled: Sequence[str], /) -> DeviceInfo: ...
 
 class Device:

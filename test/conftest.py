@@ -31,8 +31,9 @@ def pytest_configure(config):
 
 
 @pytest.fixture
-def tools(tmp_path, pytestconfig):
-    return Tools(tmp_path, validate=not pytestconfig.getoption("--no-validation"))
+def tools(tmp_path, pytestconfig, device):
+    validate = not pytestconfig.getoption("--no-validation")
+    return Tools(tmp_path, validate, "float64" in device.description["features"])
 
 
 @pytest.fixture(scope="session")

@@ -139,7 +139,7 @@ Vector RescaleOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   Vector codes = convert<arith::SIToFPOp>(emitter.valueAt(getInput(), index),
                                           emitter.builder.getF32Type());
   auto zero = static_cast<double>(getZeroAttr().getInt());
-  return getScale().convertToDouble() * (-zero + codes);
+  return exactly(getScale().convertToDouble() * exactly(-zero + codes));
 }
 
 /// The level that the low bits of `code` choose, found by bisection.

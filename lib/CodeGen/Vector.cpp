@@ -71,6 +71,13 @@ Vector multiplyAdd(const Vector &a, const Vector &b, const Vector &c) {
              : apply<arith::AddIOp>(apply<arith::MulIOp>(a, b), c);
 }
 
+Vector exactly(const Vector &result) {
+  for (Value scalar : result.getScalars())
+    scalar.getDefiningOp()->setAttr(kExactAttr,
+                                    result.getBuilder().getUnitAttr());
+  return result;
+}
+
 Vector larger(const Vector &a, const Vector &b) {
   return Vector::zip({a, b}, [&](ValueRange scalars) -> Value {
     return arith::MaxNumFOp::create(a.getBuilder(), scalars[0], scalars[1],

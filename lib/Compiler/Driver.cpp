@@ -8,7 +8,6 @@
 #include "pumice/Dialect/Pumice/IR/PumiceOps.h"
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
 #include "pumice/Export/ModuleBuilder.h"
-#include "pumice/Schedule/LaneLayout.h"
 #include "pumice/Schedule/Transforms/Passes.h"
 #include "pumice/Target/Targets.h"
 
@@ -50,7 +49,7 @@ private:
   /// Runs the chosen stages on a copy of the model. Null after an error.
   OwningOpRef<ModuleOp> lower(const Target &target, StringRef program,
                               bool packed);
-  LogicalResult addPrograms(Target target, ModuleBuilder &builder);
+  LogicalResult addPrograms(size_t index, ModuleBuilder &builder);
   LogicalResult writeFittedTarget(ModuleOp fused);
   std::string makeProgramName(const Twine &wanted);
   std::vector<std::string> describeFlags() const;
@@ -208,36 +207,42 @@ std::string Driver::makeProgramName(const Twine &wanted) {
   return name;
 }
 
-static bool hasCheck(ModuleOp program, StringRef prefix = "") {
-  return llvm::any_of(program.getOps<func::FuncOp>(),
-                      [&](func::FuncOp function) {
-                        return function->hasAttr(PumiceDialect::kCheckAttr) &&
-                               function.getName().starts_with(prefix);
-                      });
+/// Whether the program relies on something that Vulkan does not promise.
+static bool makesAssumptions(ModuleOp program) {
+  return llvm::any_of(
+      program.getOps<func::FuncOp>(), [&](func::FuncOp function) {
+        return function->hasAttr(PumiceDialect::kCheckAttr) &&
+               !function.getName().starts_with(::pumice::plainMatrixCheck);
+      });
 }
 
-LogicalResult Driver::addPrograms(Target target, ModuleBuilder &builder) {
+static bool differInLayoutsAlone(Target first, const Target &second) {
+  first.name = second.name;
+  first.layouts = second.layouts;
+  return first == second;
+}
+
+LogicalResult Driver::addPrograms(size_t index, ModuleBuilder &builder) {
+  Target target = targets[index];
   std::string name = makeProgramName(target.name);
   OwningOpRef<ModuleOp> program = lower(target, name, options.pipeline.packed);
   if (!program || failed(builder.addProgram(*program, name)))
     return failure();
+  // A device that fails a check should try the other layout before giving up.
+  if (!makesAssumptions(*program) ||
+      (index + 1 < targets.size() &&
+       differInLayoutsAlone(target, targets[index + 1])))
+    return success();
 
-  // Adds a program for devices that fail a check. It is left out if it needs
-  // that check too, as when the input itself asks for a packed operand.
-  auto addFallback = [&](StringRef suffix, bool packed, StringRef check) {
-    std::string own = makeProgramName(name + suffix);
-    program = lower(target, own, packed);
-    return failure(!program || (!hasCheck(*program, check) &&
-                                failed(builder.addProgram(*program, own))));
-  };
-  target.layouts.clear();
-  // A generic target assumes one vendor's lane layout. Other vendors' devices
-  // get a program that does without it and still packs.
-  if (isGeneric(target) && hasCheck(*program, kLayoutCheck) &&
-      failed(addFallback("-any-layout", options.pipeline.packed, kLayoutCheck)))
-    return failure();
-  return hasCheck(*program) ? addFallback("-staged", /*packed=*/false, "")
-                            : success();
+  // The layout of a right operand stays, as it tells how many registers one
+  // takes.
+  for (MatrixLayout &layout : target.layouts)
+    layout.lhs = layout.sum = {};
+  name = makeProgramName(name + "-staged");
+  program = lower(target, name, /*packed=*/false);
+  // It is of no use if the input itself asks for a packed operand.
+  return failure(!program || (!makesAssumptions(*program) &&
+                              failed(builder.addProgram(*program, name))));
 }
 
 LogicalResult Driver::writeFittedTarget(ModuleOp fused) {
@@ -299,9 +304,9 @@ LogicalResult Driver::run() {
   }
 
   ModuleBuilder builder(context, weightsPath);
-  for (const Target &target : targets) {
+  for (auto [index, target] : llvm::enumerate(targets)) {
     currentTarget = target.name;
-    if (failed(addPrograms(target, builder)))
+    if (failed(addPrograms(index, builder)))
       return failure();
   }
   currentTarget.clear();

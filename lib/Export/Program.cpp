@@ -427,6 +427,10 @@ std::unique_ptr<format::ProgramT> ProgramEncoder::encode() {
       return nullptr;
   }
   program.requirements = requirements.encode();
+  if (Target target = getTarget(model); isGeneric(target)) {
+    program.made_for_subgroup_size = target.subgroupSize;
+    program.made_for_registers = target.registers;
+  }
   return std::make_unique<format::ProgramT>(std::move(program));
 }
 

@@ -4,11 +4,11 @@ namespace mlir::pumice {
 
 using spirv::Capability;
 
-/// What every device that the runtime accepts has.
+/// What every device that the runtime accepts has, and the scope of atomics,
+/// which the runtime finds in the kernels themselves.
 static constexpr Capability kBaseline[] = {
     Capability::Matrix,
     Capability::Shader,
-    Capability::Int64,
     Capability::GroupNonUniform,
     Capability::PhysicalStorageBufferAddresses,
     Capability::VulkanMemoryModel,
@@ -18,6 +18,8 @@ static constexpr std::pair<Capability, Feature> kFeatures[] = {
     {Capability::StorageBuffer8BitAccess, Feature::Storage8},
     {Capability::StorageBuffer16BitAccess, Feature::Storage16},
     {Capability::Float16, Feature::Float16},
+    {Capability::RoundingModeRTE, Feature::Float16},
+    {Capability::Int64, Feature::Int64},
     {Capability::Int8, Feature::Int8},
     {Capability::DotProduct, Feature::IntegerDotProduct},
     {Capability::DotProductInput4x8BitPacked, Feature::IntegerDotProduct},
@@ -144,8 +146,10 @@ LogicalResult Requirements::addBuffer(Location loc, int64_t bytes) const {
 
 std::unique_ptr<format::RequirementsT> Requirements::encode() const {
   auto encoded = std::make_unique<format::RequirementsT>();
+  // The runtime finds int64 in the kernels, as older modules never list it.
   for (Feature feature : features)
-    encoded->features.emplace_back(::pumice::featureName(feature));
+    if (feature != Feature::Int64)
+      encoded->features.emplace_back(::pumice::featureName(feature));
   for (const MatrixShape &shape : matrices) {
     auto &matrix = encoded->matrices.emplace_back(
         std::make_unique<format::MatrixShapeT>());

@@ -90,7 +90,7 @@ private:
                     up(step * tiles.valueDepth / 8, invocations);
     double registers = countRegisters(schedule, tiles, steps > 1 ? chunks : 0);
     // Subgroups are spread over the schedulers, each with its own registers.
-    double limit = std::min(budget + rates.spareRegisters,
+    double limit = std::min(getRegisterLimit(target, rates),
                             rates.unitRegisters / lanes / rates.unitSchedulers /
                                 up(subgroups, rates.unitSchedulers));
 
@@ -186,7 +186,7 @@ private:
     double instructions =
         steps * step * each +
         rows * (width / 2 + 2) * (4 + 5 * std::log2(keyTeams));
-    double limit = target.maxAccumulators + rates.spareRegisters;
+    double limit = getRegisterLimit(target, rates);
     double cycles =
         estimateTeams(workgroups, invocations, std::min(registers, limit),
                       instructions, steps * rates.teamStepCycles);

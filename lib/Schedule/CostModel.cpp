@@ -72,13 +72,17 @@ double CostModel::countRegisters(const Tiling &tiling,
   double passes = group.lhsPasses + group.rhsPasses;
   if (!tiling.usesMatrices())
     return 40 + 1.3 * sums + 5 * passes;
+  MNK fragment = tiling.fragment;
+  double lanes = countPackedLanes(fragment.k, fragment.n, target),
+         lineWords = fragment.k * elementBytes / 4 / lanes;
   double packed =
-      tiling.packed ? group.rhsBytes * tiling.workers.m / 4 / group.invocations
-                    : 0;
+      tiling.packed
+          ? group.rhsBytes / 4 / (tiling.workers.n * tiling.workers.k * lanes)
+          : 0;
   // The driver loads fragments early. Those of a single row take less room.
-  double each = product.sizes.m == 1 ? 2 : 7;
+  double each = fragment.m * lineWords * (product.sizes.m == 1 ? 0.5 : 1.75);
   double fragments =
-      8 * share.n +
+      2 * fragment.n * lineWords * share.n +
       (group.steps > 1 ? each * std::min<int64_t>(share.m * share.k, 8) : 0);
   // A product of bytes spills sooner if its epilogue does more than one
   // scaling.
@@ -178,13 +182,14 @@ double CostModel::estimate(const Tiling &tiling) const {
 
   double budget = target.maxAccumulators,
          registers = countRegisters(tiling, group);
-  double limit = std::min(budget + rates.spareRegisters,
+  double limit = std::min(getRegisterLimit(target, rates),
                           rates.unitRegisters / group.invocations);
   double unrolled =
       tiling.getShare().volume() *
       (tiling.usesMatrices() ? 128 : 8 / product.getTermsPerWord());
   if (tile.m * tile.n * tiling.workers.k > budget * group.invocations ||
-      registers > limit + 30 || unrolled > budget * budget ||
+      registers > limit + (target.registers == 0 ? 30 : 0) ||
+      unrolled > budget * budget ||
       group.lhsPasses + group.rhsPasses > budget / 8)
     return HUGE_VAL;
 

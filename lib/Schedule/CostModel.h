@@ -20,6 +20,12 @@ inline double longerOf(std::initializer_list<double> times) {
   return std::sqrt(std::sqrt(sum));
 }
 
+/// The registers of an invocation, past which a driver spills.
+inline double getRegisterLimit(const Target &target, const Rates &rates) {
+  return target.registers != 0 ? target.registers
+                               : target.maxAccumulators + rates.spareRegisters;
+}
+
 /// Estimates, in clock cycles, that serve only to rank a product's schedules.
 class CostModel {
 public:

@@ -42,6 +42,19 @@ std::optional<LaneLayout> LaneLayout::ofLhs(MNK fragment, Type element,
   return LaneLayout(layout->lhs, fragment.k, target.subgroupSize);
 }
 
+int64_t countPackedLanes(int64_t k, int64_t n, const Target &target) {
+  // Any type will do: the layouts of integer operands are never measured.
+  auto found = llvm::find_if(target.layouts, [&](const MatrixLayout &layout) {
+    return layout.shape.k == k && layout.shape.n == n && !layout.rhs.empty();
+  });
+  int64_t lanes = target.subgroupSize;
+  if (found == target.layouts.end() || llvm::Log2_64(lanes) > found->rhs.size())
+    return lanes;
+  while (lanes > 1 && found->rhs[llvm::Log2_64(lanes) - 1] == 0)
+    lanes /= 2;
+  return lanes;
+}
+
 LaneLayout LaneLayout::byRows(MNK fragment, int64_t subgroupSize) {
   // The rows first, then the columns from the farthest step to the nearest.
   SmallVector<uint32_t> steps;

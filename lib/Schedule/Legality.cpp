@@ -27,11 +27,12 @@ static const char *findPackingFault(const Tiling &tiling,
   MNK fragment = tiling.fragment;
   if (!getStaticSize(product.n) || !getStaticSize(product.k))
     return "a packed operand needs a static N and K";
-  int64_t elements = fragment.k * fragment.n / target.subgroupSize;
+  int64_t lanes = countPackedLanes(fragment.k, fragment.n, target),
+          elements = fragment.k * fragment.n / lanes;
   if (elements * getElementBytes(product.element) < 4 ||
       !llvm::isPowerOf2_64(elements))
     return "the lanes of a subgroup do not share its fragment evenly";
-  Packing packing(fragment.k, fragment.n, target.subgroupSize,
+  Packing packing(fragment.k, fragment.n, lanes,
                   product.whenPacked(fragment).rhsBits);
   if (tiling.getShare().k % packing.runFragments != 0)
     return "a subgroup's step along K is not a whole run of packed fragments";

@@ -92,9 +92,19 @@ static constexpr std::pair<std::string_view, std::string_view> kBundled[] = {
 #include "BundledTargets.inc"
 };
 
+/// Programs with matrices come first, so that a device takes them if it can.
 static constexpr StringLiteral kDesktop[] = {
-    "desktop-matrix32", "desktop-matrix64", "desktop-matrix16",
-    "desktop-subgroups", "portable"};
+    "desktop-matrix32",    "desktop-matrix64",   "desktop-matrix64-repeated",
+    "desktop-matrix16",    "desktop-matrix8",    "desktop-subgroups",
+    "desktop-subgroups64", "desktop-subgroups8", "portable"};
+static constexpr StringLiteral kMobile[] = {"mobile-subgroups64",
+                                            "mobile-subgroups16", "portable"};
+
+/// Older descriptions of `portable` take int64 for granted.
+static bool isPortable(Target target) {
+  target.features.erase(Feature::Int64);
+  return target == Target();
+}
 
 static Result<Target> loadTarget(StringRef nameOrFile) {
   for (auto [name, text] : kBundled)
@@ -104,13 +114,14 @@ static Result<Target> loadTarget(StringRef nameOrFile) {
   auto file = llvm::MemoryBuffer::getFile(nameOrFile);
   if (!file)
     return ::pumice::fail(ErrorCode::File, "expected a JSON file (",
-                          file.getError().message(), ") or one of desktop, ",
+                          file.getError().message(),
+                          ") or one of desktop, mobile, ",
                           llvm::join(llvm::make_first_range(kBundled), ", "));
   PUMICE_ASSIGN(
       Target target,
       ::pumice::parseTarget((*file)->getBuffer()).and_then(verifyRates));
   // A description without a name should not pass for `portable`.
-  if (target.name == Target().name && target != Target())
+  if (target.name == Target().name && !isPortable(target))
     target.name = llvm::sys::path::stem(nameOrFile);
   return target;
 }
@@ -119,6 +130,8 @@ Result<std::vector<Target>> loadTargets(StringRef nameOrFile) {
   SmallVector<StringRef> members = {nameOrFile};
   if (nameOrFile == "desktop")
     members.assign(std::begin(kDesktop), std::end(kDesktop));
+  else if (nameOrFile == "mobile")
+    members.assign(std::begin(kMobile), std::end(kMobile));
   std::vector<Target> targets;
   for (StringRef member : members) {
     PUMICE_ASSIGN(
@@ -129,12 +142,14 @@ Result<std::vector<Target>> loadTargets(StringRef nameOrFile) {
 }
 
 bool isGeneric(const Target &target) {
-  return llvm::is_contained(kDesktop, target.name);
+  return llvm::is_contained(kDesktop, target.name) ||
+         llvm::is_contained(kMobile, target.name);
 }
 
 bool allows(const Target &target, Feature feature) {
   bool isForElementType = llvm::is_contained(
-      {Feature::Storage8, Feature::Storage16, Feature::Float64}, feature);
+      {Feature::Storage8, Feature::Storage16, Feature::Float64, Feature::Int64},
+      feature);
   return target.has(feature) || (isForElementType && isGeneric(target));
 }
 

@@ -67,11 +67,15 @@ void bindDevice(nb::module_ &module) {
   nb::class_<DeviceInfo>(module, "DeviceInfo")
       .def_ro("name", &DeviceInfo::name)
       .def_ro("driver", &DeviceInfo::driver)
+      .def_ro("vulkan_version", &DeviceInfo::vulkanVersion)
+      .def_ro("memory_bytes", &DeviceInfo::memoryBytes)
       .def_ro("lacks", &DeviceInfo::lacks)
       .def_prop_ro("kind", [](const DeviceInfo &info) {
         return deviceKindName(info.kind);
       });
   module.def("list_devices", [] { return withoutGil(listDevices); });
+  module.def("find_loader_version",
+             [] { return withoutGil(findLoaderVersion); });
   module.def("find_device", find);
   nb::class_<Device>(module, "Device")
       .def_static("open", openDevice)

@@ -4,8 +4,12 @@
 // RUN: %{compile} -o %t/default && %inspect %t/default | grep ^program | FileCheck %s
 // CHECK:      program desktop-matrix32
 // CHECK-NEXT: program desktop-matrix64
+// CHECK-NEXT: program desktop-matrix64-repeated
 // CHECK-NEXT: program desktop-matrix16
+// CHECK-NEXT: program desktop-matrix8
 // CHECK-NEXT: program desktop-subgroups
+// CHECK-NEXT: program desktop-subgroups64
+// CHECK-NEXT: program desktop-subgroups8
 // CHECK-NEXT: program portable
 
 // Nothing in a module depends on where or when it was compiled.

@@ -2,9 +2,8 @@
 // RUN:   | FileCheck %s --implicit-check-not=arith. --implicit-check-not=spirv.CL.
 
 // CHECK-LABEL: spirv.module @plain PhysicalStorageBuffer64 Vulkan
-// CHECK-SAME: [Shader, Int64, PhysicalStorageBufferAddresses, VulkanMemoryModel], []>
-// CHECK: spirv.GlobalVariable @arguments {{.*}}(i64 [0], i64 [8]){{.*}}PushConstant>
-// CHECK: spirv.ConvertUToPtr
+// CHECK-SAME: v1.5, [Shader, PhysicalStorageBufferAddresses, VulkanMemoryModel], []>
+// CHECK: spirv.GlobalVariable @arguments {{.*}}rtarray<i32{{.*}}PhysicalStorageBuffer> [8]){{.*}}PushConstant>
 // CHECK: spirv.Load "PhysicalStorageBuffer" %{{.*}} ["Aligned", 4]
 // CHECK: spirv.GL.Exp
 // CHECK: spirv.ExecutionMode @main "LocalSize", 64, 1, 1
@@ -30,7 +29,9 @@ kernel.func @pairs <invocations = 1> {
 }
 
 // CHECK-LABEL: spirv.module @narrow
-// CHECK-SAME: VulkanMemoryModel, StorageBuffer16BitAccess, StorageBuffer8BitAccess], []>
+// CHECK-SAME: VulkanMemoryModel], []>
+// CHECK: spirv.BitFieldUExtract
+// CHECK: spirv.AtomicCompareExchange <QueueFamily>
 kernel.func @narrow <invocations = 1> {
 ^bb0(%x: !kernel.buffer<f16>, %y: !kernel.buffer<i8>):
   %i = kernel.id invocation
@@ -49,10 +50,11 @@ kernel.func @shuffle <invocations = 32, subgroup_size = 32> {
 !tile = !kernel.shared<64, vector<4xi32>>
 
 // CHECK-LABEL: spirv.module @matrix
-// CHECK-SAME: CooperativeMatrixKHR, Float16], [SPV_KHR_cooperative_matrix]>
+// CHECK-SAME: CooperativeMatrixKHR, Float16, RoundingModeRTE], [SPV_KHR_cooperative_matrix]>
 // CHECK: spirv.KHR.CooperativeMatrixLoad {{.*}}NonPrivatePointer{{.*}}16x16xf16, Subgroup, MatrixA>
 // CHECK: spirv.KHR.CooperativeMatrixMulAdd
 // CHECK: spirv.KHR.CooperativeMatrixStore {{.*}}NonPrivatePointer
+// CHECK: spirv.ExecutionMode @main "RoundingModeRTE", 16
 !lhs = !kernel.matrix<16, 16, f16, lhs>
 !rhs = !kernel.matrix<16, 16, f16, rhs>
 !sum = !kernel.matrix<16, 16, f32, accumulator>
@@ -64,6 +66,16 @@ kernel.func @matrix <invocations = 32, subgroup_size = 32, shared_bytes = 1024> 
   %b = kernel.matrix_load %tile[%i] stride 2 : !tile -> !rhs
   %sum = kernel.multiply_add %a, %b, %zero : !lhs, !rhs -> !sum
   kernel.matrix_store %sum to %tile[%i] stride 4 : !sum -> !tile
+}
+
+// CHECK-LABEL: spirv.module @exact
+// CHECK: spirv.FSub {{.*}} {no_contraction}
+// CHECK: spirv.FMul %{{[0-9]+}}, %{{[0-9]+}} : f32
+kernel.func @exact <invocations = 1> {
+  %i = kernel.id invocation
+  %x = arith.sitofp %i : i32 to f32
+  %0 = arith.subf %x, %x {kernel.exact} : f32
+  %1 = arith.mulf %0, %x : f32
 }
 
 // A barrier orders only non-private accesses.
@@ -109,6 +121,21 @@ kernel.func @zero_trips <invocations = 1> {
 module attributes {pumice.target = {features = ["float_controls"]}} {
   kernel.func @float_controls <invocations = 1> {
     %i = kernel.id invocation
+  }
+}
+
+// -----
+
+// CHECK-LABEL: spirv.module @every_width
+// CHECK-SAME: [Shader, Int64, {{.*}}, StorageBuffer16BitAccess, StorageBuffer8BitAccess], []>
+// CHECK: spirv.GlobalVariable @arguments {{.*}}(i64 [0], i64 [8]){{.*}}PushConstant>
+// CHECK: spirv.ConvertUToPtr
+module attributes {pumice.target = {features = ["storage8", "storage16", "int64"]}} {
+  kernel.func @every_width <invocations = 1> {
+  ^bb0(%x: !kernel.buffer<f16>, %y: !kernel.buffer<i8>):
+    %i = kernel.id invocation
+    %word = kernel.load 2 from %x[%i + 0] : !kernel.buffer<f16> -> i32
+    kernel.store 1 of %word to %y[%i + 0] : i32 -> !kernel.buffer<i8>
   }
 }
 

@@ -5,7 +5,7 @@
 // CHECK-SAME: subgroup_size = 8
 
 // The bundled `portable` is the description with every default.
-// RUN: rm -rf %t && mkdir %t && echo '{}' > %t/empty.json
+// RUN: rm -rf %t && mkdir %t && echo '{"version": 2}' > %t/empty.json
 // RUN: pumice-opt %s --pumice-set-target=target=%t/empty.json -o %t/empty.mlir
 // RUN: pumice-opt %s --pumice-set-target | diff - %t/empty.mlir
 

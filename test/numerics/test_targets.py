@@ -22,7 +22,7 @@ from support.products import (
     add_quantized,
     window,
 )
-from support.tools import Target, refuse, schedule_kind
+from support.tools import ROOT, Target, refuse, schedule_kind, succeed
 
 
 def save_every_family(folder):
@@ -78,19 +78,20 @@ def test_h100_has_a_packed_program_and_then_a_staged_one(tools):
     packed, staged = tools.describe(module)["programs"]
     assert "packed_matrix" in matrix_kinds_in(packed) and packed["checks"]
     assert matrix_kinds_in(staged) == {"staged_matrix"}
+    assert {name.rstrip("_0123456789") for name in staged["checks"]} == {"matrix_product"}
     assert matrix(16, 16, 16) in packed["requirements"]["matrices"]
 
 
-def test_each_desktop_program_keeps_to_its_own_target(tools):
+@pytest.mark.parametrize("family", ["desktop", "mobile"])
+def test_each_program_of_a_family_keeps_to_its_own_target(tools, family):
     source = save_every_family(tools.folder)
-    _, binaries = tools.compile_unchecked(source, "--target=desktop")
+    _, binaries = tools.compile_unchecked(source, f"--target={family}")
     by_target = collections.defaultdict(list)
     for binary in binaries:
-        by_target[re.sub("-(staged|any-layout)$", "", binary.parent.name)].append(binary)
-    kinds = ("matrix16", "matrix32", "matrix64", "subgroups")
-    assert by_target.keys() == {"portable", *(f"desktop-{kind}" for kind in kinds)}
+        by_target[re.sub("-staged$", "", binary.parent.name)].append(binary)
+    assert by_target.keys() == {"portable", *(x.stem for x in ROOT.glob(f"targets/{family}-*"))}
     for name, own in by_target.items():
-        Target.bundled(name).check_binaries(own, spirv.needed_by_types(source, []))
+        Target.bundled(name).check_binaries(own, spirv.needed_by_types(source))
 
 
 @pytest.mark.parametrize(
@@ -111,8 +112,10 @@ def test_bytes_are_multiplied_in_the_best_way_that_a_target_has(tools, name, fea
     assert {"int8", "integer_dot_product"}.intersection(needed) == features
 
 
-def test_portable_f32_needs_no_feature(tools):
+def test_portable_needs_no_feature(tools):
     model = Model()
+    add_dense(model, F16, 3, 5, 7)
+    model.expect("bool", ew.less(model.tensor([1, 2, 3], np.int64)[0], 2), None)
     add_dense(model, F32, 64, 64, 64, "gelu")
     model.expect("softmax", layers.softmax(model.normal((8, 512))[0], 1), None)
     module = tools.compile(model.save(tools.folder), Target.bundled("portable"))
@@ -144,19 +147,31 @@ def test_a_failed_check_selects_the_staged_program(tools, device):
     assert [program["index"] for program in run.report["passed_over"]] == [0]
 
 
-def test_a_desktop_module_runs_here(tools):
+@pytest.mark.parametrize("family", ["desktop", "mobile"])
+def test_a_module_for_a_family_runs_here(tools, family):
     model = Model()
     add_dense(model, F16, 33, 20, 24, "relu")
-    module, _ = tools.compile_unchecked(model.save(tools.folder), "--target=desktop")
+    module, _ = tools.compile_unchecked(model.save(tools.folder), f"--target={family}")
     model.check_run(tools, module)
+
+
+def test_lanes_that_repeat_others_hold_more_of_a_packed_weight_and_store_none(tools):
+    model = Model()
+    add_dense(model, F16, 256, 256, 256)
+    for name, elements in [("desktop-matrix64", 4), ("desktop-matrix64-repeated", 16)]:
+        source = model.save(tools.folder)
+        flags = [f"--target={name}", "--schedule=packed_matrix"]
+        code = succeed("pumice-compile", source, *flags, "--stop-after=tile")
+        fragments = re.findall(r"matrix_from_words (.*) : .*rhs>", code)
+        assert {2 * words.count("%") for words in fragments} == {elements}
+        program = tools.describe(tools.compile_unchecked(source, *flags)[0])["programs"][0]
+        assert max(program["constants"]) == 2 * 256 * 256
 
 
 def test_grids_beyond_the_limit_of_one_axis(tools, target, large):
     """A small limit stands in for 65,535, except on a GPU."""
     limit, elements, rows = (65535, 70_000_000, 70_000) if large else (100, 300_000, 1500)
-    # Unlike `portable` itself, a file must list what the model's types need.
-    features = sorted({*target.description["features"], "storage16"})
-    target = target.but(tools.folder, max_workgroups=[limit] * 3, features=features)
+    target = target.but(tools.folder, max_workgroups=[limit] * 3)
     model = Model()
     x, data = model.tensor(np.arange(elements) % 1021)
     model.expect("add", ew.add(x, 1), data + 1, tolerance=0)

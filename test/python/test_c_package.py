@@ -98,7 +98,7 @@ def test_the_example_builds_with_pkg_config(flags, model, tmp_path):
     succeed("cc", "-std=c99", *STRICT, EXAMPLE / "run_model.c", "-o", program, *flags)
     assert succeed(program, model) == "y: 0 1 4 9\n"
     no_driver = os.environ | {"VK_DRIVER_FILES": str(tmp_path / "none.json")}
-    assert "install a Vulkan 1.3 driver" in refuse(program, model, env=no_driver)
+    assert "install a driver for Vulkan 1.2" in refuse(program, model, env=no_driver)
 
 
 def test_the_manuals_cpp_example_runs(flags, model, tmp_path):

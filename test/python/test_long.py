@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from support.tools import SWIFTSHADER
+
 pytestmark = pytest.mark.long
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -33,6 +35,11 @@ def test_every_node_case():
 def test_other_subgroup_sizes(width):
     numerics = ["-m", "not matrix and not long", "test/numerics"]
     assert succeeds(*PYTEST, *numerics, LP_NATIVE_VECTOR_WIDTH=width)
+
+
+def test_swiftshader():
+    numerics = ["-m", "not matrix and not long", "test/numerics"]
+    assert succeeds(*PYTEST, *numerics, VK_DRIVER_FILES=str(SWIFTSHADER))
 
 
 def test_more_random_graphs():

@@ -77,7 +77,10 @@ def test_recurrent_layers(tools, device):
         "RNN", x, *recurrent_weights(model, 1, 2), lengths, direction="bidirectional", **options
     )
     model.case("GRU", x, *recurrent_weights(model, 3), None, state, **options)
+    for op, gates in [("RNN", 1), ("GRU", 3)]:
+        model.case(op, x, *recurrent_weights(model, gates), np.int32([0, 2]), state, **options)
     options |= {"outputs": 3, "clip": 0.9}
+    model.case("LSTM", x, *recurrent_weights(model, 4), np.int32([1, 0]), state, state, **options)
     model.case(
         "LSTM", x, *recurrent_weights(model, 4), None, state, state, model.weight(1, 12), **options
     )

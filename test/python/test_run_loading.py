@@ -14,6 +14,20 @@ def test_a_disabled_feature_leaves_the_target():
     assert "no feature is named 'matrices'" in execute(*disable, "matrices").stderr
 
 
+def test_building_alone_names_the_program_and_its_kernels(tmp_path):
+    module = tmp_path / "model.pumice"
+    targets = ["--target=desktop-matrix16", "--target=portable"]
+    succeed("pumice-compile", ROOT / "examples/dynamic_dense.mlir", "-o", module, *targets)
+    command = ["pumice-run", module, "--build-only", "--disable=cooperative_matrix"]
+    result = execute(*command, "--verbose")
+    title, heading, *rows = result.stdout.splitlines()
+    assert title.endswith(": portable") and heading.split() == ["registers", "spills", "kernel"]
+    program = json.loads(succeed("pumice-run", module, "--describe"))["programs"][-1]
+    assert [row.split()[2] for row in rows] == [kernel["name"] for kernel in program["kernels"]]
+    assert "passed over program 0" in result.stderr
+    assert "needs the feature" in execute(*command, "--program=0").stderr
+
+
 def test_a_second_load_finds_the_cache_and_reports_its_times(tmp_path):
     module, report = tmp_path / "model.pumice", tmp_path / "report.json"
     succeed("pumice-compile", ROOT / "examples/polyval.mlir", "-o", module, "--target", "portable")

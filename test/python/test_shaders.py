@@ -73,3 +73,19 @@ def test_errors_point_at_the_python_line():
 
 def test_the_manual_prints_what_it_shows():
     check_page("custom-kernels.md")
+
+
+def test_a_shader_with_atomics(checked_device):
+    count = g.custom(
+        """void main() {
+            if (gl_LocalInvocationID.x == 0)
+                output0[0] = 0;
+            memoryBarrierBuffer();
+            barrier();
+            atomicAdd(output0[0], input0[gl_LocalInvocationID.x]);
+        }"""
+    )
+    graph = g.Graph()
+    x = graph.input("x", [64], "int32")
+    graph.entry("main", [x], {"y": count(x, shape=[1])})
+    assert pumice.compile(graph, device=checked_device)(np.arange(64, dtype=np.int32)) == 2016

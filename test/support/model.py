@@ -16,6 +16,14 @@ def annotate(value, attribute):
     value.attributes[name] = Keyword(spelled) if spelled else True
 
 
+def uses_f64(value):
+    seen, pending = set(), [value]
+    while pending:
+        seen.add(value := pending.pop())
+        pending += set(getattr(value, "operands", ())) - seen
+    return any(x.dtype == F64 for x in seen)
+
+
 @dataclass
 class Case:
     value: Value
@@ -62,7 +70,12 @@ class Model:
         return folder / "model.mlir"
 
     def check(self, tools, target, *flags, schedule=None):
-        """With `schedule`, forces it and asserts that each case ran on it."""
+        """With `schedule`, forces it and asserts that each case ran on it.
+
+        Cases in f64 are left out on a device that has none.
+        """
+        if not tools.has_float64:
+            self.cases = {name: x for name, x in self.cases.items() if not uses_f64(x.value)}
         forcing = [f"--schedule={schedule}"] if schedule else []
         module = tools.compile(self.save(tools.folder), target, *flags, *forcing)
         run = self.check_run(tools, module)

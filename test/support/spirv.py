@@ -6,13 +6,14 @@ from collections import defaultdict
 
 import numpy as np
 
-# Capabilities that Vulkan 1.3 with shaderInt64 has: Shader, Int64, GroupNonUniform,
-# VulkanMemoryModel, VulkanMemoryModelDeviceScope and PhysicalStorageBufferAddresses.
-ALWAYS = {1, 11, 61, 5345, 5346, 5347}
+# Capabilities that every usable device has: Shader, GroupNonUniform, VulkanMemoryModel,
+# VulkanMemoryModelDeviceScope and PhysicalStorageBufferAddresses.
+ALWAYS = {1, 61, 5345, 5346, 5347}
 BY_FEATURE = {
     "storage8": {4448},
     "storage16": {4433},
-    "float16": {9},
+    "float16": {9, 4467},
+    "int64": {11},
     "float64": {10},
     "bfloat16": {5116, 5118},
     "float_controls": {4466},
@@ -29,11 +30,9 @@ LOCAL_SIZE, WORKGROUP, PUSH_CONSTANT = 17, 4, 9
 LHS, RHS, SUMS = 0, 1, 2
 
 
-def needed_by_types(source, flags):
+def needed_by_types(source):
     """The features that a model's own element types ask for, on any target."""
-    text = " ".join([source.read_text(), *flags])
-    patterns = {"storage8": r"[x<]i[18]\b", "storage16": r"[fi]16\b", "float64": r"[x<]f64\b"}
-    return [feature for feature, pattern in patterns.items() if re.search(pattern, text)]
+    return ["float64", "int64"] if re.search(r"[x<]f64\b", source.read_text()) else []
 
 
 class Binary:
@@ -82,7 +81,8 @@ class Binary:
 
 def find_violations(data, target):
     binary = Binary(data)
-    allowed = ALWAYS.union(*(BY_FEATURE[feature] for feature in target["features"]))
+    features = target["features"] + ["int64"] * (target.get("version", 1) == 1)
+    allowed = ALWAYS.union(*(BY_FEATURE[feature] for feature in features))
     violations = [f"capability {number}" for number in binary.capabilities - allowed]
     for limit, used in [
         ("max_invocations", math.prod(binary.local_size)),

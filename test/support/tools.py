@@ -15,6 +15,7 @@ from support import spirv
 
 ROOT = Path(__file__).parents[2]
 PUMICE = [sys.executable, "-m", "pumice"]
+SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 
 
 def execute(*command, **options):
@@ -101,11 +102,12 @@ class Run:
 class Tools:
     folder: Path
     validate: bool
+    has_float64: bool = True
 
     def compile(self, source, target, *flags):
         """Also holds every binary to its target."""
         module, binaries = self.compile_unchecked(source, f"--target={target.flag}", *flags)
-        target.check_binaries(binaries, spirv.needed_by_types(source, flags))
+        target.check_binaries(binaries, spirv.needed_by_types(source))
         return module
 
     def compile_unchecked(self, source, *flags):
@@ -116,7 +118,7 @@ class Tools:
         assert binaries
         if self.validate:
             for binary in binaries:
-                succeed("spirv-val", "--target-env", "vulkan1.3", binary)
+                succeed("spirv-val", "--target-env", "vulkan1.2", binary)
         return module, binaries
 
     def describe(self, module):

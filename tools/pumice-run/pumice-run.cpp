@@ -119,13 +119,18 @@ int main(int argc, char **argv) try {
   app.option_defaults()->group("Describing, instead of running");
   CLI::Option *describe =
       app.add_flag("--describe", "Print the module as JSON")->needs(module);
+  CLI::Option *build =
+      app.add_flag("--build-only", "Build the pipelines, and print each "
+                                   "kernel's registers and spills")
+          ->needs(module)
+          ->excludes(describe);
   CLI::Option *list =
       app.add_flag("--list-devices", "List the devices")->excludes(module);
   CLI::Option *target =
       app.add_flag("--describe-device", "Print the device as a target")
           ->excludes(module, list);
   for (const char *writer : {"--output", "--expect", "--report", "--trace"})
-    app.get_option(writer)->excludes(describe, list, target);
+    app.get_option(writer)->excludes(describe, build, list, target);
   CLI11_PARSE(app, argc, argv);
   if (!*module && !*list && !*target)
     return reportError("no module was given; see --help");
@@ -137,6 +142,8 @@ int main(int argc, char **argv) try {
     result = printDeviceTarget(options.device, std::cout, std::cerr);
   else if (*describe)
     result = printModule(options.modulePath, std::cout);
+  else if (*build)
+    result = buildModule(options, std::cout, std::cerr);
   else
     result = runModule(options, std::cout, std::cerr);
   if (!result)

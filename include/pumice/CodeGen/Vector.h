@@ -101,6 +101,12 @@ inline Vector select(const Vector &condition, double a, const Vector &b) {
 }
 Vector multiplyAdd(const Vector &a, const Vector &b, const Vector &c);
 
+/// Marks a float addition, subtraction or multiplication that must be rounded
+/// as written.
+constexpr StringLiteral kExactAttr = "kernel.exact";
+/// Forbids a driver to fuse or reorder the op that has just made `result`.
+Vector exactly(const Vector &result);
+
 /// The larger, in one instruction; either of the two if one is NaN.
 Vector larger(const Vector &a, const Vector &b);
 

@@ -61,6 +61,11 @@ private:
   SmallVector<Offset> laneBits, elementBits;
 };
 
+/// How many lanes hold distinct elements of a right operand of `k` by `n`. It
+/// is fewer than a subgroup has if the later lanes repeat the first, as on
+/// RDNA3. Each then holds more elements.
+int64_t countPackedLanes(int64_t k, int64_t n, const Target &target);
+
 } // namespace mlir::pumice
 
 #endif // PUMICE_SCHEDULE_LANELAYOUT_H

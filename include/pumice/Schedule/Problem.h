@@ -100,9 +100,8 @@ struct Rows {
 /// How the lanes of a subgroup hold a packed operand: as one stream of bits for
 /// each lane, running along K, cut into chunks.
 struct Packing {
-  Packing(int64_t fragmentK, int64_t fragmentN, int64_t subgroupSize,
-          int64_t bits)
-      : bits(bits), pairs(fragmentK * fragmentN / subgroupSize / 2),
+  Packing(int64_t fragmentK, int64_t fragmentN, int64_t lanes, int64_t bits)
+      : lanes(lanes), bits(bits), pairs(fragmentK * fragmentN / lanes / 2),
         runFragments(std::max<int64_t>(1, 64 / (pairs * bits))),
         runChunks(runFragments * pairs * bits / 64) {}
 
@@ -112,6 +111,8 @@ struct Packing {
     return {pair / (16 / bits), pair % (16 / bits) * bits};
   }
 
+  /// The lanes that hold distinct elements. Any others repeat them.
+  int64_t lanes;
   int64_t bits;
   /// Pairs of elements that a lane holds of one fragment.
   int64_t pairs;

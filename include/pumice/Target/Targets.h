@@ -25,13 +25,13 @@ void setTarget(ModuleOp module, const Target &target);
 ::pumice::Result<Target> readTarget(Attribute description);
 
 /// The targets that a bundled name or a JSON file stands for, in order of
-/// preference. Only `desktop` stands for several.
+/// preference. `desktop` and `mobile` stand for several.
 ::pumice::Result<std::vector<Target>> loadTargets(StringRef nameOrFile);
 
-/// `portable` and the members of `desktop` describe no one device.
+/// `portable` and the members of `desktop` and `mobile` describe no one device.
 bool isGeneric(const Target &target);
 /// Whether a program for `target` may use `feature`. A generic target also
-/// allows what a model's own element types call for.
+/// allows what f64 tensors, and the element types of custom shaders, call for.
 bool allows(const Target &target, Feature feature);
 
 } // namespace mlir::pumice

@@ -26,41 +26,80 @@ void ShaderBuilder::bind(ValueRange originals, ValueRange variables) {
     values.map(original, spirv::LoadOp::create(b, variable).getResult());
 }
 
-void ShaderBuilder::translate(scf::ForOp op) {
-  SmallVector<Value> carried = addVariables(op.getResultTypes());
-  Value counter = addVariables(op.getLowerBound().getType()).front();
-  assign(carried, op.getInitArgs());
-  assign(counter, op.getLowerBound());
-
-  // A loop with barriers is a tiler's main loop, which is unrolled enough.
-  bool isTiled = !op.getBody()->getOps<kernel::BarrierOp>().empty();
-  auto loop = spirv::LoopOp::create(b, isTiled ? spirv::LoopControl::DontUnroll
-                                               : spirv::LoopControl::None);
+void ShaderBuilder::emitLoop(spirv::LoopControl control,
+                             function_ref<Value()> test,
+                             function_ref<void()> body,
+                             function_ref<void()> advance) {
+  auto loop = spirv::LoopOp::create(b, control);
   auto addBlock = [&] { return &loop.getBody().emplaceBlock(); };
-  Block *entry = addBlock(), *header = addBlock(), *body = addBlock(),
+  Block *entry = addBlock(), *header = addBlock(), *trip = addBlock(),
         *latch = addBlock(), *merge = addBlock();
 
   b.setInsertionPointToEnd(entry);
   spirv::BranchOp::create(b, header);
   b.setInsertionPointToEnd(header);
-  bind(op.getInductionVar(), counter);
-  Value i = get(op.getInductionVar());
-  spirv::BranchConditionalOp::create(
-      b, spirv::SLessThanOp::create(b, i, get(op.getUpperBound())), body,
-      ValueRange(), merge, ValueRange());
-  b.setInsertionPointToEnd(body);
-  bind(op.getRegionIterArgs(), carried);
-  translateBlock(*op.getBody());
-  assign(carried, op.getYieldedValues());
+  spirv::BranchConditionalOp::create(b, test(), trip, ValueRange(), merge,
+                                     ValueRange());
+  b.setInsertionPointToEnd(trip);
+  body();
   spirv::BranchOp::create(b, latch);
   b.setInsertionPointToEnd(latch);
-  spirv::StoreOp::create(b, counter,
-                         spirv::IAddOp::create(b, i, get(op.getStep())));
+  advance();
   spirv::BranchOp::create(b, header);
   b.setInsertionPointToEnd(merge);
   spirv::MergeOp::create(b);
-
   b.setInsertionPointAfter(loop);
+}
+
+SmallVector<Vector> ShaderBuilder::repeat(
+    ArrayRef<Vector> initial,
+    function_ref<SmallVector<Vector>(ArrayRef<Vector>)> step) {
+  SmallVector<Value> variables =
+      addVariables(llvm::map_to_vector(initial, std::mem_fn(&Vector::getType)));
+  auto save = [&](ArrayRef<Vector> scalars) {
+    for (auto [variable, scalar] : llvm::zip_equal(variables, scalars))
+      spirv::StoreOp::create(b, variable, scalar[0]);
+  };
+  auto restore = [&] {
+    return llvm::map_to_vector(variables, [&](Value variable) {
+      return Vector(b, spirv::LoadOp::create(b, variable).getResult());
+    });
+  };
+  save(initial);
+  emitLoop(
+      spirv::LoopControl::DontUnroll,
+      [&]() -> Value {
+        Value first = spirv::LoadOp::create(b, variables.front());
+        return spirv::INotEqualOp::create(b, first, constant(0));
+      },
+      [&] { save(step(restore())); }, [] {});
+  return restore();
+}
+
+void ShaderBuilder::translate(scf::ForOp op) {
+  SmallVector<Value> carried = addVariables(op.getResultTypes());
+  Value counter = addVariables(op.getLowerBound().getType()).front(),
+        i = op.getInductionVar();
+  assign(carried, op.getInitArgs());
+  assign(counter, op.getLowerBound());
+
+  // A loop with barriers is a tiler's main loop, which is unrolled enough.
+  bool isTiled = !op.getBody()->getOps<kernel::BarrierOp>().empty();
+  emitLoop(
+      isTiled ? spirv::LoopControl::DontUnroll : spirv::LoopControl::None,
+      [&]() -> Value {
+        bind(i, counter);
+        return spirv::SLessThanOp::create(b, get(i), get(op.getUpperBound()));
+      },
+      [&] {
+        bind(op.getRegionIterArgs(), carried);
+        translateBlock(*op.getBody());
+        assign(carried, op.getYieldedValues());
+      },
+      [&] {
+        spirv::StoreOp::create(
+            b, counter, spirv::IAddOp::create(b, get(i), get(op.getStep())));
+      });
   bind(op.getResults(), carried);
 }
 

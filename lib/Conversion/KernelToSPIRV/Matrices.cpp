@@ -30,7 +30,7 @@ Value ShaderBuilder::translate(kernel::MatrixLoadOp op) {
   capabilities.insert(spirv::Capability::StorageBuffer16BitAccess);
   return spirv::KHRCooperativeMatrixLoadOp::create(
       b, convert(op.getType()),
-      getAddress(op.getSource(), op.getIndex(), 0,
+      getAddress(op.getSource(), get(op.getIndex()), 0,
                  op.getType().getElementType()),
       layout, stride, b.getAttr<MemoryAccessAttr>(MemoryAccess::Aligned),
       b.getI32IntegerAttr(kChunkBytes));
@@ -95,8 +95,9 @@ SmallVector<Value> ShaderBuilder::translate(kernel::MatrixToWordsOp op) {
 }
 
 Value ShaderBuilder::translate(kernel::MatrixCombineOp op) {
+  // It takes a large bias off codes, which must happen before anything else.
   if (op.getKind() == kernel::Combiner::Subtract)
-    return spirv::FSubOp::create(b, get(op.getLhs()), get(op.getRhs()));
+    return createExact<spirv::FSubOp>(get(op.getLhs()), get(op.getRhs()));
   return spirv::FMulOp::create(b, get(op.getLhs()), get(op.getRhs()));
 }
 

@@ -7,11 +7,24 @@ namespace mlir::pumice {
 
 using spirv::Capability;
 
+static bool computesInF64(kernel::FuncOp kernel) {
+  auto visit = [](Operation *op) {
+    return llvm::any_of(op->getResultTypes(), llvm::IsaPred<Float64Type>)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  };
+  return kernel.walk(visit).wasInterrupted();
+}
+
 ShaderBuilder::ShaderBuilder(kernel::FuncOp source, const Target &target)
-    : source(source), target(target), b(source.getLoc(), source) {
+    : source(source), target(target),
+      hasInt64(target.has(Feature::Int64) || computesInF64(source)),
+      b(source.getLoc(), source) {
+  capabilities.insert(Capability::Shader);
+  if (hasInt64)
+    capabilities.insert(Capability::Int64);
   capabilities.insert_range(
-      std::array{Capability::Shader, Capability::Int64,
-                 Capability::PhysicalStorageBufferAddresses,
+      std::array{Capability::PhysicalStorageBufferAddresses,
                  Capability::VulkanMemoryModel});
 }
 
@@ -33,32 +46,48 @@ spirv::ModuleOp ShaderBuilder::build() {
     interface.push_back(FlatSymbolRefAttr::get(name));
   spirv::EntryPointOp::create(b, spirv::ExecutionModel::GLCompute, function,
                               interface);
-  auto invocations = static_cast<int32_t>(source.getLaunch().getInvocations());
-  spirv::ExecutionModeOp::create(b, function, spirv::ExecutionMode::LocalSize,
-                                 ArrayRef{invocations, 1, 1});
-  if (target.has(Feature::FloatControls)) {
-    capabilities.insert(Capability::SignedZeroInfNanPreserve);
-    spirv::ExecutionModeOp::create(
-        b, function, spirv::ExecutionMode::SignedZeroInfNanPreserve,
-        ArrayRef<int32_t>{32});
-  }
+  declareModes();
 
   SmallVector<spirv::Extension> extensions;
   if (capabilities.contains(Capability::CooperativeMatrixKHR))
     extensions.push_back(spirv::Extension::SPV_KHR_cooperative_matrix);
   if (capabilities.contains(Capability::BFloat16TypeKHR))
     extensions.push_back(spirv::Extension::SPV_KHR_bfloat16);
+  if (capabilities.contains(Capability::DotProduct))
+    extensions.push_back(spirv::Extension::SPV_KHR_integer_dot_product);
+  // Vulkan 1.2 takes no later version, and in this one a subgroup size that
+  // cannot be pinned does not vary.
   module.setVceTripleAttr(spirv::VerCapExtAttr::get(
-      spirv::Version::V_1_6, capabilities.getArrayRef(), extensions,
+      spirv::Version::V_1_5, capabilities.getArrayRef(), extensions,
       b.getContext()));
   return module;
+}
+
+void ShaderBuilder::declareModes() {
+  using Mode = spirv::ExecutionMode;
+  auto declare = [&](Mode mode, ArrayRef<int32_t> operands) {
+    spirv::ExecutionModeOp::create(b, function, mode, operands);
+  };
+  declare(Mode::LocalSize,
+          {static_cast<int32_t>(source.getLaunch().getInvocations()), 1, 1});
+  if (target.has(Feature::FloatControls)) {
+    capabilities.insert(Capability::SignedZeroInfNanPreserve);
+    declare(Mode::SignedZeroInfNanPreserve, 32);
+  }
+  // Left to itself, a driver may truncate to f16, and Mesa's for AMD does.
+  if (capabilities.contains(Capability::Float16)) {
+    capabilities.insert(Capability::RoundingModeRTE);
+    declare(Mode::RoundingModeRTE, 16);
+  }
 }
 
 void ShaderBuilder::loadArguments() {
   Block *body = source.getBody();
   if (body->args_empty())
     return;
-  SmallVector<Type> addresses(body->getNumArguments(), b.getI64Type());
+  auto addresses = llvm::map_to_vector(body->getArguments(), [&](Value buffer) {
+    return getAddressType(buffer);
+  });
   auto offsets =
       llvm::map_to_vector(llvm::seq(body->getNumArguments()),
                           [](unsigned i) { return kAddressBytes * i; });
@@ -101,6 +130,8 @@ Value ShaderBuilder::extract(Value composite, int32_t index) {
 Type ShaderBuilder::convert(Type type) {
   if (type.isF64())
     capabilities.insert(Capability::Float64);
+  if (type.isInteger(64) && !hasInt64)
+    return VectorType::get(2, b.getI32Type());
   auto matrix = dyn_cast<kernel::MatrixType>(type);
   if (!matrix)
     return type;
@@ -133,8 +164,27 @@ void ShaderBuilder::translateBlock(Block &block) {
       translateOp(&op);
 }
 
+Value ShaderBuilder::translateExact(Operation *op) {
+  Value lhs = get(op->getOperand(0)), rhs = get(op->getOperand(1));
+  return isa<arith::AddFOp>(op)   ? createExact<spirv::FAddOp>(lhs, rhs)
+         : isa<arith::SubFOp>(op) ? createExact<spirv::FSubOp>(lhs, rhs)
+                                  : createExact<spirv::FMulOp>(lhs, rhs);
+}
+
+static bool isWideArithmetic(Operation *op) {
+  auto isWide = [](Type type) { return type.isInteger(64); };
+  return isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
+         (llvm::any_of(op->getOperandTypes(), isWide) ||
+          llvm::any_of(op->getResultTypes(), isWide));
+}
+
 void ShaderBuilder::translateOp(Operation *op) {
   using namespace kernel;
+  if (!hasInt64 && isWideArithmetic(op))
+    return values.map(op->getResult(0), translateWide(op));
+  if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) &&
+      op->hasAttr(kExactAttr))
+    return values.map(op->getResult(0), translateExact(op));
   // Drivers cancel a conversion to float against one back, and the rounding
   // goes with them.
   if (isa<arith::FPToSIOp, arith::FPToUIOp>(op) &&

@@ -1,6 +1,7 @@
 #ifndef PUMICE_LIB_CONVERSION_KERNELTOSPIRV_SHADERBUILDER_H
 #define PUMICE_LIB_CONVERSION_KERNELTOSPIRV_SHADERBUILDER_H
 
+#include "pumice/CodeGen/Vector.h"
 #include "pumice/Dialect/Kernel/IR/KernelOps.h"
 #include "pumice/Target/Targets.h"
 
@@ -29,11 +30,25 @@ private:
   Value addGlobal(StringRef name, Type type, spirv::StorageClass storage,
                   StringRef builtIn = {});
   void loadArguments();
+  void declareModes();
+  template <typename OpT>
+  Value createExact(Value lhs, Value rhs) {
+    auto op = OpT::create(b, lhs, rhs);
+    op->setAttr("no_contraction", b.getUnitAttr());
+    return op;
+  }
+  Value translateExact(Operation *op);
 
   // ControlFlow.cpp
   SmallVector<Value> addVariables(TypeRange types);
   void assign(ValueRange variables, ValueRange originals);
   void bind(ValueRange originals, ValueRange variables);
+  void emitLoop(spirv::LoopControl control, function_ref<Value()> test,
+                function_ref<void()> body, function_ref<void()> advance);
+  /// Applies `step` to some scalars for as long as the first is not 0.
+  SmallVector<Vector>
+  repeat(ArrayRef<Vector> initial,
+         function_ref<SmallVector<Vector>(ArrayRef<Vector>)> step);
   void translate(scf::ForOp op);
   void translate(scf::IfOp op);
   Value getMinimum();
@@ -41,8 +56,18 @@ private:
   Value translate(kernel::TrackedMinOp op);
 
   // Memory.cpp
+  Type getAddressType(Value buffer);
+  /// Unlike `buffer`, `index` has been translated.
   Value getAddress(Value buffer, Value index, int64_t offset, Type pointee);
+  Value getAddressInArray(Value buffer, Value position, Type pointee,
+                          int64_t further = 0);
+  SmallVector<Value> getAddresses(Value buffer, Value index, int64_t offset,
+                                  Type type);
   Type getAccessType(Type words, int64_t bytes);
+  std::pair<Value, Value> locateInWord(Value buffer, Value index,
+                                       int64_t offset);
+  void storeInWord(kernel::StoreOp op);
+  Value loadBuiltIn(StringRef name, Type type);
   Value getSharedAddress(Value shared, Value index, Value word = {});
   Value translate(kernel::LoadOp op);
   void translate(kernel::StoreOp op);
@@ -62,6 +87,14 @@ private:
   Value translate(kernel::ToWordsOp op);
   SmallVector<Value> translate(kernel::FromWordsOp op);
 
+  // WideIntegers.cpp
+  struct Halves;
+  Halves split(Value original);
+  std::pair<Halves, Halves> divide(const Halves &dividend,
+                                   const Halves &divisor);
+  Halves computeWide(Operation *op);
+  Value translateWide(Operation *op);
+
   // Matrices.cpp
   Value translate(kernel::MatrixSplatOp op);
   Value translate(kernel::MatrixLoadOp op);
@@ -73,6 +106,8 @@ private:
 
   kernel::FuncOp source;
   const Target &target;
+  /// Without it, an i64 is a pair of words and an address is a pointer.
+  bool hasInt64;
   ImplicitLocOpBuilder b;
   spirv::FuncOp function;
   IRMapping values;

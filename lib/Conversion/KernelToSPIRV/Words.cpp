@@ -5,14 +5,45 @@
 
 namespace mlir::pumice {
 
+/// The bits of the nearest f16, with ties to even. PackHalf2x16 would be one
+/// instruction, but it may truncate.
+static Vector roundToHalf(const Vector &x) {
+  using enum arith::CmpIPredicate;
+  Type word = x.getBuilder().getI32Type();
+  Vector bits = convert<arith::BitcastOp>(x, word);
+  auto number = [&](int32_t value) { return bits.constant(value); };
+  auto bitsOf = [&](float value) {
+    return number(std::bit_cast<int32_t>(value));
+  };
+  Vector magnitude = apply<arith::AndIOp>(bits, number(INT32_MAX));
+
+  // Move the exponent's bias from 127 to 15, and round off 13 bits.
+  Vector odd =
+      apply<arith::AndIOp>(apply<arith::ShRUIOp>(bits, number(13)), number(1));
+  Vector rounded = apply<arith::AddIOp>(
+      apply<arith::AddIOp>(magnitude, number(0xFFF - (112 << 23))), odd);
+  Vector normal = apply<arith::MinUIOp>(
+      apply<arith::ShRUIOp>(rounded, number(13)), number(0x7C00));
+  // Floats near 0.5 are as far apart as subnormal halves, so adding it rounds.
+  Vector shifted = 0.5 + convert<arith::BitcastOp>(magnitude, x.getType());
+  Vector subnormal = apply<arith::SubIOp>(
+      convert<arith::BitcastOp>(shifted, word), bitsOf(0.5F));
+
+  Vector half =
+      select(compare(ult, magnitude, bitsOf(0x1p-14F)), subnormal, normal);
+  half =
+      select(compare(ugt, magnitude, bitsOf(HUGE_VALF)), number(0x7E00), half);
+  Vector sign = apply<arith::AndIOp>(apply<arith::ShRUIOp>(bits, number(16)),
+                                     number(0x8000));
+  return apply<arith::OrIOp>(half, sign);
+}
+
 Value ShaderBuilder::joinWord(ArrayRef<Value> scalars, Type element) {
   Type word = b.getI32Type();
-  if (element.isF16()) {
+  if (element.isF16() && target.has(Feature::Float16)) {
     Value pair = spirv::CompositeConstructOp::create(
         b, VectorType::get(2, b.getF32Type()),
         ValueRange{scalars.front(), scalars.back()});
-    if (!target.has(Feature::Float16))
-      return spirv::GLPackHalf2x16Op::create(b, word, pair);
     capabilities.insert(spirv::Capability::Float16);
     return spirv::BitcastOp::create(
         b, word,
@@ -25,6 +56,8 @@ Value ShaderBuilder::joinWord(ArrayRef<Value> scalars, Type element) {
     Value field = scalar;
     if (element.isInteger(1))
       field = spirv::SelectOp::create(b, scalar, constant(1), constant(0));
+    else if (element.isF16())
+      field = roundToHalf({b, scalar})[0];
     else if (element.isFloat())
       field = spirv::BitcastOp::create(b, word, scalar);
     if (element.isBF16()) {
@@ -85,6 +118,9 @@ SmallVector<Value> ShaderBuilder::splitWord(Value word, Type element,
 
 /// Uses shifts: lavapipe aborts on a bitcast of the pair, in subgroups of 16.
 Value ShaderBuilder::joinWords(Value low, Value high, Type element) {
+  if (!hasInt64)
+    return spirv::CompositeConstructOp::create(b, convert(element),
+                                               ValueRange{low, high});
   Type wide = b.getI64Type();
   Value shifted = spirv::ShiftLeftLogicalOp::create(
       b, spirv::UConvertOp::create(b, wide, high), constant(32));
@@ -94,9 +130,14 @@ Value ShaderBuilder::joinWords(Value low, Value high, Type element) {
 }
 
 /// Hides `word` from the driver's optimizer, which would cancel a narrowing
-/// against the next widening and lose the rounding. It ORs in the low bits of a
-/// buffer's address, which are zero, though the driver cannot know that.
+/// against the next widening and lose the rounding. It ORs in a zero that the
+/// driver cannot know of: an address's low bits, or the workgroup's Z.
 Value ShaderBuilder::hide(Value word) {
+  if (!hasInt64)
+    return spirv::BitwiseOrOp::create(
+        b, word,
+        extract(loadBuiltIn("WorkgroupId", VectorType::get(3, word.getType())),
+                2));
   Value address = spirv::UConvertOp::create(
       b, b.getI32Type(), get(source.getBody()->getArgument(0)));
   return spirv::BitwiseOrOp::create(
@@ -130,11 +171,13 @@ Value ShaderBuilder::translate(kernel::ToWordsOp op) {
   for (ArrayRef<Value> rest = scalars; !rest.empty();) {
     ArrayRef<Value> own = rest.take_front(std::max<size_t>(perWord, 1));
     rest = rest.drop_front(own.size());
-    parts.push_back(
-        perWord == 0
-            ? spirv::BitcastOp::create(
-                  b, kernel::getWordsType(8, b.getContext()), own.front())
-            : joinWord(own, element));
+    if (perWord != 0)
+      parts.push_back(joinWord(own, element));
+    else if (hasInt64)
+      parts.push_back(spirv::BitcastOp::create(
+          b, kernel::getWordsType(8, b.getContext()), own.front()));
+    else
+      parts.push_back(own.front());
   }
   return parts.size() == 1
              ? parts.front()
@@ -152,7 +195,8 @@ SmallVector<Value> ShaderBuilder::translate(kernel::FromWordsOp op) {
   for (int32_t i = 0; scalars.size() < count; ++i) {
     if (perWord != 0) {
       Value word = getWord(i);
-      if (element.isF16() && op.getWords().getDefiningOp<kernel::ToWordsOp>())
+      if (element.isF16() && target.has(Feature::Float16) &&
+          op.getWords().getDefiningOp<kernel::ToWordsOp>())
         word = hide(word);
       scalars.append(splitWord(word, element, std::min(perWord, count)));
       continue;

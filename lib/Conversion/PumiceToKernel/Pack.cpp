@@ -44,7 +44,8 @@ void emitPack(Tiler &tiler, PackScheduleAttr schedule) {
   int64_t fragmentK = op.getFragment()[0], fragmentN = op.getFragment()[1];
   int64_t subgroups = schedule.getSubgroups(),
           subgroupSize = tiler.target.subgroupSize;
-  Packing packing(fragmentK, fragmentN, subgroupSize,
+  Packing packing(fragmentK, fragmentN,
+                  countPackedLanes(fragmentK, fragmentN, tiler.target),
                   op.getBitsAttr().getInt());
 
   Shape matrix = getShape(input), order = getShape(op.getResult());
@@ -107,12 +108,12 @@ void emitPack(Tiler &tiler, PackScheduleAttr schedule) {
           for (int64_t chunk = 0; chunk < packing.runChunks; ++chunk) {
             Indices index = batch;
             index.append({firstColumn + subgroup,
-                          (firstRun + run) * packing.runChunks + chunk, lane,
-                          tiler.span(0, 4)});
+                          (firstRun + run) * packing.runChunks + chunk,
+                          lane % packing.lanes, tiler.span(0, 4)});
             tiler.emitter.store(
                 tiler.emitter.runEpilogue(
                     op, index, Vector(b, ArrayRef(words).slice(chunk * 4, 4))),
-                Below{firstColumn + subgroup, columns});
+                {{firstColumn + subgroup, columns}, {lane, packing.lanes}});
           }
         }
       });

@@ -21,7 +21,9 @@ PackedOperand::PackedOperand(ProductTile &tile, const Tiling &tiling,
     : tile(tile), b(tile.tiler.b), tiling(tiling), type(type),
       source(MatmulOp(tile.product.op).getRhs().getDefiningOp<UnpackOp>()),
       packing(tiling.fragment.k, tiling.fragment.n,
-              tile.tiler.target.subgroupSize, tile.product.rhsBits),
+              countPackedLanes(tiling.fragment.k, tiling.fragment.n,
+                               tile.tiler.target),
+              tile.product.rhsBits),
       firstColumn(tile.firstColumn + column), firstK(k), lane(std::move(lane)) {
   MNK share = tiling.getShare();
   int64_t perGroup =
@@ -64,8 +66,8 @@ Value PackedOperand::fetch(const Slot &slot, const Index &step) {
   // Past the end of K the left operand is zero, so any weights will do.
   int64_t depth = packing.runFragments * fragment.k;
   Index run = clamp(k / depth, ceilDiv(tile.k, depth));
-  index.append({column, run * packing.runChunks + slot.chunk, lane,
-                b.space.getComponent(4)});
+  index.append({column, run * packing.runChunks + slot.chunk,
+                lane % packing.lanes, b.space.getComponent(4)});
   return b.toWords(emitter.valueAt(source.getWords(), index).expand(4),
                    b.getI32Type());
 }

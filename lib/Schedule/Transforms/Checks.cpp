@@ -95,11 +95,17 @@ static KernelOp addProductCheck(ModuleOp module, StringRef name,
 
 KernelOp addFragmentCheck(ModuleOp module, MNK fragment, Type element,
                           const Target &target) {
-  Packing packing(fragment.k, fragment.n, target.subgroupSize,
+  Packing packing(fragment.k, fragment.n,
+                  countPackedLanes(fragment.k, fragment.n, target),
                   element.getIntOrFloatBitWidth());
   MNK tile = fragment * MNK{1, 1, packing.runFragments};
   return addProductCheck(module, "fragment_order",
                          {fragment, tile, {}, /*packed=*/true}, element);
+}
+
+void addMatrixCheck(ModuleOp module, MNK fragment, Type element) {
+  addProductCheck(module, ::pumice::plainMatrixCheck, {fragment, fragment, {}},
+                  element);
 }
 
 void addSumLayoutCheck(ModuleOp module, MNK fragment, Type element) {

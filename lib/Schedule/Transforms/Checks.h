@@ -1,5 +1,5 @@
 // Small kernels with known answers, which the runtime tries before it trusts a
-// program. Each guards something that Vulkan does not promise.
+// program. Most guard something that Vulkan does not promise.
 
 #ifndef PUMICE_LIB_SCHEDULE_TRANSFORMS_CHECKS_H
 #define PUMICE_LIB_SCHEDULE_TRANSFORMS_CHECKS_H
@@ -7,6 +7,9 @@
 #include "pumice/Schedule/Problem.h"
 
 namespace mlir::pumice {
+
+/// Checks that the driver can multiply such matrices at all.
+void addMatrixCheck(ModuleOp module, MNK fragment, Type element);
 
 /// Checks that all pipelines spread a fragment over lanes alike, by a packed
 /// product. Returns its kernel, whose operand is still to be packed.

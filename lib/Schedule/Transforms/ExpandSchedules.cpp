@@ -190,13 +190,15 @@ static void packRhs(KernelOp kernel, const Tiling &tiling,
     rhs = b.moveAxis(rhs, rank - 1, rank - 2);
 
   MNK fragment = tiling.fragment;
-  Packing packing(fragment.k, fragment.n, target.subgroupSize, product.rhsBits);
+  Packing packing(fragment.k, fragment.n,
+                  countPackedLanes(fragment.k, fragment.n, target),
+                  product.rhsBits);
   int64_t runs = llvm::divideCeilSigned(product.sizes.k,
                                         packing.runFragments * fragment.k);
   Shape shape = getShape(rhs);
   shape.pop_back_n(2);
   shape.append({product.n.ceilDiv(fragment.n), b.size(runs * packing.runChunks),
-                b.size(target.subgroupSize), b.size(4)});
+                b.size(packing.lanes), b.size(4)});
   Value words =
       PackOp::create(b, getTensorType(shape, b.getI32Type()), rhs,
                      ArrayRef{fragment.k, fragment.n}, product.rhsBits);
@@ -213,11 +215,13 @@ static void packRhs(KernelOp kernel, const Tiling &tiling,
 static bool splitsBetweenRuns(KernelOp kernel, const Tiling &tiling,
                               const Target &target) {
   Product product(kernel);
-  Packing packing(tiling.fragment.k, tiling.fragment.n, target.subgroupSize,
+  MNK fragment = tiling.fragment;
+  Packing packing(fragment.k, fragment.n,
+                  countPackedLanes(fragment.k, fragment.n, target),
                   product.rhsBits);
   return product.batch.empty() && !tiling.inRegisters &&
          product.sizes.k %
-                 (tiling.splitK * packing.runFragments * tiling.fragment.k) ==
+                 (tiling.splitK * packing.runFragments * fragment.k) ==
              0;
 }
 
@@ -303,7 +307,31 @@ struct ExpandSchedulesPass
     for (KernelOp kernel : collect<KernelOp>(module))
       if (std::optional<Tiling> tiling = Tiling::get(kernel))
         prepareOperands(kernel, *tiling, target);
+    checkOtherMatrices();
     foldAndSweep(module);
+  }
+
+  /// Some drivers get even plain matrices wrong, so each kind that no check
+  /// multiplies yet gets one.
+  void checkOtherMatrices() {
+    SmallVector<std::pair<MNK, Type>> used, covered;
+    for (KernelOp kernel : collect<KernelOp>(getOperation())) {
+      Attribute schedule = kernel.getScheduleAttr();
+      auto product = dyn_cast_if_present<MatrixScheduleAttr>(schedule);
+      auto attention =
+          dyn_cast_if_present<MatrixAttentionScheduleAttr>(schedule);
+      if (product || attention)
+        (kernel->getParentOp()->hasAttr(PumiceDialect::kCheckAttr) ? covered
+                                                                   : used)
+            .emplace_back(
+                product ? product.getFragment() : attention.getFragment(),
+                getElementTypeOrSelf(kernel.getAnchor()->getOperand(0)));
+    }
+    for (auto matrix : used)
+      if (!llvm::is_contained(covered, matrix)) {
+        covered.push_back(matrix);
+        addMatrixCheck(getOperation(), matrix.first, matrix.second);
+      }
   }
 
   SmallVector<std::pair<MNK, Type>> checked;

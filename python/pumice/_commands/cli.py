@@ -13,6 +13,7 @@ from pathlib import Path
 
 import _pumice
 from pumice._commands.check.checker import CheckOptions, check
+from pumice._commands.doctor.doctor import examine
 from pumice._commands.inspect.inspector import inspect
 from pumice._commands.tune.samples import build_samples
 from pumice._commands.tune.tuner import TuneOptions, tune
@@ -81,6 +82,11 @@ def _check(arguments: argparse.Namespace) -> int:
         arguments.input, arguments.tolerance, arguments.seed, arguments.calibration
     )
     return 0 if check(arguments.model, _importing(arguments), building, options) else 1
+
+
+def _doctor(arguments: argparse.Namespace) -> int:
+    disabled = [name for names in arguments.disable for name in names.split(",")]
+    return 0 if examine(arguments.device, disabled) else 1
 
 
 def _inspect(arguments: argparse.Namespace) -> None:
@@ -240,6 +246,10 @@ def _make_parser() -> argparse.ArgumentParser:
         help="try at most this many schedules for each kernel (default: %(default)s)",
     )
 
+    doctor = add_command("doctor", _doctor, "examine this machine's Vulkan, for a bug report")
+    _add_device(doctor)
+    _add_list(doctor, "--disable", "FEATURE,...", "treat these features as missing")
+
     importer = add_command("import", _import, "write an ONNX model as .mlir and .safetensors")
     _add_model(importer, "the .mlir file to write; the weights go beside it")
     return parser
@@ -289,8 +299,8 @@ def _add_targets(parser: argparse.ArgumentParser) -> None:
         parser,
         "--target",
         "TARGET",
-        "auto (the default: this machine's device, then portable), desktop, portable, "
-        "a bundled name such as nvidia-h100, or a JSON description",
+        "auto (the default: this machine's device, then portable), desktop, mobile, "
+        "portable, a bundled name such as nvidia-h100, or a JSON description",
     )
     parser.add_argument(
         "--tuning", type=Path, metavar="FILE", help="use the schedules that `pumice tune` found"

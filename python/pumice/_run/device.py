@@ -23,10 +23,12 @@ class DeviceInfo:
     """discrete, integrated, virtual, other or software."""
     lacks: str
     """The first thing that Pumice needs and the device lacks; empty if it is usable."""
+    memory_bytes: int = 0
+    """The largest heap that kernels may use."""
 
     @classmethod
     def of(cls, info: _pumice.DeviceInfo) -> Self:
-        return cls(info.name, info.driver, info.kind, info.lacks)
+        return cls(info.name, info.driver, info.kind, info.lacks, info.memory_bytes)
 
 
 def devices() -> list[DeviceInfo]:

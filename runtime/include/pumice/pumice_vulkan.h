@@ -15,15 +15,16 @@ extern "C" {
 
 typedef struct PumiceVulkanDevice {
   size_t size;
-  /* Created with an apiVersion of 1.3 or later. */
+  /* Created with an apiVersion of 1.2 or later. */
   VkInstance instance;
   VkPhysicalDevice physical_device;
   VkDevice device;
   /* What the device was created with; read only during the call. It must enable
-   * shaderInt64; bufferDeviceAddress, timelineSemaphore and vulkanMemoryModel
-   * in VkPhysicalDeviceVulkan12Features; and subgroupSizeControl,
-   * computeFullSubgroups, synchronization2 and maintenance4 in
-   * VkPhysicalDeviceVulkan13Features. Optional features are used if enabled. */
+   * bufferDeviceAddress, timelineSemaphore and vulkanMemoryModel in
+   * VkPhysicalDeviceVulkan12Features; and subgroupSizeControl,
+   * computeFullSubgroups and synchronization2, in
+   * VkPhysicalDeviceVulkan13Features or through their extensions. Optional
+   * features, shaderInt64 among them, are used if enabled. */
   const VkDeviceCreateInfo *create_info;
   /* A queue that supports compute, and its family. */
   VkQueue queue;

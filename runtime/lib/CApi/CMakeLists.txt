@@ -17,9 +17,15 @@ target_sources(pumice INTERFACE FILE_SET HEADERS BASE_DIRS ${headers} FILES
 set_target_properties(pumice PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
 if(MINGW)
   target_link_options(pumice PRIVATE -static LINKER:--gc-sections)
-elseif(LINUX)
+elseif(APPLE)
+  target_link_options(pumice PRIVATE LINKER:-dead_strip LINKER:-exported_symbol,_pumice_*)
+elseif(LINUX OR ANDROID)
   target_link_options(pumice PRIVATE LINKER:--gc-sections
     LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+endif()
+if(ANDROID)
+  # Some devices have pages of 16 KiB, and refuse a library that is aligned to less.
+  target_link_options(pumice PRIVATE LINKER:-z,max-page-size=16384)
 endif()
 
 include(CMakePackageConfigHelpers)

@@ -11,14 +11,22 @@
 using namespace pumice;
 using Json = nlohmann::ordered_json;
 
-static constexpr uint32_t version = 1;
+/// Version 1 takes the feature int64 for granted, and version 2 does not.
+static constexpr uint32_t latestVersion = 2;
 static constexpr size_t maxDescriptionBytes = size_t{1} << 16;
 
 /// In the order of the enumeration.
-static constexpr std::string_view featureNames[] = {
-    "storage8", "storage16",          "float16",          "float64",
-    "bfloat16", "float_controls",     "subgroup_shuffle", "cooperative_matrix",
-    "int8",     "integer_dot_product"};
+static constexpr std::string_view featureNames[] = {"storage8",
+                                                    "storage16",
+                                                    "float16",
+                                                    "float64",
+                                                    "bfloat16",
+                                                    "float_controls",
+                                                    "subgroup_shuffle",
+                                                    "cooperative_matrix",
+                                                    "int8",
+                                                    "integer_dot_product",
+                                                    "int64"};
 
 std::string_view pumice::featureName(Feature feature) {
   return featureNames[static_cast<size_t>(feature)];
@@ -69,6 +77,7 @@ static void visitFields(Target &target, Visitor &&visit) {
   visit("max_allocation_bytes", target.maxAllocationBytes);
   visit("compute_units", target.computeUnits, 1, 65536);
   visit("max_accumulators", target.maxAccumulators, 1, 1024);
+  visit("registers", target.registers, 0, 1024);
   visit("rates", target.rates);
 }
 
@@ -217,9 +226,10 @@ Result<Target> pumice::parseTarget(std::string_view text) {
   PUMICE_ASSIGN(const Json json, parseJson(text));
   if (!json.is_object())
     return expected("an object", json);
-  if (json.contains("version") && json["version"] != version)
-    return within(Result<Target>(expected(concat(version), json["version"])),
-                  "version");
+  uint32_t version = 1;
+  if (json.contains("version"))
+    PUMICE_TRY(
+        within(read(json["version"], version, 1, latestVersion), "version"));
 
   Target target;
   for (const auto &item : json.items()) {
@@ -232,6 +242,8 @@ Result<Target> pumice::parseTarget(std::string_view text) {
     });
     PUMICE_TRY(within(result, item.key()));
   }
+  if (version == 1)
+    target.features.insert(Feature::Int64);
   PUMICE_TRY(checkConsistency(target));
   return target;
 }
@@ -258,8 +270,8 @@ static void to_json(Json &json, const MatrixLayout &layout) {
 // NOLINTEND(readability-identifier-naming)
 
 std::string pumice::printTarget(const Target &target) {
-  Json json = {{"version", version}};
   Target fields = target;
+  Json json = {{"version", fields.features.erase(Feature::Int64) ? 1 : 2}};
   visitFields(fields, [&](const char *key, const auto &field, auto...) {
     json[key] = field;
   });
@@ -267,5 +279,7 @@ std::string pumice::printTarget(const Target &target) {
   for (const char *key : {"layouts", "rates"})
     if (json[key].empty())
       json.erase(key);
+  if (target.registers == 0)
+    json.erase("registers");
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

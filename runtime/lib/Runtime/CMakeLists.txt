@@ -26,6 +26,7 @@ add_library(PumiceRuntime STATIC
   Ports.cpp
   Queue.cpp
   Replays.cpp
+  Requirements.cpp
   Session.cpp
   Tensor.cpp
   Timing.cpp

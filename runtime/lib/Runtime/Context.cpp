@@ -10,6 +10,10 @@ Context::Context(std::shared_ptr<Instance> instance, PhysicalDevice physical,
                     std::move(options), device},
       memory(std::make_unique<Memory>(*this)) {
   volkLoadDeviceTable(&vk, device);
+  if (!this->physical.info.hasVulkan13) {
+    vk.vkCmdPipelineBarrier2 = vk.vkCmdPipelineBarrier2KHR;
+    vk.vkCmdWriteTimestamp2 = vk.vkCmdWriteTimestamp2KHR;
+  }
 }
 
 Context::~Context() {
@@ -24,8 +28,13 @@ Result<std::shared_ptr<const Context>>
 Context::create(std::shared_ptr<Instance> instance,
                 const PhysicalDevice &physical, const DeviceOptions &options) {
   const Target &offered = physical.info.reported;
-  FeatureChain enabled(offered.has(Feature::CooperativeMatrix),
-                       offered.has(Feature::BFloat16), physical.hasStatistics);
+  Extensions extensions = physical.extensions;
+  if (!offered.has(Feature::CooperativeMatrix))
+    extensions.erase(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
+  if (!offered.has(Feature::BFloat16))
+    extensions.erase(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
+  FeatureChain enabled(extensions, physical.info.hasVulkan13);
+  enabled.deviceScope() = physical.info.hasDeviceScope;
   for (auto [name, value] : enabled.baseline())
     *value = VK_TRUE;
   for (auto [feature, value] : enabled.optional())
@@ -64,10 +73,10 @@ Context::borrow(std::shared_ptr<Instance> instance,
                 const LentDevice &lent) {
   auto context = std::make_shared<Context>(std::move(instance), physical,
                                            options, lent.device);
-  // A device has the functions of the version that its instance asked for.
-  if (!context->vk.vkCmdPipelineBarrier2)
+  if (!context->vk.vkWaitSemaphores || !context->vk.vkCmdPipelineBarrier2)
     return fail(ErrorCode::Unsupported,
-                "the lent instance must have an apiVersion of 1.3 or later");
+                "the lent instance must have an apiVersion of 1.3 or later, or "
+                "of 1.2 with VK_KHR_synchronization2 on its device");
   PUMICE_ASSIGN(context->queue, Queue::create(*context, lent.queue));
   return context;
 }

@@ -17,11 +17,15 @@ Result<std::vector<DeviceInfo>> pumice::listDevices() {
   return findPhysicalDevices(*instance).map(infoOf);
 }
 
+Result<std::string> pumice::findLoaderVersion() {
+  return Instance::findLoaderVersion().map(printVersion);
+}
+
 static Result<PhysicalDevice> choose(const Instance &instance,
                                      const DeviceOptions &options) {
-  PUMICE_ASSIGN(auto devices, findPhysicalDevices(instance));
+  PUMICE_ASSIGN(auto devices,
+                findPhysicalDevices(instance, options.disabledFeatures));
   PUMICE_ASSIGN(size_t index, chooseDevice(infoOf(devices), options.selector));
-  disableFeatures(devices[index].info, options.disabledFeatures);
   return std::move(devices[index]);
 }
 
@@ -48,20 +52,22 @@ Result<Device> Device::open(const DeviceOptions &options) {
 Result<Device> Device::borrow(const LentDevice &lent,
                               const DeviceOptions &options) {
   PUMICE_ASSIGN(auto instance, Instance::borrow(lent.instance));
-  PUMICE_ASSIGN(
-      PhysicalDevice physical,
-      readPhysicalDevice(*instance, lent.physicalDevice, lent.queueFamily));
+  PUMICE_ASSIGN(PhysicalDevice physical,
+                readPhysicalDevice(*instance, lent.physicalDevice,
+                                   options.disabledFeatures, lent.queueFamily));
   PUMICE_TRY(chooseDevice({&physical.info, 1}, ""));
 
-  FeatureChain enabled(/*withMatrices=*/false, /*withBFloat16=*/false,
-                       /*withStatistics=*/false);
+  // A device has the functions of the version that its instance asked for.
+  physical.info.hasVulkan13 &=
+      vkGetDeviceProcAddr(lent.device, "vkCmdPipelineBarrier2") != nullptr;
+  FeatureChain enabled({}, physical.info.hasVulkan13);
   enabled.copyFrom(*lent.createInfo);
   if (const char *missing = enabled.findMissingBaseline())
     return fail(ErrorCode::Unsupported, "the lent device must enable ", missing,
-                ", in VkPhysicalDeviceFeatures or in "
-                "VkPhysicalDeviceVulkan12Features or Vulkan13Features");
+                ", in VkPhysicalDeviceVulkan12Features, Vulkan13Features or "
+                "the structure of its extension");
   disableFeatures(physical.info, enabled.findMissingOptional());
-  disableFeatures(physical.info, options.disabledFeatures);
+  physical.info.hasDeviceScope = enabled.deviceScope();
   physical.hasStatistics = false;
   return Context::borrow(instance, physical, options, lent).map(announce);
 }

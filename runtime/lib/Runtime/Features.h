@@ -6,10 +6,13 @@
 
 namespace pumice {
 
+using Extensions = std::set<std::string>;
+
 /// Vulkan's feature structures, chained, for both asking and enabling.
 class FeatureChain {
 public:
-  FeatureChain(bool withMatrices, bool withBFloat16, bool withStatistics);
+  /// Chains the structures that a device with these extensions knows.
+  FeatureChain(const Extensions &offered, bool hasVulkan13);
   FeatureChain(const FeatureChain &) = delete;
   FeatureChain &operator=(const FeatureChain &) = delete;
 
@@ -21,6 +24,9 @@ public:
   std::vector<Flag> baseline();
   /// The flags behind each feature that has to be enabled.
   std::vector<std::pair<Feature, VkBool32 *>> optional();
+
+  /// What the atomics of custom shaders need.
+  VkBool32 &deviceScope() { return v12.vulkanMemoryModelDeviceScope; }
 
   /// Takes the flags that a device was created with.
   void copyFrom(const VkDeviceCreateInfo &info);
@@ -37,8 +43,12 @@ private:
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
   VkPhysicalDeviceVulkan12Features v12{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
-  VkPhysicalDeviceVulkan13Features v13{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES};
+  VkPhysicalDeviceSubgroupSizeControlFeatures subgroups{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES};
+  VkPhysicalDeviceSynchronization2Features barriers{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SYNCHRONIZATION_2_FEATURES};
+  VkPhysicalDeviceShaderIntegerDotProductFeatures dotProduct{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES};
   VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
   VkPhysicalDeviceShaderBfloat16FeaturesKHR bfloat16{

@@ -1,5 +1,6 @@
 #include "Instance.h"
 
+#include <algorithm>
 #include <atomic>
 
 using namespace pumice;
@@ -20,7 +21,7 @@ Result<> pumice::checkResult(VkResult result, const char *call) {
                 "release some devices, modules, sessions or tensors");
     PUMICE_CASE(VK_ERROR_DEVICE_LOST, DeviceLost, lostDeviceAdvice);
     PUMICE_CASE(VK_ERROR_INCOMPATIBLE_DRIVER, NoDevice,
-                "install a Vulkan 1.3 driver");
+                "install a driver for Vulkan 1.2 or later");
     PUMICE_CASE(VK_ERROR_LAYER_NOT_PRESENT, Validation,
                 "install VK_LAYER_KHRONOS_validation");
     PUMICE_CASE(VK_ERROR_EXTENSION_NOT_PRESENT, Unsupported, update);
@@ -39,8 +40,31 @@ static Result<> openLoader() {
   static const VkResult loader = volkInitialize();
   if (loader != VK_SUCCESS)
     return fail(ErrorCode::NoDevice, "the Vulkan loader was not found; install "
-                                     "it and a Vulkan 1.3 driver");
+                                     "it and a driver for Vulkan 1.2 or later");
   return {};
+}
+
+std::string pumice::printVersion(uint32_t version) {
+  return concat(VK_API_VERSION_MAJOR(version), '.',
+                VK_API_VERSION_MINOR(version), '.',
+                VK_API_VERSION_PATCH(version));
+}
+
+Result<uint32_t> Instance::findLoaderVersion() {
+  return openLoader().map(volkGetInstanceVersion);
+}
+
+/// Whether the loader hides layered drivers, such as MoltenVK, unless asked.
+static Result<bool> hidesLayeredDrivers() {
+  auto list = [](uint32_t *count, VkExtensionProperties *items) {
+    return vkEnumerateInstanceExtensionProperties(nullptr, count, items);
+  };
+  PUMICE_ASSIGN(auto all, enumerate<VkExtensionProperties>(
+                              "vkEnumerateInstanceExtensionProperties", list));
+  return std::ranges::any_of(all, [](const VkExtensionProperties &extension) {
+    return std::string_view(extension.extensionName) ==
+           VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+  });
 }
 
 Result<std::shared_ptr<Instance>> Instance::borrow(VkInstance handle) {
@@ -61,10 +85,14 @@ Result<std::shared_ptr<Instance>> Instance::create(bool validate) {
   VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                             .pApplicationInfo = &application};
 
+  std::vector<const char *> extensions;
+  PUMICE_ASSIGN(bool mustAsk, hidesLayeredDrivers());
+  if (mustAsk) {
+    info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+    extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
+  }
+
   const char *layer = "VK_LAYER_KHRONOS_validation";
-  // Loaders as recent as Debian 12's refuse VK_EXT_layer_settings.
-  const char *extensions[] = {VK_EXT_DEBUG_UTILS_EXTENSION_NAME,
-                              VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME};
   const auto hazards =
       VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT;
   // The layer's cache is one file, which concurrent processes would race on.
@@ -79,9 +107,13 @@ Result<std::shared_ptr<Instance>> Instance::create(bool validate) {
     chain(info, features);
     info.enabledLayerCount = 1;
     info.ppEnabledLayerNames = &layer;
-    info.enabledExtensionCount = std::size(extensions);
-    info.ppEnabledExtensionNames = extensions;
+    // Loaders as recent as Debian 12's refuse VK_EXT_layer_settings.
+    extensions.insert(extensions.end(),
+                      {VK_EXT_DEBUG_UTILS_EXTENSION_NAME,
+                       VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME});
   }
+  info.enabledExtensionCount = extensions.size();
+  info.ppEnabledExtensionNames = extensions.data();
 
   VkInstance handle = VK_NULL_HANDLE;
   PUMICE_TRY(checkResult(vkCreateInstance(&info, nullptr, &handle),

@@ -20,6 +20,9 @@ inline constexpr const char *lostDeviceAdvice =
 /// Turns a failed result into an error that names the call.
 Result<> checkResult(VkResult result, const char *call);
 
+/// As in "1.3.280".
+std::string printVersion(uint32_t version);
+
 /// Lists things by Vulkan's two calls: `query(count, items)`.
 template <typename T, typename Query>
 Result<std::vector<T>> enumerate(const char *call, Query query, T blank = {}) {
@@ -41,6 +44,7 @@ void chain(Head &head, Link &link) {
 /// Owns a VkInstance, and collects what the validation layer says about it.
 class Instance {
 public:
+  static Result<uint32_t> findLoaderVersion();
   static Result<std::shared_ptr<Instance>> create(bool validate);
   /// An application's instance, which is not destroyed.
   static Result<std::shared_ptr<Instance>> borrow(VkInstance handle);

@@ -120,7 +120,8 @@ static Result<> runCheck(LoadedProgram &loaded,
       runOnce(loaded, {&plan, 1}, {.inputs = inputs, .outputs = outputs}));
   PUMICE_ASSIGN(auto answers, readRegions(context, outputs));
   for (size_t i = 0; i < answers.size(); ++i) {
-    if (loaded.options.failChecks && !answers[i].empty())
+    if (loaded.options.failChecks && !answers[i].empty() &&
+        !check.name.starts_with(plainMatrixCheck))
       answers[i].front() ^= std::byte{1};
     if (!std::ranges::equal(answers[i], bytesOf(check.outputs[i])))
       return fail(ErrorCode::Unsupported, "the device gave the wrong answer");

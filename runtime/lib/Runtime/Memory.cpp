@@ -3,6 +3,8 @@
 #include "ArenaAllocator.h"
 #include "FreeRanges.h"
 
+#include <numeric>
+
 using namespace pumice;
 
 static constexpr uint64_t minSlabBytes = uint64_t{4} << 20;
@@ -10,13 +12,16 @@ static constexpr uint64_t maxIdleBytes = uint64_t{256} << 20;
 
 /// One allocation, and a buffer that covers it.
 struct Memory::Block {
-  explicit Block(std::atomic<uint64_t> &allocated) : allocated(allocated) {}
-  ~Block() { allocated -= counted; }
+  explicit Block(HeapBytes &allocated) : allocated(allocated) {}
+  ~Block() { allocated[heap] -= counted; }
 
   Result<> create(const VulkanContext &context, MemoryUse use, uint64_t bytes);
   Result<> allocate(const VulkanContext &context, MemoryUse use);
+  Result<> allocateAs(const VulkanContext &context, MemoryUse use,
+                      uint32_t type, uint64_t bytes);
 
-  std::atomic<uint64_t> &allocated;
+  HeapBytes &allocated;
+  uint32_t heap = 0;
   uint64_t counted = 0;
   Owned<VkDeviceMemory> memory;
   Owned<VkBuffer> buffer;
@@ -33,32 +38,47 @@ Result<> Memory::Block::allocate(const VulkanContext &context, MemoryUse use) {
   VkMemoryRequirements needs;
   context.vk.vkGetBufferMemoryRequirements(context.device, buffer.get(),
                                            &needs);
-  std::span types = context.physical.memoryTypes;
-  std::optional<uint32_t> type =
-      chooseMemoryType(types, needs.memoryTypeBits, use);
-  if (!type)
-    return fail(ErrorCode::Unsupported, "the device has no suitable memory");
+  std::optional<Error> first;
+  for (uint32_t type :
+       rankMemoryTypes(context.physical.memoryTypes, needs.memoryTypeBits, use,
+                       context.physical.info.kind)) {
+    Result<> result = allocateAs(context, use, type, needs.size);
+    if (result)
+      return PUMICE_VK(context, vkBindBufferMemory, context.device,
+                       buffer.get(), memory.get(), 0);
+    if (result.error().code != ErrorCode::OutOfMemory)
+      return result;
+    first = first.value_or(result.error());
+  }
+  return first ? Failure(*first)
+               : fail(ErrorCode::Unsupported,
+                      "the device has no suitable memory");
+}
+
+Result<> Memory::Block::allocateAs(const VulkanContext &context, MemoryUse use,
+                                   uint32_t type, uint64_t bytes) {
+  const MemoryType &chosen = context.physical.memoryTypes[type];
   // Refuse now, since some drivers overcommit and then fail less clearly.
-  if (allocated + needs.size > types[*type].heapBytes)
-    return fail(ErrorCode::OutOfMemory, "at least ", allocated + needs.size,
-                " bytes are needed, and the device has ",
-                types[*type].heapBytes, "; ", outOfMemoryAdvice);
+  if (uint64_t total = allocated[chosen.heap] + bytes; total > chosen.heapBytes)
+    return fail(ErrorCode::OutOfMemory, "at least ", total,
+                " bytes are needed, and the device has ", chosen.heapBytes,
+                "; ", outOfMemoryAdvice);
 
   VkMemoryAllocateFlagsInfo flags{
       .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
       .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
   VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                            .allocationSize = needs.size,
-                            .memoryTypeIndex = *type};
+                            .allocationSize = bytes,
+                            .memoryTypeIndex = type};
   if (use == MemoryUse::Kernels)
     chain(info, flags);
   PUMICE_ASSIGN(memory, within(context.own("vkAllocateMemory",
                                            context.vk.vkAllocateMemory,
                                            context.vk.vkFreeMemory, &info),
-                               "allocating ", needs.size, " bytes"));
-  allocated += counted = needs.size;
-  return PUMICE_VK(context, vkBindBufferMemory, context.device, buffer.get(),
-                   memory.get(), 0);
+                               "allocating ", bytes, " bytes"));
+  heap = chosen.heap;
+  allocated[heap] += counted = bytes;
+  return {};
 }
 
 Result<> Memory::Block::create(const VulkanContext &context, MemoryUse use,
@@ -172,6 +192,10 @@ void Memory::trim() {
 }
 
 MemoryUsage Memory::usage() const {
-  return {.device = allocated[static_cast<size_t>(MemoryUse::Kernels)],
-          .host = allocated[static_cast<size_t>(MemoryUse::Staging)]};
+  auto total = [&](MemoryUse use) {
+    const HeapBytes &heaps = allocated[static_cast<size_t>(use)];
+    return std::accumulate(heaps.begin(), heaps.end(), uint64_t{0});
+  };
+  return {.device = total(MemoryUse::Kernels),
+          .host = total(MemoryUse::Staging)};
 }

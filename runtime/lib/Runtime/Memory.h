@@ -44,6 +44,7 @@ public:
   MemoryUsage usage() const;
 
 private:
+  using HeapBytes = std::array<std::atomic<uint64_t>, VK_MAX_MEMORY_HEAPS>;
   struct Block;
   struct Slab;
 
@@ -54,8 +55,8 @@ private:
 
   const VulkanContext &context;
   std::mutex mutex;
-  /// By MemoryUse.
-  std::array<std::atomic<uint64_t>, 2> allocated{};
+  /// Bytes by MemoryUse, and then by heap.
+  std::array<HeapBytes, 2> allocated{};
   /// The latest to fall idle comes first, and is the last to be freed.
   std::list<Slab> slabs;
 };

@@ -21,9 +21,11 @@ chooseProgram(const DeviceInfo &device, const format::ModuleT &module,
     if (only.value_or(i) != i)
       continue;
     Result<T> result =
-        checkRequirements(device, *programs[i]->requirements).and_then([&] {
-          return attempt(i);
-        });
+        checkRequirements(device, *programs[i])
+            .and_then([&] {
+              return only ? Result<>() : checkPreference(device, module, i);
+            })
+            .and_then([&] { return attempt(i); });
     if (result)
       return result;
     const Error &error = result.error();
@@ -47,6 +49,23 @@ Result<MemoryCost> pumice::estimateMemory(const DeviceInfo &device,
   return chooseProgram<MemoryCost>(
       device, *header, options.program, skipped, [&](size_t i) {
         return measureProgram(*header, i, options.initBatchBytes);
+      });
+}
+
+Result<BuiltProgram> pumice::buildProgram(const Device &device,
+                                          const ModuleFile &file,
+                                          ModuleOptions options) {
+  PUMICE_ASSIGN(auto header, narrowBounds(file.shareHeader(), options.bounds));
+  options.statistics = true;
+  std::vector<PassedOver> skipped;
+  return chooseProgram<BuiltProgram>(
+      device.info(), *header, options.program, skipped,
+      [&](size_t i) -> Result<BuiltProgram> {
+        const format::ProgramT &program = *header->programs[i];
+        PUMICE_TRY(checkCapabilities(program));
+        Pipelines pipelines;
+        PUMICE_TRY(pipelines.build(*device.context(), program, options));
+        return BuiltProgram{i, skipped, std::move(pipelines.statistics)};
       });
 }
 

@@ -1,11 +1,8 @@
 #include "PhysicalDevice.h"
 
-#include "Features.h"
-
 #include <algorithm>
 
 using namespace pumice;
-using Extensions = std::set<std::string>;
 
 /// Asks for one structure of properties.
 template <typename Properties>
@@ -67,14 +64,12 @@ static Result<Extensions> readExtensions(const PhysicalDevice &device) {
   return names;
 }
 
-static void readFeatures(PhysicalDevice &device, const Extensions &extensions) {
-  FeatureChain features(
-      extensions.contains(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME),
-      extensions.contains(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME),
-      /*withStatistics=*/false);
+static void readFeatures(PhysicalDevice &device) {
+  FeatureChain features(device.extensions, device.info.hasVulkan13);
   vkGetPhysicalDeviceFeatures2(device.handle, &features.head);
   if (const char *missing = features.findMissingBaseline())
     device.info.lacks = missing;
+  device.info.hasDeviceScope = features.deviceScope();
   std::set<Feature> missing = features.findMissingOptional();
   for (auto [feature, value] : features.optional())
     if (!missing.contains(feature))
@@ -87,16 +82,9 @@ static void readLimits(PhysicalDevice &device,
       device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES);
   auto v12 = query<VkPhysicalDeviceVulkan12Properties>(
       device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES);
-  auto v13 = query<VkPhysicalDeviceVulkan13Properties>(
-      device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES);
 
   DeviceInfo &info = device.info;
   info.driver = concat(v12.driverName, ' ', v12.driverInfo);
-  if (v13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) {
-    info.minSubgroupSize = v13.minSubgroupSize;
-    info.maxSubgroupSize = v13.maxSubgroupSize;
-    info.maxSubgroupsPerWorkgroup = v13.maxComputeWorkgroupSubgroups;
-  }
   device.secondsPerTick = limits.timestampPeriod * 1e-9;
 
   Target &target = info.reported;
@@ -107,8 +95,17 @@ static void readLimits(PhysicalDevice &device,
   target.pushConstantBytes =
       std::min(limits.maxPushConstantsSize, maxPushConstantBytes);
   target.maxWorkgroups = std::to_array(limits.maxComputeWorkGroupCount);
-  target.maxAllocationBytes =
-      std::min(v11.maxMemoryAllocationSize, v13.maxBufferSize);
+  target.maxAllocationBytes = v11.maxMemoryAllocationSize;
+  if (info.hasVulkan13 ||
+      device.extensions.contains(VK_KHR_MAINTENANCE_4_EXTENSION_NAME))
+    target.maxAllocationBytes = std::min<uint64_t>(
+        target.maxAllocationBytes,
+        query<VkPhysicalDeviceMaintenance4Properties>(
+            device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES)
+            .maxBufferSize);
+  // Without this, a conversion to f16 may truncate.
+  if (!v12.shaderRoundingModeRTEFloat16)
+    target.features.erase(Feature::Float16);
   if (v12.shaderSignedZeroInfNanPreserveFloat32)
     target.features.insert(Feature::FloatControls);
   if ((v11.subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
@@ -116,8 +113,20 @@ static void readLimits(PhysicalDevice &device,
     target.features.insert(Feature::SubgroupShuffle);
 }
 
-static uint32_t countComputeUnits(const PhysicalDevice &device,
-                                  const Extensions &extensions) {
+static void readSubgroupSizes(PhysicalDevice &device) {
+  auto sizes = query<VkPhysicalDeviceSubgroupSizeControlProperties>(
+      device,
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES);
+  DeviceInfo &info = device.info;
+  info.minSubgroupSize = sizes.minSubgroupSize;
+  info.maxSubgroupSize = sizes.maxSubgroupSize;
+  info.canPinSubgroups =
+      sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT;
+  info.maxSubgroupsPerWorkgroup = sizes.maxComputeWorkgroupSubgroups;
+}
+
+static uint32_t countComputeUnits(const PhysicalDevice &device) {
+  const Extensions &extensions = device.extensions;
   if (extensions.contains(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME))
     return query<VkPhysicalDeviceShaderSMBuiltinsPropertiesNV>(
                device,
@@ -171,14 +180,18 @@ static void readMemoryTypes(PhysicalDevice &device) {
   for (auto [flags, heap] :
        std::span(memory.memoryTypes, memory.memoryTypeCount)) {
     // Types with any other property need features that are not enabled.
-    if (flags & ~ordinary)
-      flags = 0;
     device.memoryTypes.push_back(
-        {.deviceLocal = (flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) != 0,
+        {.usable = (flags & ~ordinary) == 0,
+         .deviceLocal = (flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) != 0,
          .hostCoherent = (flags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT) != 0,
          .hostCached = (flags & VK_MEMORY_PROPERTY_HOST_CACHED_BIT) != 0,
+         .heap = heap,
          .heapBytes = memory.memoryHeaps[heap].size});
   }
+  for (uint32_t type : rankMemoryTypes(device.memoryTypes, UINT32_MAX,
+                                       MemoryUse::Kernels, device.info.kind))
+    device.info.memoryBytes =
+        std::max(device.info.memoryBytes, device.memoryTypes[type].heapBytes);
 }
 
 static void findComputeQueue(PhysicalDevice &device,
@@ -207,6 +220,7 @@ static void findComputeQueue(PhysicalDevice &device,
 
 Result<PhysicalDevice>
 pumice::readPhysicalDevice(const Instance &instance, VkPhysicalDevice handle,
+                           const std::set<Feature> &disabled,
                            std::optional<uint32_t> queueFamily) {
   PhysicalDevice device{handle};
   VkPhysicalDeviceProperties properties;
@@ -215,20 +229,26 @@ pumice::readPhysicalDevice(const Instance &instance, VkPhysicalDevice handle,
   device.info.kind = kindOf(properties.deviceType);
   device.info.vendor = properties.vendorID;
   device.cacheIdentity = std::to_array(properties.pipelineCacheUUID);
-  if (properties.apiVersion < VK_API_VERSION_1_3) {
-    device.info.lacks = "Vulkan 1.3";
+  device.info.vulkanVersion = printVersion(properties.apiVersion);
+  device.info.hasVulkan13 = properties.apiVersion >= VK_API_VERSION_1_3;
+  if (properties.apiVersion < VK_API_VERSION_1_2) {
+    device.info.lacks = "Vulkan 1.2";
     return device;
   }
 
-  PUMICE_ASSIGN(Extensions extensions, readExtensions(device));
-  readFeatures(device, extensions);
+  PUMICE_ASSIGN(device.extensions, readExtensions(device));
+  readFeatures(device);
+  if (!device.info.lacks.empty())
+    return device;
   // A device with this extension must have its one feature.
-  device.hasStatistics =
-      extensions.contains(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
+  device.hasStatistics = device.extensions.contains(
+      VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
   readLimits(device, properties.limits);
+  readSubgroupSizes(device);
   readMemoryTypes(device);
   findComputeQueue(device, queueFamily);
-  device.info.reported.computeUnits = countComputeUnits(device, extensions);
+  device.info.reported.computeUnits = countComputeUnits(device);
+  disableFeatures(device.info, disabled);
   if (device.info.reported.has(Feature::CooperativeMatrix))
     PUMICE_TRY(readMatrices(instance, device));
   disableFeatures(device.info, findBrokenFeatures(device.info));
@@ -236,7 +256,8 @@ pumice::readPhysicalDevice(const Instance &instance, VkPhysicalDevice handle,
 }
 
 Result<std::vector<PhysicalDevice>>
-pumice::findPhysicalDevices(const Instance &instance) {
+pumice::findPhysicalDevices(const Instance &instance,
+                            const std::set<Feature> &disabled) {
   auto list = [&](uint32_t *count, VkPhysicalDevice *items) {
     VkResult result = vkEnumeratePhysicalDevices(instance.get(), count, items);
     if (result != VK_ERROR_INITIALIZATION_FAILED)
@@ -249,7 +270,8 @@ pumice::findPhysicalDevices(const Instance &instance) {
                                   "vkEnumeratePhysicalDevices", list));
   std::vector<PhysicalDevice> devices;
   for (VkPhysicalDevice handle : handles) {
-    PUMICE_ASSIGN(devices.emplace_back(), readPhysicalDevice(instance, handle));
+    PUMICE_ASSIGN(devices.emplace_back(),
+                  readPhysicalDevice(instance, handle, disabled));
   }
   return devices;
 }

@@ -1,7 +1,7 @@
 #ifndef PUMICE_RUNTIME_PHYSICALDEVICE_H
 #define PUMICE_RUNTIME_PHYSICALDEVICE_H
 
-#include "Instance.h"
+#include "Features.h"
 #include "Policy.h"
 
 namespace pumice {
@@ -13,6 +13,7 @@ inline constexpr uint32_t maxPushConstantBytes = 4096;
 struct PhysicalDevice {
   VkPhysicalDevice handle = VK_NULL_HANDLE;
   DeviceInfo info;
+  Extensions extensions;
   std::vector<MemoryType> memoryTypes;
   uint32_t queueFamily = 0;
   /// 0 if the queue has no timestamps.
@@ -23,13 +24,16 @@ struct PhysicalDevice {
   std::array<uint8_t, VK_UUID_SIZE> cacheIdentity{};
 };
 
+/// Asks nothing about `disabled` features, as the driver may fail at that too.
 /// Chooses a family of queues, unless one is given.
 Result<PhysicalDevice>
 readPhysicalDevice(const Instance &instance, VkPhysicalDevice handle,
+                   const std::set<Feature> &disabled,
                    std::optional<uint32_t> queueFamily = {});
 
 Result<std::vector<PhysicalDevice>>
-findPhysicalDevices(const Instance &instance);
+findPhysicalDevices(const Instance &instance,
+                    const std::set<Feature> &disabled = {});
 
 } // namespace pumice
 

@@ -31,11 +31,11 @@ static Result<Owned<VkPipeline>> buildPipeline(const Context &context,
       .sType =
           VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
       .requiredSubgroupSize = kernel.subgroup_size};
-  if (kernel.subgroup_size) {
-    chain(info.stage, pin);
+  if (kernel.subgroup_size)
     info.stage.flags =
         VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
-  }
+  if (kernel.subgroup_size && context.physical.info.canPinSubgroups)
+    chain(info.stage, pin);
   return context.own("vkCreateComputePipelines",
                      context.vk.vkCreateComputePipelines,
                      context.vk.vkDestroyPipeline, cache, 1U, &info);
@@ -102,6 +102,9 @@ Result<> Pipelines::build(const Context &context,
     });
     for (size_t position = 0; position < order.size(); ++position) {
       size_t i = order[position];
+      // A driver whose compiler gives up on one program may manage the next.
+      if (!built[position] && built[position].error().code == ErrorCode::Vulkan)
+        return fail(ErrorCode::Unsupported, built[position].error().message);
       PUMICE_ASSIGN(pipelines[i], std::move(built[position]));
       // A driver that declines to give figures can still run the kernel.
       if (capture)

@@ -1,11 +1,8 @@
 #include "Policy.h"
 
-#include "pumice/Format/ElementType.h"
-
 #include <algorithm>
 #include <bit>
 #include <charconv>
-#include <map>
 #include <utility>
 
 using namespace pumice;
@@ -30,50 +27,75 @@ static std::string slug(std::string_view name) {
   return result;
 }
 
-static bool canPin(const DeviceInfo &device, uint32_t subgroupSize) {
-  return std::has_single_bit(subgroupSize) &&
-         subgroupSize >= device.minSubgroupSize &&
-         subgroupSize <= device.maxSubgroupSize;
+bool pumice::offersSubgroups(const DeviceInfo &device, uint32_t size) {
+  if (!std::has_single_bit(size))
+    return false;
+  return device.canPinSubgroups
+             ? size >= device.minSubgroupSize && size <= device.maxSubgroupSize
+             : size == device.reported.subgroupSize;
 }
 
-static uint32_t maxInvocations(const DeviceInfo &device,
-                               uint32_t subgroupSize) {
-  if (subgroupSize == 0)
+uint32_t pumice::countMaxInvocations(const DeviceInfo &device,
+                                     uint32_t subgroupSize) {
+  if (subgroupSize == 0 || !device.canPinSubgroups)
     return device.reported.maxInvocations;
   return std::min<uint64_t>(device.reported.maxInvocations,
                             uint64_t{device.maxSubgroupsPerWorkgroup} *
                                 subgroupSize);
 }
 
+/// Vulkan does not say how many registers a device has, so its maker must.
+static void describeRegisters(const DeviceInfo &device, Target &target) {
+  constexpr uint32_t amd = 0x1002, arm = 0x13b5, broadcom = 0x14e4,
+                     intel = 0x8086, nvidia = 0x10de, qualcomm = 0x5143;
+  auto allow = [&](uint32_t registers, uint32_t accumulators) {
+    target.registers = registers;
+    target.maxAccumulators = accumulators;
+  };
+  // Their subgroups have one set of registers, however many lanes share it.
+  if ((device.vendor == intel || device.vendor == qualcomm) &&
+      device.canPinSubgroups)
+    target.subgroupSize = device.minSubgroupSize;
+
+  if (device.isSoftware())
+    allow(0, 32); // It compiles unrolled code slowly.
+  else if (device.vendor == nvidia && !device.driver.starts_with("NVK"))
+    allow(0, 128); // The cost model was fitted to what its spills cost.
+  else if (device.vendor == nvidia)
+    allow(255, 64);
+  else if (device.vendor == amd)
+    allow(256, 64);
+  else if (device.vendor == arm || device.vendor == broadcom)
+    allow(64, 16);
+  else
+    allow(128, 32);
+}
+
 Target pumice::describeTarget(const DeviceInfo &device) {
-  constexpr uint32_t nvidia = 0x10de;
   Target target = device.reported;
   target.name = slug(device.name);
-  if (!canPin(device, target.subgroupSize)) {
+  describeRegisters(device, target);
+  if (!offersSubgroups(device, target.subgroupSize)) {
     target.subgroupSize = 0;
     target.features.erase(Feature::SubgroupShuffle);
     target.features.erase(Feature::CooperativeMatrix);
     target.features.erase(Feature::BFloat16);
     target.matrices.clear();
   }
-  target.maxInvocations = maxInvocations(device, target.subgroupSize);
-  if (device.isSoftware()) {
-    // Keep tiles small: a software driver compiles unrolled code slowly.
+  target.maxInvocations = countMaxInvocations(device, target.subgroupSize);
+  if (device.isSoftware())
     target.computeUnits = 4;
-    target.maxAccumulators = 32;
-    return target;
-  }
-  if (target.computeUnits == 0)
+  else if (target.computeUnits == 0)
     target.computeUnits = Target().computeUnits;
-  target.maxAccumulators = device.vendor == nvidia ? 128 : 64;
   return target;
 }
 
 Result<size_t> pumice::chooseDevice(std::span<const DeviceInfo> devices,
                                     std::string_view selector) {
   if (devices.empty())
-    return fail(ErrorCode::NoDevice,
-                "no Vulkan device was found; install a Vulkan 1.3 driver");
+    return fail(
+        ErrorCode::NoDevice,
+        "no Vulkan device was found; install a driver for Vulkan 1.2 or later");
   int64_t index = INT64_MAX;
   const char *begin = selector.data(), *end = begin + selector.size();
   // A large number is part of a name, as in "RTX 4090".
@@ -112,6 +134,9 @@ void pumice::disableFeatures(DeviceInfo &device,
     target.features.erase(feature);
   if (!target.has(Feature::CooperativeMatrix))
     target.features.erase(Feature::BFloat16);
+  // Kernels take an f64 apart as a 64-bit integer.
+  if (!target.has(Feature::Int64))
+    target.features.erase(Feature::Float64);
   std::erase_if(target.matrices, [&](const MatrixShape &shape) {
     auto lacks = [&](const char *type, Feature feature) {
       return (shape.operand == type || shape.accumulator == type) &&
@@ -131,76 +156,6 @@ std::set<Feature> pumice::findBrokenFeatures(const DeviceInfo &device) {
   return {};
 }
 
-static Result<> checkLimit(const char *what, uint32_t needed, uint32_t limit) {
-  if (needed > limit)
-    return fail(ErrorCode::Unsupported, "needs ", needed, ' ', what,
-                "; the device allows ", limit);
-  return {};
-}
-
-Result<> pumice::checkRequirements(const DeviceInfo &device,
-                                   const format::RequirementsT &requirements) {
-  const Target &offered = device.reported;
-  for (const std::string &name : requirements.features)
-    if (auto feature = parseFeature(name); !feature || !offered.has(*feature))
-      return fail(ErrorCode::Unsupported, "needs the feature ", name);
-  for (const auto &matrix : requirements.matrices) {
-    MatrixShape shape{matrix->m, matrix->n, matrix->k,
-                      std::string(elementTypeName(matrix->operand)),
-                      std::string(elementTypeName(matrix->accumulator))};
-    if (std::ranges::count(offered.matrices, shape) == 0)
-      return fail(ErrorCode::Unsupported, "needs ", shape.m, 'x', shape.n, 'x',
-                  shape.k, " cooperative matrices of ", shape.operand, " into ",
-                  shape.accumulator);
-  }
-  uint32_t subgroupSize = requirements.subgroup_size;
-  if (subgroupSize && !canPin(device, subgroupSize))
-    return fail(ErrorCode::Unsupported, "needs subgroups of ", subgroupSize);
-
-  PUMICE_TRY(checkLimit("invocations in a workgroup", requirements.invocations,
-                        maxInvocations(device, subgroupSize)));
-  PUMICE_TRY(checkLimit("bytes of shared memory",
-                        requirements.shared_memory_bytes,
-                        offered.sharedMemoryBytes));
-  PUMICE_TRY(checkLimit("bytes of push constants",
-                        requirements.push_constant_bytes,
-                        offered.pushConstantBytes));
-  for (size_t axis = 0; axis < 3; ++axis)
-    PUMICE_TRY(checkLimit("workgroups on an axis",
-                          requirements.workgroups[axis],
-                          offered.maxWorkgroups[axis]));
-  return {};
-}
-
-Result<> pumice::checkCapabilities(const format::ProgramT &program) {
-  constexpr size_t headerWords = 5;
-  constexpr uint32_t opCapability = 2 << 16 | 17;
-  static const std::map<uint32_t, Feature> capabilities = {
-      {9, Feature::Float16},
-      {10, Feature::Float64},
-      {39, Feature::Int8},
-      {6018, Feature::IntegerDotProduct},
-      {6019, Feature::IntegerDotProduct},
-      {4433, Feature::Storage16},
-      {4448, Feature::Storage8},
-      {5116, Feature::BFloat16},
-      {6022, Feature::CooperativeMatrix}};
-  for (const auto &kernel : program.kernels) {
-    const std::vector<uint32_t> &words = kernel->spirv;
-    for (size_t i = headerWords;
-         i + 1 < words.size() && words[i] == opCapability; i += 2) {
-      auto found = capabilities.find(words[i + 1]);
-      if (found != capabilities.end() &&
-          std::ranges::count(program.requirements->features,
-                             featureName(found->second)) == 0)
-        return fail(ErrorCode::InvalidModule, "kernel '", kernel->name,
-                    "' uses the feature ", featureName(found->second),
-                    ", which its program does not require");
-    }
-  }
-  return {};
-}
-
 std::optional<uint32_t>
 pumice::chooseQueueFamily(std::span<const QueueFamily> families,
                           std::optional<uint32_t> only) {
@@ -216,23 +171,36 @@ pumice::chooseQueueFamily(std::span<const QueueFamily> families,
   return best;
 }
 
-std::optional<uint32_t>
-pumice::chooseMemoryType(std::span<const MemoryType> types, uint32_t allowed,
-                         MemoryUse use) {
+std::vector<uint32_t> pumice::rankMemoryTypes(std::span<const MemoryType> types,
+                                              uint32_t allowed, MemoryUse use,
+                                              DeviceKind kind) {
   bool staging = use == MemoryUse::Staging;
+  // An integrated GPU reaches all memory at about one speed, and its own heap
+  // may be tiny. Across a bus, running out is better than crawling.
+  auto suits = [&](const MemoryType &type) {
+    return type.usable &&
+           (staging ? type.hostCoherent
+                    : type.deviceLocal || kind == DeviceKind::Integrated);
+  };
   // The host reads uncached memory slowly, and memory that is both mappable
   // and device-local is often a small window.
-  auto score = [&](const MemoryType &type) {
+  auto score = [&](uint32_t i) {
+    const MemoryType &type = types[i];
     return staging ? std::tuple(type.hostCached, !type.deviceLocal, uint64_t{0})
-                   : std::tuple(true, !type.hostCoherent, type.heapBytes);
+                   : std::tuple(type.deviceLocal, !type.hostCoherent,
+                                type.heapBytes);
   };
-  std::optional<uint32_t> best;
+  std::vector<uint32_t> ranked;
   for (uint32_t i = 0; i < types.size(); ++i)
-    if ((allowed >> i & 1) &&
-        (staging ? types[i].hostCoherent : types[i].deviceLocal) &&
-        (!best || score(types[i]) > score(types[*best])))
-      best = i;
-  return best;
+    if ((allowed >> i & 1) && suits(types[i]))
+      ranked.push_back(i);
+  std::ranges::sort(ranked, [&](uint32_t a, uint32_t b) {
+    return std::pair(score(a), b) > std::pair(score(b), a);
+  });
+  std::set<uint32_t> heaps;
+  std::erase_if(
+      ranked, [&](uint32_t i) { return !heaps.insert(types[i].heap).second; });
+  return ranked;
 }
 
 uint64_t pumice::elapsedTicks(uint64_t start, uint64_t end,

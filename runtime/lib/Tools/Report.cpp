@@ -2,6 +2,7 @@
 
 #include "Json.h"
 
+#include <algorithm>
 #include <iomanip>
 
 using namespace pumice;
@@ -62,6 +63,41 @@ std::string pumice::printReport(const DeviceInfo &device, const Module &module,
          {"cached", load.pipelinesWereCached}}},
        {"resident_bytes", module.residentBytes()},
        {"runs", entries}});
+}
+
+/// The sum of the figures that go by these names; "-" if there is none.
+static std::string addUp(const KernelStatistics &figures,
+                         std::initializer_list<std::string_view> names) {
+  std::optional<uint64_t> sum;
+  for (const auto &[name, value] : figures)
+    if (std::ranges::count(names, name) > 0)
+      sum = sum.value_or(0) + value;
+  return sum ? concat(*sum) : "-";
+}
+
+std::string pumice::printBuild(const format::ProgramT &program,
+                               const BuiltProgram &built, bool everyFigure) {
+  std::ostringstream out;
+  out << "program " << built.index << ": " << escape(program.name)
+      << "\nregisters  spills  kernel\n";
+  for (size_t i = 0; i < program.kernels.size(); ++i) {
+    // Each driver has names of its own. These are AMD's, Intel's, Apple's and
+    // Adreno's in Mesa, NVK's, and NVIDIA's.
+    const KernelStatistics &figures = built.statistics[i];
+    out << std::setw(9)
+        << addUp(figures,
+                 {"VGPRs", "Max live registers", "GPRs", "Registers used",
+                  "Number of GPRs", "Register Count"})
+        << std::setw(8)
+        << addUp(figures, {"Spilled VGPRs", "Spilled SGPRs", "Spills",
+                           "STP Count", "Spills to memory"})
+        << "  " << escape(program.kernels[i]->name) << ' '
+        << escape(program.kernels[i]->schedule) << '\n';
+    for (const auto &[name, value] : figures)
+      if (everyFigure)
+        out << std::string(21, ' ') << name << ": " << value << '\n';
+  }
+  return out.str();
 }
 
 std::string pumice::printLoad(const Module &module) {

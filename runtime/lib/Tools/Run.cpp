@@ -308,6 +308,22 @@ Result<> pumice::runModule(const RunOptions &options, std::ostream &out,
   return writeFiles(results, destinations, texts);
 }
 
+Result<> pumice::buildModule(const RunOptions &options, std::ostream &out,
+                             std::ostream &log) {
+  PUMICE_ASSIGN(ModuleFile file, ModuleFile::open(options.modulePath));
+  PUMICE_ASSIGN(Device device, openDevice(options, log));
+  PUMICE_ASSIGN(
+      BuiltProgram built,
+      within(buildProgram(device, file, options.module), options.modulePath));
+  const auto &programs = file.header().programs;
+  for (const auto &[index, reason] : built.passedOver)
+    if (options.verbose)
+      log << "passed over program " << index << " '" << programs[index]->name
+          << "': " << reason << '\n';
+  out << printBuild(*programs[built.index], built, options.module.statistics);
+  return {};
+}
+
 Result<> pumice::printModule(const fs::path &path, std::ostream &out) {
   PUMICE_ASSIGN(ModuleFile file, ModuleFile::open(path));
   out << describeModule(file.header());
@@ -329,9 +345,7 @@ Result<> pumice::printDevices(std::ostream &out) {
 
 Result<> pumice::printDeviceTarget(const DeviceOptions &options,
                                    std::ostream &out, std::ostream &log) {
-  PUMICE_ASSIGN(Device device, Device::open(options));
-  if (const DeviceInfo &info = device.info(); info.isSoftware())
-    log << "note: " << info.name << " is a software device, not a GPU\n";
+  PUMICE_ASSIGN(Device device, openDevice({.device = options}, log));
   out << printTarget(device.measureTarget());
   return {};
 }

@@ -15,6 +15,7 @@ add_executable(pumice-runtime-tests
   ModuleBuilder.cpp
   ModuleFileTest.cpp
   ModuleTest.cpp
+  OtherDevicesTest.cpp
   PipelineCacheTest.cpp
   PolicyTest.cpp
   RunTest.cpp

@@ -27,7 +27,7 @@ protected:
   }
 
   const pumice::Context &owner = *device().context();
-  pumice::FeatureChain features{false, false, false};
+  pumice::FeatureChain features{{}, /*hasVulkan13=*/true};
   VkDeviceQueueCreateInfo queueInfo{.queueFamilyIndex =
                                         owner.physical.queueFamily};
   VkDeviceCreateInfo createInfo{.pNext = &features.head,
@@ -84,6 +84,22 @@ TEST_F(Lending, RunsOnTheApplicationsQueueAndBuffer) {
             (Floats{9, 1, 2, 3, 4, -1, -2, -3, -4, 9}));
   // The device is still the application's, and the layer saw nothing wrong.
   EXPECT_EQ(toHost(toDevice({5})), Floats{5});
+}
+
+TEST_F(Lending, TakesFeaturesFromTheStructureOfVulkan13) {
+  VkPhysicalDeviceVulkan12Features v12{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
+      .timelineSemaphore = VK_TRUE,
+      .bufferDeviceAddress = VK_TRUE,
+      .vulkanMemoryModel = VK_TRUE};
+  VkPhysicalDeviceVulkan13Features v13{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES,
+      .pNext = &v12,
+      .subgroupSizeControl = VK_TRUE,
+      .computeFullSubgroups = VK_TRUE,
+      .synchronization2 = VK_TRUE};
+  createInfo.pNext = &v13;
+  EXPECT_NO_THROW(borrow());
 }
 
 TEST_F(Lending, NamesWhatTheDeviceMustEnable) {

@@ -151,7 +151,7 @@ static std::vector<uint32_t> compile(std::span<const format::Buffer> arguments,
   static const shaderc::Compiler compiler;
   shaderc::CompileOptions options;
   options.SetTargetEnvironment(shaderc_target_env_vulkan,
-                               shaderc_env_version_vulkan_1_3);
+                               shaderc_env_version_vulkan_1_2);
   auto result = compiler.CompileGlslToSpv(source, shaderc_compute_shader,
                                           "kernel", options);
   if (result.GetCompilationStatus() != shaderc_compilation_status_success)

@@ -26,7 +26,7 @@ TEST(ChooseDevice, PrefersAUsableRealGpu) {
       {.name = "llvmpipe", .kind = DeviceKind::Software},
       {.name = "Old GPU",
        .kind = DeviceKind::Discrete,
-       .lacks = "shaderInt64"}};
+       .lacks = "vulkanMemoryModel"}};
   EXPECT_EQ(must(chooseDevice(devices, "")), 0U);
   devices.push_back({.name = "Intel(R) Arc", .kind = DeviceKind::Integrated});
   EXPECT_EQ(must(chooseDevice(devices, "")), 2U);
@@ -38,13 +38,13 @@ TEST(ChooseDevice, PrefersAUsableRealGpu) {
   EXPECT_EQ(must(chooseDevice(devices, "INTEL")), 2U);
   EXPECT_EQ(must(chooseDevice(devices, "radeon-rx")), 3U);
   EXPECT_EQ(must(chooseDevice(devices, "7900")), 3U);
-  EXPECT_TRUE(failsWith(chooseDevice(devices, "1"), "lacks shaderInt64",
+  EXPECT_TRUE(failsWith(chooseDevice(devices, "1"), "lacks vulkanMemoryModel",
                         ErrorCode::Unsupported));
   for (const char *selector : {"7", "nvidia", "?", "-1", "-7"})
     EXPECT_TRUE(failsWith(chooseDevice(devices, selector), "\n  0: llvmpipe",
                           ErrorCode::NoDevice))
         << selector;
-  EXPECT_TRUE(failsWith(chooseDevice({}, ""), "install a Vulkan 1.3 driver"));
+  EXPECT_TRUE(failsWith(chooseDevice({}, ""), "install a driver"));
 }
 
 TEST(DescribeTarget, SizesTilesByVendorAndKind) {
@@ -65,13 +65,83 @@ TEST(DescribeTarget, SizesTilesByVendorAndKind) {
   EXPECT_EQ(describeTarget(device).computeUnits, 4U);
 }
 
-TEST(DescribeTarget, DropsSubgroupsThatCannotBePinned) {
+TEST(DescribeTarget, DropsSubgroupsOfNoKnownSize) {
   DeviceInfo device = radeon();
   device.minSubgroupSize = device.maxSubgroupSize = 0;
   Target target = describeTarget(device);
   EXPECT_EQ(target.subgroupSize, 0U);
   EXPECT_EQ(target.features, std::set{Feature::Float16});
   EXPECT_EQ(must(parseTarget(printTarget(target))), target);
+}
+
+TEST(DescribeTarget, KeepsTheOneSizeThatCannotBePinned) {
+  DeviceInfo device = radeon();
+  device.canPinSubgroups = false;
+  EXPECT_EQ(describeTarget(device).subgroupSize, 64U);
+  EXPECT_EQ(describeTarget(device).matrices.size(), 1U);
+  EXPECT_FALSE(offersSubgroups(device, 32));
+}
+
+TEST(DescribeTarget, TakesSmallSubgroupsWhereTheyHaveMoreRegisters) {
+  DeviceInfo device = radeon();
+  device.vendor = 0x8086;
+  EXPECT_EQ(describeTarget(device).subgroupSize, 32U);
+  EXPECT_EQ(describeTarget(device).registers, 128U);
+}
+
+static format::ProgramT &addProgram(format::ModuleT &module, uint32_t lanes,
+                                    uint32_t registers) {
+  auto &program =
+      *module.programs.emplace_back(std::make_unique<format::ProgramT>());
+  program.name = concat(lanes, 'x', registers);
+  program.requirements = std::make_unique<format::RequirementsT>();
+  program.requirements->subgroup_size = lanes;
+  program.requirements->workgroups = {1, 1, 1};
+  program.made_for_subgroup_size = lanes;
+  program.made_for_registers = registers;
+  return program;
+}
+
+TEST(CheckPreference, PassesOverAProgramOnlyForOneThatSuitsAndRuns) {
+  format::ModuleT module;
+  addProgram(module, 32, 128);
+  addProgram(module, 64, 512);
+  addProgram(module, 0, 0);
+  addProgram(module, 64, 128).requirements->features = {"float64"};
+  EXPECT_TRUE(checkPreference(radeon(), module, 0));
+  addProgram(module, 64, 256);
+  for (size_t index : {0, 1})
+    EXPECT_TRUE(failsWith(checkPreference(radeon(), module, index),
+                          "'64x256' suits", ErrorCode::Unsupported));
+  for (size_t index : {2, 4})
+    EXPECT_TRUE(checkPreference(radeon(), module, index));
+}
+
+TEST(CheckRequirements, ReadsWhatKernelsAskFor) {
+  constexpr uint32_t v15 = 0x10500, v16 = 0x10600, capability = 2 << 16 | 17,
+                     atomicAdd = 2 << 16 | 234;
+  DeviceInfo device = radeon();
+  auto check = [&](uint32_t version, const std::vector<uint32_t> &code) {
+    format::ModuleT module;
+    format::ProgramT &program = addProgram(module, 64, 0);
+    auto &kernel =
+        *program.kernels.emplace_back(std::make_unique<format::KernelT>());
+    kernel.spirv = {0x07230203, version, 0, 1, 0};
+    kernel.spirv.insert(kernel.spirv.end(), code.begin(), code.end());
+    kernel.subgroup_size = 64;
+    return checkRequirements(device, program);
+  };
+  EXPECT_TRUE(check(v16, {atomicAdd, 0, 0, 0}));
+  EXPECT_TRUE(failsWith(check(v15, {capability, 11}), "feature int64"));
+  device.hasDeviceScope = false;
+  EXPECT_TRUE(
+      failsWith(check(v15, {atomicAdd, 0}), "vulkanMemoryModelDeviceScope"));
+  EXPECT_TRUE(check(v15, {capability, 5345, atomicAdd, 0}));
+  device.canPinSubgroups = false;
+  EXPECT_TRUE(failsWith(check(v16, {}), "can be pinned"));
+  device.hasVulkan13 = false;
+  EXPECT_TRUE(failsWith(check(v16, {}), "Vulkan 1.3"));
+  EXPECT_TRUE(check(v15, {}));
 }
 
 TEST(CheckRequirements, NamesWhatIsMissing) {
@@ -118,19 +188,26 @@ TEST(ChooseQueueFamily, PrefersTimestampsAndThenNoGraphics) {
   EXPECT_EQ(chooseQueueFamily(all, 5), std::nullopt);
 }
 
-TEST(ChooseMemoryType, KeepsKernelsOnTheDeviceAndStagingCached) {
+TEST(RankMemoryTypes, KeepsKernelsOnTheDeviceAndStagingCached) {
   const MemoryType types[] = {
-      {.heapBytes = 64},
-      {.deviceLocal = true, .hostCoherent = true, .heapBytes = 1},
-      {.deviceLocal = true, .heapBytes = 16},
-      {.hostCoherent = true, .heapBytes = 64},
-      {.hostCoherent = true, .hostCached = true, .heapBytes = 64}};
-  EXPECT_EQ(chooseMemoryType(types, 0b11111, MemoryUse::Kernels), 2U);
-  EXPECT_EQ(chooseMemoryType(types, 0b11011, MemoryUse::Kernels), 1U);
-  EXPECT_EQ(chooseMemoryType(types, 0b11001, MemoryUse::Kernels), std::nullopt);
-  EXPECT_EQ(chooseMemoryType(types, 0b11111, MemoryUse::Staging), 4U);
-  EXPECT_EQ(chooseMemoryType(types, 0b01111, MemoryUse::Staging), 3U);
-  EXPECT_EQ(chooseMemoryType(types, 0b00101, MemoryUse::Staging), std::nullopt);
+      {.usable = false, .heap = 0, .heapBytes = 64},
+      {.deviceLocal = true, .hostCoherent = true, .heap = 1, .heapBytes = 1},
+      {.deviceLocal = true, .heap = 2, .heapBytes = 16},
+      {.hostCoherent = true, .heap = 0, .heapBytes = 64},
+      {.hostCoherent = true, .hostCached = true, .heap = 0, .heapBytes = 64}};
+  using enum MemoryUse;
+  using Order = std::vector<uint32_t>;
+  auto rank = [&](uint32_t allowed, MemoryUse use,
+                  DeviceKind kind = DeviceKind::Discrete) {
+    return rankMemoryTypes(types, allowed, use, kind);
+  };
+  EXPECT_EQ(rank(0b11111, Kernels), (Order{2, 1}));
+  EXPECT_EQ(rank(0b11011, Kernels), Order{1});
+  EXPECT_EQ(rank(0b11001, Kernels), Order{});
+  EXPECT_EQ(rank(0b11111, Kernels, DeviceKind::Integrated), (Order{2, 1, 3}));
+  EXPECT_EQ(rank(0b11111, Staging), (Order{4, 1}));
+  EXPECT_EQ(rank(0b01111, Staging), (Order{3, 1}));
+  EXPECT_EQ(rank(0b00101, Staging), Order{});
 }
 
 TEST(BatchInitPlans, CountsEachTemporaryWeightOnceABatch) {

@@ -5,10 +5,19 @@ using namespace pumice;
 using namespace pumice::test;
 
 TEST(Target, OmittedKeysArePortable) {
-  EXPECT_EQ(must(parseTarget("{}")), Target());
+  EXPECT_EQ(must(parseTarget(R"({"version": 2})")), Target());
   EXPECT_EQ(
       must(parseTarget("\xEF\xBB\xBF{\"version\": 1, \"compute_units\": 7}")),
-      Target{.computeUnits = 7});
+      (Target{.features = {Feature::Int64}, .computeUnits = 7}));
+}
+
+TEST(Target, OnlyOneWithoutInt64NeedsVersion2) {
+  Target wide = must(parseTarget("{}"));
+  EXPECT_TRUE(wide.has(Feature::Int64));
+  EXPECT_EQ(must(parseTarget(printTarget(wide))), wide);
+  EXPECT_NE(printTarget(wide).find(R"("version": 1)"), std::string::npos);
+  EXPECT_EQ(printTarget(wide).find("int64"), std::string::npos);
+  EXPECT_NE(printTarget(Target()).find(R"("version": 2)"), std::string::npos);
 }
 
 TEST(Target, EveryFieldSurvivesPrinting) {
@@ -23,7 +32,8 @@ TEST(Target, EveryFieldSurvivesPrinting) {
                 {2147483647, 65535, 65534},
                 uint64_t{1} << 40,
                 132,
-                128};
+                128,
+                96};
   for (const char *name :
        {"storage8", "storage16", "float16", "float64", "bfloat16",
         "float_controls", "subgroup_shuffle", "cooperative_matrix"})
@@ -57,7 +67,8 @@ TEST(Target, ErrorsNameTheKey) {
   const std::pair<std::string, const char *> cases[] = {
       {"{\n  \"name\": }", "line 2, column 11"},
       {"[]", "expected an object"},
-      {R"({"version": 2})", "version: expected 1, found 2"},
+      {R"({"version": 3})",
+       "version: expected an integer from 1 to 2, found 3"},
       {R"({"computeUnits": 4})", "computeUnits: unknown key"},
       {R"({"name": 4})", "name: expected a string"},
       {R"({"compute_units": 0})", "compute_units: expected an integer from 1"},

@@ -5,6 +5,7 @@ from functools import partial
 
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import control, recurrent, views
+from pumice._ir import elementwise as ew
 from pumice._ir.sizes import Size, describe
 from pumice._ir.values import Value
 from pumice._onnx.node import Node
@@ -65,6 +66,10 @@ def _convert(
         # The directions compute different things, so each has a loop of its own.
         apart = [run(_one_direction(inputs, i), _DIRECTIONS[i], names[i * count :]) for i in (0, 1)]
         sequence, *finals = (views.concat(x, x[0].rank - 3) for x in zip(*apart, strict=True))
+    if lengths := inputs.get("sequence_lens"):
+        # In ONNX Runtime an empty sequence ends in zeros, whatever its first states were.
+        has_steps = ew.less(0, views.along(lengths, 1, 3))
+        finals = [ew.select(has_steps, state, 0) for state in finals]
     sequence = views.move_axis(sequence, 2, 0) if batch_first else sequence
     return [sequence, *(views.move_axis(state, 0, batch_first) for state in finals)]
 

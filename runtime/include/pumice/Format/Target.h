@@ -14,18 +14,19 @@
 
 namespace pumice {
 
-/// What a device may offer beyond Vulkan 1.3 with 64-bit integers.
+/// What a device may offer beyond what every program needs.
 enum class Feature : uint8_t {
   Storage8,          ///< storageBuffer8BitAccess
   Storage16,         ///< storageBuffer16BitAccess
-  Float16,           ///< shaderFloat16
+  Float16,           ///< shaderFloat16 and shaderRoundingModeRTEFloat16
   Float64,           ///< shaderFloat64
   BFloat16,          ///< shaderBFloat16Type and its cooperative matrices
   FloatControls,     ///< shaderSignedZeroInfNanPreserveFloat32
-  SubgroupShuffle,   ///< In compute shaders, at a subgroup size that is pinned.
+  SubgroupShuffle,   ///< In compute shaders, at a known subgroup size.
   CooperativeMatrix, ///< VK_KHR_cooperative_matrix, at subgroup scope.
   Int8,              ///< shaderInt8, which matrices of bytes need
   IntegerDotProduct, ///< shaderIntegerDotProduct
+  Int64,             ///< shaderInt64
 };
 
 std::string_view featureName(Feature feature);
@@ -58,7 +59,7 @@ struct MatrixLayout {
 bool coversMatrix(std::span<const uint32_t> steps, uint32_t elements);
 
 /// A device, as much of it as the compiler needs to know. The defaults are the
-/// `portable` target: what Vulkan 1.3 guarantees.
+/// `portable` target: what every usable device has.
 struct Target {
   std::string name = "portable";
   std::set<Feature> features;
@@ -76,12 +77,19 @@ struct Target {
   uint32_t computeUnits = 32;
   /// Sums that one invocation may keep in registers, which bounds unrolling.
   uint32_t maxAccumulators = 64;
+  /// The 32-bit registers that an invocation may use. No schedule is chosen
+  /// that would need more. If it is 0, the cost model weighs spills instead.
+  uint32_t registers = 0;
   /// The cost model's rates that differ from the compiler's own, by name.
   std::map<std::string, double> rates;
 
   bool has(Feature feature) const { return features.contains(feature); }
   bool operator==(const Target &) const = default;
 };
+
+/// The prefix of the names of the known-answer checks that rely on nothing but
+/// what Vulkan promises of cooperative matrices.
+inline constexpr std::string_view plainMatrixCheck = "matrix_product";
 
 /// Reads a target description, refusing unknown keys and impossible values.
 Result<Target> parseTarget(std::string_view json);

@@ -10,6 +10,9 @@ namespace pumice {
 /// Every device of every driver, usable or not.
 Result<std::vector<DeviceInfo>> listDevices();
 
+/// The version of Vulkan that the system's loader supports.
+Result<std::string> findLoaderVersion();
+
 /// The device that Device::open would choose, without the cost of opening it.
 Result<DeviceInfo> findDevice(const DeviceOptions &options = {});
 

@@ -21,7 +21,7 @@ std::string_view deviceKindName(DeviceKind kind);
 
 /// What a driver reports about a device.
 struct DeviceInfo {
-  std::string name, driver;
+  std::string name, driver, vulkanVersion;
   DeviceKind kind = DeviceKind::Other;
   uint32_t vendor = 0;
   /// The first thing that Pumice needs and the device lacks; empty if none.
@@ -29,9 +29,16 @@ struct DeviceInfo {
   /// Features and limits, before describeTarget applies Pumice's own policy.
   /// `computeUnits` is 0 if the driver does not say.
   Target reported;
-  /// The subgroup sizes that a kernel can pin; 0 if it cannot.
   uint32_t minSubgroupSize = 0, maxSubgroupSize = 0;
   uint32_t maxSubgroupsPerWorkgroup = 0;
+  /// Whether a kernel can choose among those sizes. If not, it gets the
+  /// `reported` one.
+  bool canPinSubgroups = true;
+  bool hasVulkan13 = true;
+  /// vulkanMemoryModelDeviceScope
+  bool hasDeviceScope = true;
+  /// The largest heap that kernels may use.
+  uint64_t memoryBytes = 0;
 
   bool isSoftware() const { return kind == DeviceKind::Software; }
 };

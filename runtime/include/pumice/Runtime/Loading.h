@@ -21,7 +21,8 @@ struct ModuleOptions {
   /// Fills memory with NaNs before kernels write it, and checks the bytes
   /// around it afterwards. Slow; for finding faults in kernels and plans.
   bool poison = false;
-  /// Spoils the results of known-answer checks, to exercise the fall-back.
+  /// Spoils the results of the checks of what Vulkan does not promise, to
+  /// exercise the fall-back.
   bool failChecks = false;
   /// Fills outputs and the arena with NaNs before each run. Quick, as it
   /// checks nothing afterwards.

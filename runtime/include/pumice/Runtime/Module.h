@@ -18,6 +18,18 @@ Result<MemoryCost> estimateMemory(const DeviceInfo &device,
                                   const ModuleFile &file,
                                   const ModuleOptions &options = {});
 
+struct BuiltProgram {
+  size_t index;
+  std::vector<PassedOver> passedOver;
+  /// For each kernel; empty if the driver gives no figures.
+  std::vector<KernelStatistics> statistics;
+};
+
+/// Chooses a program as a load would if every check passed, and builds its
+/// pipelines. Nothing runs on the device.
+Result<BuiltProgram> buildProgram(const Device &device, const ModuleFile &file,
+                                  ModuleOptions options = {});
+
 struct LoadedProgram;
 
 /// A shared handle to one program's pipelines and weights on a device. It is

@@ -11,6 +11,11 @@ namespace pumice {
 std::string printReport(const DeviceInfo &device, const Module &module,
                         std::span<const EntryReport> runs);
 
+/// Text: each kernel's registers and spills, and with `everyFigure` all else
+/// that the driver says of it.
+std::string printBuild(const format::ProgramT &program,
+                       const BuiltProgram &built, bool everyFigure);
+
 /// Text: where the time of the load went.
 std::string printLoad(const Module &module);
 

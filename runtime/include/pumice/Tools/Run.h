@@ -35,6 +35,10 @@ struct RunOptions {
 Result<> runModule(const RunOptions &options, std::ostream &out,
                    std::ostream &log);
 
+/// Builds the pipelines of the program that the device would take.
+Result<> buildModule(const RunOptions &options, std::ostream &out,
+                     std::ostream &log);
+
 Result<> printModule(const std::filesystem::path &path, std::ostream &out);
 Result<> printDevices(std::ostream &out);
 Result<> printDeviceTarget(const DeviceOptions &options, std::ostream &out,
