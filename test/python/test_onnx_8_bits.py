@@ -189,7 +189,7 @@ def test_a_dynamically_quantized_lstm(tools, device, per_channel):
     model.case("LSTM", *given, hidden_size=5, direction="bidirectional", outputs=3)
     quantize(model, tools.folder, "dynamic", per_channel=per_channel, reduce_range=True)
     assert [node.op_type for node in model.graph.node] == ["DynamicQuantizeLSTM"]
-    check_closely(model, tools, device)
+    check_closely(model, tools, device, tolerance=1e-4)
 
 
 @pytest.mark.parametrize("kind", [MatMulBnb4Quantizer.FP4, MatMulBnb4Quantizer.NF4])

@@ -35,6 +35,8 @@ class Layer:
     """For an LSTM, `[D, 3 * H]`."""
 
 
+# Quantizes what a product reads, with one scale along the given axes.
+type Rounding = Callable[[Value, Sequence[int]], Value]
 # Takes the time that each direction is at, and the states. Gives the next states, the output first.
 type _Step = Callable[[Value, list[Value]], list[Value]]
 
@@ -84,12 +86,13 @@ def lstm(
     states: list[Value],
     lengths: Value | None = None,
     couple_gates: bool = False,
+    round_operand: Rounding = lambda x, _: x,
 ) -> list[Value]:
     """The second state is the memory. With `couple_gates`, a unit forgets as much as it admits."""
-    product = _Gates(layer, x, range(4), range(4))
+    product = _Gates(layer, round_operand(x, [0, 1, 2]), range(4), range(4))
 
     def step(time: Value, states: list[Value]) -> list[Value]:
-        sums, memory = product.at(time, states[0]), states[1]
+        sums, memory = product.at(time, round_operand(states[0], [1, 2])), states[1]
 
         def gate(index: int, seen: Value) -> Value:
             total = sums[index]

@@ -84,7 +84,7 @@ def embed_layer_normalization(node: Node) -> list[Value]:
     "DynamicQuantizeLSTM",
     "X W R B? sequence_lens? initial_h? initial_c? P? W_scale W_zero_point R_scale R_zero_point",
     "Y? Y_h? Y_c?",
-    limits="Runs as an LSTM in floats, on the dequantized weights.",
+    limits="Multiplies in floats, after rounding its operands to bytes.",
     hidden_size=int,
     direction="forward",
     input_forget=0,
@@ -100,7 +100,7 @@ def lstm(node: Node) -> list[Value]:
         scale, zero = (views.reshape(x, [*x.shape, *[1] * (3 - x.rank)]) for x in parameters)
         return _to_floats(views.move_axis(codes, 2, 1), scale, zero)
 
-    return recurrent.convert_lstm(node, read)
+    return recurrent.convert_lstm(node, read, round_operand=quantization.round_by_range)
 
 
 @contrib_operator(

@@ -1,5 +1,7 @@
 """Linear quantization, and products of quantized tensors."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pumice._errors import ModelError
@@ -42,8 +44,18 @@ def dequantize(node: Node, x: Value, scale: Value, zero: Value | None) -> Value:
 @operator("DynamicQuantizeLinear")
 def quantize_by_range(x: Value) -> list[Value]:
     """The codes, their scale and their zero point."""
-    low = ew.minimum(layers.reduce("min", x, range(x.rank)), 0)
-    high = ew.maximum(layers.reduce("max", x, range(x.rank)), 0)
+    return _quantize_within(x, *(layers.reduce(kind, x, range(x.rank)) for kind in ("min", "max")))
+
+
+def round_by_range(x: Value, axes: Sequence[int]) -> Value:
+    """`x` once it has been through bytes, with a range for each index of the other axes."""
+    ends = (layers.reduce(kind, x, axes, keep_axes=True) for kind in ("min", "max"))
+    codes, scale, zero = _quantize_within(x, *ends)
+    return ew.cast(centre(codes, zero), F32) * scale
+
+
+def _quantize_within(x: Value, low: Value, high: Value) -> list[Value]:
+    low, high = ew.minimum(low, 0), ew.maximum(high, 0)
     scale = ew.select(ew.equal(low, high), 1, _divide_closely(high - low, 255))
     zero = functions.round_into(_divide_closely(-low, scale), _U8)
     return [round_codes(_divide_closely(x, scale), zero), scale, zero]

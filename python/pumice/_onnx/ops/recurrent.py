@@ -35,8 +35,9 @@ def lstm(node: Node) -> list[Value]:
     return convert_lstm(node, node.optional)
 
 
-def convert_lstm(node: Node, read: _Read) -> list[Value]:
-    apply = partial(recurrent.lstm, couple_gates=bool(node.attribute("input_forget")))
+def convert_lstm(node: Node, read: _Read, **rounding: recurrent.Rounding) -> list[Value]:
+    couples = bool(node.attribute("input_forget"))
+    apply = partial(recurrent.lstm, couple_gates=couples, **rounding)
     return _convert(node, apply, 4, ["Sigmoid", "Tanh", "Tanh"], read)
 
 
