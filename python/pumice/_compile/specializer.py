@@ -270,7 +270,7 @@ class Specializer:
             for axis in group.axes:
                 self._model.name_axis(axis.input, axis.index, group.dim.name)
         given = self._importing
-        dims = {**given.dims, **self._guesses, **{group.dim.name: group.dim for group in groups}}
+        dims = {**given.dims, **{group.dim.name: group.dim for group in groups}}
         shapes, values = {**given.shapes, **shapes}, {**given.values, **values}
-        options = replace(given, shapes=shapes, dims=dims, values=values)
+        options = replace(given, shapes=shapes, dims=dims, values=values, guesses=self._guesses)
         return _import(self._model, options, self._building)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import elementwise as ew
-from pumice._ir import indexing, sizes, views
+from pumice._ir import indexing, ragged, sizes, views
 from pumice._ir.module import RUNS
 from pumice._ir.sizes import Size, describe
 from pumice._ir.text import BOOL, I32, Attributes, Sizes
@@ -12,8 +12,10 @@ from pumice._ir.values import (
     Constant,
     Group,
     Known,
+    Measured,
     Operation,
     Region,
+    Trust,
     Value,
     as_data,
     find_operations,
@@ -22,6 +24,13 @@ from pumice._ir.values import (
 
 MAX_TRIPS = 1 << 24
 MAX_NESTING = 32
+_HARMLESS = {
+    *("", "measure", "suppress", "total"),
+    *(
+        f"pumice.{name}"
+        for name in "broadcast concat iota reduce reshape size slice transpose".split()
+    ),
+}
 
 
 class Argument(Value):
@@ -58,7 +67,7 @@ class Loop:
                 f"the limits are 0 and {MAX_TRIPS}"
             )
         results = self.stack(count, trip, results)
-        return self._close("pumice.for", results, [trip], {"count": Sizes((count,))})
+        return self.close("pumice.for", results, [trip], {"count": Sizes((count,))})
 
     def stack(self, room: Size, trip: Value, results: Sequence[Value]) -> list[Value]:
         """Carries a tensor of `room` rows for each extra result, which goes into row `trip`."""
@@ -66,6 +75,8 @@ class Loop:
         _check_alike("a loop starts with", self._initial, "its body gives", results[:carried])
         for index in range(carried, len(results)):
             item = views.add_axis(results[index], 0)
+            if any(dim.count.serial > self._start for dim in Measured.within(item.shape)):
+                raise UnsupportedError(f"a loop cannot stack {item}, which each trip measures anew")
             stack = self.carry(zeros((room, *item.shape[1:]), item))
             results[index] = indexing.scatter(stack, views.along(trip, 0, item.rank), item, 0)
         return results
@@ -74,11 +85,12 @@ class Loop:
         """`starts` is the condition before the first trip, and `goes_on` the one after a trip."""
         self._initial.insert(0, _as_condition(starts))
         self.carried.insert(0, Argument(self._initial[0]))
-        return self._close("pumice.while", [_as_condition(goes_on), *results], [], {})[1:]
+        return self.close("pumice.while", [_as_condition(goes_on), *results], [], {})[1:]
 
-    def _close(
+    def close(
         self, name: str, results: Sequence[Value], last: list[Argument], attributes: Attributes
     ) -> list[Value]:
+        """Makes the op, whose body takes `last` after its operands."""
         _check_alike("a loop starts with", self._initial, "its body gives", results)
         if not results:
             return []
@@ -129,16 +141,79 @@ def repeat_while(
 
 
 def branch(
-    condition: Value, then: Callable[[], Sequence[Value]], otherwise: Callable[[], Sequence[Value]]
+    condition: Value,
+    then: Callable[[], Sequence[Value]],
+    otherwise: Callable[[], Sequence[Value]],
+    *,
+    may_measure: bool = True,
 ) -> list[Value]:
-    """Only the body that `condition` chooses runs."""
+    """Only the body that `condition` chooses runs. Sizes in which the two differ are measured."""
     condition = _as_condition(condition)
     if isinstance(condition, Known):
         return list(then() if condition.array.item() else otherwise())
     start = next_serial()
     first, second = (list(map(as_data, body())) for body in (then, otherwise))
-    _check_alike("one branch gives", first, "the other", second)
-    return wrap("pumice.if", condition, [first, second], start) if first else []
+    kinds = ([(x.dtype, x.rank) for x in results] for results in (first, second))
+    is_measured = any(Measured.within(x.shape) for x in (*first, *second))
+    if not (may_measure or is_measured) or next(kinds) != next(kinds):
+        _check_alike("one branch gives", first, "the other", second)
+    for flag, full, empty in (condition, first, second), (~condition, second, first):
+        if _is_guard(full, empty, start):
+            return _empty_unless(flag, full, empty)
+    return _wrap_ragged(condition, first, second, start) if first else []
+
+
+def _is_guard(full: list[Value], empty: list[Value], start: int) -> bool:
+    """Whether a branch only gives empty tensors in place of light work that cannot fail.
+
+    Detectors guard their suppression so. Such work may as well run, which spares the host a wait.
+    """
+    for x, y in zip(full, empty, strict=True):
+        if {y.shape[axis] for axis in ragged.differing_axes(x, y)} != {0}:
+            return False
+    own = (op for op in find_operations(full) if op.serial > start)
+    return all(
+        (op.is_elementwise or op.name in _HARMLESS)
+        and all(dim.trust == Trust.HOLDS or dim.count.serial < start for dim in op.measured)
+        for op in own
+    )
+
+
+def _empty_unless(flag: Value, full: list[Value], empty: list[Value]) -> list[Value]:
+    once = ragged.measure_up_to(flag, 1)
+
+    def cut(size: Size) -> Size:
+        return sizes.minimum(size, sizes.bounds(size)[1] * once)
+
+    return [
+        ragged.refit(x, {axis: cut(x.shape[axis]) for axis in ragged.differing_axes(x, y)})
+        for x, y in zip(full, empty, strict=True)
+    ]
+
+
+def _wrap_ragged(
+    condition: Value, first: list[Value], second: list[Value], start: int
+) -> list[Value]:
+    """Where sizes differ, each body fills its result up to the larger, and gives its own too."""
+    choices = [
+        {axis: (a.shape[axis], b.shape[axis]) for axis in ragged.differing_axes(a, b)}
+        for a, b in zip(first, second, strict=True)
+    ]
+    rooms = {pair: max(sizes.bounds(n)[1] for n in pair) for x in choices for pair in x.values()}
+    bodies = []
+    for side, results in enumerate([first, second]):
+        filled = [
+            ragged.refit(x, {axis: rooms[pair] for axis, pair in own.items()})
+            for x, own in zip(results, choices, strict=True)
+        ]
+        bodies.append([as_data(x) for x in (*filled, *(indexing.size(x[side]) for x in rooms))])
+    made = wrap("pumice.if", condition, bodies, start)
+    lengths = zip(rooms.items(), made[len(first) :], strict=True)
+    found = {pair: ragged.measure_up_to(length, room) for (pair, room), length in lengths}
+    return [
+        ragged.refit(x, {axis: found[pair] for axis, pair in own.items()})
+        for x, own in zip(made, choices, strict=False)
+    ]
 
 
 def wrap(
@@ -160,7 +235,8 @@ def wrap(
 
 def _with_regions(op: Group, regions: list[Region]) -> list[Value]:
     op.regions = regions
-    op.depth = 1 + max((x.depth for body in regions for x in body.operations()), default=0)
+    inner = max((x.depth for body in regions for x in body.operations()), default=0)
+    op.depth = inner + (op.name != "pumice.measure")
     if op.depth > MAX_NESTING:
         raise UnsupportedError(f"loops and branches are nested beyond the limit of {MAX_NESTING}")
     return op.results()
@@ -174,7 +250,7 @@ def _find_captured(results: Sequence[Value], start: int, own: Sequence[Value]) -
             continue
         seen.add(value)
         if isinstance(value, Operation) and value.serial > start:
-            pending += value.operands
+            pending += value.needs
         else:
             captured.append(value)
     return captured

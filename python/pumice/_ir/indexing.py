@@ -32,7 +32,8 @@ def gather(data: Value, indices: Value, axis: int) -> Value:
         raise ModelError(f"the indices {indices} do not fit {data}")
     count = indices.shape[axis]
     shape = views.broadcast_shapes([views.resized(data.shape, axis, count), indices.shape])
-    operands = [data, _as_indices(indices)]
+    data = views.conform(data, views.resized(shape, axis, data.shape[axis]), broadcasts=True)
+    operands = [data, _as_indices(views.conform(indices, shape, broadcasts=True))]
     return Operation("pumice.gather", operands, shape, data.dtype, {"axis": axis})
 
 
@@ -44,12 +45,19 @@ def take(data: Value, indices: Value, axis: int) -> Value:
 
 def window(data: Value, axis: int, start: Size, step: int, count: Size) -> Value:
     """A slice whose start may be known only at run time."""
-    if isinstance(start, int):
+    if isinstance(start, int) and not _may_overrun(data.shape[axis], start, step, count):
         return views.slice_axes(data, {axis: (start, step, count)})
     offsets = positions(count, axis, data.rank)
     # A lone element's step may not fit an index.
     scaled = offsets if step == 1 or sizes.bounds(count)[1] < 2 else offsets * step
     return gather(data, scaled + size(start), axis)
+
+
+def _may_overrun(length: Size, start: int, step: int, count: Size) -> bool:
+    """Whether only the data can show that a slice stays within its axis."""
+    if not sizes.is_measured(length) and not sizes.is_measured(count):
+        return False
+    return sizes.bounds(length - start - max(step, 0) * (count - 1))[0] < 1
 
 
 def truncate(data: Value, axis: int, count: Size) -> Value:
@@ -64,12 +72,8 @@ def flip(data: Value, axis: int) -> Value:
 
 
 def to_upper_bound(data: Value, axis: int) -> Value:
-    """Makes `axis` static, by repeating its last element."""
-    length = data.shape[axis]
-    if isinstance(length, int):
-        return data
-    indices = positions(sizes.bounds(length)[1], axis, data.rank)
-    return gather(data, ew.minimum(indices, size(length - 1)), axis)
+    """Makes `axis` static, by adding zeros."""
+    return views.fit(data, axis, sizes.bounds(data.shape[axis])[1])
 
 
 def mirror(indices: Value, length: Size, *, repeat_edge: bool = False) -> Value:
@@ -85,6 +89,9 @@ def scatter(
     """NumPy's put_along_axis, on a copy. `reduction` is sum, product, mean, max or min."""
     if reduction == "mean":
         return _scatter_mean(data, indices, updates, axis)
+    if data.rank == updates.rank:
+        updates = views.conform(updates, views.resized(data.shape, axis, updates.shape[axis]))
+    indices = views.conform(indices, updates.shape, broadcasts=True)
     fits = data.rank == indices.rank == updates.rank and (
         updates.shape == views.resized(data.shape, axis, updates.shape[axis])
         and views.broadcast_shapes([indices.shape, updates.shape]) == updates.shape

@@ -1,78 +1,160 @@
-"""Sizes that depend on data, such as the number of elements that a mask selects.
+"""Names, bounds and remembers the sizes that an imported model computes from its data."""
 
-Each is a dimension of its own, which the host reads in the middle of a run. The ops that are made
-after a measurement become the body of a `pumice.measure`, so none of them can run before it.
-"""
-
+import contextlib
 import functools
 import operator
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
-from pumice._errors import UnsupportedError
-from pumice._ir import control, indexing, scans, sizes, views
-from pumice._ir import elementwise as ew
-from pumice._ir.layers import reduce
-from pumice._ir.sizes import MAX_DIMS, Dim, Size
-from pumice._ir.text import BOOL, I32, I64, Array, Sizes
-from pumice._ir.values import Constant, Known, Operation, Value, known, locate, next_serial
+from pumice._errors import ArgumentError
+from pumice._ir import control, ragged, sizes, views
+from pumice._ir.module import Function, State
+from pumice._ir.settling import PREFIX, settle
+from pumice._ir.sizes import Dim, Size
+from pumice._ir.text import I32, I64, Array
+from pumice._ir.values import (
+    MAX_INLINE_ELEMENTS,
+    Constant,
+    Input,
+    Known,
+    Measured,
+    Operation,
+    Trust,
+    Value,
+    Weight,
+    find_operations,
+    known,
+)
 
-PREFIX = "measured:"
-_FIRST_GUESS = 1024
+_MIN_GUESS, _MAX_GUESS = 1024, 4096
 _MAX_DEPTH = 24
 _ARITHMETIC = {"arith.addi": operator.add, "arith.subi": operator.sub, "arith.muli": operator.mul}
 
 
-class _Measurement(NamedTuple):
-    value: Value
-    dimension: int
-    name: str
-    serial: int
+class Measurers:
+    """Gives each entry point of a module its `Measurer`."""
+
+    def __init__(
+        self, dims: Mapping[str, Dim], inputs: Iterable[str], guesses: Mapping[str, Dim]
+    ) -> None:
+        """`dims` are the user's bounds, `inputs` the inputs' names, and `guesses` those of earlier runs."""
+        names = set(inputs)
+        own = (key for key in dims if key.rpartition(":")[0] not in names)
+        self._given = {key: dims[key] for key in own if key.startswith(PREFIX)}
+        self._bounds = {**guesses, **self._given}
+        self._measurers: list[Measurer] = []
+        self.input_dims = {key: dim for key, dim in dims.items() if key not in self._given}
+
+    def add(self, inputs: Iterable[Value]) -> "Measurer":
+        # A size such as a box's width is likely to stay within the image's.
+        longest = max((sizes.bounds(size)[1] for x in inputs for size in x.shape), default=1)
+        guess = (
+            1 << (longest - 1).bit_length() if _MIN_GUESS < longest <= _MAX_GUESS else _MIN_GUESS
+        )
+        self._measurers.append(Measurer(self._bounds, guess))
+        return self._measurers[-1]
+
+    def settle(
+        self, functions: Iterable[Function], dims: Iterable[Dim]
+    ) -> tuple[list[Function], list[Dim]]:
+        """Takes a function for each call of `add`, and the dimensions of their inputs."""
+        names = list(dict.fromkeys(name for x in self._measurers for name in x.names))
+        for name in self._given.keys() - set(names):
+            raise ArgumentError(f"--dim: the model does not measure {name!r}; it measures {names}")
+        dims, pairs = list(dims), zip(functions, self._measurers, strict=True)
+        return [settle(function, dims, x.pinned) for function, x in pairs], dims
 
 
 class Measurer:
-    """Serves one function. `dims` are the module's so far, and `bounds` the user's, by name."""
-
-    def __init__(self, dims: Sequence[Dim], bounds: Mapping[str, Dim]) -> None:
-        self.dims = list(dims)
-        self.bounds = bounds
-        self.guessed: list[Dim] = []
-        """The dimensions that neither the user nor the model has bounded."""
-        self._measurements: list[_Measurement] = []
+    def __init__(self, bounds: Mapping[str, Dim], guess: int) -> None:
+        self.names: list[str] = []
+        self.pinned: list[Measured] = []
+        """Those whose bounds leave them one value, which then stands in their place."""
+        self._bounds = bounds
+        self._guess = guess
+        self._depth = 0
         self._sizes: dict[Value, Size] = {}
         self._elements: dict[Value, list[Value]] = {}
         self._selections: dict[Value, Value] = {}
 
-    def measure(self, node: str, count: Value, most: int | None = None) -> Size:
-        """The integer scalar `count` as a size. `most` is a bound that it is known to keep."""
+    @contextlib.contextmanager
+    def within_body(self) -> Iterator[None]:
+        """What is measured in a loop's or a branch's body is forgotten after it."""
+        saved = dict(self._sizes), dict(self._elements), dict(self._selections)
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+            self._sizes, self._elements, self._selections = saved
+
+    @contextlib.contextmanager
+    def attempt(self) -> Iterator[None]:
+        """If it fails, its names are free again."""
+        count = len(self.names)
+        try:
+            yield
+        except Exception:
+            del self.names[count:]
+            raise
+
+    def may_measure(self, node: str, values: Iterable[Value]) -> bool:
+        """Whether to read sizes from these at run time.
+
+        If they follow from a few small inputs, it is better to compile for those inputs' values,
+        unless the user has given bounds.
+        """
+        sources = _find_sources(values)
+        has_inputs = any(isinstance(x, Input) for x in sources)
+        return PREFIX + node in self._bounds or not has_inputs or any(map(_is_data, sources))
+
+    def measure(
+        self,
+        node: str,
+        count: Value,
+        most: int | None = None,
+        *,
+        checks: bool = False,
+        guess: range | None = None,
+    ) -> Size:
+        """The integer scalar `count` as a size.
+
+        It is from 0 to `most`; with `checks`, only if the model's inputs are valid. Without
+        `most`, the user gives bounds, or else Python tries some within `guess`.
+        """
         if most == 0:
             return 0
         if count not in self._sizes:
-            if len(self.dims) == MAX_DIMS:
-                raise UnsupportedError(
-                    f"its size depends on data, and the model has reached the limit of {MAX_DIMS} "
-                    "dynamic dimensions"
-                )
-            narrow = ew.cast(ew.clamp(ew.cast(count, I64), -(2**31), 2**31 - 1), I32)
-            locate([narrow], node)
-            self.dims.append(dim := self._make_dim(node, most))
-            index = len(self.dims) - 1
-            self._measurements.append(_Measurement(narrow, index, node, next_serial()))
-            self._sizes[count] = dim.min if dim.min == dim.max else dim.as_size(index)
+            dim, trust = self.reserve(node, most, checks=checks, guess=guess)
+            size = ragged.measure(count, dim, trust)
+            if dim.min == dim.max and not self._depth:
+                self.pinned += Measured.within([size])
+                size = dim.min
+            self._sizes[count] = size
         return self._sizes[count]
 
-    def _make_dim(self, node: str, most: int | None) -> Dim:
-        name, taken = PREFIX + node, {dim.name for dim in self.dims}
-        while name in taken:
+    def reserve(
+        self,
+        node: str,
+        most: int | None = None,
+        *,
+        checks: bool = False,
+        guess: range | None = None,
+    ) -> tuple[Dim, Trust]:
+        """A name and bounds for the next size that `node` measures."""
+        name = PREFIX + node
+        while name in self.names:
             name += "+"
-        if name in self.bounds:
-            return self.bounds[name]
+        self.names.append(name)
+        if name in self._bounds:
+            return self._bounds[name], Trust.CHECKED
         if most is not None:
-            return Dim(name, 0, most)
-        self.guessed.append(Dim(name, 1, _FIRST_GUESS))
-        return self.guessed[-1]
+            return Dim(name, 0, most), Trust.CHECKED if checks else Trust.HOLDS
+        # Layers need an element, but what a loop pads each trip with is often empty.
+        guess = guess or range(0 if self._depth else 1, 2**31)
+        return Dim(name, guess.start, min(self._guess, guess[-1])), Trust.GUESSED
 
     def resolve(self, integers: Value) -> list[Size | Value]:
         """Each element of a small tensor: as a size where that is known, or else as a scalar.
@@ -103,47 +185,32 @@ class Measurer:
         if isinstance(mask, Known) and mask.array.dtype != object:
             return known(node, np.flatnonzero(mask.array).astype(I32))
         if mask not in self._selections:
-            flags = views.merge_axes(ew.cast(mask, BOOL), 0, mask.rank)
-            ones, (total,) = ew.cast(flags, I32), flags.shape
-            # Each true element goes to the slot of its rank, and the others to a spare one.
-            slots = ew.select(
-                flags, scans.scan("sum", ones, 0, exclusive=True), indexing.size(total)
-            )
-            spread = control.zeros((total + 1,), ones)
-            packed = indexing.scatter(spread, slots, indexing.positions(total), 0)
-            count = self.measure(node, reduce("sum", ones, [0]), sizes.bounds(total)[1])
-            self._selections[mask] = indexing.truncate(packed, 0, count)
+            packed, count = ragged.pack_true(mask)
+            size = self.measure(node, count, sizes.bounds(packed.shape[0])[1] - 1)
+            self._selections[mask] = views.fit(packed, 0, size)
         return self._selections[mask]
 
-    def enclose(self, outputs: Mapping[str, Value]) -> dict[str, Value]:
-        """The function's outputs, with the ops after each measurement in its body."""
-        results = dict(outputs)
-        for count, index, name, serial in reversed(self._measurements):
-            later = (x for x in results.values() if isinstance(x, Operation) and x.serial > serial)
-            inner: list[Value] = list(dict.fromkeys(later))
-            if inner:
-                made = control.wrap("pumice.measure", count, [inner], serial, {"dimension": index})
-                locate(made, name)
-                outer = dict(zip(inner, made, strict=True))
-                results = {key: outer.get(x, x) for key, x in results.items()}
-        return results
+
+def follows_data(values: Iterable[Value]) -> bool:
+    """Whether these depend on more than shapes and a few small inputs."""
+    return any(map(_is_data, _find_sources(values)))
 
 
-def unravel(positions: Value, shape: sizes.Shape) -> list[Value]:
-    """The index along each axis of `shape`, for positions in row-major order."""
-    indices = []
-    for size in reversed(shape):
-        divisor = indexing.size(sizes.maximum(size, 1))
-        quotient = ew.divide(positions, divisor)
-        indices.append(ew.subtract(positions, ew.multiply(quotient, divisor)))
-        positions = quotient
-    return indices[::-1]
+def _find_sources(values: Iterable[Value]) -> list[Value]:
+    values = list(values)
+    return [*values, *(x for op in find_operations(values) for x in op.operands)]
+
+
+def _is_data(x: Value) -> bool:
+    if isinstance(x, Input):
+        return sizes.bounds(sizes.product(x.shape))[1] > MAX_INLINE_ELEMENTS
+    return isinstance(x, Weight | State | control.Argument)
 
 
 def _is_small(*values: Value) -> bool:
     counts = [sizes.product(x.shape) for x in values]
     are_integers = all(x.dtype in (I32, I64) for x in values)
-    return are_integers and all(isinstance(n, int) and n <= 32 for n in counts)
+    return are_integers and all(isinstance(n, int) and n <= MAX_INLINE_ELEMENTS for n in counts)
 
 
 def _static(x: Value) -> list[int]:
@@ -162,8 +229,8 @@ def _fold(op: Operation, operands: list[Array]) -> Array | None:
         case "pumice.slice" if op.rank == 1:
             [start], [step] = attributes["starts"], attributes["steps"]
             return operands[0][start::step][: _static(op)[0]]
-        case "pumice.size" if isinstance(attributes["value"], Sizes):
-            return Constant(np.array(attributes["value"].items[0], object), I64).array
+        case "pumice.size":
+            return Constant(np.array(op.attribute_sizes[0], object), I64).array
     are_sizes = not any(isinstance(x, Value) for array in operands for x in array.flat)
     if op.name in _ARITHMETIC and are_sizes:
         return np.asarray(_ARITHMETIC[op.name](*operands), object)

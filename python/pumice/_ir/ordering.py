@@ -29,7 +29,7 @@ def argmax(
         raise ModelError(f"axis {axis} of {x} is empty")
     position = indexing.positions(x.shape[axis], axis, x.rank, I64)
     priority = position if last else _LAST_INDEX - position
-    *upper, ranks = _join(_keys(x, least=least, nan_wins=True), priority)
+    *upper, ranks = _join(find_keys(x, least=least, nan_wins=True), priority)
     for keys in upper:
         peak = layers.reduce("max", keys, [axis], keep_axes=True)
         ranks = ew.select(ew.equal(keys, peak), ranks, 0)
@@ -50,7 +50,7 @@ def top_k(x: Value, count: Size, axis: int, *, least: bool = False) -> Value:
     # The number of rounds depends on the length, so pad the rows to their upper bound.
     rows = indexing.to_upper_bound(views.move_axis(x, axis, last), last)
     position = indexing.positions(rows.shape[last], last, x.rank, I64)
-    keys = _keys(rows, least=least, nan_wins=not least)
+    keys = find_keys(rows, least=least, nan_wins=not least)
     if not isinstance(length, int):
         is_real = ew.less(position, indexing.size(length, I64))
         keys = ew.select(is_real, keys, np.iinfo(keys.dtype).min)
@@ -59,7 +59,7 @@ def top_k(x: Value, count: Size, axis: int, *, least: bool = False) -> Value:
     return views.move_axis(indexing.truncate(indices, last, count), last, axis)
 
 
-def _keys(x: Value, *, least: bool, nan_wins: bool) -> Value:
+def find_keys(x: Value, *, least: bool = False, nan_wins: bool = True) -> Value:
     """Signed integers of 32 or 64 bits, of which the greatest belongs to the winner."""
     dtype = I64 if x.dtype.itemsize == 8 else I32
     limits = np.iinfo(dtype)

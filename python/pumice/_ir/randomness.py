@@ -13,7 +13,7 @@ from pumice._ir import elementwise as ew
 from pumice._ir import indexing, ordering, sizes, views
 from pumice._ir.module import RUNS
 from pumice._ir.sizes import Shape, Size
-from pumice._ir.text import F32
+from pumice._ir.text import F32, I64
 from pumice._ir.values import Value
 
 _U32 = np.dtype(np.uint32)
@@ -54,16 +54,30 @@ def normal(key: Key, shape: Shape) -> Value:
     return radius * ew.cos((second - 0.5) * (2 * math.pi))
 
 
+def exponential(key: Key, shape: Shape) -> Value:
+    """Positive f32 numbers with a mean of 1."""
+    return ew.maximum(-ew.log(uniform(key, shape)), 2**-24)
+
+
+def integers(key: Key, shape: Shape) -> Value:
+    """Random int64 numbers of 63 bits."""
+    high, low = (ew.cast(word, I64) for word in _draw_words(key, shape))
+    return ((high >> 1) << 32) | low
+
+
 def categorical(key: Key, logits: Value, count: Size) -> Value:
     """`count` classes for each row of `[rows, classes]`, as int64."""
     rows, classes = logits.shape
-    waits = -ew.log(uniform(key, (rows, count, classes)))
-    noise = ew.log(ew.maximum(waits, 2**-24))
+    noise = ew.log(exponential(key, (rows, count, classes)))
     return ordering.argmax(views.add_axis(ew.cast(logits, F32), 1) - noise, 2)
 
 
-def _draw_pairs(key: Key, shape: Shape) -> list[Value]:
+def _draw_words(key: Key, shape: Shape) -> tuple[Value, Value]:
     positions = views.reshape(indexing.positions(sizes.product(shape), dtype=_U32), shape)
-    words = scramble(key, positions, ew.cast(RUNS, _U32))
+    return scramble(key, positions, ew.cast(RUNS, _U32))
+
+
+def _draw_pairs(key: Key, shape: Shape) -> list[Value]:
+    words = _draw_words(key, shape)
     # A 23-bit integer plus 0.5 is exact in f32, and keeps the result off 0 and 1.
     return [(ew.cast(x >> 9, F32) + 0.5) * 2**-23 for x in words]

@@ -7,9 +7,10 @@ keeps every size in one canonical form: `==` here agrees with the dialect's veri
 from __future__ import annotations
 
 import math
+import operator
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import _pumice
@@ -18,6 +19,8 @@ from pumice._errors import ModelError, UnsupportedError
 # The enumerators of `Operation` in Module.fbs.
 _CONSTANT, _DIMENSION, _ADD, _MULTIPLY, _FLOOR_DIVIDE, _, _, _MINIMUM, _MAXIMUM = range(9)
 MAX_DIMS = 64
+FIRST_MEASURED = 1 << 20
+"""Dimensions that a model measures have numbers from here on, until they join a module's."""
 _UNBOUNDED = (-(2**63), 2**63)
 
 type Size = int | Symbolic
@@ -90,8 +93,66 @@ class Symbolic:
 
     @cached_property
     def bounds(self) -> tuple[int, int]:
-        dims = (self.dims.get(index, Dim("", 0, 0)) for index in range(max(self.dims) + 1))
-        return _pumice.bound_size(self.terms, [(d.min, d.max, d.step) for d in dims]) or _UNBOUNDED
+        order = {index: place for place, index in enumerate(sorted(self.dims))}
+        ranges = [(dim.min, dim.max, dim.step) for dim in map(self.dims.__getitem__, order)]
+        return _pumice.bound_size(_renumbered(self.terms, order), ranges) or _UNBOUNDED
+
+
+@dataclass(frozen=True)
+class Arithmetic[T]:
+    """The operations that a size's expression is made of."""
+
+    add: Callable[[T, T], T]
+    multiply: Callable[[T, T], T]
+    floor_divide: Callable[[T, T], T]
+    minimum: Callable[[T, T], T]
+    maximum: Callable[[T, T], T]
+
+
+def fold[T](size: Size, leaf: Callable[[Size], T], arithmetic: Arithmetic[T]) -> T:
+    """Computes `size` from what `leaf` makes of its numbers and dimensions."""
+    functions = {
+        _ADD: arithmetic.add,
+        _MULTIPLY: arithmetic.multiply,
+        _FLOOR_DIVIDE: arithmetic.floor_divide,
+        _MINIMUM: arithmetic.minimum,
+        _MAXIMUM: arithmetic.maximum,
+    }
+    stack: list[T] = []
+    for term in _terms(size):
+        if function := functions.get(term[0]):
+            stack[-2:] = [function(*stack[-2:])]
+        else:
+            stack.append(leaf(_as_size([term], size)))
+    return stack[0]
+
+
+def renumber(size: Size, others: Mapping[Dim, tuple[int, Dim]]) -> Size:
+    """Replaces some dimensions by others with the same bounds, each given with its number."""
+    if not isinstance(size, Symbolic) or not is_measured(size):
+        return size
+    pairs = {index: others.get(dim, (index, dim)) for index, dim in size.dims.items()}
+    terms = _renumbered(size.terms, {index: new for index, (new, _) in pairs.items()})
+    return Symbolic(tuple(_pumice.simplify_size(terms) or terms), dict(pairs.values()))
+
+
+def _renumbered(terms: _Terms, numbers: Mapping[int, int]) -> _Terms:
+    return tuple((kind, numbers[n] if kind == _DIMENSION else n) for kind, n in terms)
+
+
+def is_measured(size: Size) -> bool:
+    """Whether it depends on a model's data."""
+    return isinstance(size, Symbolic) and max(size.dims) >= FIRST_MEASURED
+
+
+def varies_beyond(size: Size, dim: Dim, least: int) -> bool:
+    """Whether `size` may change as `dim` grows from `least` on."""
+    if not isinstance(size, Symbolic) or dim not in size.dims.values():
+        return False
+    narrowed = {i: replace(x, min=least) if x == dim else x for i, x in size.dims.items()}
+    exact = Arithmetic[Size](operator.add, operator.mul, floor_divide, minimum, maximum)
+    at_least = fold(size, lambda part: least if dims_of([part]) == (dim,) else part, exact)
+    return bounds(Symbolic(size.terms, narrowed) - at_least) != (0, 0)
 
 
 def to_mlir(size: Size) -> str:

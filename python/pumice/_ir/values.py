@@ -1,9 +1,10 @@
 """The tensors of a model. Each refers to its operands, so the outputs hold the whole graph."""
 
 import copy
+import enum
 import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -11,11 +12,13 @@ import numpy as np
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import sizes, text
 from pumice._ir.ratios import Ratio
-from pumice._ir.sizes import Shape, Size
+from pumice._ir.sizes import Dim, Shape, Size
 from pumice._ir.text import Array, Attributes, DType
 
 MAX_INLINE_ELEMENTS = 32
 MAX_RANK = 16
+MANY_PARTS = 4
+"""From this many measured parts on, a concatenation treats them as one batch."""
 
 next_serial = itertools.count().__next__
 """Numbers ops in the order in which they are made."""
@@ -142,6 +145,22 @@ class Operation(Value):
         """How deeply regions are nested within it."""
         self.location: str | None = None
         self.serial = next_serial()
+        self.measured = Measured.within((*self.shape, *self.attribute_sizes))
+
+    @property
+    def attribute_sizes(self) -> Shape:
+        lists = (x.items for x in self.attributes.values() if isinstance(x, text.Sizes))
+        return tuple(size for items in lists for size in items)
+
+    @property
+    def needs(self) -> tuple[Value, ...]:
+        """Its operands, and the ops that measure its sizes."""
+        return (*self.operands, *(dim.count for dim in self.measured))
+
+    @property
+    def is_elementwise(self) -> bool:
+        is_own = self.name in ("pumice.activation", "pumice.polyval")
+        return is_own or self.name.startswith(("arith.", "math."))
 
     def with_operands(self, operands: Sequence[Value]) -> Self:
         """A copy of this op, ordered after all others, on operands of the same types."""
@@ -173,6 +192,46 @@ class Member(Operation):
         self.index = index
 
 
+class Trust(enum.Enum):
+    """Where a measured dimension's bounds come from."""
+
+    HOLDS = "the ops that compute it"
+    CHECKED = "the user, or the rules for valid inputs"
+    GUESSED = "nowhere yet"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measured(Dim):
+    """A dimension whose value the int32 scalar `count` gives. `settling` replaces it."""
+
+    count: Operation
+    trust: Trust
+    totals: dict[Shape, Size] = field(default_factory=dict, compare=False)
+    """Sums of sizes that start with this one, and have become dimensions of their own."""
+
+    @staticmethod
+    def within(shape: Iterable[Size]) -> tuple["Measured", ...]:
+        dims = sizes.dims_of(filter(sizes.is_measured, shape))
+        return tuple(dim for dim in dims if isinstance(dim, Measured))
+
+
+def measured_size(count: Operation, bounds: Dim, trust: Trust) -> Size:
+    dim = Measured(bounds.name, bounds.min, bounds.max, bounds.step, count=count, trust=trust)
+    return dim.as_size(sizes.FIRST_MEASURED + count.serial)
+
+
+def add_sizes(parts: Shape) -> Size:
+    """The sum of many measured sizes is one new dimension, which keeps expressions short."""
+    if sum(map(sizes.is_measured, parts)) < MANY_PARTS:
+        return sum(parts)
+    totals = Measured.within(parts)[0].totals
+    if parts not in totals:
+        low, high = map(sum, zip(*map(sizes.bounds, parts), strict=True))
+        total = Operation("total", [], (), text.I32, {"parts": text.Sizes(parts)})
+        totals[parts] = measured_size(total, Dim("", max(low, 0), high), Trust.HOLDS)
+    return totals[parts]
+
+
 @dataclass(frozen=True)
 class Region:
     """A body within an op. Only its arguments, constants and weights come from outside."""
@@ -192,7 +251,7 @@ def find_operations(results: Iterable[Value], given: Collection[Value] = ()) -> 
         value = pending.pop()
         if isinstance(value, Operation) and value not in needed and value not in given:
             needed.add(value)
-            pending += value.operands
+            pending += value.needs
     return sorted(needed, key=lambda operation: operation.serial)
 
 
@@ -257,4 +316,4 @@ def locate(results: Iterable[Value], location: str) -> None:
         value = pending.pop()
         if isinstance(value, Operation) and value.location is None:
             value.location = location
-            pending += [*value.operands, *(x for body in value.regions for x in body.results)]
+            pending += [*value.needs, *(x for body in value.regions for x in body.results)]

@@ -10,7 +10,14 @@ from numpy.typing import ArrayLike
 from pumice._errors import ModelError
 from pumice._ir import sizes, text
 from pumice._ir.sizes import Shape, Size, describe
-from pumice._ir.values import MAX_INLINE_ELEMENTS, Constant, Operation, Value, check_shape
+from pumice._ir.values import (
+    MAX_INLINE_ELEMENTS,
+    Constant,
+    Operation,
+    Value,
+    add_sizes,
+    check_shape,
+)
 
 
 def reshape(x: Value, shape: Sequence[Size]) -> Value:
@@ -18,7 +25,9 @@ def reshape(x: Value, shape: Sequence[Size]) -> Value:
         return x
     check_shape(tuple(shape))
     if sizes.divide_exactly(x.shape, shape) != 1 and sizes.product(shape) != sizes.product(x.shape):
-        raise ModelError(f"cannot reshape {x} to {describe(shape)}")
+        if not _may_agree(sizes.product(x.shape), sizes.product(shape)):
+            raise ModelError(f"cannot reshape {x} to {describe(shape)}")
+        return reshape(conform(flatten(x), (sizes.product(shape),)), shape)
     if isinstance(x, Constant) and _is_small(shape):
         return Constant(x.array.reshape(shape), x.dtype)
     return Operation("pumice.reshape", [x], shape, x.dtype)
@@ -28,7 +37,10 @@ def reshape_inferring(x: Value, shape: Sequence[Size]) -> Value:
     """One size may be -1, for whatever is left."""
     if -1 not in shape:
         return reshape(x, shape)
-    rest = sizes.divide_exactly(x.shape, [size for size in shape if size != -1])
+    others = [size for size in shape if size != -1]
+    rest = sizes.divide_exactly(x.shape, others)
+    if rest is None and any(map(sizes.is_measured, [*x.shape, *others])):
+        rest = sizes.product(x.shape) // sizes.maximum(sizes.product(others), 1)
     if rest is None or shape.count(-1) > 1:
         raise ModelError(f"cannot reshape {x} to {describe(shape)}")
     return reshape(x, [rest if size == -1 else size for size in shape])
@@ -94,7 +106,7 @@ def transpose(x: Value, permutation: Sequence[int]) -> Value:
 def broadcast_shapes(shapes: Sequence[Shape]) -> Shape:
     result: list[Size] = []
     for column in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
-        wide = set(column) - {1}
+        wide = _choose_sizes(size for size in column if size != 1)
         if len(wide) > 1:
             raise ModelError(f"the shapes {' and '.join(map(describe, shapes))} do not broadcast")
         result.append(wide.pop() if wide else 1)
@@ -105,11 +117,57 @@ def broadcast(x: Value, shape: Shape, *, fold: bool = True) -> Value:
     if shape == x.shape:
         return x
     check_shape(shape)
-    if broadcast_shapes([x.shape, shape]) != shape:
+    x = conform(x, shape[max(len(shape) - x.rank, 0) :], broadcasts=True)
+    pairs = zip(reversed(x.shape), reversed(shape), strict=False)
+    if x.rank > len(shape) or any(own not in (1, size) for own, size in pairs):
+        broadcast_shapes([x.shape, shape])
         raise ModelError(f"cannot broadcast {x} to {describe(shape)}")
+    if shape == x.shape:
+        return x
     if fold and isinstance(x, Constant) and _is_small(shape):
         return Constant(np.broadcast_to(x.array, shape), x.dtype)
     return Operation("pumice.broadcast", [x], shape, x.dtype)
+
+
+def conform(x: Value, shape: Sequence[Size], *, broadcasts: bool = False) -> Value:
+    """Gives `x` those sizes of `shape` that only its data can show to be its own.
+
+    The run fails if they are not. With `broadcasts`, a size of 1 will do too.
+    """
+    if x.rank != len(shape):
+        return x
+    agreed = tuple(
+        size
+        if own != size and _may_agree(own, size) and not (broadcasts and 1 in (own, size))
+        else own
+        for own, size in zip(x.shape, shape, strict=True)
+    )
+    if agreed == x.shape:
+        return x
+    return Operation("conform", [x], agreed, x.dtype, {"broadcasts": broadcasts})
+
+
+def _may_agree(a: Size, b: Size) -> bool:
+    if not sizes.is_measured(a) and not sizes.is_measured(b):
+        return False
+    low, high = sizes.bounds(a - b)
+    return low <= 0 <= high
+
+
+def _choose_sizes(alike: Iterable[Size]) -> list[Size]:
+    """Of sizes that should be equal, those that are not measured, or else the first."""
+    distinct = list(dict.fromkeys(alike))
+    return [size for size in distinct if not sizes.is_measured(size)] or distinct[:1]
+
+
+def fit(x: Value, axis: int, size: Size) -> Value:
+    """Cuts `axis` to `size`, or fills it up with zeros."""
+    if x.shape[axis] == size:
+        return x
+    if x.shape[axis] == 0:
+        return full(resized(x.shape, axis, size), 0, x.dtype)
+    padded = pad_axis(x, axis, 0, max(sizes.bounds(size - x.shape[axis])[1], 0))
+    return slice_axes(padded, {axis: (0, 1, size)})
 
 
 def broadcast_like(x: Value, like: Value) -> Value:
@@ -179,6 +237,12 @@ def unstack(x: Value, axis: int) -> list[Value]:
 
 
 def concat(parts: Sequence[Value], axis: int) -> Value:
+    columns = zip(*(x.shape for x in parts), strict=False)
+    agreed = tuple(_choose_sizes(column)[0] for column in columns)
+    if any(sizes.is_measured(size) for x in parts for size in x.shape):
+        parts = [
+            conform(x, resized(agreed, axis, x.shape[axis])) if axis < x.rank else x for x in parts
+        ]
     first = parts[0]
     if len({(x.rank, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}) > 1:
         shapes = " and ".join(describe(x.shape) for x in parts)
@@ -186,7 +250,7 @@ def concat(parts: Sequence[Value], axis: int) -> Value:
     if len(parts) == 1:
         return first
     shape = list(first.shape)
-    shape[axis] = sum(x.shape[axis] for x in parts)
+    shape[axis] = add_sizes(tuple(x.shape[axis] for x in parts))
     arrays = [x.array for x in parts if isinstance(x, Constant)]
     if len(arrays) == len(parts) and _is_small(shape):
         return Constant(np.concatenate(arrays, axis), first.dtype)

@@ -1,14 +1,13 @@
 """Turns an ONNX model into a module of the pumice dialect."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import onnx
 
 import pumice._onnx.ops  # noqa: F401 (fills the registry)
-from pumice._errors import ArgumentError, Error, ModelError, NeedsBoundsError
-from pumice._ir.measuring import PREFIX, Measurer
+from pumice._errors import ArgumentError, Error, ModelError
+from pumice._ir.measuring import Measurers
 from pumice._ir.module import Function, Module
 from pumice._ir.sizes import Dim
 from pumice._ir.text import Array
@@ -37,6 +36,8 @@ class ImportOptions:
     values: Mapping[str, Array] = field(default_factory=dict)
     states: Sequence[str] = ()
     operators: Mapping[str, Definition] = field(default_factory=dict)
+    guesses: Mapping[str, Dim] = field(default_factory=dict)
+    """Bounds for measured sizes, which unlike `dims` need not occur in the model."""
 
 
 def import_model(model: onnx.ModelProto, external: ExternalData, options: ImportOptions) -> Module:
@@ -53,7 +54,10 @@ def import_model(model: onnx.ModelProto, external: ExternalData, options: Import
     fixed = fix_inputs(graph.inputs, options.values)
     metadata = {item.key: item.value for item in model.metadata_props if item.key}
 
-    def convert(inputs: Mapping[str, Value], measurer: Measurer | None = None) -> dict[str, Value]:
+    measurers = Measurers(options.dims, (x.name for x in infos), options.guesses)
+
+    def convert(inputs: Mapping[str, Value]) -> dict[str, Value]:
+        measurer = measurers.add(inputs.values())
         scope = Scope(replace(context, measurer=measurer), graph, {**inputs, **fixed})
         scope.convert(nodes, outputs)
         if context.refusals:
@@ -64,34 +68,16 @@ def import_model(model: onnx.ModelProto, external: ExternalData, options: Import
         infos = [x for x in infos if x.name not in fixed]
         for name in pairs.keys() - {x.name for x in infos}:
             raise ArgumentError(f"--state: the input {name!r} has a value, or is not used")
-        stateful = StatefulModel(infos, pairs, find_buffers(nodes), options.shapes, options.dims)
+        buffers = find_buffers(nodes)
+        stateful = StatefulModel(infos, pairs, buffers, options.shapes, measurers.input_dims)
         functions, dims = stateful.make_functions(convert), stateful.dims
     else:
         shapes = {x.name: options.values[x.name].shape for x in infos if x.name in fixed}
-        axes = {f"{x.name}:{i}" for x in infos for i in range(len(x.type.tensor_type.shape.dim))}
-        bounds = {
-            k: dim for k, dim in options.dims.items() if k.startswith(PREFIX) and k not in axes
-        }
-        given = {key: dim for key, dim in options.dims.items() if key not in bounds}
-        declared, dims = declare_inputs(infos, {**shapes, **options.shapes}, given)
+        declared, dims = declare_inputs(infos, {**shapes, **options.shapes}, measurers.input_dims)
         inputs = [x for x in declared if x.name not in fixed]
-        measurer = Measurer(dims, bounds)
-        results = measurer.enclose(convert({x.name: x for x in inputs}, measurer))
-        _check_bounds(measurer)
-        functions, dims = [Function("main", inputs, results)], measurer.dims
+        functions = [Function("main", inputs, convert({x.name: x for x in inputs}))]
+    functions, dims = measurers.settle(functions, dims)
     return Module(list(map(keep_quantized, functions)), dims, metadata)
-
-
-def _check_bounds(measurer: Measurer) -> None:
-    names = [dim.name for dim in measurer.dims if dim.name.startswith(PREFIX)]
-    for name in measurer.bounds.keys() - set(names):
-        raise ArgumentError(f"--dim: the model does not measure {name!r}; it measures {names}")
-    if guessed := measurer.guessed:
-        flags = " ".join(f"--dim {shlex.quote(f'{dim.name}=1..MAX')}" for dim in guessed)
-        raise NeedsBoundsError(
-            f"the model computes sizes from its data, and each needs bounds; give {flags}",
-            {dim.name: (dim.min, dim.max) for dim in guessed},
-        )
 
 
 def _get_output(scope: Scope, name: str) -> Value:

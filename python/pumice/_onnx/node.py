@@ -8,18 +8,10 @@ import onnx
 
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import sizes
-from pumice._ir.measuring import PREFIX, Measurer
+from pumice._ir.measuring import Measurer
 from pumice._ir.sizes import Size
 from pumice._ir.text import Array
-from pumice._ir.values import (
-    MAX_INLINE_ELEMENTS,
-    Constant,
-    Input,
-    Known,
-    Value,
-    Weight,
-    find_operations,
-)
+from pumice._ir.values import MAX_INLINE_ELEMENTS, Constant, Known, Value
 from pumice._onnx.sequences import TensorSequence
 from pumice._onnx.tensors import refuse_nibbles, type_name
 
@@ -37,7 +29,12 @@ class Scope(Protocol):
     def count_draw(self) -> int: ...
 
     def inline(
-        self, subgraph: onnx.GraphProto, inputs: Sequence[Value] = (), *, as_part: bool = False
+        self,
+        subgraph: onnx.GraphProto,
+        inputs: Sequence[Value] = (),
+        *,
+        as_part: bool = False,
+        measures: bool = True,
     ) -> list[Value]: ...
 
 
@@ -156,20 +153,14 @@ class Node:
         items = self.sizes(name)
         return None if items is None else [static(item, name) for item in items]
 
-    def may_measure(self, *values: Value) -> bool:
-        """Whether to read sizes from these at run time.
+    @property
+    def name(self) -> str:
+        return self.scope.name_of(self._proto)
 
-        If they follow from a few small inputs, it is better to compile for those inputs' values,
-        unless the user has given bounds.
-        """
-        if (measurer := self.scope.measurer) is None:
-            return False
-        sources = [*values, *(x for op in find_operations(values) for x in op.operands)]
-        counts = [sizes.bounds(sizes.product(x.shape))[1] for x in sources if isinstance(x, Input)]
-        return (
-            PREFIX + self.scope.name_of(self._proto) in measurer.bounds
-            or max(counts, default=MAX_INLINE_ELEMENTS + 1) > MAX_INLINE_ELEMENTS
-            or any(isinstance(x, Weight) for x in sources)
+    def may_measure(self, *values: Value) -> bool:
+        """Whether to read sizes from these at run time, rather than compile for their values."""
+        return (measurer := self.scope.measurer) is not None and measurer.may_measure(
+            self.name, values
         )
 
     def measure(self, name: str, settle: Callable[[int, Value], Size | None] | None = None) -> None:
@@ -194,17 +185,17 @@ class Node:
             shape = [static(size, name) for size in value.shape]
             self._by_name[name] = Constant(np.array(found, object).reshape(shape), value.dtype)
 
-    def measure_count(self, count: Value, most: int | None = None) -> Size:
-        return self._measurer().measure(self.scope.name_of(self._proto), count, most)
+    def measure_count(self, count: Value, most: int | None = None, **options: Any) -> Size:
+        """See `Measurer.measure`."""
+        return self.measurer.measure(self.name, count, most, **options)
 
     def find_true(self, mask: Value) -> Value:
-        return self._measurer().find_true(self.scope.name_of(self._proto), mask)
+        return self.measurer.find_true(self.name, mask)
 
-    def _measurer(self) -> Measurer:
+    @property
+    def measurer(self) -> Measurer:
         if (measurer := self.scope.measurer) is None:
-            raise UnsupportedError(
-                "a size that depends on data is not supported in loops, branches or with --state"
-            )
+            raise UnsupportedError("its size depends on data")
         return measurer
 
 

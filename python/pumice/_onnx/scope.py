@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -128,9 +129,17 @@ class Scope:
         return next(self._context.draws)
 
     def inline(
-        self, subgraph: onnx.GraphProto, inputs: Sequence[Value] = (), *, as_part: bool = False
+        self,
+        subgraph: onnx.GraphProto,
+        inputs: Sequence[Value] = (),
+        *,
+        as_part: bool = False,
+        measures: bool = True,
     ) -> list[Value]:
-        """With `as_part`, nodes that are refused become one error, which the caller may survive."""
+        """With `as_part`, nodes that are refused become one error, which the caller may survive.
+
+        Without `measures`, a node whose size depends on data is refused.
+        """
         graph = Graph(subgraph, captured_by(subgraph))
         if len(graph.inputs) != len(inputs):
             raise ModelError(
@@ -138,12 +147,14 @@ class Scope:
             )
         if next(self._context.inlined) > MAX_INLINED:
             raise UnsupportedError(f"loops unroll past the limit of {MAX_INLINED} subgraphs")
-        context = (
-            replace(self._context, refusals=Refusals(), measurer=None) if as_part else self._context
-        )
+        context, measurer = self._context, self.measurer if measures else None
+        context = replace(context, refusals=Refusals(), measurer=measurer) if as_part else context
         given = {info.name: x for info, x in zip(graph.inputs, inputs, strict=True)}
         try:
-            return Scope(context, graph, given, self)._evaluate([x.name for x in subgraph.output])
+            with measurer.within_body() if as_part and measurer else contextlib.nullcontext():
+                return Scope(context, graph, given, self)._evaluate(
+                    [x.name for x in subgraph.output]
+                )
         except _FollowsRefusalError:
             if as_part and context.refusals:
                 raise context.refusals.blame_subgraph() from None

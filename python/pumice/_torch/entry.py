@@ -14,6 +14,7 @@ from pumice._compile.build import BuildOptions, build
 from pumice._compile.specializer import compile_model
 from pumice._errors import ArgumentError, FileError, ModelError, UnsupportedError
 from pumice._ir.module import Module
+from pumice._ir.settling import PREFIX
 from pumice._ir.sizes import Dim
 from pumice._onnx.importer import ImportOptions
 from pumice._run.executable import Source
@@ -41,7 +42,8 @@ def compile_torch(
             "the model is a TorchScript module, which torch.export cannot read; give the original"
         )
     operators = UserOperators(importing.operators)
-    bounds = {**importing.dims, **dict.fromkeys(unbounded)}
+    measured, given = _split_bounds(importing.dims)
+    bounds = {**given, **dict.fromkeys(unbounded)}
     feeds: Any = example_inputs
     if isinstance(model, Path | torch.export.ExportedProgram):
         with step("reading the exported program", building.progress):
@@ -56,7 +58,7 @@ def compile_torch(
         leaders, feeds = _find_axes(example, bounds), example.tensors
         traces = ModelTraces(Flat(model, example), leaders, operators, building.progress)
     names, dims = _name_dimensions(traces.first, leaders, bounds)
-    held, importing = TorchModel(traces, names, operators), replace(importing, dims=dims)
+    held, importing = TorchModel(traces, names, operators), replace(importing, dims=dims | measured)
     free = _find_free_dimensions(traces.first, names, dims)
     if any(node in traces.first.weights for node in traces.first.changes):
         # Compiling again for a new size would lose the state.
@@ -74,9 +76,20 @@ def import_file(path: Path, importing: ImportOptions) -> Module:
     """Every size that varies needs bounds, from the file or from `importing`."""
     operators = UserOperators(importing.operators)
     traces = _read_program(path, operators)
-    leaders, bounds = _find_exported_axes(traces.first, importing.dims, importing.shapes)
+    measured, given = _split_bounds(importing.dims)
+    leaders, bounds = _find_exported_axes(traces.first, given, importing.shapes)
     names, dims = _name_dimensions(traces.first, leaders, bounds)
-    return TorchModel(traces, names, operators).to_ir(replace(importing, dims=dims))
+    return TorchModel(traces, names, operators).to_ir(replace(importing, dims=dims | measured))
+
+
+def _split_bounds(dims: Mapping[str, Dim]) -> tuple[dict[str, Dim], dict[str, Dim]]:
+    """Those of measured sizes, and those of the inputs' axes. No node is named by a number."""
+    measured = {
+        key: dim
+        for key, dim in dims.items()
+        if key.startswith(PREFIX) and not key.removeprefix(PREFIX).isdigit()
+    }
+    return measured, {key: dim for key, dim in dims.items() if key not in measured}
 
 
 def _read_program(exported: Any, operators: UserOperators) -> Traces:

@@ -7,11 +7,13 @@ import torch
 
 from pumice._errors import ArgumentError, UnsupportedError
 from pumice._ir import elementwise as ew
+from pumice._ir.measuring import Measurers
 from pumice._ir.module import State
 from pumice._ir.sizes import Size
 from pumice._ir.text import BOOL
 from pumice._ir.values import Constant, Value, as_data, known, locate
 from pumice._support.dlpack import as_array
+from pumice._torch.context import Context
 from pumice._torch.program import Program
 from pumice._torch.tensors import element_type
 from pumice._torch.traces import Traces, bind_symbols
@@ -29,6 +31,8 @@ class Importer:
         outputs: Collection[str],
         operators: UserOperators,
         recall: Callable[[str, Any], Any],
+        measurers: Measurers,
+        seed: int,
     ) -> None:
         """`recall` takes a weight's name and its tensor in a trace, and gives the one to use."""
         self.updates: list[dict[State, Value]] = []
@@ -39,6 +43,8 @@ class Importer:
         self._outputs = outputs
         self._operators = operators
         self._recall = recall
+        self._measurers = measurers
+        self._seed = seed
         self._weights: dict[Any, Weights] = {}
         self._states: dict[str, State] = {}
         self._started = State("pumice.started", (), BOOL)
@@ -60,7 +66,10 @@ class Importer:
                 updates[self._started] = Constant(True, BOOL)
 
         sizes, weights = bind_symbols(program, axes), self._weights_of(program)
-        translator = Translator({**given, **program.literals}, weights, sizes, self._operators)
+        context = Context(self._measurers.add(inputs.values()), self._seed)
+        translator = Translator(
+            {**given, **program.literals}, weights, sizes, self._operators, context
+        )
         translator.translate([*outputs.values(), *changes.values()])
         for state, node in changes.items():
             updates[state] = as_data(ew.cast(translator.results[node], state.dtype))

@@ -11,6 +11,7 @@ import torch
 
 from pumice._errors import ArgumentError
 from pumice._ir import sizes
+from pumice._ir.measuring import Measurers
 from pumice._ir.module import Function, Module
 from pumice._ir.sizes import Dim
 from pumice._ir.values import Input
@@ -37,6 +38,7 @@ class TorchModel:
         self._symbols = dict(symbols)
         self._operators = operators
         self._snapshot: dict[object, tuple[Any, Any]] = {}
+        self._seed: int = torch.initial_seed()
 
     def copy(self) -> Self:
         """Later changes to the model's weights do not reach the copy."""
@@ -99,7 +101,9 @@ class TorchModel:
         pairs = pair_names(options.states, infos, results)
         fixed = fix_inputs(infos, options.values)
         chosen = [*options.outputs, *pairs.values()] if options.outputs else []
-        run = Importer(self._traces, chosen, self._operators, self._recall)
+        measurers = Measurers(options.dims, first.inputs, options.guesses)
+        options = replace(options, dims=measurers.input_dims)
+        run = Importer(self._traces, chosen, self._operators, self._recall, measurers, self._seed)
         if pairs:
             infos = [x for x in infos if x.name not in fixed]
             stateful = StatefulModel(infos, pairs, (), options.shapes, options.dims)
@@ -117,6 +121,7 @@ class TorchModel:
             replace(function, updates={**function.updates, **updates})
             for function, updates in zip(functions, run.updates, strict=True)
         ]
+        functions, dims = measurers.settle(functions, dims)
         metadata = {WRITTEN_KEY: json.dumps(run.written)} if run.written else {}
         return Module(functions, dims, metadata)
 

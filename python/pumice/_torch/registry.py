@@ -10,7 +10,7 @@ import torch
 
 from pumice._errors import UnsupportedError
 from pumice._ir.values import Value
-from pumice._onnx.node import NotKnownError
+from pumice._torch.context import Context, find_promised_bound
 from pumice._torch.tensors import part_type
 
 # These say where and how PyTorch stores a result, and not what it is.
@@ -22,21 +22,28 @@ class Converter:
     """`function` gets the operator's positional arguments, with their defaults filled in.
 
     It also gets the keywords that it declares: the operator's own, `dtype` for the type of the
-    first result, and `node`. A tensor is a `Value`, as is a number that only the device knows.
+    first result, `node` and `context`. A tensor is a `Value`, as is a number that only the device knows.
     """
 
     function: Callable[..., Any]
     reads_integers: bool = False
     """Whether an integer argument may be one that only the device knows."""
 
-    def __call__(self, node: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    def __call__(
+        self, node: Any, arguments: Sequence[Any], keywords: Mapping[str, Any], context: Context
+    ) -> Any:
         arguments, keywords = bind_arguments(node.target, arguments, keywords)
         if hasattr(node.target, "_schema") and not self.reads_integers:
-            _check_integers(node.target._schema, [*arguments, *keywords.values()])
+            found = _measure_integers(node, [*arguments, *keywords.values()], context)
+            arguments, keywords = (
+                found[: len(arguments)],
+                dict(zip(keywords, found[len(arguments) :], strict=True)),
+            )
         wanted = _keywords_of(self.function)
-        for name in node.kwargs.keys() & keywords.keys() - wanted - _STORAGE:
+        given = {name for name, x in node.kwargs.items() if x is not None}
+        for name in given & keywords.keys() - wanted - _STORAGE:
             raise UnsupportedError(f"the argument {name!r} is not supported")
-        keywords["node"] = node
+        keywords |= {"node": node, "context": context}
         if "dtype" in wanted:
             result = node.meta["val"]
             keywords["dtype"] = part_type(result if torch.is_tensor(result) else result[0])
@@ -45,7 +52,7 @@ class Converter:
 
 CONVERTERS: dict[Any, Converter] = {}
 """By overload, by Python function for arithmetic on numbers, or by what `name_of` gives."""
-COMPLEX_CONVERTERS: dict[Any, Callable[[Any, Sequence[Any], Mapping[str, Any]], Any]] = {}
+COMPLEX_CONVERTERS: dict[Any, Callable[..., Any]] = {}
 """For nodes that take or give a complex tensor. Their `dtype` is that of its parts."""
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {}
 """These add to PyTorch's default decompositions, or replace them."""
@@ -120,12 +127,24 @@ def bind_arguments(
     return [*arguments, *positional], given
 
 
-def _check_integers(schema: Any, arguments: Sequence[Any]) -> None:
-    for declared, given in zip(schema.arguments, arguments, strict=True):
-        if "int" in str(declared.type):
-            for item in given if isinstance(given, Sequence) else [given]:
-                if isinstance(item, Value):
-                    raise NotKnownError(f"its {declared.name} is known only at run time", item)
+def _measure_integers(node: Any, arguments: Sequence[Any], context: Context) -> list[Any]:
+    """All of the arguments, with sizes in place of the integers that only the device knows."""
+
+    def as_size(name: str, given: Any, traced: Any) -> Any:
+        if isinstance(given, list | tuple) and any(isinstance(x, Value) for x in given):
+            return [as_size(name, *pair) for pair in zip(given, traced, strict=True)]
+        if isinstance(given, Value):
+            return context.measure(node, name, given, find_promised_bound(traced))
+        return given
+
+    positional, named = bind_arguments(node.target, node.args, node.kwargs)
+    rows = zip(
+        node.target._schema.arguments, arguments, [*positional, *named.values()], strict=True
+    )
+    return [
+        as_size(x.name, given, traced) if "int" in str(x.type) else given
+        for x, given, traced in rows
+    ]
 
 
 @functools.cache

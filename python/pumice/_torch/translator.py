@@ -1,5 +1,6 @@
 """Turns the nodes of an ATen graph into values, one after another."""
 
+import contextlib
 import functools
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +20,7 @@ from pumice._ir.values import Input, Value, locate
 from pumice._onnx.refusals import Refusals
 from pumice._onnx.registry import NO_SUCH_OPERATOR
 from pumice._torch import symbols
+from pumice._torch.context import Context
 from pumice._torch.nodes import ancestors, node_name, tensors_around
 from pumice._torch.ops.arguments import filled
 from pumice._torch.registry import COMPLEX_CONVERTERS, find_converter, name_of
@@ -34,12 +36,15 @@ class Translator:
         weights: Weights,
         sizes: Mapping[Any, Size],
         operators: UserOperators,
+        context: Context | None = None,
     ) -> None:
         """`given` has the values of some nodes, and `sizes` those of PyTorch's symbols."""
         self.results = dict(given)
         self._weights = weights
         self.sizes = sizes
         self._operators = operators
+        self._context = context or Context()
+        self._measured: dict[Any, Size] = {}
 
     def translate(self, wanted: Sequence[Any]) -> list[Any]:
         """Goes on past a node that is refused, so that one error can list them all."""
@@ -57,6 +62,7 @@ class Translator:
                 raise type(error)(f"{place}: {error}") from error
             if node not in self.results:
                 lost.add(node)
+                self._survey(node, refusals)
         if refusals:
             raise refusals.to_error([])
         for node in (node for node in wanted if isinstance(self.results[node], Complex)):
@@ -65,6 +71,14 @@ class Translator:
                 "cannot leave the model; return them through torch.view_as_real"
             )
         return [self.results[node] for node in wanted]
+
+    def _survey(self, node: Any, refusals: Refusals) -> None:
+        """Records an unsupported operator, even if an earlier refusal has left it without inputs."""
+        if node.op == "call_function" and node not in self._weights:
+            try:
+                self._find_converter(node)
+            except UnsupportedError as error:
+                refusals.add_once(spell_operator(node), node_name(node), str(error))
 
     def _weights_hide(self, node: Any, wanted: Sequence[Any]) -> bool:
         """A fixed node needs no translation if PyTorch can compute all that is made from it."""
@@ -81,7 +95,7 @@ class Translator:
         if is_fixed and (
             is_worth_folding(node) or any(x not in self.results for x in node.all_input_nodes)
         ):
-            self.results[node] = self._weights.compute(node)
+            self.results[node] = self._name_sizes(self._weights.compute(node), node)
             return
         try:
             result = self._apply(node)
@@ -89,15 +103,37 @@ class Translator:
             if not is_fixed:
                 raise
             result = self._weights.compute(node)
+        result = self._name_sizes(result, node)
         locate(_values_in(result), node_name(node))
         self.results[node] = result
+
+    def _name_sizes(self, result: Any, node: Any) -> Any:
+        """Gives PyTorch's symbols for sizes that depend on data their values.
+
+        A symbol that has one already shows that the model takes the two sizes to be equal.
+        """
+
+        def visit(x: Any, traced: Any) -> Any:
+            if isinstance(x, list) and isinstance(traced, list | tuple):
+                return [visit(*pair) for pair in zip(x, traced, strict=False)]
+            if not isinstance(x, Value) or not torch.is_tensor(traced):
+                return x
+            shape = list(x.shape)
+            for axis, size in enumerate(traced.shape):
+                if isinstance(size, torch.SymInt) and (symbol := size.node.expr).is_Symbol:
+                    shape[axis] = self._measured.setdefault(symbol, shape[axis])
+            return views.conform(x, shape)
+
+        return visit(result, node.meta.get("val")) if self._context.measurer else result
 
     def _inline(self, graph: Any, *arguments: Any) -> list[Any]:
         """The results of a branch or of a loop's body."""
         given = dict(zip(graph.find_nodes(op="placeholder"), arguments, strict=True))
-        inner = Translator(given, Weights(graph, {}, self._operators), self.sizes, self._operators)
+        weights, measurer = Weights(graph, {}, self._operators), self._context.measurer
+        inner = Translator(given, weights, self.sizes, self._operators, self._context)
         returned = _pytree.tree_leaves(graph.output_node().args)
-        inner.translate([x for x in returned if isinstance(x, torch.fx.Node)])
+        with measurer.within_body() if measurer else contextlib.nullcontext():
+            inner.translate([x for x in returned if isinstance(x, torch.fx.Node)])
         return list(map_arg(returned, inner.results.__getitem__))
 
     def _apply(self, node: Any) -> Any:
@@ -119,15 +155,16 @@ class Translator:
             return self._operators.apply
         is_complex = any(x.is_complex() for x in tensors_around(node))
         if is_complex and node.target in COMPLEX_CONVERTERS:
-            return COMPLEX_CONVERTERS[node.target]
+            return functools.partial(COMPLEX_CONVERTERS[node.target], context=self._context)
         if (converter := find_converter(node.target)) is None:
             raise UnsupportedError(NO_SUCH_OPERATOR)
         if is_complex:
             raise UnsupportedError("it does not take complex numbers")
-        return converter
+        return functools.partial(converter, context=self._context)
 
     def shape_of(self, traced: Any) -> list[Size]:
-        shape = [symbols.translate(symbols.expression_of(n), self.sizes) for n in traced.shape]
+        known = {**self._measured, **self.sizes} if self._measured else self.sizes
+        shape = [symbols.translate(symbols.expression_of(n), known) for n in traced.shape]
         if any(isinstance(size, Value) for size in shape):
             raise UnsupportedError(f"cannot compute the shape {list(traced.shape)}")
         return shape

@@ -84,6 +84,9 @@ def is_worth_folding(node: Any) -> bool:
         return True
     if any(x.dtype in (torch.float64, torch.complex128) for x in tensors):
         return True
+    if any(isinstance(size, torch.SymInt) for x in tensors for size in x.shape):
+        # Their data give these sizes.
+        return True
     # Views and fills cost nothing, and the compiler may find the pattern in a large mask.
     is_free = getattr(node.target, "is_view", False) or name_of(node.target) == "aten.full_like"
     if is_free or joins_copies(node) or not torch.is_tensor(traced) or not node.all_input_nodes:

@@ -50,6 +50,7 @@ from pumice.graph._layers import (
     rotary,
     softmax,
 )
+from pumice.graph._selection import argwhere, compress, nms, unique
 from pumice.graph._tensor import Tensor, constant
 
 __all__ = [
@@ -61,9 +62,11 @@ __all__ = [
     "Tensor",
     "arange",
     "argmax",
+    "argwhere",
     "attention",
     "broadcast_to",
     "ceil",
+    "compress",
     "concat",
     "cond",
     "constant",
@@ -85,6 +88,7 @@ __all__ = [
     "mean",
     "min",
     "minimum",
+    "nms",
     "pad",
     "polyval",
     "put",
@@ -104,6 +108,7 @@ __all__ = [
     "sum",
     "take",
     "tanh",
+    "unique",
     "where",
     "while_loop",
 ]

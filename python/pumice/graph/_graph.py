@@ -1,18 +1,20 @@
 """A model's dimensions, weights, states and entry points."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from os import PathLike
 from typing import overload
 
 from numpy.typing import DTypeLike
 
 from pumice._errors import ArgumentError, ModelError
+from pumice._ir import ragged
 from pumice._ir.control import Argument
 from pumice._ir.module import Function, Module, State
 from pumice._ir.quantized import Quantized, QuantizedWeight
-from pumice._ir.sizes import Dim, Size, describe, dims_of
+from pumice._ir.settling import settle
+from pumice._ir.sizes import Dim, Size, describe, dims_of, product
 from pumice._ir.text import Array
-from pumice._ir.values import Input, Value, Weight, as_data
+from pumice._ir.values import Input, Measured, Trust, Value, Weight, as_data
 from pumice._support.options import as_path
 from pumice.graph._arguments import as_array, as_int, as_name, as_shape, element_type, expect
 from pumice.graph._tensor import Tensor, unwrap
@@ -26,19 +28,32 @@ class Graph:
         for item in (*self._metadata, *self._metadata.values()):
             expect(item, str, "strings in the metadata")
         self._dims: dict[str, Dim] = {}
+        self._measured: set[str] = set()
         self._states: dict[str, State] = {}
         self._entries: dict[str, Function] = {}
 
     def dim(self, name: str, min: int, max: int, step: int = 1) -> Size:
         """A size that may change from run to run: one of `min`, `min + step`, ... `max`."""
-        _check_is_new("dimension", name, self._dims)
+        dim = self._make_dim(name, min, max, step)
+        if dim.min == dim.max:
+            return dim.min
+        self._dims[name] = dim
+        return dim.as_size(len(self._dims) - 1)
+
+    def measure(self, name: str, count: Tensor, min: int, max: int, step: int = 1) -> Size:
+        """The one integer in `count`, as a dimension. A run fails if it is outside these bounds."""
+        dim, value = self._make_dim(name, min, max, step), unwrap(count)
+        if value.dtype.kind not in "iu" or product(value.shape) != 1:
+            raise ModelError(f"expected one integer to measure, found {count}")
+        self._measured.add(name)
+        return ragged.measure(value, dim, Trust.CHECKED)
+
+    def _make_dim(self, name: str, min: int, max: int, step: int) -> Dim:
+        _check_is_new("dimension", name, {*self._dims, *self._measured})
         min, max, step = as_int(min, "min"), as_int(max, "max"), as_int(step, "step")
         if not 0 <= min <= max < 2**31 or step < 1 or (max - min) % step:
             raise ArgumentError(f"dimension {name!r}: {min}..{max}:{step} is not a range of sizes")
-        if min == max:
-            return min
-        self._dims[name] = Dim(name, min, max, step)
-        return self._dims[name].as_size(len(self._dims) - 1)
+        return Dim(name, min, max, step)
 
     def input(self, name: str, shape: Sequence[Size], dtype: DTypeLike = "float32") -> Tensor:
         return Tensor(Input(as_name(name), as_shape(shape), element_type(dtype)))
@@ -104,17 +119,19 @@ class Graph:
                 raise ArgumentError(f"the state {x.name!r} belongs to another graph")
         for x in [*function.inputs, *operands, *results]:
             for dim in dims_of(x.shape):
-                if self._dims.get(dim.name) is not dim:
+                if self._dims.get(dim.name) is not dim and not isinstance(dim, Measured):
                     raise ArgumentError(f"the dimension {dim.name!r} belongs to another graph")
 
 
 def to_module(graph: Graph) -> Module:
     if not graph._entries:
         raise ModelError("the graph has no entry point; add one with Graph.entry")
-    return Module(list(graph._entries.values()), list(graph._dims.values()), graph._metadata)
+    dims = list(graph._dims.values())
+    functions = [settle(function, dims) for function in graph._entries.values()]
+    return Module(functions, dims, graph._metadata)
 
 
-def _check_is_new(kind: str, name: str, taken: Mapping[str, object]) -> None:
+def _check_is_new(kind: str, name: str, taken: Container[str]) -> None:
     if as_name(name) in taken:
         raise ArgumentError(f"the graph already has the {kind} {name!r}")
 

@@ -1,19 +1,23 @@
 """If, Loop and Scan.
 
 What is known at import is decided there. A loop's body is converted once, unless its trips differ
-in more than their data: then the loop is unrolled, if its trips are known.
+in more than their data: then the loop is unrolled if its trips are known, and otherwise what
+differs is measured.
 """
 
+import contextlib
 from collections.abc import Sequence
 
 import onnx
 
 from pumice._errors import Error, ModelError, UnsupportedError
-from pumice._ir import control, indexing, sizes, views
+from pumice._ir import control, indexing, ragged, sizes, views
 from pumice._ir import elementwise as ew
 from pumice._ir.axes import wrap_axis
+from pumice._ir.carrying import Carrier, ShapesChangedError
+from pumice._ir.measuring import follows_data
 from pumice._ir.text import BOOL, I32, I64
-from pumice._ir.values import Constant, Known, Value
+from pumice._ir.values import Constant, Known, Trust, Value
 from pumice._onnx.node import Node, NotKnownError
 from pumice._onnx.registry import operator
 from pumice._onnx.sequences import Stack, TensorSequence, refuse_sequence
@@ -21,13 +25,14 @@ from pumice._onnx.sequences import Stack, TensorSequence, refuse_sequence
 MAX_UNROLLED_TRIPS = 2048
 # A counted loop keeps a table of its trip numbers, which is not worth having for a huge count.
 _MAX_COUNTED_TRIPS = 1 << 16
+_MAX_CONVERSIONS = 8
 
 
 @operator(
     "If",
     "then_branch",
     "else_branch",
-    limits="Unless the condition is known at import, both branches give the same shapes.",
+    limits="Unless the condition is known at import, both branches give the same ranks.",
 )
 def choose(node: Node) -> list[Value]:
     def convert(name: str, *, as_part: bool) -> list[Value]:
@@ -46,6 +51,7 @@ def choose(node: Node) -> list[Value]:
             condition,
             lambda: convert("then_branch", as_part=True),
             lambda: convert("else_branch", as_part=True),
+            may_measure=follows_data([condition]),
         )
     except (ModelError, UnsupportedError) as error:
         # The branch at fault may be one that is never taken.
@@ -57,16 +63,27 @@ def choose(node: Node) -> list[Value]:
 @operator(
     "Loop",
     "body",
-    limits="Carried tensors keep their shapes, and a loop with scan outputs has an M "
-    "that is fixed or a size. Any other loop is unrolled, "
-    f"to at most {MAX_UNROLLED_TRIPS} trips.",
+    limits="Carried tensors keep their ranks, and scan outputs their shapes. "
+    f"Any other loop is unrolled, to at most {MAX_UNROLLED_TRIPS} trips.",
 )
 def loop(node: Node) -> list[Value]:
     converter = _LoopConverter(node)
     try:
         return converter.as_loop()
     except (ModelError, UnsupportedError) as error:
-        return converter.unroll(error)
+        reason = error
+    try:
+        return converter.unroll(reason)
+    except (ModelError, UnsupportedError) as error:
+        if node.scope.measurer is None:
+            raise
+        unknown = error.value if isinstance(error, NotKnownError) else None
+    try:
+        return converter.as_measuring_loop()
+    except (ModelError, UnsupportedError) as error:
+        if unknown is None:
+            raise
+        raise NotKnownError(f"its trips must be known at import, as {error}", unknown) from None
 
 
 class _LoopConverter:
@@ -77,6 +94,7 @@ class _LoopConverter:
         self._limit = limit and _as_scalar(limit, "M")
         self._condition = _as_scalar(condition, "cond") if condition else Constant(True, BOOL)
         self._initial = node.inputs[bool(limit) + bool(condition) :]
+        self._measures = False
         if len(self._body.output) != 1 + len(node.outputs) or len(node.outputs) < len(
             self._initial
         ):
@@ -85,11 +103,28 @@ class _LoopConverter:
                 f"outputs, and a body with {len(self._body.output)}"
             )
 
-    def as_loop(self) -> list[Value]:
+    def as_measuring_loop(self) -> list[Value]:
+        """Converts the body again until it is known which sizes change from trip to trip."""
+        self._measures, measurer = True, self._node.measurer
+        most = sizes.bounds(self._limit.array.item())[1] if isinstance(self._limit, Known) else None
+        trips = most if most is not None and most <= _MAX_COUNTED_TRIPS else None
+        carrier = Carrier(
+            self._tensors(), trips, lambda: measurer.reserve(self._node.name, guess=range(2**31))
+        )
+        for _ in range(_MAX_CONVERSIONS):
+            with contextlib.suppress(ShapesChangedError), measurer.attempt():
+                return self.as_loop(carrier)
+        raise UnsupportedError("the shapes that it carries change in too many ways")
+
+    def _tensors(self) -> list[Value]:
+        return [x for x in self._initial if not isinstance(x, TensorSequence)]
+
+    def as_loop(self, carrier: Carrier | None = None) -> list[Value]:
         """A sequence is not carried: what each trip appends to it is stacked, as a scan output."""
-        tensors = [x for x in self._initial if not isinstance(x, TensorSequence)]
+        tensors = carrier.begin() if carrier else self._tensors()
         builder, trip = control.Loop(tensors), control.trip_number()
-        carried, earlier = iter(builder.carried), [Stack() for _ in self._initial]
+        carried = iter(carrier.unpack(builder.carried) if carrier else builder.carried)
+        earlier = [Stack() for _ in self._initial]
         arguments = [
             TensorSequence([stack], x.dtype) if isinstance(x, TensorSequence) else next(carried)
             for x, stack in zip(self._initial, earlier, strict=True)
@@ -101,24 +136,25 @@ class _LoopConverter:
             if isinstance(x, TensorSequence)
         }
         results = [refuse_sequence(x) for i, x in enumerate(nexts) if i not in appended]
+        results = carrier.repack(results) if carrier else results
         stacked = [*appended.values(), *scanned]
 
         count = self._count_trips(goes_on)
         if count is not None and (stacked or sizes.bounds(count)[1] <= _MAX_COUNTED_TRIPS):
             finals = builder.repeat(count, trip, [*results, *stacked])
         elif stacked:
-            room = self._find_room()
-            *finals, trips = self._repeat_while(
-                builder, trip, goes_on, builder.stack(room, trip, [*results, *stacked])
-            )
-            count = self._node.measure_count(trips, sizes.bounds(room)[1])
-            finals[len(tensors) :] = [
-                indexing.truncate(x, 0, count) for x in finals[len(tensors) :]
-            ]
+            bounds, trust = self._bound_trips(goes_on)
+            # Past its bound, a row is lost, and the run fails once the loop has ended.
+            room = max(bounds.max, 1)
+            results = builder.stack(room, ew.minimum(trip, room - 1), [*results, *stacked])
+            *finals, trips = self._repeat_while(builder, trip, goes_on, results)
+            count = ragged.measure(trips, bounds, trust)
+            finals[len(tensors) :] = [views.fit(x, 0, count) for x in finals[len(tensors) :]]
         else:
             *finals, _ = self._repeat_while(builder, trip, goes_on, results)
 
-        stacks = iter(finals[len(tensors) :])
+        stacks, finals = iter(finals[len(tensors) :]), finals[: len(tensors)]
+        finals = carrier.unpack(finals) if carrier else finals
         outputs = [
             TensorSequence([*x.parts, Stack(views.merge_axes(next(stacks), 0, 2))], x.dtype)
             if isinstance(x, TensorSequence)
@@ -157,7 +193,9 @@ class _LoopConverter:
         ranks = (len(x.type.tensor_type.shape.dim) for x in self._body.input)
         firsts = zip([trip, Constant(True, BOOL)], ranks, strict=False)
         inputs = [*(views.reshape(x, [1] * rank) for x, rank in firsts), *carried]
-        condition, *results = self._node.scope.inline(self._body, inputs, as_part=True)
+        condition, *results = self._node.scope.inline(
+            self._body, inputs, as_part=True, measures=self._measures
+        )
         if refuse_sequence(condition).dtype != BOOL:
             raise ModelError(f"expected the body to give a boolean first, found {condition.dtype}")
         scanned = list(map(refuse_sequence, results[len(carried) :]))
@@ -170,16 +208,16 @@ class _LoopConverter:
             return None
         return sizes.maximum(self._limit.array.item(), 0)
 
-    def _find_room(self) -> sizes.Size:
+    def _bound_trips(self, goes_on: Value) -> tuple[sizes.Dim, Trust]:
         """For the scan outputs of a loop that its condition may end."""
-        if not isinstance(self._limit, Known):
+        node, limit = self._node, self._limit
+        most = max(sizes.bounds(limit.array.item())[1], 0) if isinstance(limit, Known) else None
+        if most is not None and most <= _MAX_COUNTED_TRIPS:
+            return node.measurer.reserve(node.name, most)
+        deciding = [limit] if limit and most is None else [self._condition, goes_on]
+        if not self._measures or not node.may_measure(*deciding):
             raise UnsupportedError("nothing bounds the length of its scan outputs")
-        room = sizes.maximum(self._limit.array.item(), 0)
-        if sizes.bounds(room)[1] > _MAX_COUNTED_TRIPS:
-            raise UnsupportedError(
-                f"its scan outputs have up to {room} rows; the limit is {_MAX_COUNTED_TRIPS}"
-            )
-        return room
+        return node.measurer.reserve(node.name, guess=range(2**31))
 
     def _repeat_while(
         self, builder: control.Loop, trip: control.Argument, goes_on: Value, results: list[Value]

@@ -43,6 +43,7 @@ def gather_nd(x: Value, indices: Value, *, batch_dims: int) -> Value:
 def scatter_elements(
     x: Value, indices: Value, updates: Value, *, axis: int, reduction: _Reduction
 ) -> Value:
+    updates = views.conform(updates, indices.shape)
     if indices.shape != updates.shape:
         raise ModelError(f"the indices {indices} and updates {updates} differ")
     kind = _REDUCTIONS.get(reduction, reduction)
@@ -53,7 +54,8 @@ def scatter_elements(
 def scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: _Reduction) -> Value:
     stop = _count_indexed_axes(x, indices, 0)
     flat = _flatten_indices(indices, x.shape[:stop])
-    if updates.shape != (wanted := (*flat.shape, *x.shape[stop:])):
+    updates = views.conform(updates, wanted := (*flat.shape, *x.shape[stop:]))
+    if updates.shape != wanted:
         raise ModelError(f"expected updates {describe(wanted)}, found {updates}")
     rows, new_rows = views.merge_axes(x, 0, stop), views.merge_axes(updates, 0, flat.rank)
     places, kind = views.along(flat, 0, rows.rank), _REDUCTIONS.get(reduction, reduction)

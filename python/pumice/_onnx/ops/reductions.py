@@ -8,6 +8,7 @@ from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, layers, ordering, reductions, scans, sizes, text, views
 from pumice._ir.axes import wrap_axes, wrap_axis
+from pumice._ir.ratios import Ratio
 from pumice._ir.values import Constant, Value
 from pumice._onnx.node import Node, static
 from pumice._onnx.registry import operator
@@ -24,6 +25,9 @@ _ON_SIZES: dict[str, Callable[[Value, Value], Value]] = {
 
 
 def _reduce(kind: str, x: Value, axes: Sequence[int]) -> Value:
+    if kind in ("max", "min") and text.is_float(x.dtype) and _holds_sizes(x):
+        # Exporters find the largest of several images' sizes as floats.
+        return ew.cast(_reduce(kind, ew.cast(x, text.I64), axes), x.dtype)
     if text.is_float(x.dtype) or not axes:
         return layers.reduce(kind, x, axes)
     if kind == "mean":
@@ -32,6 +36,15 @@ def _reduce(kind: str, x: Value, axes: Sequence[int]) -> Value:
         # Exporters multiply the sizes in a shape this way.
         return functools.reduce(_ON_SIZES[kind], views.unstack(x, 0))
     return layers.reduce(kind, x, axes)
+
+
+def _holds_sizes(x: Value) -> bool:
+    if not isinstance(x, Constant) or x.rank != 1 or not x.array.size:
+        return False
+    return all(
+        n.is_exact and n.denominator == 1 if isinstance(n, Ratio) else 0 < n < 2**24 and n % 1 == 0
+        for n in x.array.tolist()
+    )
 
 
 def _in_floats(reduction: _Reduction) -> _Reduction:
@@ -90,7 +103,8 @@ def top_k(node: Node, x: Value, *, axis: int, largest: bool) -> list[Value]:
     axis = wrap_axis(axis, x.rank)
     size = x.shape[axis]
     node.measure(
-        "K", lambda _, k: sizes.minimum(node.measure_count(k, sizes.bounds(size)[1]), size)
+        "K",
+        lambda _, k: sizes.minimum(node.measure_count(k, sizes.bounds(size)[1], checks=True), size),
     )
     count = node.number("K")
     if min(sizes.bounds(count)[0], sizes.bounds(x.shape[axis] - count)[0]) < 0:

@@ -36,7 +36,7 @@ type _Scaling = tuple[Size, Size, Size]
     "Resize",
     *("axes", "coordinate_transformation_mode", "cubic_coeff_a", "extrapolation_value"),
     *("keep_aspect_ratio_policy", "mode", "nearest_mode"),
-    limits="The scales and roi are known at import; the sizes may be dynamic.",
+    limits="The scales and roi are known at import; the sizes may be dynamic or come from data.",
 )
 def resize(node: Node, x: Value, *, antialias: bool, exclude_outside: bool) -> Value:
     y, axes = x, wrap_axes(node.attribute("axes") or range(x.rank), x.rank)
@@ -85,6 +85,7 @@ def _read_fractions(node: Node, name: str, count: int) -> list[Fraction]:
 
 
 def _read_scalings(node: Node, lengths: Sequence[Size]) -> list[_Scaling]:
+    node.measure("sizes", lambda _, count: node.measure_count(count, guess=range(1, 2**31)))
     scales, counts = _read_fractions(node, "scales", len(lengths)), node.sizes("sizes") or []
     if len(scales) + len(counts) != len(lengths) or min(scales, default=1) <= 0:
         raise ModelError(f"expected either {len(lengths)} positive scales or as many sizes")

@@ -1,26 +1,47 @@
 """Operators that keep every element and change the shape."""
 
+from functools import partial, reduce
 from typing import Literal
 
 from pumice._errors import ModelError, UnsupportedError
-from pumice._ir import sizes, views
+from pumice._ir import elementwise as ew
+from pumice._ir import indexing, sizes, views
 from pumice._ir.axes import wrap_axes, wrap_axis
-from pumice._ir.sizes import Shape, describe
+from pumice._ir.sizes import Shape, Size, describe
 from pumice._ir.values import Value
 from pumice._onnx.node import Node
 from pumice._onnx.registry import operator
 
+_MAX_PLANNED_BITS = 22
 
-@operator("Reshape", "allowzero", limits="The shape is known at import, or holds measured sizes.")
+
+@operator("Reshape", "allowzero")
 def reshape(node: Node) -> Value:
-    # Nothing would show that a size which is measured only now fits the input.
-    node.measure("shape", lambda *_: None)
+    node.measure("shape", partial(_measure_shape, node))
     x, shape = node.inputs[0], node.sizes("shape") or []
     if not node.attribute("allowzero"):
         if 0 in shape[x.rank :]:
             raise ModelError(f"cannot reshape {x} to {describe(shape)}")
         shape = [x.shape[axis] if size == 0 else size for axis, size in enumerate(shape)]
     return views.reshape_inferring(x, shape)
+
+
+def _measure_shape(node: Node, axis: int, _: Value) -> Size:
+    """One size of a shape that comes from data, where it may turn out to be 0 or -1 too."""
+    x, shape = node.inputs
+    given = views.unstack(views.flatten(shape), 0)
+    if not node.attribute("allowzero"):
+        for i, own in enumerate(x.shape[: len(given)]):
+            given[i] = ew.select(ew.equal(given[i], 0), indexing.size(own, shape.dtype), given[i])
+    total, others = sizes.product(x.shape), abs(reduce(ew.multiply, given))
+    rest = indexing.size(total, shape.dtype) / ew.maximum(others, 1)
+    size = ew.select(ew.equal(given[axis], -1), rest, given[axis])
+    unknown = sum(isinstance(n, Value) for n in node.measurer.resolve(shape))
+    # Memory is planned for the product of the bounds, which must not be far beyond the total.
+    most, share = sizes.bounds(total)[1], round(2 ** (_MAX_PLANNED_BITS / unknown))
+    if most <= share or unknown == 1:
+        return node.measure_count(size, most, checks=True)
+    return node.measure_count(size, guess=range(1, share + 1))
 
 
 @operator("Flatten")
@@ -45,7 +66,7 @@ def squeeze(node: Node, x: Value) -> Value:
     else:
         axes = [axis for axis, size in enumerate(x.shape) if sizes.is_equal(size, 1)]
     for axis in axes:
-        if x.shape[axis] != 1:
+        if x.shape[axis] != 1 and not sizes.is_measured(x.shape[axis]):
             kind = ModelError if isinstance(x.shape[axis], int) else UnsupportedError
             raise kind(f"cannot squeeze axis {axis} of {x}")
     return views.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in axes])

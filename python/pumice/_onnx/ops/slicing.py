@@ -3,8 +3,7 @@
 from typing import Literal
 
 from pumice._errors import ModelError
-from pumice._ir import elementwise as ew
-from pumice._ir import indexing, sizes, slicing
+from pumice._ir import sizes, slicing, views
 from pumice._ir.axes import wrap_axes, wrap_axis
 from pumice._ir.sizes import Size, describe
 from pumice._ir.values import Value
@@ -21,9 +20,7 @@ def slice_tensor(node: Node) -> Value:
         if (given and i >= len(given)) or (strides and min(strides) < 1):
             return None
         size = x.shape[wrap_axis(given[i] if given else i, x.rank)]
-        end = indexing.size(size, index.dtype)
-        index = ew.select(ew.less(index, 0), index + end, index)
-        return node.measure_count(ew.clamp(index, 0, end), sizes.bounds(size)[1])
+        return node.measure_count(slicing.clamp_index(index, size), sizes.bounds(size)[1])
 
     node.measure("starts", measure_within)
     node.measure("ends", measure_within)
@@ -37,11 +34,16 @@ def slice_tensor(node: Node) -> Value:
     return x
 
 
-@operator("Split", "axis", "split", "num_outputs", limits="The sizes are known at import.")
+@operator("Split", "axis", "split", "num_outputs")
 def split(node: Node) -> list[Value]:
     x, count = node.inputs[0], len(node.outputs)
     axis = wrap_axis(node.attribute("axis"), x.rank)
-    size, parts = x.shape[axis], node.sizes("split")
+    size = x.shape[axis]
+    node.measure("split", lambda _, n: node.measure_count(n, sizes.bounds(size)[1], checks=True))
+    parts = node.sizes("split")
+    if parts and any(map(sizes.is_measured, [size, *parts])):
+        x = views.conform(x, views.resized(x.shape, axis, sum(parts)))
+        size = x.shape[axis]
     if not parts:
         uneven = node.version < 18 and sizes.remainder(size, count) != 0
         if node.attribute("num_outputs", count) != count or uneven:

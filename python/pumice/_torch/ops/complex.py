@@ -12,6 +12,7 @@ from pumice._ir.sizes import Size
 from pumice._ir.text import DType
 from pumice._ir.values import Value
 from pumice._torch.ops import arithmetic
+from pumice._torch.context import Context
 from pumice._torch.ops.arguments import Operand, as_tensor, filled
 from pumice._torch.registry import COMPLEX_CONVERTERS, CONVERTERS, complex_operator, overloads
 from pumice._torch.tensors import Complex
@@ -34,13 +35,17 @@ def _as_complex(x: Complex | Operand | complex, dtype: DType) -> Complex:
     return Complex(as_tensor(x.real, dtype), as_tensor(x.imag, dtype))
 
 
-def _on_each_part(node: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+def _on_each_part(
+    node: Any, arguments: Sequence[Any], keywords: Mapping[str, Any], context: Context
+) -> Any:
     def on(part: Callable[[Complex | Value], Value]) -> Any:
         def pick(x: Any) -> Any:
             is_data = isinstance(x, Complex) or (isinstance(x, Value) and x.dtype.kind not in "iub")
             return part(x) if is_data else x
 
-        return CONVERTERS[node.target](node, _pytree.tree_map(pick, list(arguments)), keywords)
+        return CONVERTERS[node.target](
+            node, _pytree.tree_map(pick, list(arguments)), keywords, context
+        )
 
     real = on(lambda x: x.real if isinstance(x, Complex) else x)
     imaginary = on(lambda x: x.imag if isinstance(x, Complex) else filled(x.shape, 0, x.dtype))
@@ -95,7 +100,9 @@ def full(like: Any, number: complex, *, dtype: DType) -> Complex:
 @complex_operator("constant_pad_nd")
 def pad(x: Complex, amounts: Sequence[int], fill: complex, *, node: Any) -> Complex:
     parts = ([x.real, amounts, fill.real], [x.imag, amounts, fill.imag])
-    return Complex(*(CONVERTERS[node.target](node, arguments, {}) for arguments in parts))
+    return Complex(
+        *(CONVERTERS[node.target](node, arguments, {}, Context()) for arguments in parts)
+    )
 
 
 @complex_operator("_conj _conj_physical conj_physical")

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from pumice._errors import UnsupportedError
 from pumice._ir import indexing, sizes, text, values, views
 from pumice._ir.sizes import Size
 from pumice._ir.text import F32, I64, DType
 from pumice._ir.values import Constant, Value
-from pumice._onnx.node import NotKnownError
+from pumice._torch.context import Context, find_promised_bound
 from pumice._torch.ops.arguments import Operand, as_tensor, filled
-from pumice._torch.ops.numbers import ARITHMETIC
+from pumice._torch.ops.numbers import ARITHMETIC, is_fractional
 from pumice._torch.registry import DECOMPOSITIONS, operator, overloads
 
 
@@ -56,34 +55,39 @@ def copy(x: Value, source: Operand, _: bool) -> Value:
 
 
 @operator("arange.start_step")
-def arange(start: Operand, end: Operand, step: Operand, *, dtype: DType) -> Value:
-    count = _count_steps(start, end, step)
+def arange(
+    start: Operand, end: Operand, step: Operand, *, dtype: DType, node: Any, context: Context
+) -> Value:
+    if isinstance(count := _count_steps(start, end, step), Value):
+        most = find_promised_bound(node.args[1]) if (start, step) == (0, 1) else None
+        count = context.measure(node, "length", count, most)
     is_small = isinstance(count, int) and count <= values.MAX_INLINE_ELEMENTS
     if is_small and isinstance(start, int | float) and isinstance(step, int | float):
         return Constant(start + step * np.arange(sizes.bounds(count)[1]), dtype)
-    is_whole = not any(isinstance(n, float) for n in (start, step))
+    is_whole = not any(map(is_fractional, (start, step)))
     working = I64 if is_whole or not text.is_float(dtype) else F32 if dtype.itemsize < 4 else dtype
     steps = indexing.positions(count, dtype=working)
     steps = steps if step == 1 else steps * as_tensor(step, working)
     return steps if start == 0 else steps + as_tensor(start, working)
 
 
-def _count_steps(*numbers: Operand) -> Size:
-    start, end, step = (_as_size(number) for number in numbers)
-    if isinstance(step, int) and not isinstance(start, float) and not isinstance(end, float):
-        span = end - start if step > 0 else start - end
-        return sizes.maximum((span + abs(step) - 1) // abs(step), 0)
+def _count_steps(*numbers: Operand) -> Size | Value:
+    start, end, step = (int(n) if isinstance(n, float) and n.is_integer() else n for n in numbers)
+    if start == 0 and step == 1 and isinstance(end, Value) and not is_fractional(end):
+        # It is then likely to be the size of other tensors too.
+        return end
     span = ARITHMETIC[python.sub](end, start)
-    count = ARITHMETIC[math.ceil](ARITHMETIC[python.truediv](span, step))
-    if isinstance(count, Value):
-        raise UnsupportedError(f"cannot count the steps of {step} from {start} to {end}")
-    return sizes.maximum(count, 0)
-
-
-def _as_size(number: Operand) -> Size | float:
-    if isinstance(number, Value):
-        raise NotKnownError("its length is known only at run time", number)
-    return int(number) if isinstance(number, float) and number.is_integer() else number
+    if any(map(is_fractional, (start, end, step))):
+        count = ARITHMETIC[math.ceil](ARITHMETIC[python.truediv](span, step))
+    elif isinstance(step, int):
+        length = span if step > 0 else ARITHMETIC[python.neg](span)
+        count = ARITHMETIC[python.floordiv](
+            ARITHMETIC[python.add](length, abs(step) - 1), abs(step)
+        )
+    else:
+        count = -ARITHMETIC[python.floordiv](-span, step)
+    found: Size | Value = ARITHMETIC[torch.sym_max](count, 0)
+    return found
 
 
 def _for_floats(decompose: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,12 +7,13 @@ from typing import Any, Self
 
 import torch
 
-from pumice._errors import UnsupportedError
-from pumice._ir import elements, indexing, layers, scans, sizes, views
+from pumice._errors import ModelError
+from pumice._ir import elements, indexing, layers, ragged, scans, sizes, views
 from pumice._ir import elementwise as ew
 from pumice._ir.axes import wrap_axis
 from pumice._ir.text import BOOL, I32, I64
 from pumice._ir.values import Value
+from pumice._torch.context import Context
 from pumice._torch.nodes import is_elementwise
 from pumice._torch.ops.arguments import filled, with_an_axis
 from pumice._torch.ops.numbers import ARITHMETIC
@@ -38,8 +39,6 @@ class Indexed:
     @classmethod
     def find(cls, x: Value, indices: Sequence[Value | None]) -> Self:
         given = {axis: index for axis, index in enumerate(indices) if index}
-        if any(map(is_mask, given.values())):
-            raise UnsupportedError("the number of elements under a mask is known only at run time")
         axes, order = list(given), list(range(x.rank))
         if axes[-1] - axes[0] >= len(axes):
             order = [*axes, *(axis for axis in order if axis not in axes)]
@@ -53,12 +52,28 @@ def is_mask(index: Value) -> bool:
     return index.dtype.kind in "bu" and index.dtype.itemsize == 1
 
 
+def replace_masks(
+    x: Value, indices: Sequence[Value | None], node: Any, context: Context
+) -> list[Value | None]:
+    """Each mask becomes an index for each of its axes."""
+    replaced: list[Value | None] = []
+    for index in indices:
+        if not index or not is_mask(index):
+            replaced.append(index)
+            continue
+        shape = x.shape[len(replaced) :][: index.rank]
+        if (mask := views.conform(index, shape)).shape != shape:
+            raise ModelError(f"the mask {index} does not fit {x}")
+        replaced += ragged.unravel(context.find_true(node, mask), shape)
+    return replaced
+
+
 @operator("index.Tensor _unsafe_index.Tensor")
-def index(x: Value, indices: Sequence[Value | None], *, node: Any) -> Value:
+def index(x: Value, indices: Sequence[Value | None], *, node: Any, context: Context) -> Value:
     (axis, first), *others = ((axis, index) for axis, index in enumerate(indices) if index)
-    if is_mask(first) and not others and _is_only_assigned(node):
+    if is_mask(first) and not others and not context.measurer and _is_only_assigned(node):
         return _move_to_front(views.merge_axes(x, axis, axis + first.rank), axis, first)
-    found = Indexed.find(x, indices)
+    found = Indexed.find(x, replace_masks(x, indices, node, context))
     return elements.take(found.rows, found.positions, found.axis, node.name)
 
 

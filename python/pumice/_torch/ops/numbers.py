@@ -39,7 +39,7 @@ def item(x: Value) -> Any:
     return x
 
 
-def _is_float(x: Operand) -> bool:
+def is_fractional(x: Operand) -> bool:
     return text.is_float(x.dtype) if isinstance(x, Value) else isinstance(x, float)
 
 
@@ -49,7 +49,7 @@ def _is_bool(x: Operand) -> bool:
 
 def _lift(function: Callable[..., Value], *, floats: bool = False) -> Callable[..., Any]:
     def apply(*numbers: Operand) -> Any:
-        if not floats and not any(map(_is_float, numbers)):
+        if not floats and not any(map(is_fractional, numbers)):
             dtype = BOOL if all(map(_is_bool, numbers)) else I64
             return item(function(*(as_tensor(x, dtype) for x in numbers)))
         # Python computes in f64, which not every device has.

@@ -1,20 +1,21 @@
 """Operators that replace part of a tensor. One with an index out of range fails the run."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from pumice._errors import UnsupportedError
-from pumice._ir import elements, indexing, scans, sizes, slicing, text, views
+from pumice._ir import elements, indexing, layers, scans, sizes, slicing, text, views
 from pumice._ir import elementwise as ew
 from pumice._ir.axes import wrap_axes, wrap_axis
 from pumice._ir.module import State
 from pumice._ir.sizes import Shape, Size
 from pumice._ir.text import BOOL, I32, DType
 from pumice._ir.values import Value
+from pumice._torch.context import Context
 from pumice._torch.ops.arguments import Operand, as_tensor, filled, static, with_an_axis
 from pumice._torch.ops.arithmetic import floor_divide, plus, scaled
-from pumice._torch.ops.indexing import Indexed, count_at_most, is_mask, number_chosen
+from pumice._torch.ops.indexing import Indexed, count_at_most, is_mask, number_chosen, replace_masks
 from pumice._torch.ops.shapes import from_start
 from pumice._torch.registry import operator
 
@@ -72,13 +73,24 @@ def diagonal_scatter(x: Value, source: Value, offset: int, first: int, second: i
 
 
 @operator("index_put _unsafe_index_put")
-def index_put(x: Value, indices: Sequence[Value | None], source: Value, adds: bool) -> Value:
+def index_put(
+    x: Value,
+    indices: Sequence[Value | None],
+    source: Value,
+    adds: bool,
+    *,
+    node: Any,
+    context: Context,
+) -> Value:
     source = ew.cast(source, x.dtype)
     given = {axis: index for axis, index in enumerate(indices) if index}
-    if masks := [axis for axis, index in given.items() if is_mask(index)]:
-        if len(given) > 1:
-            raise UnsupportedError("a mask cannot go with other indices")
-        return _put_under_mask(x, masks[0], ew.cast(given[masks[0]], BOOL), source, adds)
+    (first, mask), *others = given.items()
+    if is_mask(mask) and not others:
+        return _put_under_mask(x, first, ew.cast(mask, BOOL), source, adds)
+    return _put_at(x, replace_masks(x, indices, node, context), source, adds)
+
+
+def _put_at(x: Value, indices: Sequence[Value | None], source: Value, adds: bool) -> Value:
     found = Indexed.find(x, indices)
     rows, axis, places = found.rows, found.axis, found.positions
     source = _fit(source, (*rows.shape[:axis], *places.shape, *rows.shape[axis + 1 :]))
@@ -100,8 +112,18 @@ def _put_under_mask(x: Value, axis: int, mask: Value, source: Value, adds: bool)
     if source.shape[axis] == 0:
         return x
     if source.shape[axis] != 1:
-        source = indexing.gather(source, number_chosen(chosen, axis, 0), axis)
+        source = _take_in_turn(source, chosen, axis)
     return views.reshape(ew.select(chosen, plus(rows, source) if adds else source, rows), x.shape)
+
+
+def _take_in_turn(source: Value, chosen: Value, axis: int) -> Value:
+    """The next slice of `source` for each chosen element, and anything for the others."""
+    if sizes.bounds(source.shape[axis])[0] > 0:
+        return indexing.gather(source, number_chosen(chosen, axis, 0), axis)
+    # It may be empty, so the others read a spare slice before it.
+    return indexing.gather(
+        views.pad_axis(source, axis, 1, 0), number_chosen(chosen, axis, -1) + 1, axis
+    )
 
 
 @operator("masked_scatter")
@@ -111,14 +133,14 @@ def masked_scatter(x: Value, mask: Value, source: Value) -> Value:
     if 0 in source.shape:
         return x
     mask = views.along(views.broadcast(mask, shape), 0, 1)
-    taken = indexing.gather(views.flatten(source), number_chosen(mask, 0, 0), 0)
+    taken = _take_in_turn(views.flatten(source), mask, 0)
     return ew.select(views.reshape(mask, shape), views.reshape(taken, shape), x)
 
 
 @operator("put")
 def put(x: Value, indices: Value, source: Value, adds: bool) -> Value:
     flat, indices, source = (views.flatten(part) for part in (x, indices, source))
-    return views.reshape(index_put(flat, [indices], source, adds), x.shape)
+    return views.reshape(_put_at(flat, [indices], ew.cast(source, x.dtype), adds), x.shape)
 
 
 @operator("index_copy")
@@ -188,7 +210,9 @@ def _identity(kind: str, dtype: DType) -> float:
 
 
 @operator("repeat_interleave.Tensor")
-def number_repeats(counts: Value, *, output_size: Size | None) -> Value:
+def number_repeats(
+    counts: Value, *, output_size: Size | None, node: Any, context: Context
+) -> Value:
     if output_size is None:
-        raise UnsupportedError("without output_size, its length is known only at run time")
+        output_size = context.measure(node, "length", layers.reduce("sum", counts, [0]))
     return count_at_most(scans.scan("sum", counts, 0), output_size)

@@ -13,6 +13,7 @@ from pumice._ir.axes import wrap_axes, wrap_axis
 from pumice._ir.sizes import Size
 from pumice._ir.text import I64, DType
 from pumice._ir.values import Value
+from pumice._torch.context import Context
 from pumice._torch.ops.arguments import Operand, as_tensor, static
 from pumice._torch.registry import operator
 
@@ -76,11 +77,27 @@ def concatenate(parts: Sequence[Value], axis: int, *, dtype: DType) -> Value:
     return views.concat([ew.cast(x, dtype) for x in parts if x.shape[axis] != 0], axis)
 
 
-@operator("slice.Tensor slice_copy.Tensor")
-def slice_axis(x: Value, axis: int, start: Size | None, end: Size | None, step: Size) -> Value:
-    axis = wrap_axis(axis, x.rank)
-    end = x.shape[axis] if end is None else end
-    return slicing.slice_axis(x, axis, start or 0, end, static(step, "the step"))
+@operator("slice.Tensor slice_copy.Tensor", reads_integers=True)
+def slice_axis(
+    x: Value,
+    axis: int,
+    start: Size | Value | None,
+    end: Size | Value | None,
+    step: Size,
+    *,
+    node: Any,
+    context: Context,
+) -> Value:
+    size = x.shape[axis := wrap_axis(axis, x.rank)]
+    first, last = (
+        context.measure(
+            node, name, slicing.clamp_index(index, size), sizes.bounds(size)[1], checks=False
+        )
+        if isinstance(index, Value)
+        else index
+        for name, index in [("start", start or 0), ("end", size if end is None else end)]
+    )
+    return slicing.slice_axis(x, axis, first, last, static(step, "the step"))
 
 
 @operator("narrow_copy")
@@ -101,9 +118,13 @@ def from_start(index: Size, length: Size) -> Size:
     return index + length if sizes.is_less(index, 0) else index
 
 
-@operator("split_with_sizes")
-def split(x: Value, parts: Sequence[Size], axis: int) -> list[Value]:
-    return slicing.split(x, wrap_axis(axis, x.rank), parts)
+@operator("split_with_sizes", reads_integers=True)
+def split(
+    x: Value, parts: Sequence[Size | Value], axis: int, *, node: Any, context: Context
+) -> list[Value]:
+    most = sizes.bounds(x.shape[axis := wrap_axis(axis, x.rank)])[1]
+    counts = [context.measure(node, "sizes", n, most) if isinstance(n, Value) else n for n in parts]
+    return slicing.split(views.conform(x, views.resized(x.shape, axis, sum(counts))), axis, counts)
 
 
 @operator("unbind.int unbind_copy.int")

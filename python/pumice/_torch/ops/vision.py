@@ -3,8 +3,10 @@
 from pumice._ir import elementwise as ew
 from pumice._ir import regions, views
 from pumice._ir.layers import Window
+from pumice._ir.suppression import suppress_alike
 from pumice._ir.text import I32
 from pumice._ir.values import Value
+from pumice._torch.context import Context
 from pumice._torch.ops.arguments import static
 from pumice._torch.registry import operator_named
 
@@ -30,3 +32,9 @@ def deform_conv(
     return regions.deformable_conv(
         x, weights, offsets, mask if has_mask else None, bias, window, groups, offset_groups
     )
+
+
+@operator_named("torchvision.nms")
+def nms(boxes: Value, scores: Value, overlap: float, *, context: Context) -> Value:
+    context.require_measurer()
+    return suppress_alike(boxes, scores, overlap)
