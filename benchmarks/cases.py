@@ -65,6 +65,16 @@ class Transcription:
 
 
 @dataclass(frozen=True)
+class Detection:
+    """An SSDlite finds the objects in one square image."""
+
+    classes: int = 91
+    side: int = 320
+    # The images that its batch norms are fitted to.
+    fitted: int = 8
+
+
+@dataclass(frozen=True)
 class Target:
     """Pumice's speed over that of `peer`, on `case` or else on the same one."""
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cases import Case, LanguageModel, Network, Transcription, Voice
+from cases import Case, Detection, LanguageModel, Network, Transcription, Voice
 from commands import Failure
 from device import Clock, Device
 from job import Job
@@ -43,6 +43,7 @@ PEERS = [
     Peer("pumice", LanguageModel, "language.compiled:Pumice"),
     Peer("pumice", Voice, "applications.voices:Pumice", reads_onnx=True),
     Peer("pumice", Transcription, "applications.transcription:Pumice"),
+    Peer("pumice", Detection, "applications.detection:Pumice"),
     Peer("dynamic", Network, "networks.compiled:Dynamic", reads_onnx=True),
     Peer("ceiling", Operation, "peers.glsl:Ceiling"),
     Peer("pytorch", Operation, "peers.pytorch:PyTorch"),
@@ -50,6 +51,7 @@ PEERS = [
     Peer("pytorch", Network, "networks.pytorch:PyTorch", ("eager", "graph")),
     Peer("pytorch", LanguageModel, "language.pytorch:PyTorch", ("graph",)),
     Peer("pytorch", Transcription, "applications.transcription:PyTorch", ("eager",)),
+    Peer("pytorch", Detection, "applications.detection:PyTorch", ("eager",)),
     Peer("textbook", Operation, "peers.glsl:Textbook"),
     Peer("iree", Operation, "peers.iree_vulkan:Iree"),
     Peer("ncnn", Network, "networks.ncnn_vulkan:Ncnn"),

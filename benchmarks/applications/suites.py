@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cases import Case, Target, Transcription, Voice
+from cases import Case, Detection, Target, Transcription, Voice
 
 PIPER = Voice(
     "rhasspy/piper-voices",
@@ -49,4 +49,7 @@ def list_applications(small: bool, outlines: Path | None) -> list[Case[Any]]:
         Case("kokoro", kokoro, over_real_time(100, 300)),
         Case("kokoro-compile", kokoro, compile_time),
         Case("whisper-small", whisper, over_eager("transformers", 5, 12)),
+        Case(
+            "ssdlite", Detection(6, 64) if small else Detection(), over_eager("torchvision", 3, 8)
+        ),
     ]

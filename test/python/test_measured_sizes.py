@@ -8,6 +8,7 @@ import onnx
 import pytest
 
 import pumice
+from pumice import graph as g
 from pumice._commands.cli import main
 from support.onnx_text import agree, parse, random
 from support.tools import succeed
@@ -132,3 +133,128 @@ def test_a_stored_module_with_every_marker(checked_device):
     model = onnx.parser.parse_model((folder / "control.txt").read_text())
     for count in (3, 8):
         agree(module, model, random(count))
+
+
+def flows(module):
+    markers = module.describe()["programs"][0]["entry_plans"][0]["markers"]
+    return [x["flow"] for x in markers if x["flow"] != "end"]
+
+
+def test_shapes_from_data(checked_device):
+    model = parse("""main (float[40] x) => (float[] folded, float[] grown, float[] a, float[] b)
+        <int64[1] zero = {0}, int64[1] two = {2}, int64[1] four = {4}, int64[1] six = {6}> {
+        whole = Cast <to = 7> (x)
+        shape = Slice (whole, zero, two)
+        folded = Reshape (x, shape)
+        sizes = Slice (whole, two, four)
+        grown = Resize <mode = "linear"> (folded, , , sizes)
+        parts = Slice (whole, four, six)
+        a, b = Split (x, parts)
+    }""")
+    module = pumice.compile(model, device=checked_device)
+    for start in [5, 8, 7, 3, 15, 25], [-1, 4, 2, 9, 40, 0]:
+        agree(module, model, np.float32([*start, *random(34)]))
+    with pytest.raises(pumice.ExecutionError):
+        module(np.float32([5, 7, 7, 3, 15, 25, *random(34)]))
+
+
+def test_unique_rows_in_the_order_first_seen(checked_device):
+    model = parse("""main (float[n, 2] x) =>
+        (float[] y, int64[] first, int64[] back, int64[] counts) {
+        y, first, back, counts = Unique <axis = 0, sorted = 0> (x)
+    }""")
+    module = pumice.compile(model, dims={"n": (1, 40)}, device=checked_device)
+    for count in (1, 33):
+        agree(module, model, random(count, 2).round() + 0.0)
+
+
+def test_branches_of_different_sizes(checked_device):
+    model = parse("""main (float[40] x) => (float[] y) <float zero = {0}> {
+        sum = ReduceSum (x)
+        flag = Greater (sum, zero)
+        y = If (flag) <
+            then_branch = a () => (float[] some) {
+                mask = Greater (x, zero)
+                some = Compress (x, mask)
+            },
+            else_branch = b () => (float[] twice) { twice = Concat <axis = 0> (x, x) }>
+    }""")
+    module = pumice.compile(model, device=checked_device)
+    for shift in (0.5, -0.5):
+        agree(module, model, random(40) + np.float32(shift))
+
+
+def test_a_loop_whose_tensors_shrink_and_grow(checked_device):
+    """It keeps the elements above their mean until one is left, and lists what it kept."""
+    model = parse("""main (float[40] x) => (float[] last, float[] all, float[] means)
+        <bool go = {1}, int64 one = {1}> {
+        last, all, means = Loop ("", go, x, x) <body = f (int64 i, bool c, float[] a, float[] seen)
+            => (bool more, float[] b, float[] longer, float mean) {
+            mean = ReduceMean <keepdims = 0> (a)
+            mask = Greater (a, mean)
+            b = Compress (a, mask)
+            longer = Concat <axis = 0> (seen, b)
+            count = Size (b)
+            more = Greater (count, one)
+        }>
+    }""")
+    module = pumice.compile(model, device=checked_device)
+    for _ in range(2):
+        agree(module, model, x := random(40))
+    assert module.benchmark([x], warmup=0, limit=0.01).device_seconds > 0
+
+
+def test_measuring_with_a_state(checked_device):
+    model = parse("""main (float[40] x, float[1] old) => (float[] y, float[1] new) {
+        mask = Greater (x, old)
+        y = Compress (x, mask)
+        new = ReduceMean (y)
+    }""")
+    module, x, mean = pumice.compile(model, state="old=new", device=checked_device), random(40), 0
+    for _ in range(3):
+        assert np.array_equal(module(x), x[x > mean])
+        mean = x[x > mean].mean()
+
+
+def test_the_graph_builder(checked_device):
+    graph = g.Graph()
+    x, scores = graph.input("x", [6, 4]), graph.input("scores", [6])
+    count = graph.measure("count", g.argmax(scores), 0, 4)
+    outputs = {
+        "rows": g.compress(scores > 0.25, x),
+        "where": g.argwhere(x > 2),
+        "distinct": g.unique(x),
+        "kept": g.nms(x, scores, 0.4),
+        "steps": g.arange(count),
+    }
+    graph.entry("main", [x, scores], outputs)
+    module = pumice.compile(graph, device=checked_device)
+    x = np.float32([[0, 0, 2, 2], [0, 0, 2, 1], [1, 1, 3, 3]] * 2)
+    scores = np.float32([0.3, 0.1, 0.5, 0.9, 0.2, 0.4])
+    expected = x[scores > 0.25], np.argwhere(x > 2), np.unique(x), [3, 2], np.arange(3)
+    for got, want in zip(module(x, scores), expected, strict=True):
+        assert np.array_equal(got, want)
+    with pytest.raises(pumice.ExecutionError, match="computed 5 for the dimension 'count'"):
+        module(x, np.arange(6, dtype=np.float32))
+
+
+def test_copies_for_each_class_run_as_one(checked_device):
+    def compile_for(classes):
+        steps = "".join(
+            f"""c{i} = Constant <value_int = {i}> ()
+            s{i} = Gather <axis = 1> (x, c{i})
+            m{i} = Greater (s{i}, zero)
+            y{i} = Compress (s{i}, m{i})
+            """
+            for i in range(classes)
+        )
+        parts = ", ".join(f"y{i}" for i in range(classes))
+        model = parse(f"""main (float[9, 100] x) => (float[] y) <float zero = {{0}}> {{
+            {steps} y = Concat <axis = 0> ({parts})
+        }}""")
+        module = pumice.compile(model, device=checked_device)
+        agree(module, model, random(9, 100))
+        assert flows(module) == ["measure"]
+        return len(module.program.dispatches["main"])
+
+    assert compile_for(100) <= compile_for(5) + 2

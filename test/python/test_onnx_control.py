@@ -61,11 +61,11 @@ GROWING = """main (float[2] x) => (float[] y) <int64 count = {%d}> {
 }"""
 
 
-def test_a_loop_whose_shapes_change_is_unrolled(checked_device):
+def test_a_loop_whose_shapes_change_is_unrolled_or_measured(checked_device):
     module = pumice.compile(parse(GROWING % 3), device=checked_device)
     assert flows(module) == [] and module([1, 2]).tolist() == [1, 2] * 4
-    with pytest.raises(pumice.UnsupportedError, match=r"its body gives .* over 2048 trips"):
-        pumice.compile(parse(GROWING % 10**9))
+    module = pumice.compile(parse(GROWING % 2049), device=checked_device)
+    assert "for" in flows(module) and module([1, 2]).tolist() == [1, 2] * 2050
 
 
 def test_scan_along_any_axis_in_both_directions(checked_device):

@@ -15,10 +15,8 @@ from pumice._ir.values import Constant, Operation, Value, known
 
 # Bounds the recursion.
 _MAX_DEPTH = 400
-_OPS = {
-    f"pumice.{name}"
-    for name in "broadcast concat gather pad reduce reshape scatter slice transpose".split()
-}
+_NAMES = "broadcast concat gather pad reduce reshape scatter slice transpose"
+_OPS = {f"pumice.{name}" for name in _NAMES.split()}
 
 
 class Batcher:

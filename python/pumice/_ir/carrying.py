@@ -32,7 +32,7 @@ class _Length:
 
 
 class Carrier:
-    """Learns which sizes change by trial: call `begin`, `unpack` and `repack` until that succeeds."""
+    """Learns by trial which sizes change: call `begin`, `unpack` and `repack` until they pass."""
 
     def __init__(
         self, initial: Sequence[Value], trips: int | None, reserve: Callable[[], tuple[Dim, Trust]]

@@ -24,13 +24,9 @@ from pumice._ir.values import (
 
 MAX_TRIPS = 1 << 24
 MAX_NESTING = 32
-_HARMLESS = {
-    *("", "measure", "suppress", "total"),
-    *(
-        f"pumice.{name}"
-        for name in "broadcast concat iota reduce reshape size slice transpose".split()
-    ),
-}
+# Ops that cannot fail, whatever their operands hold. A group's members have no name.
+_SAFE_NAMES = "broadcast concat iota reduce reshape size slice transpose"
+_HARMLESS = {"", "measure", "suppress", "total", *(f"pumice.{x}" for x in _SAFE_NAMES.split())}
 
 
 class Argument(Value):

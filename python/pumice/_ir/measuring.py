@@ -39,7 +39,7 @@ class Measurers:
     def __init__(
         self, dims: Mapping[str, Dim], inputs: Iterable[str], guesses: Mapping[str, Dim]
     ) -> None:
-        """`dims` are the user's bounds, `inputs` the inputs' names, and `guesses` those of earlier runs."""
+        """`dims` are the user's bounds, and `guesses` Python's. `inputs` are names."""
         names = set(inputs)
         own = (key for key in dims if key.rpartition(":")[0] not in names)
         self._given = {key: dims[key] for key in own if key.startswith(PREFIX)}

@@ -91,7 +91,7 @@ def expand(op: Group, operands: list[Value], is_real: Value | None, wanted: int)
 
 
 def _keep(keys: Value, corners: Value, overlap: Value, most: int, limit: Value) -> list[Value]:
-    """The boxes of each class, and their number. A box with the lowest key is out of the running."""
+    """The boxes of each class, and their number. The lowest key marks a box that is out."""
     dropped, boxes = np.iinfo(keys.dtype).min, sizes.bounds(keys.shape[2])[1]
     affordable = max(_MAX_PAIRS // sizes.bounds(sizes.product(keys.shape))[1], 2)
     taken = min(max(_MIN_TAKEN, 1 << (3 * most // 2).bit_length()), _MAX_TAKEN, affordable, boxes)

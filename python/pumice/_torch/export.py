@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from pumice._errors import Error, UnsupportedError
+from pumice._torch.detectors import tracing_detectors
 from pumice._torch.inputs import Example, name_outputs
 from pumice._torch.ops.recurrent import KeepRecurrentWhole
 from pumice._torch.program import Program
@@ -63,7 +64,11 @@ def trace(
         torch.export.export, flat, tuple(tensors), dynamic_shapes=(shapes,) if varying else None
     )
     # Otherwise PyTorch assumes, with no guard, that a size which varies is at least 2.
-    with reporting(), torch.fx.experimental._config.patch(backed_size_oblivious=True):
+    with (
+        reporting(),
+        tracing_detectors(),
+        torch.fx.experimental._config.patch(backed_size_oblivious=True),
+    ):
         try:
             with untouched(flat), KeepRecurrentWhole():
                 exported = export(strict=False)

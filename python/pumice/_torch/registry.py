@@ -22,7 +22,8 @@ class Converter:
     """`function` gets the operator's positional arguments, with their defaults filled in.
 
     It also gets the keywords that it declares: the operator's own, `dtype` for the type of the
-    first result, `node` and `context`. A tensor is a `Value`, as is a number that only the device knows.
+    first result, `node` and `context`. A tensor is a `Value`, as is a number that only the device
+    knows.
     """
 
     function: Callable[..., Any]

@@ -73,7 +73,7 @@ class Translator:
         return [self.results[node] for node in wanted]
 
     def _survey(self, node: Any, refusals: Refusals) -> None:
-        """Records an unsupported operator, even if an earlier refusal has left it without inputs."""
+        """Records an unsupported operator, even if an earlier refusal took its inputs."""
         if node.op == "call_function" and node not in self._weights:
             try:
                 self._find_converter(node)

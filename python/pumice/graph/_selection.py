@@ -30,7 +30,8 @@ def unique(x: Tensor) -> Tensor:
 def nms(boxes: Tensor, scores: Tensor, overlap: float, most: int = 2**31 - 1) -> Tensor:
     """Non-maximum suppression: the int64 numbers of the best `most` boxes to keep, best first.
 
-    A box, (left, top, right, bottom), is dropped if its IoU with one that is kept exceeds `overlap`.
+    A box is (left, top, right, bottom). It is dropped if its IoU with one that is kept exceeds
+    `overlap`.
     """
     limits = as_float(overlap, "overlap"), as_int(most, "most")
     return Tensor(suppress_alike(unwrap(boxes), unwrap(scores), *limits))

@@ -11,8 +11,8 @@ from pumice._ir import fourier, indexing, layers, sizes, views
 from pumice._ir.sizes import Size
 from pumice._ir.text import DType
 from pumice._ir.values import Value
-from pumice._torch.ops import arithmetic
 from pumice._torch.context import Context
+from pumice._torch.ops import arithmetic
 from pumice._torch.ops.arguments import Operand, as_tensor, filled
 from pumice._torch.registry import COMPLEX_CONVERTERS, CONVERTERS, complex_operator, overloads
 from pumice._torch.tensors import Complex
