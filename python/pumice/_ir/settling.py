@@ -119,7 +119,7 @@ def _name_of(dim: Measured) -> str:
 
 
 class _Measurement(NamedTuple):
-    count: Value
+    value: Value
     dimension: int
     location: str | None
     serial: int
@@ -201,7 +201,8 @@ class _Body:
         return self.finish([self.get(x) for x in region.results])
 
     def _record(self, count: Value, dimension: int, location: str | None) -> None:
-        self._measurements.append(_Measurement(as_data(count), dimension, location, next_serial()))
+        (count,) = _located([as_data(count)], location)
+        self._measurements.append(_Measurement(count, dimension, location, next_serial()))
 
     def trim(self, results: Sequence[Value]) -> list[Value]:
         """The function's results without their padding, for which the host reads their sizes."""
@@ -214,7 +215,7 @@ class _Body:
             last = max(Measured.within([size]), key=lambda dim: dim.count.serial)
             low, high = (max(n, 0) for n in sizes.bounds(size))
             index, dim = self._plan.declare(Dim(_name_of(last), low, high))
-            self._record(*_located([length], last.count.location), index, last.count.location)
+            self._record(length, index, last.count.location)
             real[size] = dim.as_size(index)
         trimmed = []
         for x in results:
