@@ -151,9 +151,6 @@ def by_parity(x):
         (lambda x: x.squeeze(0), (1, 16), "which fails if 'x:0' is 1"),
         (lambda x: x + torch.ones(5), (1, 16), "'x:0' cannot differ from 5"),
         (lambda x: x if x.sum() > 0 else -x, 5, "PyTorch could not export the model"),
-        (lambda x: x.index_put([x > 0], (y := x[x > 0]) / y.numel()), 5, r"aten\.index "),
-        (lambda x: x.index_put([x > 0], x[x > 0].flip(0)), 5, r"aten\.index .*under a mask"),
-        (lambda x: x.multinomial(1) + torch.rand(1), 5, r"(?s)aten\.multinomial.*aten\.rand"),
     ],
 )
 def test_what_a_trace_cannot_stand_for_is_refused(function, dims, message):

@@ -24,17 +24,23 @@ def is_faithful(program: Program, flat: Flat, tensors: Sequence[Any]) -> bool:
     copies = {node: given[node].clone() for node in (*inputs, *program.changes)}
     buffers = {name: copies[node] for node, (name, _) in program.weights.items() if node in copies}
     try:
-        with untouched(flat):
+        with untouched(flat), _same_draws():
             outputs = torch.func.functional_call(flat, buffers, tuple(copies[x] for x in inputs))
     except Exception:
         # The model has no result at these sizes, so none can be wrong.
         return True
     expected = [*outputs.values(), *(copies[node] for node in program.changes)]
     try:
-        found = _run(program, given)
+        with _same_draws():
+            found = _run(program, given)
     except Exception:
         return False
     return len(found) == len(expected) and all(map(_is_close, found, expected))
+
+
+def _same_draws() -> Any:
+    """Restores PyTorch's generator afterward, so that both runs draw the same numbers."""
+    return torch.random.fork_rng(devices=[])
 
 
 def _run(program: Program, given: Mapping[Any, Any]) -> list[Any]:
