@@ -37,6 +37,7 @@ def summaries(x):
     return (
         (joined * ramp).sum(),
         joined.mean(),
+        (joined.softmax(0) * ramp).sum() + both.log_softmax(1).sum(),
         joined.cumsum(0)[-3],
         joined.flip(0)[:5].amax(),
         joined.sort().values[2],
@@ -124,7 +125,7 @@ def test_branches_loops_and_buffers(checked_device):
             chosen = torch.cond(x[0] > 0, lambda x: x[x > 0] * 2, lambda x: x[x < 0] + 1, [x])
             _, y = torch.while_loop(
                 lambda i, y: i < 3,
-                lambda i, y: (i + 1, y - y[y > 0].softmax(0).square().sum()),
+                lambda i, y: (i + 1, y - y[y > 0] @ y[y > 0] / 99),
                 [torch.tensor(0), x],
             )
             self.seen += chosen.sum()

@@ -58,6 +58,7 @@ def matmul(
     transpose_rhs: bool = False,
     dtype: DType | None = None,
 ) -> Value:
+    a, b = _conform_factors(a, b, transpose_lhs, transpose_rhs)
     shape = _product_shape(a, b, transpose_lhs, transpose_rhs)
     if not text.is_float(a.dtype) and a.dtype != text.I32:
         rows = views.transpose_matrices(a) if transpose_lhs else a
@@ -205,6 +206,20 @@ def softmax(x: Value, axis: int, *, log: bool = False) -> Value:
     if x.dtype not in (text.F16, text.BF16, text.F32):
         raise unsupported_type(x.dtype)
     return Operation("pumice.softmax", [x], x.shape, x.dtype, {"axis": axis, "log": log})
+
+
+def _conform_factors(a: Value, b: Value, transpose_a: bool, transpose_b: bool) -> list[Value]:
+    """Gives the two the same depth and batch, where those are measured."""
+    if min(a.rank, b.rank) < 2 or not any(map(sizes.is_measured, (*a.shape, *b.shape))):
+        return [a, b]
+    axes = a.rank - 1 - transpose_a, b.rank - 2 + transpose_b
+    depth = min(a.shape[axes[0]], b.shape[axes[1]], key=sizes.is_measured)
+    batch = views.broadcast_shapes([a.shape[:-2], b.shape[:-2]])
+    shapes = ((*batch[len(batch) + 2 - x.rank :], *x.shape[-2:]) for x in (a, b))
+    return [
+        views.conform(x, views.resized(shape, axis, depth), broadcasts=True)
+        for x, shape, axis in zip((a, b), shapes, axes, strict=True)
+    ]
 
 
 def _product_shape(a: Value, b: Value, transpose_a: bool, transpose_b: bool) -> list[Size]:

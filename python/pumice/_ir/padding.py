@@ -123,6 +123,12 @@ class Padder:
         count = self.length(sizes.product(shape[axis] for axis in axes))
         return ew.cast(total / ew.cast(count, total.dtype), x.dtype)
 
+    def _softmax(self, op: Operation, x: Value) -> Value:
+        axis: Any = op.attributes["axis"]
+        if is_real := self.find_real(op.shape, [axis]):
+            x = ew.select(is_real, x, -math.inf)
+        return Operation(op.name, [x], x.shape, x.dtype, op.attributes)
+
     def _concat(self, op: Operation, *parts: Value) -> Value:
         axis: Any = op.attributes["axis"]
         lengths = tuple(x.shape[axis] for x in op.operands)
@@ -247,6 +253,7 @@ _RULES: dict[str, Callable[..., Value]] = {
     "pumice.scatter": Padder._scatter,
     "pumice.size": Padder._size,
     "pumice.slice": Padder._slice,
+    "pumice.softmax": Padder._softmax,
 }
 
 
