@@ -76,8 +76,10 @@ Vector GatherOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
       getIndices(), broadcastIndex(index, getShape(getIndices())));
   auto read = [&](ArrayRef<Index> at, Value position) {
     Indices source = broadcastIndex(at, shape);
-    source[getAxis()] = builder.checkPosition(
-        position, builder.space.getSize(shape[getAxis()]), 0);
+    Index size = builder.space.getSize(shape[getAxis()]);
+    source[getAxis()] =
+        getSkips() ? clamp(builder.checkPosition(position, size + 1, 0), size)
+                   : builder.checkPosition(position, size, 0);
     return emitter.valueAt(getData(), source);
   };
   if (positions.size() == 1)
@@ -140,50 +142,6 @@ Vector RescaleOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
                                           emitter.builder.getF32Type());
   auto zero = static_cast<double>(getZeroAttr().getInt());
   return exactly(getScale().convertToDouble() * exactly(-zero + codes));
-}
-
-/// The level that the low bits of `code` choose, found by bisection.
-static Vector lookUp(ArrayRef<float> levels, const Vector &code) {
-  ImplicitLocOpBuilder &builder = code.getBuilder();
-  if (levels.size() == 1)
-    return getConstant(builder, builder.getF32Type(), levels.front());
-  size_t half = levels.size() / 2;
-  Vector bit =
-      apply<arith::AndIOp>(code, code.constant(static_cast<double>(half)));
-  Vector low = lookUp(levels.take_front(half), code),
-         high = lookUp(levels.drop_front(half), code);
-  return select(compare(arith::CmpIPredicate::eq, bit, bit.constant(0)), low,
-                high);
-}
-
-Vector DequantizeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
-  KernelBuilder &builder = emitter.builder;
-  auto bits = static_cast<int64_t>(getBits());
-  const Index &n = index[0], &k = index[1];
-  Indices group = {k / getGroupSizeAttr().getInt(), n};
-
-  // A code in the mantissa of 2^23 reads as 2^23 + code, with no conversion.
-  constexpr double kBias = 0x1p23;
-  auto toBiased = [&](const Vector &bytes, int64_t width) {
-    Vector code = apply<arith::AndIOp>(bytes, bytes.constant((1 << width) - 1));
-    return convert<arith::BitcastOp>(
-        apply<arith::OrIOp>(code, code.constant(0x4B000000)),
-        builder.getF32Type());
-  };
-  Vector shifts = builder.emitVector(k % (8 / bits) * bits);
-  Vector bytes = emitter.valueAt(getWeights(), {n, k / (8 / bits)});
-  bytes = apply<arith::ShRUIOp>(bytes, shifts);
-  if (std::optional<ArrayRef<float>> levels = getLevels())
-    return lookUp(*levels, bytes) * emitter.valueAt(getScales(), group);
-  Vector code = toBiased(bytes, bits);
-
-  Vector zero =
-      getZeroPoints() ? emitter.valueAt(getZeroPoints(), group) : Vector();
-  Vector centred =
-      !getZeroPoints() ? code - code.constant(kBias + (1 << (bits - 1)))
-      : zero.getType().isFloat() ? code - code.constant(kBias) - zero
-                                 : code - toBiased(zero, 8);
-  return centred * emitter.valueAt(getScales(), group);
 }
 
 } // namespace mlir::pumice

@@ -46,6 +46,7 @@ static void addSimplify(OpPassManager &pm, const PipelineOptions &options) {
 static void addFuse(OpPassManager &pm, const PipelineOptions &options) {
   if (options.variants)
     pm.addPass(createSpecializeSizesPass());
+  pm.addPass(createGroupRowsPass());
   pm.addPass(createFusePass({.separate = !options.fusion}));
   pm.addPass(createNarrowActivationsPass());
   if (options.fusion)

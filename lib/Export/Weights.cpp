@@ -31,11 +31,25 @@ Result<Safetensors::Tensor> WeightTable::findInFile(StringRef name,
 
 FailureOr<uint32_t> WeightTable::add(WeightOp weight) {
   auto type = cast<ShapedType>(weight.getType());
-  auto [index, isNew] =
-      indices.try_emplace({weight.getNameAttr(), type}, entries.size());
+  auto [index, isNew] = indices.try_emplace(
+      {weight->getPropertiesAsAttribute(), type}, entries.size());
   if (!isNew)
     return index->second;
 
+  if (std::optional<StringRef> name = weight.getFile()) {
+    if (!::pumice::isPlainFileName(*name))
+      return weight.emitOpError()
+             << "expected the name of a file, without a folder, found "
+             << weight.getFileAttr();
+    entries.push_back({weight.getName().str(),
+                       type,
+                       weight.getLoc(),
+                       {},
+                       {},
+                       name->str(),
+                       weight.getOffset().value_or(0)});
+    return index->second;
+  }
   Result<Safetensors::Tensor> stored = findInFile(weight.getName(), type);
   if (!stored)
     return emitError(weight.getLoc(), "cannot read weight '")
@@ -67,6 +81,8 @@ std::vector<std::unique_ptr<format::WeightT>> WeightTable::describe() const {
   for (const Entry &entry : entries) {
     auto &weight = weights.emplace_back(std::make_unique<format::WeightT>());
     weight->name = entry.name;
+    weight->file = entry.file;
+    weight->offset = entry.offset;
     weight->bytes = entry.type.getNumElements() *
                     getElementBytes(entry.type.getElementType());
   }

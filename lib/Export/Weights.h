@@ -33,6 +33,9 @@ private:
     /// One of these holds the data.
     DenseElementsAttr elements;
     Safetensors::Tensor stored;
+    /// Or the runtime finds it in this file.
+    std::string file = {};
+    uint64_t offset = 0;
   };
 
   ::pumice::Result<Safetensors::Tensor> findInFile(StringRef name,
@@ -41,7 +44,7 @@ private:
   std::string path;
   std::optional<Safetensors> file;
   std::vector<Entry> entries;
-  /// By a weight's name or a constant's value, and its type.
+  /// By a weight's attributes or a constant's value, and its type.
   DenseMap<std::pair<Attribute, Type>, uint32_t> indices;
 };
 

@@ -25,6 +25,8 @@ public:
     groups = dims.getMaxElements({attention.batch, attention.groups});
     queries = std::max<int64_t>(dims.getMax(attention.queries), 1);
     keys = std::max<int64_t>(dims.getMax(attention.keys), 1);
+    if (IntegerAttr window = attention.op.getWindowAttr())
+      keys = std::min(keys, window.getInt() + queries - 1);
   }
 
   void listMatrices() {

@@ -16,7 +16,7 @@ CostModel::CostModel(KernelOp kernel, const Product &product,
                      const Target &target)
     : rates(target), product(product), target(target),
       elementBytes(getElementBytes(product.element)),
-      rhsBytes(static_cast<double>(product.batches) * product.sizes.k *
+      rhsBytes(static_cast<double>(product.matrices) * product.sizes.k *
                product.sizes.n * product.rhsBits / 8),
       coldWeights(product.rhsAtRest && rhsBytes > rates.coldWeightBytes),
       finishesInNorm(canFinishInNorm(kernel, target)),

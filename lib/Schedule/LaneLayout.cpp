@@ -42,6 +42,14 @@ std::optional<LaneLayout> LaneLayout::ofLhs(MNK fragment, Type element,
   return LaneLayout(layout->lhs, fragment.k, target.subgroupSize);
 }
 
+std::optional<LaneLayout> LaneLayout::ofRhs(MNK fragment, Type element,
+                                            const Target &target) {
+  const MatrixLayout *layout = findLayout(fragment, element, target);
+  if (!layout || layout->rhs.empty())
+    return std::nullopt;
+  return LaneLayout(layout->rhs, fragment.n, target.subgroupSize);
+}
+
 int64_t countPackedLanes(int64_t k, int64_t n, const Target &target) {
   // Any type will do: the layouts of integer operands are never measured.
   auto found = llvm::find_if(target.layouts, [&](const MatrixLayout &layout) {

@@ -32,8 +32,7 @@ static const char *findPackingFault(const Tiling &tiling,
   if (elements * getElementBytes(product.element) < 4 ||
       !llvm::isPowerOf2_64(elements))
     return "the lanes of a subgroup do not share its fragment evenly";
-  Packing packing(fragment.k, fragment.n, lanes,
-                  product.whenPacked(fragment).rhsBits);
+  Packing packing(fragment, product.whenPacked(fragment).rhsBits, target);
   if (tiling.getShare().k % packing.runFragments != 0)
     return "a subgroup's step along K is not a whole run of packed fragments";
   return nullptr;
@@ -57,11 +56,17 @@ const char *findFault(const Tiling &tiling, const Product &product,
     return kTooMuchSharedMemory;
   if (tiling.getShare().volume() > kMaxUnrolled)
     return kUnrollsTooFar;
+  if (const char *fault =
+          tiling.packed ? findPackingFault(tiling, product, target) : nullptr)
+    return fault;
+  if (MatmulOp(product.op).getChoice() &&
+      (tiling.splitK > 1 || tiling.inRegisters))
+    return "split_k and in_registers need a right operand that is not gathered";
   if (tiling.splitK > 1) {
     if (!getStaticSize(product.k) || product.sizes.k % tiling.splitK != 0 ||
-        product.groupSize != 0)
+        (product.groupSize != 0 && !tiling.splitsBetweenRuns(product, target)))
       return "split_k must divide a static K, of an operand that is not "
-             "quantized";
+             "quantized, or into whole runs and groups of packed codes";
     if (product.batches * product.sizes.m * product.sizes.n * tiling.splitK >
         INT32_MAX)
       return kTooManyPartialSums;
@@ -78,7 +83,7 @@ const char *findFault(const Tiling &tiling, const Product &product,
        product.sizes.n % kEpilogueColumns != 0))
     return "in_registers needs 32-bit sums that no other subgroup adds to, "
            "weights without groups, and a static multiple of 8 columns";
-  return tiling.packed ? findPackingFault(tiling, product, target) : nullptr;
+  return nullptr;
 }
 
 const char *findFault(GemvScheduleAttr schedule, const Product &product,
@@ -208,9 +213,12 @@ static const char *findProductFault(KernelOp kernel, Attribute schedule,
                                     const Target &target) {
   Product product(kernel);
   auto matrix = dyn_cast<MatrixScheduleAttr>(schedule);
-  if (product.op.getRhs().getDefiningOp<UnpackOp>() &&
-      !(matrix && matrix.getPacked()))
+  auto packed = product.op.getMatrices().getDefiningOp<UnpackOp>();
+  if (packed && !(matrix && matrix.getPacked()))
     return "its right operand is packed";
+  if (packed && packed.getByLane() &&
+      !LaneLayout::ofRhs(matrix.getFragment(), product.element, target))
+    return "its scales are laid out by lane, and the target has no lane layout";
   if (matrix && !llvm::is_contained(getFragments(product.element, target),
                                     matrix.getFragment()))
     return kNoSuchMatrix;
@@ -269,7 +277,8 @@ LogicalResult verifyBody(KernelOp kernel) {
         !isSupportedArithmetic(&op) && !matchPattern(&op, m_Constant(&splat)))
       return op.emitOpError() << "has no code of its own; run pumice-decompose";
     for (OpOperand &use : op.getOpOperands()) {
-      bool isRhs = isa<MatmulOp>(op) && use.getOperandNumber() == 1;
+      bool isRhs = isa<MatmulOp>(op) ? use.getOperandNumber() == 1
+                                     : isChoiceOfMatrices(op.getResult(0));
       if (use.get().getDefiningOp<UnpackOp>() && !isRhs)
         return op.emitOpError() << "cannot read a packed operand";
       if (!epilogue.contains(use.get()) || &op == anchor)

@@ -144,8 +144,9 @@ static std::optional<Taps> findTaps(const Product &product, const Dims &dims) {
         (!grouping && (grouping = dyn_cast<TransposeOp>(view))));)
     value = view->getOperand(0);
   auto windows = value.getDefiningOp<WindowsOp>();
-  if (!windows || op.getTransposeLhs() || product.batch.size() > 1 ||
-      windows.getWindow().back() == 1 || windows.getStrides().back() != 1 ||
+  if (!windows || op.getTransposeLhs() || op.getChoice() ||
+      product.batch.size() > 1 || windows.getWindow().back() == 1 ||
+      windows.getStrides().back() != 1 ||
       op.getLhs().getType().getRank() != op.getRhs().getType().getRank() ||
       !getStaticSize(product.k) || dims.getBounds(product.m).min < 1)
     return std::nullopt;
@@ -190,26 +191,26 @@ Product::Product(KernelOp kernel)
   divisors = {dims.getDivisor(m), dims.getDivisor(n), dims.getDivisor(k)};
   lhsAlongK = isBestAlongK(kernel, op.getLhs(), op.getLhsKAxis());
   rhsAtRest = !kernel->getParentOfType<InitOp>() &&
-              llvm::all_of(getOperandsRead(kernel, op.getRhs()), isAtRest);
+              llvm::all_of(getOperandsRead(kernel, op.getMatrices()), isAtRest);
 
   for (Operation *next = op->getNextNode(); next; next = next->getNextNode())
     for (OpOperand &use : next->getOpOperands())
       groupedColumns = std::max(groupedColumns, countGrouped(use));
 
-  auto readQuantization = [&](auto source) {
-    rhsBits = source.getBitsAttr().getInt();
-    groupSize = source.getScales() ? source.getGroupSizeAttr().getInt() : 0;
-    rhsAlongK = true;
-  };
-  if (auto unpack = op.getRhs().getDefiningOp<UnpackOp>())
-    readQuantization(unpack);
-  else if (auto codes = op.getRhs().getDefiningOp<DequantizeOp>();
-           codes && op.getTransposeRhs())
-    readQuantization(codes);
-  else
-    rhsAlongK = isBestAlongK(kernel, op.getRhs(), op.getRhsKAxis());
-  auto codes = op.getRhs().getDefiningOp<DequantizeOp>();
-  hasLevels = codes && codes.getLevels();
+  Value rhs = op.getMatrices();
+  matrices = op.getChoice() ? std::min(batches, dims.getMax(getShape(rhs)[0]))
+                            : batches;
+  std::optional<CodeFormat> codes;
+  if (auto unpack = rhs.getDefiningOp<UnpackOp>())
+    codes = {unpack.getBitsAttr().getInt(),
+             static_cast<int64_t>(unpack.getGroupSize().value_or(0)), true};
+  else if (auto encoded = rhs.getDefiningOp<EncodedOpInterface>();
+           encoded && op.getTransposeRhs())
+    codes = encoded.getCodeFormat();
+  if (codes)
+    std::tie(rhsBits, groupSize, canPackCodes) =
+        std::tie(codes->bits, codes->groupSize, codes->canBePacked);
+  rhsAlongK = codes || isBestAlongK(kernel, rhs, op.getRhsKAxis());
   taps = findTaps(*this, dims);
 }
 
@@ -217,7 +218,7 @@ Type Product::getSumType() const { return kernel::getComputeType(element); }
 
 Product Product::whenPacked(MNK fragment) const {
   Product packed = *this;
-  if (!element.isF16() || groupSize % fragment.k != 0 || hasLevels) {
+  if (!element.isF16() || groupSize % fragment.k != 0 || !canPackCodes) {
     packed.rhsBits = element.getIntOrFloatBitWidth();
     packed.groupSize = 0;
   }
@@ -317,6 +318,19 @@ int64_t Tiling::getStageCount(const Product &product,
   return fitsTwice && product.sizes.k > tile.k * splitK * countTaps(product)
              ? 2
              : 1;
+}
+
+bool Tiling::splitsBetweenRuns(const Product &product,
+                               const Target &target) const {
+  Product whenPacked = product.whenPacked(fragment);
+  if (!packed || inRegisters || !product.batch.empty() ||
+      whenPacked.groupSize != product.groupSize)
+    return false;
+  int64_t depth = Packing(fragment, product.rhsBits, target).runDepth;
+  return product.sizes.k %
+             (splitK *
+              std::lcm(depth, std::max<int64_t>(product.groupSize, 1))) ==
+         0;
 }
 
 int64_t Tiling::getSlabChunks(int64_t columns) const {

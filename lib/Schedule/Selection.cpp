@@ -147,7 +147,8 @@ private:
   void offerGemv(const Product &product) {
     bool alongN = !product.rhsAlongK;
     int64_t perChunk =
-        std::min<int64_t>(128 / product.rhsBits, target.maxAccumulators / 4);
+        std::min<int64_t>(128 / llvm::bit_floor<uint64_t>(product.rhsBits),
+                          target.maxAccumulators / 4);
     int64_t vector = getVectorWidth(product.divisors.k, alongN ? 4 : perChunk);
     int64_t rows =
         std::min<int64_t>(product.sizes.m, target.maxAccumulators / 16 + 1);

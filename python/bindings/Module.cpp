@@ -46,6 +46,10 @@ static void verifyWeights(const ModuleFile &file) {
     withoutGil([&] { return file.verifyWeight(i); });
 }
 
+static void attach(ModuleFile &file, const std::filesystem::path &path) {
+  unwrap(file.attach(path));
+}
+
 static void narrow(ModuleOptions &options, const std::string &name, int64_t min,
                    int64_t max) {
   options.bounds[name] = {min, max};
@@ -86,6 +90,9 @@ void bindModule(nb::module_ &module) {
       .def_static("view", viewFile, nb::keep_alive<0, 1>())
       .def("describe", describe)
       .def("bytes", lendBytes)
+      .def("name_weight_files", &ModuleFile::nameWeightFiles)
+      .def("list_attached", &ModuleFile::listAttached)
+      .def("attach", attach)
       .def("verify_weights", verifyWeights)
       .def("estimate_memory", estimate)
       .def("load", load);

@@ -26,11 +26,13 @@ public:
   };
   using Offset = Position<int64_t>;
 
-  /// The target's layouts of the sums, and of the left operand, in products of
+  /// The target's layouts of the sums, and of each operand, in products of
   /// `element`s. Nothing if it does not record them.
   static std::optional<LaneLayout> ofSums(MNK fragment, Type element,
                                           const Target &target);
   static std::optional<LaneLayout> ofLhs(MNK fragment, Type element,
+                                         const Target &target);
+  static std::optional<LaneLayout> ofRhs(MNK fragment, Type element,
                                          const Target &target);
   /// For sums that pass through workgroup memory, where any layout can be
   /// chosen: each lane takes neighbouring columns of one row.

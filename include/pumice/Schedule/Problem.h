@@ -4,7 +4,7 @@
 #define PUMICE_SCHEDULE_PROBLEM_H
 
 #include "pumice/Dialect/Pumice/IR/PumiceOps.h"
-#include "pumice/Schedule/LaneLayout.h"
+#include "pumice/Schedule/Packing.h"
 #include "pumice/Target/Targets.h"
 
 namespace mlir::pumice {
@@ -73,8 +73,10 @@ struct Product {
   int64_t rhsBits;
   /// The scales' group, if the right operand is quantized; otherwise 0.
   int64_t groupSize = 0;
-  /// Whether its codes choose from a table of levels.
-  bool hasLevels = false;
+  /// Whether fragment order can hold its codes.
+  bool canPackCodes = false;
+  /// How many different right matrices a run reads, at most.
+  int64_t matrices;
 
   /// Set only if the left operand is a convolution's windows.
   std::optional<Taps> taps;
@@ -95,29 +97,6 @@ struct Rows {
   /// The input's shape along the axes, and along the others.
   Shape row, rest;
   AffineExpr length, count;
-};
-
-/// How the lanes of a subgroup hold a packed operand: as one stream of bits for
-/// each lane, running along K, cut into chunks.
-struct Packing {
-  Packing(int64_t fragmentK, int64_t fragmentN, int64_t lanes, int64_t bits)
-      : lanes(lanes), bits(bits), pairs(fragmentK * fragmentN / lanes / 2),
-        runFragments(std::max<int64_t>(1, 64 / (pairs * bits))),
-        runChunks(runFragments * pairs * bits / 64) {}
-
-  /// Where a run's `pair`th pair of elements lies: its word, and the first
-  /// element's lowest bit. The second lies 16 bits higher.
-  std::pair<int64_t, int64_t> locate(int64_t pair) const {
-    return {pair / (16 / bits), pair % (16 / bits) * bits};
-  }
-
-  /// The lanes that hold distinct elements. Any others repeat them.
-  int64_t lanes;
-  int64_t bits;
-  /// Pairs of elements that a lane holds of one fragment.
-  int64_t pairs;
-  /// A run is the fewest fragments that fill whole chunks.
-  int64_t runFragments, runChunks;
 };
 
 /// A tile of one operand in workgroup memory: lines of chunks, each line padded
@@ -165,6 +144,9 @@ struct Tiling {
   int64_t getStageCount(const Product &product, const Target &target) const;
   /// What the epilogue needs to pass `columns` fragments through each subgroup.
   int64_t getSlabChunks(int64_t columns) const;
+  /// Whether the parts of K are whole runs and groups of a packed operand,
+  /// which then has one layout however K is split.
+  bool splitsBetweenRuns(const Product &product, const Target &target) const;
   /// How many taps read each staged tile.
   int64_t countTaps(const Product &product) const {
     return halo && product.taps ? product.taps->count : 1;

@@ -1,6 +1,7 @@
 #include "AttentionRows.h"
 
 #include <cfloat>
+#include <numeric>
 
 namespace mlir::pumice {
 
@@ -32,13 +33,14 @@ Vector getLargest(const Vector &vector) {
 
 AttentionKeys::AttentionKeys(Tiler &tiler, const Attention &attention,
                              Index batchIndex, Index group,
-                             const Index &lastQuery)
+                             const Index &firstQuery, Index last)
     : tiler(tiler), b(tiler.b), op(attention.op), batch(std::move(batchIndex)),
-      group(std::move(group)), count(tiler.size(attention.keys)) {
+      group(std::move(group)), lastQuery(std::move(last)),
+      count(tiler.size(attention.keys)) {
   if (Value positions = op.getPosition()) {
     // Clamp the position: beyond these limits a query sees no key, or all.
     int64_t before = tiler.size(attention.queries).getBounds().max,
-            after = count.getBounds().max;
+            after = count.getBounds().max + op.getWindow().value_or(0);
     Vector given = tiler.emitter.valueAt(
         positions, broadcastIndex(batch, getShape(positions)));
     given = apply<arith::MaxSIOp>(given, b.emitVector(-before));
@@ -48,17 +50,24 @@ AttentionKeys::AttentionKeys(Tiler &tiler, const Attention &attention,
                    before + after + 1) -
                before;
   }
+  if (op.getWindow())
+    origin = minimum(count, maximum(countPassed(firstQuery), 0));
   visible = countSeen(lastQuery);
 }
 
 Index AttentionKeys::countSeen(const Index &query) {
-  return op.getCausal() ? minimum(count, maximum(position + query + 1, 0))
+  return op.getCausal() ? minimum(maximum(count - origin, 0),
+                                  maximum(position + query + 1 - origin, 0))
                         : count;
+}
+
+Index AttentionKeys::countPassed(const Index &query) {
+  return position + query + 1 - *op.getWindow() - origin;
 }
 
 Vector AttentionKeys::read(Value operand, const Index &key,
                            const Index &depth) {
-  return tiler.emitter.valueAt(operand, {batch, group, key, depth});
+  return tiler.emitter.valueAt(operand, {batch, group, origin + key, depth});
 }
 
 Vector AttentionKeys::loadMask(const Pairing &pairing) {
@@ -66,10 +75,12 @@ Vector AttentionKeys::loadMask(const Pairing &pairing) {
   int64_t width = 1;
   while (width < std::ssize(pairing.offsets) && pairing.offsets[width] == width)
     ++width;
-  width = getVectorWidth(count.getDivisor(), width);
+  width =
+      getVectorWidth(std::gcd(count.getDivisor(), origin.getDivisor()), width);
   KernelBuilder::Values scalars;
   for (size_t i = 0; i < pairing.offsets.size(); i += width) {
-    Index key = clamp(pairing.firstKey + pairing.offsets[i], count, width);
+    Index key =
+        clamp(origin + pairing.firstKey + pairing.offsets[i], count, width);
     Indices at = {batch, pairing.head, pairing.query, tiler.span(key, width)};
     scalars.append(
         tiler.emitter
@@ -100,6 +111,13 @@ Vector AttentionKeys::hide(const Vector &scores, const Pairing &pairing) {
             : select(compare(arith::CmpIPredicate::sge, b.emitVector(offset),
                              b.emitVector(left)),
                      -HUGE_VAL, scores.at(i))[0]);
+  if (!op.getWindow())
+    return {b, scalars};
+  Vector passed = b.emitVector(countPassed(pairing.query) - pairing.firstKey);
+  for (auto [scalar, offset] : llvm::zip(scalars, pairing.offsets))
+    scalar =
+        select(compare(arith::CmpIPredicate::slt, b.emitVector(offset), passed),
+               -HUGE_VAL, Vector(b, scalar))[0];
   return {b, scalars};
 }
 
@@ -108,7 +126,11 @@ SmallVector<Below> AttentionKeys::areAllSeen(const Index &firstQuery,
                                              int64_t step) {
   if (!op.getCausal() && count.getDivisor() % step == 0)
     return {};
-  return {{firstKey + step - 1, countSeen(firstQuery)}};
+  SmallVector<Below> conditions = {
+      {firstKey + step - 1, countSeen(firstQuery)}};
+  if (op.getWindow())
+    conditions.push_back({maximum(countPassed(lastQuery), 0), firstKey + 1});
+  return conditions;
 }
 
 } // namespace mlir::pumice

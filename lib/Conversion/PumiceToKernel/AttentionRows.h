@@ -29,11 +29,12 @@ struct OnlineSoftmax {
 Vector getLargest(const Vector &vector);
 
 /// One workgroup's view of the keys of one group, in one element of the batch.
+/// They are counted from the first that the window, if any, lets a query see.
 class AttentionKeys {
 public:
-  /// No query of the workgroup comes after `lastQuery`.
+  /// The workgroup's queries lie between `firstQuery` and `lastQuery`.
   AttentionKeys(Tiler &tiler, const Attention &attention, Index batch,
-                Index group, const Index &lastQuery);
+                Index group, const Index &firstQuery, Index lastQuery);
 
   /// Reads `operand`, the keys or the values, at `key` and `depth`.
   Vector read(Value operand, const Index &key, const Index &depth);
@@ -48,7 +49,8 @@ public:
   Vector loadMask(const Pairing &pairing);
   /// Applies the op's scale, and adds its mask.
   Vector scaleAndMask(const Vector &products, const Pairing &pairing);
-  /// Gives minus infinity to keys that are past the end, or in the future.
+  /// Gives minus infinity to keys that are past the end, in the future, or
+  /// before the window.
   Vector hide(const Vector &scores, const Pairing &pairing);
   /// The conditions under which `firstQuery` and all later queries see all of
   /// the `step` keys from `firstKey` on. `firstKey` is a multiple of `step`.
@@ -60,11 +62,13 @@ public:
 
 private:
   Index countSeen(const Index &query);
+  /// How many keys lie before the window of `query`, if it is positive.
+  Index countPassed(const Index &query);
 
   Tiler &tiler;
   KernelBuilder &b;
   AttentionOp op;
-  Index batch, group, count, position;
+  Index batch, group, lastQuery, count, position, origin;
 };
 
 } // namespace mlir::pumice

@@ -95,7 +95,7 @@ public:
              tiles.stages * tiles.stageChunks + subgroup * tiles.slabChunks,
              tiles.slabColumns),
         keys(tiler, attention, place.batch,
-             place.head / attention.headsPerGroup,
+             place.head / attention.headsPerGroup, place.firstQuery,
              minimum(place.firstQuery + tiles.rows, queries) - 1),
         order(view, step,
               op.getMask()

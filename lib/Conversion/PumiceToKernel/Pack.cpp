@@ -22,15 +22,21 @@ constexpr int64_t kPreferredBytes = 128;
 static SmallVector<Value> encode(KernelBuilder &b, const Packing &packing,
                                  ArrayRef<Value> pairs) {
   SmallVector<Value> words =
-      getConstant(b, b.getI32Type(), 0).expand(packing.runChunks * 4);
-  for (auto [number, pair] : llvm::enumerate(pairs)) {
-    auto [word, shift] = packing.locate(static_cast<int64_t>(number));
+      getConstant(b, b.getI32Type(), 0).expand(packing.runWords);
+  auto place = [&](Packing::Field field, Vector codes) {
+    codes = apply<arith::AndIOp>(codes, codes.constant((1 << field.bits) - 1));
+    codes = apply<arith::ShLIOp>(
+        codes, Vector(b, {b.emit(field.shift), b.emit(field.shift + 16)}));
+    Vector both = apply<arith::OrIOp>(codes.at(0), codes.at(1));
+    words[field.word] =
+        apply<arith::OrIOp>(Vector(b, words[field.word]), both)[0];
+  };
+  for (int64_t pair : llvm::seq(std::ssize(pairs))) {
     Vector codes = convert<arith::FPToUIOp>(
-        b.fromWords(pair, b.getF16Type(), 2), b.getI32Type());
-    Vector placed = apply<arith::ShLIOp>(
-        codes, Vector(b, {b.emit(shift), b.emit(shift + 16)}));
-    Vector both = apply<arith::OrIOp>(placed.at(0), placed.at(1));
-    words[word] = apply<arith::OrIOp>(Vector(b, words[word]), both)[0];
+        b.fromWords(pairs[pair], b.getF16Type(), 2), b.getI32Type());
+    place(packing.locateLow(pair), codes);
+    if (Packing::Field high = packing.locateHigh(pair); high.bits != 0)
+      place(high, apply<arith::ShRUIOp>(codes, b.emitVector(packing.lowBits)));
   }
   return words;
 }
@@ -44,14 +50,13 @@ void emitPack(Tiler &tiler, PackScheduleAttr schedule) {
   int64_t fragmentK = op.getFragment()[0], fragmentN = op.getFragment()[1];
   int64_t subgroups = schedule.getSubgroups(),
           subgroupSize = tiler.target.subgroupSize;
-  Packing packing(fragmentK, fragmentN,
-                  countPackedLanes(fragmentK, fragmentN, tiler.target),
-                  op.getBitsAttr().getInt());
+  Packing packing({1, fragmentN, fragmentK}, op.getBitsAttr().getInt(),
+                  tiler.target);
 
   Shape matrix = getShape(input), order = getShape(op.getResult());
   size_t kAxis = matrix.size() - 2;
-  int64_t allRuns = op.getType().getDimSize(kAxis + 1) / packing.runChunks;
-  int64_t runDepth = packing.runFragments * fragmentK;
+  int64_t allRuns = op.getType().getDimSize(kAxis + 1) / packing.getShape(1)[0];
+  int64_t runDepth = packing.runDepth;
   int64_t runs =
       getVectorWidth(allRuns, std::min<int64_t>(kPreferredBytes,
                                                 tiler.target.maxAccumulators) /
@@ -105,14 +110,15 @@ void emitPack(Tiler &tiler, PackScheduleAttr schedule) {
                     .getWords());
           if (packing.bits < 8 * bytes)
             words = encode(b, packing, words);
-          for (int64_t chunk = 0; chunk < packing.runChunks; ++chunk) {
+          for (int64_t first = 0; first < packing.runWords; first += 4) {
             Indices index = batch;
-            index.append({firstColumn + subgroup,
-                          (firstRun + run) * packing.runChunks + chunk,
-                          lane % packing.lanes, tiler.span(0, 4)});
+            index.push_back(firstColumn + subgroup);
+            index.append(packing.locateWords(b.space, getShape(op.getResult()),
+                                             firstRun + run, lane, first));
+            Vector own(b,
+                       ArrayRef(words).slice(first, packing.countWords(first)));
             tiler.emitter.store(
-                tiler.emitter.runEpilogue(
-                    op, index, Vector(b, ArrayRef(words).slice(chunk * 4, 4))),
+                tiler.emitter.runEpilogue(op, index, own),
                 {{firstColumn + subgroup, columns}, {lane, packing.lanes}});
           }
         }

@@ -26,16 +26,19 @@ public:
 private:
   /// What is fetched at once for one column of fragments.
   struct Slot {
-    enum Kind : uint8_t { Words, Scales, ZeroPoints } kind;
+    /// The packed words, or the scales, zero points or offsets.
+    Value tensor;
     int64_t column;
     /// The positions along K that use it, in fragments.
     int64_t first, count;
-    /// Which chunk of its run.
-    int64_t chunk;
+    /// Its first word, among those of the same positions.
+    int64_t word;
   };
 
   Value fetch(const Slot &slot, const Index &step);
-  Value decode(ArrayRef<Value> chunks, int64_t fragment);
+  Value fetchAsMatrix(Value tensor, Indices index);
+  Value decode(ArrayRef<Value> words, int64_t fragment);
+  Value spread(ArrayRef<Value> words, int64_t group);
 
   ProductTile &tile;
   KernelBuilder &b;
@@ -43,6 +46,7 @@ private:
   kernel::MatrixType type;
   UnpackOp source;
   Packing packing;
+  std::optional<LaneScales> byLane;
   Index firstColumn, firstK, lane;
   SmallVector<Slot> slots;
 };

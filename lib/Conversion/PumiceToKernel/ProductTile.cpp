@@ -40,9 +40,25 @@ void ProductTile::launch(Tiler &tiler, const Product &product, int64_t rows,
                                   tiler.size(product.n),
                                   tiler.size(product.k),
                                   PendingStores(tiler.emitter)};
-                 body(tile);
-                 tile.stores.flush();
+                 tile.run(body);
                });
+}
+
+void ProductTile::run(function_ref<void(ProductTile &)> body) {
+  KernelBuilder &b = tiler.b;
+  SmallVector<Below, 1> isNeeded;
+  if (GatherOp choice = MatmulOp(product.op).getChoice()) {
+    Vector given = tiler.emitter.valueAt(
+        choice.getIndices(),
+        broadcastIndex(at(0, 0), getShape(choice.getIndices())));
+    Index count = tiler.size(getShape(choice.getData()).front());
+    chosen = b.checkPosition(given[0], count + (choice.getSkips() ? 1 : 0), 0);
+    isNeeded.push_back({*chosen, count});
+  }
+  b.when(isNeeded, [&] {
+    body(*this);
+    stores.flush();
+  });
 }
 
 Indices ProductTile::at(const Index &row, const Index &column) const {
@@ -58,7 +74,9 @@ Vector ProductTile::readLhs(const Index &row, const Index &k) {
 
 Vector ProductTile::readRhs(const Index &column, const Index &k) {
   MatmulOp op = product.op;
-  return tiler.emitter.valueAt(op.getRhs(), op.getRhsIndex(at(0, column), k));
+  Indices index = op.getRhsIndex(at(0, column), k);
+  index.front() = chosen.value_or(index.front());
+  return tiler.emitter.valueAt(op.getMatrices(), index);
 }
 
 Value ProductTile::accumulate(Value lhs, Value rhs, Value sum) {

@@ -39,8 +39,12 @@ public:
   Index firstRow, firstColumn;
   Index m, n, k;
   PendingStores stores;
+  /// Which right matrix the tile has, if a gather chooses it.
+  std::optional<Index> chosen = std::nullopt;
 
 private:
+  /// Runs `body`, unless a gather marks the tile as not needed.
+  void run(function_ref<void(ProductTile &)> body);
   Indices at(const Index &row, const Index &column) const;
   /// The result's elements at a place in the tile, kept within the result.
   Indices locate(const Index &row, const Index &column, int64_t width);

@@ -40,6 +40,7 @@ public:
         part(place[0]), batch(place[1]),
         rowCount(tiler.size(attention.queries) * attention.headsPerGroup),
         keys(tiler, attention, batch, place[2],
+             place[3] * countWorkgroupRows(schedule) / attention.headsPerGroup,
              (minimum((place[3] + 1) * countWorkgroupRows(schedule), rowCount) -
               1) /
                  attention.headsPerGroup) {

@@ -125,8 +125,9 @@ static LogicalResult verifyExpanded(KernelOp kernel, const Target &target) {
   if ((teams && teams.getSplitKeys() > 1) ||
       (tiling &&
        (tiling->splitK > 1 || !isRearranged(kernel, *tiling, target) ||
-        (tiling->packed &&
-         !kernel.getAnchor()->getOperand(1).getDefiningOp<UnpackOp>()))))
+        (tiling->packed && !cast<MatmulOp>(kernel.getAnchor())
+                                .getMatrices()
+                                .getDefiningOp<UnpackOp>()))))
     return kernel.emitOpError() << "needs pumice-expand-schedules to have run";
   return success();
 }

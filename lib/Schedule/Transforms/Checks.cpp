@@ -95,9 +95,7 @@ static KernelOp addProductCheck(ModuleOp module, StringRef name,
 
 KernelOp addFragmentCheck(ModuleOp module, MNK fragment, Type element,
                           const Target &target) {
-  Packing packing(fragment.k, fragment.n,
-                  countPackedLanes(fragment.k, fragment.n, target),
-                  element.getIntOrFloatBitWidth());
+  Packing packing(fragment, element.getIntOrFloatBitWidth(), target);
   MNK tile = fragment * MNK{1, 1, packing.runFragments};
   return addProductCheck(module, "fragment_order",
                          {fragment, tile, {}, /*packed=*/true}, element);
@@ -106,6 +104,40 @@ KernelOp addFragmentCheck(ModuleOp module, MNK fragment, Type element,
 void addMatrixCheck(ModuleOp module, MNK fragment, Type element) {
   addProductCheck(module, ::pumice::plainMatrixCheck, {fragment, fragment, {}},
                   element);
+}
+
+KernelOp addScaleLayoutCheck(ModuleOp module, MNK fragment, Type element,
+                             const Target &target) {
+  // Every weight is minus its scale, and no two columns have the same.
+  constexpr int64_t kBits = 8;
+  MNK tile =
+      fragment * MNK{1, 1, Packing(fragment, kBits, target).runFragments};
+  std::minstd_rand
+      random; // NOLINT(bugprone-random-generator-seed): repeatable.
+  Matrix lhs(tile.m, tile.k, random), codes(tile.n, tile.k), scales(1, tile.n),
+      sums(tile.m, tile.n);
+  llvm::fill(codes.values, (1 << (kBits - 1)) - 1);
+  for (int64_t column : llvm::seq(tile.n))
+    scales.at(0, column) = static_cast<int>(column) + 1;
+  for (int64_t row : llvm::seq(tile.m))
+    for (int64_t column : llvm::seq(tile.n))
+      for (int64_t k : llvm::seq(tile.k))
+        sums.at(row, column) -= lhs.at(row, k) * scales.at(0, column);
+  Builder types(module);
+  return addCheck(
+      module, kLayoutCheck,
+      {lhs.toAttr(element), codes.toAttr(types.getI8Type()),
+       scales.toAttr(element)},
+      sums.toAttr(types.getF32Type()),
+      Tiling{fragment, tile, {}, /*packed=*/true}.getAttr(module.getContext()),
+      [&](ImplicitLocOpBuilder &b, Type type, ValueRange operands) {
+        Value weights = DequantizeOp::create(
+            b, withElement(operands[1].getType(), element), operands[1],
+            operands[2], Value(), tile.k, kBits, /*levels=*/nullptr);
+        return MatmulOp::create(b, type, operands[0], weights,
+                                /*transpose_lhs=*/false,
+                                /*transpose_rhs=*/true);
+      });
 }
 
 void addSumLayoutCheck(ModuleOp module, MNK fragment, Type element) {
@@ -153,7 +185,7 @@ void addAttentionLayoutCheck(ModuleOp module, MNK fragment, Type element) {
              return AttentionOp::create(b, type, operands[0], operands[1],
                                         operands[2], Value(), Value(),
                                         APFloat(256.), /*causal=*/true,
-                                        /*parts=*/nullptr);
+                                        /*parts=*/nullptr, /*window=*/nullptr);
            });
 }
 

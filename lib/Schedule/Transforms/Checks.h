@@ -16,6 +16,11 @@ void addMatrixCheck(ModuleOp module, MNK fragment, Type element);
 KernelOp addFragmentCheck(ModuleOp module, MNK fragment, Type element,
                           const Target &target);
 
+/// Likewise checks the right operand's layout, by which lanes find their
+/// scales.
+KernelOp addScaleLayoutCheck(ModuleOp module, MNK fragment, Type element,
+                             const Target &target);
+
 /// Checks the target's lane layout of sums, by a product that keeps them in
 /// registers.
 void addSumLayoutCheck(ModuleOp module, MNK fragment, Type element);

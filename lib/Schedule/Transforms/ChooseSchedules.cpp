@@ -13,15 +13,29 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_CHOOSESCHEDULESPASS
 #include "pumice/Schedule/Transforms/Passes.h.inc"
 
-/// Names the weights of a product's right operand; null if it has none.
-static Attribute nameWeights(KernelOp kernel) {
+/// Names the weights that `tensor` is computed from; null if there are none.
+static Attribute nameWeights(KernelOp kernel, Value tensor) {
   SmallVector<Attribute> names;
-  if (auto product = dyn_cast_if_present<MatmulOp>(kernel.getAnchor()))
-    for (Value operand : getOperandsRead(kernel, product.getRhs()))
-      if (isAtRest(operand))
-        operand.getDefiningOp()->walk(
-            [&](WeightOp weight) { names.push_back(weight.getNameAttr()); });
+  for (Value operand : getOperandsRead(kernel, tensor))
+    if (isAtRest(operand))
+      operand.getDefiningOp()->walk(
+          [&](WeightOp weight) { names.push_back(weight.getNameAttr()); });
   return names.empty() ? nullptr : ArrayAttr::get(kernel.getContext(), names);
+}
+
+/// Those of a product's right operand.
+static Attribute nameWeights(KernelOp kernel) {
+  auto product = dyn_cast_if_present<MatmulOp>(kernel.getAnchor());
+  return product ? nameWeights(kernel, product.getMatrices()) : nullptr;
+}
+
+/// Whether a second copy of a product's right operand would matter.
+static bool hasLargeWeights(KernelOp kernel) {
+  constexpr int64_t kSmallBytes = 1 << 20;
+  return nameWeights(kernel) &&
+         Dims(kernel).getMaxBytes(
+             cast<MatmulOp>(kernel.getAnchor()).getMatrices().getType()) >
+             kSmallBytes;
 }
 
 static bool isPacked(KernelOp kernel) {
@@ -38,17 +52,15 @@ struct ChooseSchedulesPass
   /// Whether the kernel may reorder its weights to suit itself. Large weights
   /// that other kernels read too must keep one order, or they would be copied.
   bool ownsWeights(KernelOp kernel) const {
-    constexpr int64_t kSmallBytes = 1 << 20;
-    Attribute weights = nameWeights(kernel);
-    return !weights || readers.lookup(weights) <= 1 ||
-           Dims(kernel).getMaxBytes(
-               cast<MatmulOp>(kernel.getAnchor()).getRhs().getType()) <=
-               kSmallBytes;
+    return !hasLargeWeights(kernel) || readers.lookup(nameWeights(kernel)) <= 1;
   }
 
   const Choice &choose(KernelOp kernel, StringRef kind, const Target &target) {
     // Packing at load time would need another init within this one.
-    bool mayPack = packed && !kernel->getParentOfType<InitOp>();
+    // A lookup cannot read a packed table, so that would be stored twice.
+    bool mayPack =
+        packed && !kernel->getParentOfType<InitOp>() &&
+        !(hasLargeWeights(kernel) && tables.contains(nameWeights(kernel)));
     if (kind == kPackedMatrix && !mayPack)
       kind = kStagedMatrix;
     bool owns = ownsWeights(kernel);
@@ -70,7 +82,13 @@ struct ChooseSchedulesPass
     }
     Target target = getTarget(module);
     readers.clear();
-    module.walk([&](KernelOp kernel) { ++readers[nameWeights(kernel)]; });
+    tables.clear();
+    module.walk([&](KernelOp kernel) {
+      ++readers[nameWeights(kernel)];
+      for (auto gather : kernel.getBody()->getOps<GatherOp>())
+        if (!isChoiceOfMatrices(gather))
+          tables.insert(nameWeights(kernel, gather.getData()));
+    });
     SmallVector<KernelOp> unpacked;
     DenseSet<Attribute> packedWeights;
     for (KernelOp kernel : collect<KernelOp>(module)) {
@@ -107,6 +125,8 @@ struct ChooseSchedulesPass
       chosen;
   /// How many products read each set of weights.
   DenseMap<Attribute, int> readers;
+  /// The sets that a lookup reads.
+  DenseSet<Attribute> tables;
 };
 } // namespace
 

@@ -1,5 +1,7 @@
 #include "Checks.h"
+#include "Moving.h"
 #include "Rearranging.h"
+#include "StoredWeights.h"
 
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
@@ -8,76 +10,10 @@
 #include "pumice/Schedule/Selection.h"
 #include "pumice/Schedule/Transforms/Passes.h"
 
-#include "mlir/IR/IRMapping.h"
-
 namespace mlir::pumice {
 
 #define GEN_PASS_DEF_EXPANDSCHEDULESPASS
 #include "pumice/Schedule/Transforms/Passes.h.inc"
-
-/// Has another kernel compute `tensor`, at load time if it can, and `kernel`
-/// read it from memory. Returns the value that replaces `tensor`.
-static Value splitOff(KernelOp kernel, Value tensor, Attribute schedule = {}) {
-  if (isa<BlockArgument>(tensor))
-    return tensor;
-  OpBuilder builder(kernel);
-  auto first = KernelOp::create(builder, kernel.getLoc(), tensor.getType(),
-                                kernel.getInputs(), schedule);
-  IRMapping clones;
-  kernel.getRegion().cloneInto(&first.getRegion(), clones);
-  first.getBody()->back().setOperands(clones.lookup(tensor));
-  prune(first);
-
-  Value stored = first.getResult(0);
-  if (llvm::all_of(first.getInputs(), isAtRest) &&
-      !kernel->getParentOfType<InitOp>() &&
-      cast<ShapedType>(stored.getType()).hasStaticShape()) {
-    stored = cloneIntoInit(builder, stored);
-    first.erase();
-  }
-  kernel.getInputsMutable().append(stored);
-  Value argument =
-      kernel.getBody()->addArgument(tensor.getType(), tensor.getLoc());
-  tensor.replaceAllUsesWith(argument);
-  return argument;
-}
-
-/// Replaces `kernel` by one that also yields `tensor`, and returns that result.
-static Value addResult(KernelOp kernel, Value tensor) {
-  Operation &yield = kernel.getBody()->back();
-  yield.insertOperands(yield.getNumOperands(), tensor);
-  OpBuilder builder(kernel);
-  auto larger =
-      KernelOp::create(builder, kernel.getLoc(), yield.getOperandTypes(),
-                       kernel.getInputs(), kernel.getScheduleAttr());
-  larger->setDiscardableAttrs(kernel->getDiscardableAttrDictionary());
-  larger.getRegion().takeBody(kernel.getRegion());
-  kernel->replaceAllUsesWith(larger.getResults().drop_back());
-  kernel.erase();
-  return larger.getResults().back();
-}
-
-/// Moves the work of `kernel` into the loads of the first kernel that reads it.
-static void inlineIntoReader(KernelOp kernel) {
-  OpOperand &use = *findFirstUse(kernel);
-  auto reader = cast<KernelOp>(use.getOwner());
-  Block *body = reader.getBody();
-  Value read = body->getArgument(use.getOperandNumber());
-  IRMapping clones;
-  for (Value argument : kernel.getBody()->getArguments())
-    clones.map(argument,
-               body->addArgument(argument.getType(), argument.getLoc()));
-  reader.getInputsMutable().append(kernel.getInputs());
-  auto builder = OpBuilder::atBlockBegin(body);
-  for (Operation &op : kernel.getBody()->without_terminator())
-    builder.clone(op, clones);
-  Value computed = clones.lookup(kernel.getYielded().front());
-  read.replaceAllUsesWith(computed);
-  prune(reader);
-  if (!kernel->use_empty())
-    kernel.getResult(0).replaceAllUsesWith(addResult(reader, computed));
-  kernel.erase();
-}
 
 /// Sums `parts` along its first axis with elementwise adds. A `pumice.reduce`
 /// would be a second anchor in the norm's kernel, which these ops will join.
@@ -108,13 +44,15 @@ static void splitK(KernelOp kernel, Tiling tiling, const Target &target) {
   Value lhs = split(op.getLhs(), op.getLhsKAxis()), rhs;
   if (auto packed = op.getRhs().getDefiningOp<UnpackOp>()) {
     ArrayRef<int64_t> whole = packed.getType().getShape();
-    Value words =
-        b.moveAxis(b.splitAxis(packed.getWords(), 1, tiling.splitK), 1, 0);
-    rhs = UnpackOp::create(
-        b,
-        packed.getType().clone(
-            {tiling.splitK, whole[0] / tiling.splitK, whole[1]}),
-        words, Value(), Value(), packed.getBitsAttr(), nullptr);
+    for (OpOperand &use : packed->getOpOperands()) {
+      int64_t axis = use.getOperandNumber() == 0 || packed.getByLane() ? 1 : 0;
+      GraphBuilder before(packed);
+      use.set(before.moveAxis(before.splitAxis(use.get(), axis, tiling.splitK),
+                              axis, 0));
+    }
+    rhs = packed;
+    rhs.setType(packed.getType().clone(
+        {tiling.splitK, whole[0] / tiling.splitK, whole[1]}));
   } else {
     rhs = split(op.getRhs(), op.getRhsKAxis());
   }
@@ -155,94 +93,27 @@ static void splitKeys(KernelOp kernel, TeamAttentionScheduleAttr schedule) {
   prune(kernel);
 }
 
-/// Converts scales or zero points to f16, padded to whole fragments.
-static Value prepareGroups(GraphBuilder &b, KernelOp kernel, Value groups,
-                           const Tiling &tiling) {
-  if (!groups)
-    return {};
-  Type half = b.getF16Type();
-  Value numbers = getElementTypeOrSelf(groups).isInteger()
-                      ? arith::UIToFPOp::create(
-                            b, withElement(groups.getType(), half), groups)
-                      : b.cast(groups, half);
-  return splitOff(kernel, b.padToMultiple(numbers, 1, tiling.fragment.n));
-}
-
-static void packRhs(KernelOp kernel, const Tiling &tiling,
-                    const Target &target) {
-  Product product = Product(kernel).whenPacked(tiling.fragment);
-  MatmulOp op = product.op;
-  GraphBuilder b(op);
-  Value rhs = op.getRhs(), scales, zeroPoints;
-  if (product.groupSize != 0) {
-    auto weights = rhs.getDefiningOp<DequantizeOp>();
-    scales = prepareGroups(b, kernel, weights.getScales(), tiling);
-    zeroPoints = prepareGroups(b, kernel, weights.getZeroPoints(), tiling);
-    // With scales of 1 and zero points of 0, the weights are the codes.
-    Type groups = weights.getScales().getType();
-    rhs = DequantizeOp::create(b, weights.getType(), weights.getWeights(),
-                               b.splat(1, groups), b.splat(0, groups),
-                               weights.getGroupSizeAttr(),
-                               weights.getBitsAttr(), /*levels=*/nullptr);
-  }
-  int64_t rank = std::ssize(getShape(rhs));
-  if (op.getTransposeRhs())
-    rhs = b.moveAxis(rhs, rank - 1, rank - 2);
-
-  MNK fragment = tiling.fragment;
-  Packing packing(fragment.k, fragment.n,
-                  countPackedLanes(fragment.k, fragment.n, target),
-                  product.rhsBits);
-  int64_t runs = llvm::divideCeilSigned(product.sizes.k,
-                                        packing.runFragments * fragment.k);
-  Shape shape = getShape(rhs);
-  shape.pop_back_n(2);
-  shape.append({product.n.ceilDiv(fragment.n), b.size(runs * packing.runChunks),
-                b.size(packing.lanes), b.size(4)});
-  Value words =
-      PackOp::create(b, getTensorType(shape, b.getI32Type()), rhs,
-                     ArrayRef{fragment.k, fragment.n}, product.rhsBits);
-  op.getRhsMutable().assign(UnpackOp::create(
-      b, rhs.getType(), words, scales, zeroPoints, product.rhsBits,
-      scales ? b.getI64IntegerAttr(product.groupSize) : nullptr));
-  op.setTransposeRhs(false);
-  splitOff(kernel, words);
-  prune(kernel);
-}
-
-/// Whether the parts of K are whole runs of the packed operand, which then has
-/// one layout however K is split.
-static bool splitsBetweenRuns(KernelOp kernel, const Tiling &tiling,
-                              const Target &target) {
-  Product product(kernel);
-  MNK fragment = tiling.fragment;
-  Packing packing(fragment.k, fragment.n,
-                  countPackedLanes(fragment.k, fragment.n, target),
-                  product.rhsBits);
-  return product.batch.empty() && !tiling.inRegisters &&
-         product.sizes.k %
-                 (tiling.splitK * packing.runFragments * fragment.k) ==
-             0;
-}
-
 namespace {
 struct ExpandSchedulesPass
     : impl::ExpandSchedulesPassBase<ExpandSchedulesPass> {
   /// Packs the right operand, and adds one check for each kind of fragment.
   void pack(KernelOp kernel, const Tiling &tiling, const Target &target) {
-    Value rhs = cast<MatmulOp>(kernel.getAnchor()).getRhs();
+    Value rhs = cast<MatmulOp>(kernel.getAnchor()).getMatrices();
     if (rhs.getDefiningOp<UnpackOp>())
       return;
-    std::pair matrix(tiling.fragment, getElementTypeOrSelf(rhs));
-    packRhs(kernel, tiling, target);
-    if (llvm::is_contained(checked, matrix))
-      return;
-    checked.push_back(matrix);
-    KernelOp check =
-        addFragmentCheck(getOperation(), matrix.first, matrix.second, target);
-    packRhs(check,
-            Tiling::get(cast<MatrixScheduleAttr>(check.getScheduleAttr())),
-            target);
+    Type element = getElementTypeOrSelf(rhs);
+    bool byLane = packRhs(kernel, tiling, target).getByLane();
+    for (bool ofScales : {false, byLane}) {
+      std::tuple matrix(tiling.fragment, element, ofScales);
+      if (llvm::is_contained(checked, matrix))
+        continue;
+      checked.push_back(matrix);
+      KernelOp check = (ofScales ? addScaleLayoutCheck : addFragmentCheck)(
+          getOperation(), tiling.fragment, element, target);
+      packRhs(check,
+              Tiling::get(cast<MatrixScheduleAttr>(check.getScheduleAttr())),
+              target);
+    }
   }
 
   using AddCheck = void (*)(ModuleOp, MNK, Type);
@@ -261,7 +132,7 @@ struct ExpandSchedulesPass
   void prepareOperands(KernelOp kernel, const Tiling &tiling,
                        const Target &target) {
     Product product(kernel);
-    bool isPrepared = product.op.getRhs().getDefiningOp<UnpackOp>();
+    bool isPrepared = product.op.getMatrices().getDefiningOp<UnpackOp>();
     if (tiling.halo && !isPrepared)
       flattenLines(kernel, tiling);
     if (std::optional<SumRuns> runs =
@@ -300,13 +171,15 @@ struct ExpandSchedulesPass
         splitKeys(kernel, teams);
       if (!tiling || tiling->splitK == 1)
         continue;
-      if (tiling->packed && splitsBetweenRuns(kernel, *tiling, target))
+      if (tiling->splitsBetweenRuns(Product(kernel), target))
         pack(kernel, *tiling, target);
       splitK(kernel, *tiling, target);
     }
     for (KernelOp kernel : collect<KernelOp>(module))
       if (std::optional<Tiling> tiling = Tiling::get(kernel))
         prepareOperands(kernel, *tiling, target);
+    for (DecodeOp op : collect<DecodeOp>(module))
+      separatePlanes(op, target);
     checkOtherMatrices();
     foldAndSweep(module);
   }
@@ -334,7 +207,7 @@ struct ExpandSchedulesPass
       }
   }
 
-  SmallVector<std::pair<MNK, Type>> checked;
+  SmallVector<std::tuple<MNK, Type, bool>> checked;
   SmallVector<std::tuple<AddCheck, MNK, Type>> checkedLayouts;
 };
 } // namespace

@@ -7,6 +7,7 @@ import _pumice
 from pumice._compile.compiler import CompileOptions, run_compiler, spell_options
 from pumice._compile.quantize import QuantizeOptions, quantize_module
 from pumice._errors import ArgumentError
+from pumice._ir.mapped import find_files
 from pumice._ir.module import Module
 from pumice._run.device import as_device
 from pumice._run.executable import Executable
@@ -34,13 +35,15 @@ def build(model: Module | Path, options: BuildOptions) -> Executable:
         flags = spell_options(options.compiling, folder)
         if isinstance(model, Path):
             file = _compile(model, folder, flags, None)
+            weight_files = [x for x in map(model.with_name, file.name_weight_files()) if x.exists()]
         else:
+            weight_files = find_files(op for f in model.functions for op in f.operations())
             source = folder / "model.mlir"
             model.save(source)
             written = sorted(folder.glob("model.*"))
             entry = cache.entry_for(written, flags) if options.cache else None
             file = (entry and cache.look_up(entry)) or _compile(source, folder, flags, entry)
-    return Executable(file, as_device(options.compiling.device))
+    return Executable(file, as_device(options.compiling.device), weight_files=weight_files)
 
 
 def _compile(source: Path, folder: Path, flags: list[str], entry: Path | None) -> _pumice.File:

@@ -33,7 +33,7 @@ def gather(data: Value, indices: Value, axis: int) -> Value:
     count = indices.shape[axis]
     shape = views.broadcast_shapes([views.resized(data.shape, axis, count), indices.shape])
     data = views.conform(data, views.resized(shape, axis, data.shape[axis]), broadcasts=True)
-    operands = [data, _as_indices(views.conform(indices, shape, broadcasts=True))]
+    operands = [data, as_indices(views.conform(indices, shape, broadcasts=True))]
     return Operation("pumice.gather", operands, shape, data.dtype, {"axis": axis})
 
 
@@ -105,7 +105,7 @@ def scatter(
     ):
         return layers.as_signed(lambda a, b: scatter(a, indices, b, axis, reduction), data, updates)
     attributes: Attributes = {"kind": reduction and text.Keyword(reduction), "axis": axis}
-    operands = [data, _as_indices(indices), updates]
+    operands = [data, as_indices(indices), updates]
     return Operation("pumice.scatter", operands, data.shape, data.dtype, attributes)
 
 
@@ -132,7 +132,7 @@ def _scatter_mean(data: Value, indices: Value, updates: Value, axis: int) -> Val
     return ew.cast(high + low, data.dtype)
 
 
-def _as_indices(indices: Value) -> Value:
+def as_indices(indices: Value) -> Value:
     if indices.dtype.kind not in "iu":
         raise ModelError(f"expected indices of an integer type, found {indices.dtype}")
     return indices if indices.dtype in (I32, I64) else ew.cast(indices, I64)

@@ -21,6 +21,7 @@ _SYNTAX = {
     "arith.cmpi": f"$predicate, {_ONE_TYPE}",
     "arith.select": f"{_ONE_TYPE}, $result_type",
     "pumice.activation": f"$kind {_ONE_TYPE}",
+    "pumice.weight": "$name $attributes : $result_type",
     "pumice.softmax": _ONE_TYPE,
     "pumice.dense": f"$activation {_PLAIN}",
     "pumice.pool": f"$kind {_PLAIN}",

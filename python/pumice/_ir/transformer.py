@@ -10,6 +10,8 @@ from pumice._ir import elementwise as ew
 from pumice._ir.sizes import describe
 from pumice._ir.values import Constant, Known, Operation, Value, unsupported_type
 
+_MAX_WINDOW = 1 << 28
+
 
 def norm(kind: str, x: Value, axes: Sequence[int], epsilon: float) -> Value:
     """`kind` is "layer" or "rms". A scale and a bias are the caller's to apply, and fuse."""
@@ -31,10 +33,12 @@ def attention(
     mask: Value | None = None,
     causal: bool = False,
     position: Value | None = None,
+    window: int | None = None,
 ) -> Value:
     """`[B, H, S, D]`, `[B, G, T, D]` and `[B, G, T, E]` give `[B, H, S, E]`.
 
-    A float `mask` is added to the scores. With `causal`, query i sees keys 0 to `position` + i.
+    A float `mask` is added to the scores. With `causal`, query i sees keys 0 to `position` + i,
+    or only the last `window` of them.
     """
     _check_floats(query, key, value, *filter(None, [mask]))
     if not _heads_fit(query, key, value):
@@ -48,6 +52,10 @@ def attention(
             raise ModelError(f"a mask of {mask} does not fit scores of {describe(scores)}")
         if _adds_nothing(mask):
             mask = None
+    if window is not None and not (causal and 0 < window <= _MAX_WINDOW):
+        raise ModelError(
+            f"expected a window of 1 to 2^28 keys, in causal attention; found {window}"
+        )
     if position:
         if not causal:
             raise ModelError("a position needs causal attention")
@@ -61,7 +69,7 @@ def attention(
         [query, key, value],
         [*query.shape[:3], value.shape[3]],
         query.dtype,
-        {"scale": float(scale), "causal": causal},
+        {"scale": float(scale), "causal": causal, "window": window},
         {"mask": mask and views.with_rank(mask, 4), "position": position},
     )
 

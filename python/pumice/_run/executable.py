@@ -48,7 +48,10 @@ class Executable:
         device: Device,
         program: int | None = None,
         bounds: Collection[Dim] = (),
+        weight_files: Collection[Path] = (),
     ) -> None:
+        for path in weight_files:
+            file.attach(path)
         self.device = device
         self._file = file
         self._wanted_program = program
@@ -128,7 +131,8 @@ class Executable:
 
     def __reduce__(self) -> tuple[Any, ...]:
         data = bytes(self._file.bytes())
-        return _from_bytes, (data, self.device, self._wanted_program, self._bounds)
+        files = [Path(path).absolute() for path in self._file.list_attached()]
+        return _from_bytes, (data, self.device, self._wanted_program, self._bounds, files)
 
 
 def _dispatches_of(plan: Json) -> tuple[Dispatch, ...]:

@@ -1,7 +1,8 @@
 """A compiled model."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from os import PathLike
 from typing import Any
 
 import _pumice
@@ -108,17 +109,20 @@ def load(
     dims: Mapping[str, Bounds] | None = None,
     *,
     program: int | None = None,
+    weight_files: StrPath | Iterable[StrPath] = (),
 ) -> Module:
     """Reads a module's file, or its bytes.
 
     `dims` narrows bounds, so that sessions take less memory. `program` forces that program.
+    `weight_files` are the files of mapped weights that are not beside the module.
     """
     if program is not None and (not isinstance(program, int) or not 0 <= program < 2**31):
         raise ArgumentError(f"program: expected an index, not {program!r}")
     file = _pumice.File.view(path) if isinstance(path, bytes) else _pumice.File.open(as_path(path))
-    return Module(
-        Executable(file, as_device(device), program, () if dims is None else _read_bounds(dims))
-    )
+    bounds = () if dims is None else _read_bounds(dims)
+    paths = [weight_files] if isinstance(weight_files, str | PathLike) else weight_files
+    files = list(map(as_path, paths))
+    return Module(Executable(file, as_device(device), program, bounds, files))
 
 
 def _read_bounds(dims: Mapping[str, Bounds]) -> list[Dim]:

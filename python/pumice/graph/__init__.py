@@ -1,5 +1,7 @@
 """Builds a model from Python, a tensor at a time."""
 
+from pumice._ir.encoded import ENCODINGS, Encoded
+from pumice._ir.mapped import Mapped
 from pumice._ir.quantized import Quantized, QuantizedWeight, quantize
 from pumice._ir.sizes import Size
 from pumice.graph._control import cond, repeat, while_loop
@@ -54,7 +56,10 @@ from pumice.graph._selection import argwhere, compress, nms, unique
 from pumice.graph._tensor import Tensor, constant
 
 __all__ = [
+    "ENCODINGS",
+    "Encoded",
     "Graph",
+    "Mapped",
     "Quantized",
     "QuantizedWeight",
     "Shader",

@@ -9,6 +9,8 @@ from numpy.typing import DTypeLike
 from pumice._errors import ArgumentError, ModelError
 from pumice._ir import ragged
 from pumice._ir.control import Argument
+from pumice._ir.encoded import Encoded, decode
+from pumice._ir.mapped import Mapped, MappedWeight
 from pumice._ir.module import Function, Module, State
 from pumice._ir.quantized import Quantized, QuantizedWeight
 from pumice._ir.settling import settle
@@ -59,13 +61,19 @@ class Graph:
         return Tensor(Input(as_name(name), as_shape(shape), element_type(dtype)))
 
     @overload
-    def weight(self, name: str, elements: Array) -> Tensor: ...
+    def weight(self, name: str, elements: Array | Mapped | Encoded) -> Tensor: ...
     @overload
     def weight(self, name: str, elements: Quantized) -> QuantizedWeight: ...
-    def weight(self, name: str, elements: Array | Quantized) -> Tensor | QuantizedWeight:
+    def weight(
+        self, name: str, elements: Array | Mapped | Encoded | Quantized
+    ) -> Tensor | QuantizedWeight:
         """Stored once, however many entry points use it. The array is not copied."""
         if isinstance(elements, Quantized):
             return QuantizedWeight(as_name(name), elements)
+        if isinstance(elements, Encoded):
+            return Tensor(decode(unwrap(self.weight(name, elements.blocks)), elements.encoding))
+        if isinstance(elements, Mapped):
+            return Tensor(MappedWeight(as_name(name), elements))
         return Tensor(Weight(as_name(name), as_array(elements)))
 
     def state(self, name: str, shape: Sequence[int], dtype: DTypeLike = "float32") -> Tensor:

@@ -2,17 +2,36 @@
 
 from pumice._errors import ArgumentError, ModelError
 from pumice._ir import layers, text, transformer, views
+from pumice._ir.experts import multiply_by_experts
 from pumice._ir.quantized import QuantizedWeight
 from pumice._ir.sizes import describe
 from pumice._ir.values import Value
 from pumice.graph._arguments import Axes, as_axes, as_axis, as_float, as_int
+from pumice.graph._functions import take
 from pumice.graph._tensor import Tensor, unify, unwrap
 
 
-def linear(x: Tensor, weight: Tensor | QuantizedWeight, bias: Tensor | None = None) -> Tensor:
-    """`x @ weight.T + bias`, for `[..., K]` and `[N, K]`. The weight and bias take `x`'s type."""
+def linear(
+    x: Tensor,
+    weight: Tensor | QuantizedWeight,
+    bias: Tensor | None = None,
+    *,
+    experts: Tensor | None = None,
+) -> Tensor:
+    """`x @ weight.T + bias`, for `[..., K]` and `[N, K]`. The weight and bias take `x`'s type.
+
+    With `experts`, which broadcasts with `x`'s rows, each row takes the matrix of `[E, N, K]`,
+    and the bias of `[E, N]`, that its index chooses.
+    """
     rows = unwrap(x)
-    if isinstance(weight, QuantizedWeight):
+    if experts is not None:
+        if isinstance(weight, QuantizedWeight):
+            raise ArgumentError("expected experts of floats or from Encoded, not from Quantized")
+        y = multiply_by_experts(rows, _as_type_of(x, weight), unwrap(experts))
+        if bias is not None and unwrap(bias).shape != weight.shape[:2]:
+            raise ModelError(f"expected a bias for each expert, found {describe(bias.shape)}")
+        bias = None if bias is None else take(bias, experts)
+    elif isinstance(weight, QuantizedWeight):
         y = weight.multiply(rows)
     elif rows.rank and unwrap(weight).rank == 2:
         rows = views.merge_axes(rows, 0, rows.rank - 1)
@@ -79,11 +98,13 @@ def attention(
     mask: Tensor | None = None,
     causal: bool = False,
     position: Tensor | None = None,
+    window: int | None = None,
 ) -> Tensor:
     """`[B, H, S, D]`, `[B, G, T, D]` and `[B, G, T, E]` give `[B, H, S, E]`; G divides H.
 
     `scale` defaults to `1 / sqrt(D)`, and a float `mask` is added to the scores. With `causal`,
     query i reads only keys 0 to `position + i`, where `position` is int32 `[1]` or `[B]`.
+    With a `window`, it reads only that many, the last.
     """
     operands = unify(query, key, value)
     if scale is None:
@@ -93,9 +114,10 @@ def attention(
         scale = depth**-0.5
     scale = as_float(scale, "the scale")
     added, start = (None if x is None else unwrap(x) for x in (mask, position))
+    window = None if window is None else as_int(window, "the window")
     return Tensor(
         transformer.attention(
-            *operands, scale=scale, mask=added, causal=bool(causal), position=start
+            *operands, scale=scale, mask=added, causal=bool(causal), position=start, window=window
         )
     )
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 #include <utility>
 
 using namespace pumice;
@@ -86,7 +87,7 @@ private:
   bool visit(const format::EntryPoint &e) {
     return all(e.name(), e.inputs(), e.outputs());
   }
-  bool visit(const format::Weight &w) { return all(w.name()); }
+  bool visit(const format::Weight &w) { return all(w.name(), w.file()); }
   bool visit(const format::Kernel &k) {
     return all(k.name(), k.spirv(), k.schedule());
   }
@@ -153,7 +154,55 @@ Result<ModuleFile> ModuleFile::open(const std::filesystem::path &path) {
   PUMICE_ASSIGN(ModuleFile file,
                 within(view(mapping.bytes()), printPath(path)));
   file.mapping = std::move(mapping);
+  // The caller may yet attach a file that is not here.
+  for (const std::string &name : file.nameWeightFiles())
+    std::ignore = file.attach(path.parent_path() / parsePath(name));
   return file;
+}
+
+std::vector<std::string> ModuleFile::nameWeightFiles() const {
+  std::set<std::string> names;
+  for (const auto &weight : module->weights)
+    if (!weight->file.empty())
+      names.insert(weight->file);
+  return {names.begin(), names.end()};
+}
+
+std::vector<std::filesystem::path> ModuleFile::listAttached() const {
+  std::vector<std::filesystem::path> paths;
+  paths.reserve(attached.size());
+  for (const auto &[name, file] : attached)
+    paths.push_back(file.path());
+  return paths;
+}
+
+Result<> ModuleFile::attach(const std::filesystem::path &path) {
+  PUMICE_ASSIGN(MappedFile file, MappedFile::open(path));
+  attached[printPath(path.filename())] = std::move(file);
+  return {};
+}
+
+Result<> ModuleFile::verifyAttached() const {
+  for (const auto &[name, file] : attached)
+    if (file.hasShrunk())
+      return fail(ErrorCode::File, "'", printPath(file.path()),
+                  "' was written over after it was opened; open it again");
+  for (const auto &weight : module->weights) {
+    if (weight->file.empty())
+      continue;
+    auto found = attached.find(weight->file);
+    if (found == attached.end())
+      return fail(ErrorCode::File, "weight '", weight->name,
+                  "' is in the file '", weight->file,
+                  "', which is not beside the module");
+    uint64_t size = found->second.bytes().size(),
+             end = weight->offset + weight->bytes;
+    if (size < end)
+      return fail(ErrorCode::File, "weight '", weight->name, "' ends at byte ",
+                  end, " of '", printPath(found->second.path()),
+                  "', which has only ", size);
+  }
+  return {};
 }
 
 Result<> ModuleFile::verifyUnchanged() const {
@@ -167,10 +216,14 @@ Result<> ModuleFile::verifyUnchanged() const {
 
 Bytes ModuleFile::weight(size_t index) const {
   const format::WeightT &weight = *module->weights[index];
-  return weightSection.subspan(weight.offset, weight.bytes);
+  Bytes source =
+      weight.file.empty() ? weightSection : attached.at(weight.file).bytes();
+  return source.subspan(weight.offset, weight.bytes);
 }
 
 Result<> ModuleFile::verifyWeight(size_t index) const {
+  if (!module->weights[index]->file.empty())
+    return {};
   Bytes bytes = weight(index);
   if (XXH3_64bits(bytes.data(), bytes.size()) !=
       module->weights[index]->checksum)

@@ -43,6 +43,8 @@ Result<> pumice::writeModule(const std::filesystem::path &path,
   Preamble preamble{};
   preamble.magic = container::magic;
   for (const auto &weight : module.weights) {
+    if (!weight->file.empty())
+      continue;
     weight->offset = alignUp(preamble.weightBytes, container::weightAlignment);
     preamble.weightBytes = weight->offset + weight->bytes;
   }
@@ -62,6 +64,8 @@ Result<> pumice::writeModule(const std::filesystem::path &path,
   PUMICE_TRY(padTo(file, position, preamble.weightOffset));
   for (size_t i = 0; i < module.weights.size(); ++i) {
     format::WeightT &weight = *module.weights[i];
+    if (!weight.file.empty())
+      continue;
     PUMICE_TRY(padTo(file, position, preamble.weightOffset + weight.offset));
     PUMICE_TRY(writeWeight(file, weight, i, produce));
     position += weight.bytes;

@@ -406,6 +406,7 @@ Result<> ModuleVerifier::verifyProgram(const ProgramT &program) {
 }
 
 Result<uint64_t> ModuleVerifier::verify(uint64_t weightSectionBytes) {
+  constexpr uint64_t maxMappedBytes = uint64_t{1} << 44;
   for (const auto &dimension : module.dimensions) {
     auto [min, max, step] =
         std::tuple(dimension->min, dimension->max, dimension->step);
@@ -416,10 +417,17 @@ Result<uint64_t> ModuleVerifier::verify(uint64_t weightSectionBytes) {
   }
 
   for (const auto &weight : module.weights) {
-    if (weight->offset % container::weightAlignment != 0)
+    bool isMapped = !weight->file.empty();
+    if (isMapped)
+      version = std::max<uint64_t>(version, 2);
+    if (isMapped && !isPlainFileName(weight->file))
+      return invalid("weight '", weight->name,
+                     "' names a file in another folder");
+    if (!isMapped && weight->offset % container::weightAlignment != 0)
       return invalid("weight '", weight->name, "' is not aligned");
     PUMICE_TRY(
-        within(verifyRange(weight->offset, weight->bytes, weightSectionBytes),
+        within(verifyRange(weight->offset, weight->bytes,
+                           isMapped ? maxMappedBytes : weightSectionBytes),
                "weight '", weight->name, "'"));
     weights.push_back(weight->bytes);
   }

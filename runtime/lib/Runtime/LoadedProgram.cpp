@@ -227,6 +227,7 @@ LoadedProgram::load(LoadedProgram unloaded, const ModuleFile &file) {
 
   // Check again, since the file may have changed while pipelines were built.
   PUMICE_TRY(file.verifyUnchanged());
+  PUMICE_TRY(file.verifyAttached());
   Result<> placed = placeWeights(*loaded, file);
   // Report a corrupt weight first: it may be why init failed.
   PUMICE_TRY(verified.get());

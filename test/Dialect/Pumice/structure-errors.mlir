@@ -55,7 +55,7 @@ func.func @pack_fragment(%x: tensor<16x16xf16>) {
 // -----
 
 func.func @pack_bits(%x: tensor<16x16xf16>) {
-  // expected-error @+1 {{expected 4, 8 or 16 bits, found 3}}
+  // expected-error @+1 {{expected 4, 5, 6, 8 or 16 bits, found 3}}
   %0 = pumice.pack %x {fragment = array<i64: 16, 16>, bits = 3}
       : (tensor<16x16xf16>) -> tensor<1x1x32x4xi32>
   return

@@ -27,6 +27,8 @@ LogicalResult AttentionOp::verify() {
     return failure();
   if (getPosition() && !getCausal())
     return emitOpError() << "takes a position only if it is causal";
+  if (getWindow() && !getCausal())
+    return emitOpError() << "takes a window only if it is causal";
   Shape query = getShape(getQuery()), value = getShape(getValue());
   AffineExpr batch = query[0], groups = value[1], keys = value[2];
   Shape result = {batch, query[1], query[2], value[3]};

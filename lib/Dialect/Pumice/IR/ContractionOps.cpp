@@ -151,6 +151,26 @@ SmallVector<int64_t> QuantizeOp::getRowAxes() {
   return {getInput().getType().getRank() - 1};
 }
 
+GatherOp MatmulOp::getChoice() {
+  auto gather = getRhs().getDefiningOp<GatherOp>();
+  return gather && gather.getType().getRank() == 3 && gather.takesSlices()
+             ? gather
+             : nullptr;
+}
+
+Value MatmulOp::getMatrices() {
+  return getChoice() ? getChoice().getData() : Value(getRhs());
+}
+
+bool isChoiceOfMatrices(Value tensor) {
+  return !tensor.use_empty() &&
+         llvm::all_of(tensor.getUses(), [](OpOperand &use) {
+           auto product = dyn_cast<MatmulOp>(use.getOwner());
+           return product && use == product.getRhsMutable() &&
+                  product.getChoice();
+         });
+}
+
 /// The operand's index for the batch of `result`, and these last two axes.
 static Indices getOperandIndex(Value operand, ArrayRef<Index> result, Index row,
                                Index column, bool transposed) {

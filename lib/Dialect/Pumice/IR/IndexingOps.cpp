@@ -39,6 +39,12 @@ LogicalResult GatherOp::verify() {
   return verifyShape(*this, "a result", getResult(), *result);
 }
 
+bool GatherOp::takesSlices() {
+  return getAxis() == 0 &&
+         llvm::all_of(getIndices().getType().getShape().drop_front(),
+                      [](int64_t size) { return size == 1; });
+}
+
 LogicalResult ScatterOp::verify() {
   Shape updates = getShape(getData());
   if (failed(verifyIndices(*this)) ||

@@ -113,8 +113,9 @@ LogicalResult KernelOp::verifyRegions() {
 
 static LogicalResult verifyPacked(Operation *op, Value words, Value matrix,
                                   uint64_t bits) {
-  if (bits != 4 && bits != 8 && bits != 16)
-    return op->emitOpError() << "expected 4, 8 or 16 bits, found " << bits;
+  if (!llvm::is_contained({4U, 5U, 6U, 8U, 16U}, bits))
+    return op->emitOpError()
+           << "expected 4, 5, 6, 8 or 16 bits, found " << bits;
   size_t rank = getShape(matrix).size() + 2;
   return failure(failed(verifyRank(op, "a matrix", matrix, 2)) ||
                  failed(verifyRank(op, "words", words, rank, rank)));

@@ -48,7 +48,8 @@ public:
     if (DenseFPElementsAttr numbers; matchPattern(tensor, m_Constant(&numbers)))
       for (const APFloat &number : numbers)
         elements.push_back(number.convertToDouble());
-    else if (auto weight = tensor.getDefiningOp<WeightOp>(); weight && file)
+    else if (auto weight = tensor.getDefiningOp<WeightOp>();
+             weight && !weight.getFile() && file)
       elements = file->readFloats(weight.getName()).value_or(elements);
     return elements;
   }

@@ -56,7 +56,8 @@ static void storeEveryResult(Block &body) {
   for (Operation &op : llvm::make_early_inc_range(body.without_terminator())) {
     Value result = op.getResult(0);
     if (isAtRest(result) || op.hasTrait<trait::Stored>() ||
-        isa<ViewOpInterface, DequantizeOp>(op))
+        isa<ViewOpInterface, EncodedOpInterface>(op) ||
+        isChoiceOfMatrices(result))
       continue;
     GraphBuilder b(op.getNextNode());
     auto stored = MaterializeOp::create(b, result.getLoc(), result);

@@ -218,6 +218,20 @@ private:
     groups.push_back({{value.getDefiningOp()}, {}, {value}, {reason}});
   }
 
+  /// Whether `op` only redirects its reader to slices that lie in memory
+  /// anyway: experts, pages of a cache, or the rows of a product.
+  bool isIndirection(Operation *op, const Access &access) {
+    auto gather = dyn_cast<GatherOp>(op);
+    if (!gather || !gather.takesSlices() || gather.getType().getRank() < 2)
+      return false;
+    Value data = skipViewsAndCasts(gather.getData());
+    Operation *source = data.getDefiningOp();
+    bool isStored = !source || isAtRest(data) || members.contains(source) ||
+                    source->hasTrait<trait::Stored>();
+    return isChoiceOfMatrices(gather) || isa_and_present<MatmulOp>(source) ||
+           (access.repeated && isStored);
+  }
+
   /// Why a kernel that reads `value` cannot compute it; null if it can.
   const char *findObstacle(Value value, const Access &access) {
     Operation *op = value.getDefiningOp();
@@ -228,7 +242,7 @@ private:
       return nullptr;
     if (access.copies > kMaxCopies)
       return "its reader would compute it at too many places";
-    if (prologues.contains(op))
+    if (prologues.contains(op) || isIndirection(op, access))
       return nullptr;
     if (access.repeated)
       return "a product or a window reads each of its elements many times";
@@ -280,6 +294,7 @@ private:
       reachOperands(op, {members.contains(op) ? members[op].frame : nullptr});
 
     SetVector<Value> inputs;
+    size_t reserved = 0;
     while (!frontier.empty()) {
       auto [value, access] = *frontier.begin();
       frontier.erase(frontier.begin());
@@ -288,8 +303,9 @@ private:
         return !frontier.contains(operand) && !isSplat(operand);
       };
       size_t added = op ? llvm::count_if(op->getOperands(), isNew) : 0;
+      reserved += isa_and_present<DecodeOp>(op) ? kReservedBuffers : 0;
       size_t buffers = groups[number].results.size() + inputs.size() +
-                       frontier.size() + added;
+                       frontier.size() + added + reserved;
       const char *obstacle = findObstacle(value, access);
       if (!obstacle && ops.size() >= kMaxOps)
         obstacle = "its reader has as many ops as a kernel may";
@@ -348,7 +364,7 @@ private:
     return sorted;
   }
 
-  /// Room for the scales and zero points behind a dequantized operand.
+  /// Room for the scales and the like behind an encoded operand.
   static constexpr size_t kReservedBuffers = 2;
 
   Block &body;

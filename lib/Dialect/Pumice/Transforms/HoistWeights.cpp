@@ -42,7 +42,7 @@ static void analyze(Operation &op, Extents &extents) {
                   ? dyn_cast<RankedTensorType>(op.getResult(0).getType())
                   : nullptr;
   if (!type || !type.hasStaticShape() ||
-      isa<DequantizeOp, ControlOpInterface>(op) || readsDims(op) ||
+      isa<EncodedOpInterface, ControlOpInterface>(op) || readsDims(op) ||
       !llvm::all_of(op.getOperands(), isKnown))
     return;
   Extent extent{.hasIota = isa<IotaOp>(op)};

@@ -77,19 +77,30 @@ Value Merger::join(Getter get, size_t axis) {
 }
 
 Value Merger::joinWeights() {
-  if (!first.codes)
-    return join([](Projection part) -> Value { return part.op.getRhs(); },
-                first.op.getTransposeRhs() ? 0 : 1);
+  Value matrices = first.op.getMatrices();
+  size_t axis =
+      getShape(matrices).size() - (first.op.getTransposeRhs() ? 2 : 1);
+  // A copy of the first part's op, whose result has the columns of all parts.
+  auto widen = [&](Operation *op, ValueRange operands) -> Value {
+    Shape shape = getShape(op->getResult(0));
+    shape[axis] = b.size(columns);
+    Operation *wider = b.clone(*op);
+    wider->setOperands(operands);
+    wider->getResult(0).setType(
+        getTensorType(shape, getElementTypeOrSelf(matrices)));
+    return wider->getResult(0);
+  };
   SmallVector<Value> operands;
-  for (unsigned i = 0; i < first.codes->getNumOperands(); ++i)
+  for (unsigned i = 0; first.codes && i < first.codes->getNumOperands(); ++i)
     operands.push_back(
         join([&](Projection part) { return part.codes->getOperand(i); },
-             i == 0 ? 0 : 1));
-  Operation *joined = b.clone(*first.codes);
-  joined->setOperands(operands);
-  joined->getResult(0).setType(first.codes.getType().clone(
-      {columns, first.codes.getType().getDimSize(1)}));
-  return joined->getResult(0);
+             first.codes.getRowAxis(i)));
+  Value joined =
+      first.codes
+          ? widen(first.codes, operands)
+          : join([](Projection part) { return part.op.getMatrices(); }, axis);
+  GatherOp choice = first.op.getChoice();
+  return choice ? widen(choice, {joined, choice.getIndices()}) : joined;
 }
 
 /// Adapts `rotary` to an input whose pairs of columns are now side by side.

@@ -26,11 +26,12 @@ static Value matchBias(Operation *add, Value sums, int64_t columns) {
 }
 
 std::optional<Projection> Projection::match(MatmulOp op, const Target &target) {
-  auto codes = op.getRhs().getDefiningOp<DequantizeOp>();
+  Value matrices = op.getMatrices();
+  auto codes = matrices.getDefiningOp<EncodedOpInterface>();
   bool hasWeights = codes
                         ? op.getTransposeRhs() &&
                               llvm::all_of(codes->getOperands(), isViewOfWeight)
-                        : isViewOfWeight(op.getRhs());
+                        : isViewOfWeight(matrices);
   // Convolutions are not merged: parallel ones already overlap on the device,
   // and their readers want separate results.
   Value source = op.getLhs();
@@ -38,19 +39,19 @@ std::optional<Projection> Projection::match(MatmulOp op, const Target &target) {
     source = source.getDefiningOp()->getOperand(0);
   int64_t columns = getLastSize(op);
   if (!hasWeights || source.getDefiningOp<WindowsOp>() ||
-      op.getRhs().getType().getRank() != 2 ||
-      !op.getRhs().getType().hasStaticShape() || columns <= 0 ||
+      (op.getRhs().getType().getRank() != 2 && !op.getChoice()) ||
+      !cast<ShapedType>(matrices.getType()).hasStaticShape() || columns <= 0 ||
       columns % kEpilogueColumns != 0 || !op->getDiscardableAttrs().empty())
     return std::nullopt;
 
   // The joined weights, and results, must stay within the limits on a tensor.
   Dims dims(op);
   int64_t rhsBytes =
-      dims.getMaxBytes((codes ? codes.getWeights() : op.getRhs()).getType());
+      dims.getMaxBytes((codes ? codes->getOperand(0) : matrices).getType());
   auto room = static_cast<int64_t>(
       std::min<uint64_t>(target.maxAllocationBytes, INT32_MAX) / kMaxSiblings);
   if (std::max(rhsBytes, dims.getMaxBytes(op.getType())) > room ||
-      dims.getMaxElements(op.getRhs().getType()) > INT32_MAX / kMaxSiblings)
+      dims.getMaxElements(matrices.getType()) > INT32_MAX / kMaxSiblings)
     return std::nullopt;
 
   Projection found{op, codes, {}, op, columns};
@@ -100,7 +101,15 @@ bool Projection::isLike(const Projection &other) const {
            getElement(a->getResult(0).getType()) ==
                getElement(b->getResult(0).getType());
   };
+  auto getChosen = [](MatmulOp product) {
+    return product.getChoice() ? product.getChoice().getIndices() : Value();
+  };
+  auto getCount = [](MatmulOp product) {
+    return getShape(product.getMatrices()).front();
+  };
   return haveLikeElements(op, other.op) &&
+         getChosen(op) == getChosen(other.op) &&
+         (!getChosen(op) || getCount(op) == getCount(other.op)) &&
          (codes && other.codes ? haveLikeElements(codes, other.codes)
                                : !codes && !other.codes);
 }

@@ -23,7 +23,7 @@ struct Projection {
   bool isLike(const Projection &other) const;
 
   MatmulOp op;
-  DequantizeOp codes;
+  EncodedOpInterface codes;
   Value bias, result;
   int64_t columns, start = 0;
 };

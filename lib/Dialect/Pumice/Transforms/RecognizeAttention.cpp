@@ -202,7 +202,8 @@ Value recognizeAttention(MatmulOp root) {
                             root.getType().getElementType());
   return AttentionOp::create(b, type, query, key, value, mask,
                              /*position=*/Value(), APFloat(scores->scale),
-                             /*causal=*/false, /*parts=*/nullptr, replaces);
+                             /*causal=*/false, /*parts=*/nullptr,
+                             /*window=*/nullptr, replaces);
 }
 
 } // namespace mlir::pumice

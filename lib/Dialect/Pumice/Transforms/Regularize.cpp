@@ -9,6 +9,47 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_REGULARIZEPASS
 #include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
 
+/// `tensor` with other elements, converted where it is decoded or before it is
+/// gathered. Schedules look for those ops directly behind a product.
+static Value castAtSource(GraphBuilder &b, Value tensor, Type element) {
+  Operation *source = tensor.getDefiningOp();
+  if (getElementTypeOrSelf(tensor) == element ||
+      !isa_and_present<EncodedOpInterface, GatherOp>(source))
+    return b.cast(tensor, element);
+  SmallVector<Value> operands = source->getOperands();
+  if (isa<GatherOp>(source))
+    operands.front() = castAtSource(b, operands.front(), element);
+  Operation *copy = b.clone(*source);
+  copy->setOperands(operands);
+  copy->getResult(0).setType(withElement(tensor.getType(), element));
+  return copy->getResult(0);
+}
+
+/// Moves casts and a transposition from between a product and the op that
+/// decodes or chooses its right operand.
+static void exposeMatrices(MatmulOp op) {
+  Value source = op.getRhs();
+  bool isTransposed = op.getTransposeRhs();
+  for (Operation *view = nullptr; (view = source.getDefiningOp());
+       source = view->getOperand(0)) {
+    auto transpose = dyn_cast<TransposeOp>(view);
+    if (transpose && llvm::is_contained(
+                         {ArrayRef<int64_t>{1, 0}, ArrayRef<int64_t>{0, 2, 1}},
+                         transpose.getPermutation()))
+      isTransposed = !isTransposed;
+    else if (!isa<arith::TruncFOp>(view))
+      break;
+  }
+  auto gather = source.getDefiningOp<GatherOp>();
+  if (gather ? gather.getType().getRank() != 3 || !gather.takesSlices()
+             : !source.getDefiningOp<EncodedOpInterface>())
+    return;
+  GraphBuilder b(op);
+  op.getRhsMutable().assign(
+      castAtSource(b, source, getElementTypeOrSelf(op.getRhs())));
+  op.setTransposeRhs(isTransposed);
+}
+
 static MatmulOp mergeBatchIntoRows(MatmulOp op) {
   Shape lhs = getShape(op.getLhs());
   if (op.getTransposeLhs() || lhs.size() == 2 ||
@@ -34,7 +75,7 @@ static void alignRows(MatmulOp op, const Dims &dims) {
       getStaticSize(getShape(op.getLhs())[op.getLhsKAxis()]);
   int64_t vector = getElementsPerChunk(getElementTypeOrSelf(op.getLhs()));
   if (!k || *k % (vector / 2) == 0 || op.getTransposeLhs() ||
-      op.getRhs().getDefiningOp<DequantizeOp>() ||
+      op.getRhs().getDefiningOp<EncodedOpInterface>() || op.getChoice() ||
       dims.getMax(result.back()) < kReuseWorthACopy ||
       dims.getMaxElements(result) * *k < kWorkWorthACopy)
     return;
@@ -74,6 +115,7 @@ namespace {
 struct RegularizePass : impl::RegularizePassBase<RegularizePass> {
   void runOnOperation() override {
     Dims dims(getOperation());
+    llvm::for_each(collect<MatmulOp>(getOperation()), exposeMatrices);
     for (MatmulOp op : collect<MatmulOp>(getOperation()))
       alignRows(mergeBatchIntoRows(op), dims);
     llvm::for_each(collect<ConcatOp>(getOperation()), recognizeRoll);

@@ -36,7 +36,7 @@ static void narrowFactors(Operation *product, Type narrow) {
   for (OpOperand &operand :
        product->getOpOperands().take_front(countFactors(product))) {
     Value value = operand.get();
-    if (value.getDefiningOp<DequantizeOp>() && value.hasOneUse())
+    if (value.getDefiningOp<EncodedOpInterface>() && value.hasOneUse())
       value.setType(withElement(value.getType(), narrow));
     else
       operand.set(b.cast(value, narrow));
@@ -110,7 +110,7 @@ struct SetPrecisionPass : impl::SetPrecisionPassBase<SetPrecisionPass> {
     });
     auto weights =
         llvm::filter_to_vector(collect<WeightOp>(module), [&](WeightOp weight) {
-          return getElementTypeOrSelf(weight).isF32() &&
+          return getElementTypeOrSelf(weight).isF32() && !weight.getFile() &&
                  weight.getType().getRank() >= 2 &&
                  !wideWeights.contains(weight) &&
                  !analysis.findReasonToStore(weight);

@@ -67,7 +67,8 @@ static LogicalResult verifyTensor(Value value, const Dims &dims,
   for (AffineExpr size : getShape(type))
     if (failed(verifySize(location, size, dims)))
       return failure();
-  if (int64_t elements = dims.getMaxElements(type); elements > INT32_MAX)
+  if (int64_t elements = dims.getMaxElements(type);
+      elements > INT32_MAX && !isChoiceOfMatrices(value))
     return emitError(location)
            << type << " has up to " << elements
            << " elements; the limit of 32-bit indices is 2^31 - 1";
@@ -196,7 +197,9 @@ static LogicalResult verifyAttributes(Operation *op,
 static bool isMadeByCompiler(Operation *op) {
   return isa<PackOp, UnpackOp, KernelOp, InitOp, OverwriteOp, MergePartsOp>(
              op) ||
-         (isa<AttentionOp>(op) && cast<AttentionOp>(op).getParts());
+         (isa<AttentionOp>(op) && cast<AttentionOp>(op).getParts()) ||
+         (isa<DecodeOp>(op) && cast<DecodeOp>(op).getTerm()) ||
+         (isa<GatherOp>(op) && cast<GatherOp>(op).getSkips());
 }
 
 static LogicalResult verifyOp(Operation *op, const Dims &dims) {

@@ -22,6 +22,13 @@ Bytes bytesOfValue(const T &value) {
 std::filesystem::path parsePath(std::string_view text);
 std::string printPath(const std::filesystem::path &path);
 
+/// Whether `name` can only mean a file in the folder that it is looked for in.
+inline bool isPlainFileName(std::string_view name) {
+  constexpr std::string_view separators("/\\:\0", 4);
+  return !name.empty() && name != "." && name != ".." &&
+         name.find_first_of(separators) == std::string_view::npos;
+}
+
 /// A whole file, mapped read-only for as long as this object lives.
 class MappedFile {
 public:

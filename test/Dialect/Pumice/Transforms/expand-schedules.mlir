@@ -54,7 +54,7 @@ func.func @input_is_packed_in_each_run(%x: !t, %w: !t) -> !t {
 
 // CHECK-LABEL: func @codes_stay_four_bits
 // CHECK: pumice.pack {{.*}}bits = 4
-// CHECK: pumice.unpack %{{.*}} scales %{{.*}} {bits = 4 : i64, group_size = 32 : i64}
+// CHECK: pumice.unpack %{{.*}} scales %{{.*}} {bits = 4 : i64, by_lane, group_size = 32 : i64}
 func.func @codes_stay_four_bits(%x: !t) -> !t {
   %codes = pumice.weight "codes" : tensor<64x32xi8>
   %scales = pumice.weight "scales" : tensor<2x64xf16>
@@ -63,9 +63,33 @@ func.func @codes_stay_four_bits(%x: !t) -> !t {
   return %0 : !t
 }
 
+// CHECK-LABEL: func @blocks_are_packed_as_codes
+// CHECK: pumice.decode scales
+// CHECK: pumice.decode offsets
+// CHECK: pumice.decode codes
+// CHECK: pumice.pack {{.*}}bits = 5{{.*}} -> tensor<4x1x5x32xi32>
+// CHECK: pumice.unpack %{{.*}} scales %{{.*}} offsets %{{.*}} {bits = 5
+func.func @blocks_are_packed_as_codes(%x: !t) -> !t {
+  %blocks = pumice.weight "blocks" : tensor<64x2x24xi8>
+  %w = pumice.decode %blocks {encoding = #pumice.encoding<"Q5_1">} : (tensor<64x2x24xi8>) -> !t
+  %0 = pumice.matmul %x, %w {transpose_rhs, pumice.schedule = #packed} : (!t, !t) -> !t
+  return %0 : !t
+}
+
+// CHECK-LABEL: func @other_blocks_are_cut_into_planes
+// CHECK-COUNT-2: pumice.init
+// CHECK: pumice.decode {{.*}} : (tensor<64x2x2xi8>, tensor<64x2x16xi8>)
+func.func @other_blocks_are_cut_into_planes() -> !t {
+  %blocks = pumice.weight "blocks" : tensor<64x2x18xi8>
+  %w = pumice.decode %blocks {encoding = #pumice.encoding<"IQ4_NL">} : (tensor<64x2x18xi8>) -> !t
+  return %w : !t
+}
+
 // One check serves all products of one fragment shape and type.
 // CHECK-LABEL: func private @fragment_order
 // CHECK-SAME: pumice.check = {inputs =
 // CHECK: pumice.pack
 // CHECK: pumice.unpack
+// CHECK-LABEL: func private @lane_layout
+// CHECK: pumice.unpack {{.*}}by_lane
 // CHECK-NOT: pumice.check

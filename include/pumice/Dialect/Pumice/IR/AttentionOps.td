@@ -16,7 +16,8 @@ def Pumice_AttentionOp : Pumice_TensorOp<"attention",
 
     With `causal`, query i sees the keys up to `position + i`, and keys that no
     query sees are not read. `position` is `[B]` or `[1]`, and 0 if absent. A
-    query that sees no key gives zeros.
+    query that sees no key gives zeros. With a `window`, a query sees only the
+    keys after `position + i - window`.
 
     The compiler sets `parts` to split the keys. The result is then
     `[parts, B, H, S, E + 4]`: each part's result, then four copies of the
@@ -35,6 +36,8 @@ def Pumice_AttentionOp : Pumice_TensorOp<"attention",
                        Optional<RankedTensorOf<[I32]>>:$position,
                        F64Attr:$scale, UnitAttr:$causal,
                        OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$parts,
+                       OptionalAttr<ConfinedAttr<I64Attr,
+                           [IntPositive, IntMaxValue<268435456>]>>:$window,
                        UnitAttr:$mask_replaces);
   let assemblyFormat = !strconcat([{
     $query `,` $key `,` $value (`mask` $mask^)? (`position` $position^)?

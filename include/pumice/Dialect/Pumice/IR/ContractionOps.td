@@ -15,6 +15,9 @@ def Pumice_MatmulOp : Pumice_TensorOp<"matmul", [Product, Indexable]> {
     an i32 result. If the right operand is dequantized from 8 bits, `quantize_lhs`
     lets the compiler round each row of the left to 8 bits as well.
 
+    The right operand may be a `pumice.gather` of whole matrices, as in a mixture
+    of experts. They are read where they lie, so that tensor may have any size.
+
     ```mlir
     %c = pumice.matmul %a, %b {transpose_rhs}
         : (tensor<4x8x16xf16>, tensor<32x16xf16>) -> tensor<4x8x32xf32>
@@ -31,6 +34,10 @@ def Pumice_MatmulOp : Pumice_TensorOp<"matmul", [Product, Indexable]> {
     unsigned getRhsKAxis() {
       return getRhs().getType().getRank() - (getTransposeRhs() ? 1 : 2);
     }
+    /// The gather that chooses each batch's right matrix, if there is one.
+    GatherOp getChoice();
+    /// The right operand, or what it is chosen from.
+    Value getMatrices();
     /// The operands' elements that meet, at `k`, in the result's at `index`.
     Indices getLhsIndex(ArrayRef<Index> index, const Index &k);
     Indices getRhsIndex(ArrayRef<Index> index, const Index &k);
@@ -139,12 +146,32 @@ def Pumice_QuantizedLinearOp
   }], Pumice_TypeFormat);
 }
 
-def Pumice_DequantizeOp : Pumice_TensorOp<"dequantize", [Free, Indexable]> {
+def Pumice_DequantizeOp : Pumice_TensorOp<"dequantize", [Encoded]> {
   let summary = "The `[N, K]` weights of a `pumice.quantized_linear`";
   let description = [{
     Fused into the loads of a product, so the result is never stored.
   }];
   let arguments = !con(Pumice_QuantizedArguments, Pumice_QuantizedAttributes);
+}
+
+def Pumice_DecodeOp : Pumice_TensorOp<"decode", [Encoded]> {
+  let summary = "Weights from blocks of bytes";
+  let description = [{
+    `[..., N, blocks, bytes of a block]` gives `[..., N, K]`. It is fused into the
+    loads of a product or a gather, so the result is never stored.
+
+    The compiler may cut the blocks into several `planes`, for aligned loads. It
+    sets `term` to get only the codes, or the scale or offset of each group.
+
+    ```mlir
+    %w = pumice.decode %blocks {encoding = #pumice.encoding<"Q4_0">}
+        : (tensor<8x2x18xi8>) -> tensor<8x64xf32>
+    ```
+  }];
+  let arguments = (ins Variadic<StaticShapeTensorOf<[I8]>>:$planes,
+                       Pumice_EncodingAttr:$encoding, OptionalAttr<Pumice_Term>:$term);
+  let results = (outs Pumice_KernelFloatTensor:$result);
+  let assemblyFormat = !strconcat("($term^)? operands", Pumice_TypeFormat);
 }
 
 def Pumice_RescaleOp : Pumice_Op<"rescale",

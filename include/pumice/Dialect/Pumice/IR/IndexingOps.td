@@ -30,13 +30,20 @@ def Pumice_GatherOp : Pumice_TensorOp<"gather",
     have one rank, and their other axes broadcast. A negative index counts from
     the end; one that is out of range fails the run.
 
+    The compiler sets `skips` to allow an index that equals the axis's size. It
+    gives unspecified elements, so a product can skip the work on them.
+
     ```mlir
     %y = pumice.gather %table, %ids {axis = 0}
         : (tensor<100x8xf32>, tensor<5x1xi64>) -> tensor<5x8xf32>
     ```
   }];
   let arguments = (ins Pumice_Tensor:$data, Pumice_IndexTensor:$indices,
-                       I64Attr:$axis);
+                       I64Attr:$axis, UnitAttr:$skips);
+  let extraClassDeclaration = [{
+    /// Whether each index picks a whole slice along the first axis.
+    bool takesSlices();
+  }];
 }
 
 def Pumice_ScatterOp : Pumice_TensorOp<"scatter",

@@ -28,6 +28,8 @@ inline llvm::hash_code hash_value(MNK sizes) {
   return llvm::hash_combine(sizes.m, sizes.n, sizes.k);
 }
 
+struct BlockFormat;
+
 bool isSchedule(Attribute attribute);
 
 constexpr unsigned kMaxDims = 64;

@@ -48,6 +48,29 @@ def Pumice_Normalization : Pumice_Enum<"Normalization", "normalization", [
   I32EnumAttrCase<"Rms", 1, "rms">
 ]>;
 
+def Pumice_Term : Pumice_Enum<"Term", "term of an encoded weight", [
+  I32EnumAttrCase<"Codes", 0, "codes">,
+  I32EnumAttrCase<"ZeroPoints", 1, "zero_points">,
+  I32EnumAttrCase<"Scales", 2, "scales">,
+  I32EnumAttrCase<"Offsets", 3, "offsets">
+]>;
+
+def Pumice_EncodingAttr : Pumice_Attr<"Encoding", "encoding"> {
+  let summary = "How a block of weights is laid out in bytes";
+  let description = [{
+    The names and layouts are GGUF's: Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, IQ4_NL and
+    MXFP4, in blocks of 32 weights, and Q2_K to Q6_K and IQ4_XS, in blocks of 256.
+
+    ```mlir
+    #pumice.encoding<"Q4_K">
+    ```
+  }];
+  let parameters = (ins "StringAttr":$name);
+  let assemblyFormat = "`<` $name `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = "const BlockFormat &getFormat() const;";
+}
+
 def Pumice_DimAttr : Pumice_Attr<"Dim", "dim"> {
   let summary = "A size that is known only at run time";
   let description = [{

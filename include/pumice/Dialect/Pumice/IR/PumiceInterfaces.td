@@ -70,6 +70,24 @@ def RowOpInterface : Pumice_Interface<"RowOpInterface"> {
   ];
 }
 
+def EncodedOpInterface : Pumice_Interface<"EncodedOpInterface"> {
+  let description = [{
+    An op that gives `[..., N, K]` weights from their codes. It runs in the loads
+    of whatever reads it, so the weights are never stored.
+  }];
+  let methods = [
+    InterfaceMethod<"What choosing a schedule needs to know.",
+      "::mlir::pumice::CodeFormat", "getCodeFormat">,
+    InterfaceMethod<"The axis of an operand that runs along N.",
+      "unsigned", "getRowAxis", (ins "unsigned":$operand)>,
+    InterfaceMethod<[{
+      One term of the weights, or null if they have no such term. The codes are
+      floats `[..., N, K]`, and the others `[..., groups, N or more]`.
+    }], "::mlir::Value", "extract",
+      (ins "::mlir::ImplicitLocOpBuilder &":$builder, "::mlir::pumice::Term":$term)>
+  ];
+}
+
 def InPlaceOpInterface : Pumice_Interface<"InPlaceOpInterface"> {
   let description = [{
     An op that writes `updates` into the memory of `data`. It ends an epilogue.

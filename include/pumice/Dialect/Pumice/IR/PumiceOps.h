@@ -1,10 +1,12 @@
 #ifndef PUMICE_DIALECT_PUMICE_IR_PUMICEOPS_H
 #define PUMICE_DIALECT_PUMICE_IR_PUMICEOPS_H
 
+#include "pumice/Dialect/Pumice/IR/Encoding.h"
 #include "pumice/Dialect/Pumice/IR/Index.h"
 #include "pumice/Dialect/Pumice/IR/Sizes.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
 #include "mlir/IR/OpDefinition.h"
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
@@ -62,6 +64,10 @@ bool isSupportedArithmetic(Operation *op);
 TypedAttr getIdentity(Reduction kind, Type element);
 /// The sizes of `tensor` along `axes`.
 Shape getSizes(Value tensor, ArrayRef<int64_t> axes);
+
+/// Whether `tensor` is a gather of whole matrices that only products read, as
+/// their right operand. It is never stored.
+bool isChoiceOfMatrices(Value tensor);
 
 /// The geometry of a convolution or a pool, with defaults filled in: one entry
 /// for each spatial axis.

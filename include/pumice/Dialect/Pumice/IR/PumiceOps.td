@@ -11,6 +11,7 @@ defvar Free = FreeOpInterface;
 defvar Reading = DeclareOpInterfaceMethods<ReadingOpInterface>;
 defvar CountedReading = DeclareOpInterfaceMethods<ReadingOpInterface, ["countReads"]>;
 def InPlace : TraitList<[InPlaceOpInterface, Reading, Stored]>;
+def Encoded : TraitList<[Free, Indexable, DeclareOpInterfaceMethods<EncodedOpInterface>]>;
 def Product : TraitList<[Anchor, RereadsOperands]>;
 def Rowwise : TraitList<[Anchor, DeclareOpInterfaceMethods<RowOpInterface>]>;
 defvar Pumice_TypeFormat = " attr-dict `:` functional-type(operands, results)";

@@ -6,11 +6,17 @@ def Pumice_WeightOp : Pumice_Op<"weight", [Pure]> {
     A float tensor may be declared narrower than the file has it, and is then
     rounded when the module is written.
 
+    With a `file`, the elements lie in a file of that name, from the byte `offset`
+    on. The compiler does not read it; the runtime maps it when the module loads.
+
     ```mlir
     %w = pumice.weight "fc.weight" : tensor<512x10xf32>
     ```
   }];
-  let arguments = (ins StrAttr:$name);
+  let arguments = (ins StrAttr:$name, OptionalAttr<StrAttr>:$file,
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$offset);
+  let builders = [OpBuilder<(ins "Type":$type, "StringRef":$name),
+      "build($_builder, $_state, type, name, nullptr, nullptr);">];
   let results = (outs StaticShapeTensorOf<[Pumice_Element]>:$result);
   let assemblyFormat = "$name attr-dict `:` type($result)";
 }
@@ -117,6 +123,9 @@ def Pumice_PackOp : Pumice_TensorOp<"pack", [Anchor]> {
     `[..., column of fragments, run along K, lane, 4]` words, where a run is the
     fragments that fill four words of each lane. Floats in fewer than 16
     bits are unsigned integers.
+
+    Codes of 5 or 6 bits give `[..., column of fragments, run, bits, lanes]`. A
+    run then holds each lane's words of low four bits, and then its other words.
   }];
   let arguments = (ins RankedTensorOf<[F16, BF16, I8]>:$input,
                        DenseI64ArrayAttr:$fragment, I64Attr:$bits);
@@ -127,13 +136,21 @@ def Pumice_UnpackOp : Pumice_TensorOp<"unpack", [AttrSizedOperandSegments]> {
   let summary = "The `[..., K, N]` operand that a `pumice.pack` holds";
   let description = [{
     Stands only as the right operand of a product with a packed schedule.
-    Integer codes are dequantized as in `pumice.quantized_linear`.
+    A code stands for `(code - zero) * scale - offset`. Without zero points, `zero`
+    is 0 if there are offsets, and otherwise half the number of codes.
+
+    Those terms are `[..., groups, N]`. With `by_lane`, which needs the target's
+    lane layout, they are `[..., column of fragments, load along K, set of lanes,
+    groups and columns of that set]`, so that a lane finds its own side by side.
   }];
   let arguments = (ins RankedTensorOf<[I32]>:$words,
                        Optional<RankedTensorOf<[F16]>>:$scales,
                        Optional<RankedTensorOf<[F16]>>:$zero_points,
-                       I64Attr:$bits, OptionalAttr<I64Attr>:$group_size);
+                       Optional<RankedTensorOf<[F16]>>:$offsets,
+                       I64Attr:$bits, OptionalAttr<I64Attr>:$group_size,
+                       UnitAttr:$by_lane);
   let assemblyFormat = !strconcat([{
     $words (`scales` $scales^)? (`zero_points` $zero_points^)?
+    (`offsets` $offsets^)?
   }], Pumice_TypeFormat);
 }

@@ -167,6 +167,16 @@ def SpecializeSizesPass : Pumice_Pass<"specialize-sizes"> {
   }];
 }
 
+def GroupRowsPass : Pumice_Pass<"group-rows"> {
+  let summary = "Group the rows that choose the same matrix";
+  let description = [{
+    In a mixture of experts, each row of a product chooses its own matrix. If there
+    are at least as many rows as matrices, they are sorted into tiles that each
+    have one matrix, and the results are gathered back.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
 def FusePass : Pumice_Pass<"fuse"> {
   let summary = "Group ops into kernels";
   let description = [{
