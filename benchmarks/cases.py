@@ -75,6 +75,37 @@ class Detection:
 
 
 @dataclass(frozen=True)
+class GgufModel:
+    """The shape of a GGUF file whose matrices are random blocks of one encoding."""
+
+    architecture: str
+    encoding: str
+    layers: int
+    width: int
+    inner: int
+    heads: int
+    groups: int
+    depth: int
+    vocabulary: int
+    experts: int = 0
+    chosen: int = 0
+
+
+@dataclass(frozen=True)
+class Generation:
+    """A prompt of `context` tokens, a token of each sequence after one, or a second start."""
+
+    step: Literal["prefill", "decode", "start"]
+    model: GgufModel
+    context: int
+    sequences: int = 1
+
+    @property
+    def tokens(self) -> int:
+        return self.context if self.step == "prefill" else self.sequences
+
+
+@dataclass(frozen=True)
 class Target:
     """Pumice's speed over that of `peer`, on `case` or else on the same one."""
 

@@ -25,6 +25,7 @@ TITLES = {
     "inductor": "torch.compile",
     "ceiling": "Vulkan ceiling",
     "textbook": "textbook GLSL",
+    "llama.cpp": "llama.cpp",
     "ncnn": "ncnn",
     "webgpu": "ORT WebGPU",
     "iree": "IREE",

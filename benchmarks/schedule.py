@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cases import Case, Detection, LanguageModel, Network, Transcription, Voice
+from cases import Case, Detection, Generation, LanguageModel, Network, Transcription, Voice
 from commands import Failure
 from device import Clock, Device
 from job import Job
@@ -44,6 +44,7 @@ PEERS = [
     Peer("pumice", Voice, "applications.voices:Pumice", reads_onnx=True),
     Peer("pumice", Transcription, "applications.transcription:Pumice"),
     Peer("pumice", Detection, "applications.detection:Pumice"),
+    Peer("pumice", Generation, "generation.product:Pumice"),
     Peer("dynamic", Network, "networks.compiled:Dynamic", reads_onnx=True),
     Peer("ceiling", Operation, "peers.glsl:Ceiling"),
     Peer("pytorch", Operation, "peers.pytorch:PyTorch"),
@@ -52,6 +53,7 @@ PEERS = [
     Peer("pytorch", LanguageModel, "language.pytorch:PyTorch", ("graph",)),
     Peer("pytorch", Transcription, "applications.transcription:PyTorch", ("eager",)),
     Peer("pytorch", Detection, "applications.detection:PyTorch", ("eager",)),
+    Peer("llama.cpp", Generation, "generation.llama_cpp:LlamaCpp"),
     Peer("textbook", Operation, "peers.glsl:Textbook"),
     Peer("iree", Operation, "peers.iree_vulkan:Iree"),
     Peer("ncnn", Network, "networks.ncnn_vulkan:Ncnn"),
@@ -63,6 +65,7 @@ PEERS = [
 SOURCES = {
     Network: "networks.source:Source",
     LanguageModel: "language.pytorch:Source",
+    Generation: "generation.reference:Source",
     Voice: "applications.voices:Source",
 }
 
@@ -82,6 +85,8 @@ def pair(names: list[str], cases: list[Case[Any]]) -> list[Task]:
         if peer.kind is Network and case.work.max_tokens:
             return peer.name in {"pumice", "dynamic"} & {*names} and "dynamic" in names
         if peer.kind is Network and case.work.quantize and peer.name != "pumice":
+            return False
+        if peer.kind is Generation and case.work.step == "start" and peer.name != "pumice":
             return False
         return peer.name in names and peer.name != "dynamic"
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from applications.suites import list_applications
 from cases import Case, LanguageModel
+from generation.suites import list_generation
 from networks.suites import list_architectures, list_models, list_networks
 from peers.suites import list_attention, list_main, list_sweep
 
@@ -31,6 +32,7 @@ SUITES: dict[str, Callable[[Namespace], list[Case[Any]]]] = {
     "networks": lambda options: list_networks(options.small),
     "architectures": lambda options: list_architectures(options.small),
     "language": list_language,
+    "generation": list_generation,
     "applications": lambda options: list_applications(options.small, options.outlines),
 }
 # Other Vulkan engines take long to convert a model, so these suites have them only on request.

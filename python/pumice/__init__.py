@@ -1,5 +1,7 @@
 """Pumice compiles trained models into one file that runs on any Vulkan GPU."""
 
+import typing as _typing
+
 from _pumice import version as __version__
 from pumice._compile.entry import compile
 from pumice._compile.inference_session import (
@@ -38,9 +40,21 @@ from pumice._run.device import Device, DeviceInfo, devices
 from pumice._run.device_tensor import DeviceTensor, to_device
 from pumice._run.module import Module, load
 from pumice._run.session import Session
+from pumice._support import extras as _extras
 from pumice._support import pickles as _pickles
 
 _pickles.register_old_names()
+
+if _typing.TYPE_CHECKING:
+    from pumice._language.model import LanguageModel as LanguageModel
+else:
+
+    def __getattr__(name: str) -> type:
+        """`LanguageModel` needs the extra `llm`, so it is imported on first use."""
+        if name != "LanguageModel":
+            raise AttributeError(f"module 'pumice' has no attribute {name!r}")
+        return _extras.import_extra("pumice._language.model", "llm").LanguageModel
+
 
 __all__ = [
     "ArgumentError",

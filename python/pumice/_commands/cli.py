@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import _pumice
+from pumice._commands import language
 from pumice._commands.check.checker import CheckOptions, check
 from pumice._commands.doctor.doctor import examine
 from pumice._commands.inspect.inspector import inspect
@@ -252,6 +253,7 @@ def _make_parser() -> argparse.ArgumentParser:
 
     importer = add_command("import", _import, "write an ONNX model as .mlir and .safetensors")
     _add_model(importer, "the .mlir file to write; the weights go beside it")
+    language.add_commands(add_command)
     return parser
 
 

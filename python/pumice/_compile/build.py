@@ -1,5 +1,6 @@
 """From the pumice dialect to an executable, by way of the cache."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +44,24 @@ def build(model: Module | Path, options: BuildOptions) -> Executable:
             written = sorted(folder.glob("model.*"))
             entry = cache.entry_for(written, flags) if options.cache else None
             file = (entry and cache.look_up(entry)) or _compile(source, folder, flags, entry)
+    return Executable(file, as_device(options.compiling.device), weight_files=weight_files)
+
+
+def build_once(
+    make: Callable[[], Module],
+    key: str,
+    code: Sequence[Path],
+    weight_files: Sequence[Path],
+    options: BuildOptions,
+) -> Executable:
+    """For a model that is slow to make. `key` and the files of `code` must decide all its IR."""
+    with scratch_folder() as folder:
+        flags = spell_options(options.compiling, folder)
+        entry = cache.entry_for(code, [*flags, key])
+        if not (file := cache.look_up(entry)):
+            with step("compiling", options.progress):
+                make().save(source := folder / "model.mlir")
+                file = _compile(source, folder, flags, entry)
     return Executable(file, as_device(options.compiling.device), weight_files=weight_files)
 
 

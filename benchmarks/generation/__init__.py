@@ -1,0 +1,1 @@
+"""Pumice and llama.cpp, generating from the same GGUF files."""
