@@ -1,9 +1,24 @@
 // The weights of an encoded matrix, at one index. Every product of a block
 // format's terms is exact in f32, so only their sums need `exactly`.
 
-#include "pumice/CodeGen/ElementEmitter.h"
+#include "pumice/CodeGen/Decoding.h"
+
+#include <numeric>
 
 namespace mlir::pumice {
+
+Vector joinBytes(KernelBuilder &b, const Vector &bytes, int64_t count) {
+  KernelBuilder::Values all = bytes.expand(count), words;
+  all.resize(llvm::alignTo(count, 4), bytes.constant(0)[0]);
+  int64_t run = std::gcd(std::ssize(all), kChunkBytes);
+  for (int64_t first = 0; first < std::ssize(all); first += run)
+    llvm::append_range(
+        words,
+        b.fromWords(b.toWords(ArrayRef(all).slice(first, run), b.getI8Type()),
+                    b.getI32Type(), run / 4)
+            .getScalars());
+  return {b, words};
+}
 
 static Vector mask(const Vector &word, int64_t bits) {
   return apply<arith::AndIOp>(word, word.constant((1 << bits) - 1));
@@ -63,44 +78,74 @@ static Vector lookUp(ArrayRef<float> levels, const Vector &code) {
   return subtractZero(mask(chosen, 8), 128);
 }
 
-Vector DequantizeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
-  auto bits = static_cast<int64_t>(getBits());
+static WeightTerms readTerms(ElementEmitter &emitter, DequantizeOp op,
+                             ArrayRef<Index> index) {
+  auto bits = static_cast<int64_t>(op.getBits());
   const Index &n = index[0], &k = index[1];
-  Indices group = {k / getGroupSizeAttr().getInt(), n};
+  Indices group = {k / op.getGroupSizeAttr().getInt(), n};
   Vector shifts = emitter.builder.emitVector(k % (8 / bits) * bits);
-  Vector bytes = emitter.valueAt(getWeights(), {n, k / (8 / bits)});
+  Vector bytes = emitter.valueAt(op.getWeights(), {n, k / (8 / bits)});
   Vector code = mask(apply<arith::ShRUIOp>(bytes, shifts), bits);
 
-  Vector centred;
-  if (std::optional<ArrayRef<float>> levels = getLevels())
-    centred = lookUp(*levels, code);
-  else if (!getZeroPoints())
-    centred = subtractZero(code, 1 << (bits - 1));
-  else if (Vector zero = emitter.valueAt(getZeroPoints(), group);
+  Vector level;
+  if (std::optional<ArrayRef<float>> levels = op.getLevels())
+    level = lookUp(*levels, code);
+  else if (!op.getZeroPoints())
+    level = subtractZero(code, 1 << (bits - 1));
+  else if (Vector zero = emitter.valueAt(op.getZeroPoints(), group);
            zero.getType().isFloat())
-    centred = exactly(subtractZero(code, 0) - zero);
+    level = exactly(subtractZero(code, 0) - zero);
   else
-    centred = exactly(toBiased(code) - toBiased(mask(zero, 8)));
-  return exactly(centred * emitter.valueAt(getScales(), group));
+    level = exactly(toBiased(code) - toBiased(mask(zero, 8)));
+  return {level, emitter.valueAt(op.getScales(), group)};
+}
+
+Vector DequantizeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+  WeightTerms terms = readTerms(emitter, *this, index);
+  return exactly(terms.level * terms.scale);
+}
+
+/// Whether each four components are the same bits of neighbouring bytes.
+static bool comesInFours(const BlockFormat::Bits &bits) {
+  unsigned width = bits.byte.getWidth();
+  return width % 4 == 0 && llvm::all_of(llvm::seq(width), [&](unsigned i) {
+           unsigned first = i / 4 * 4;
+           return bits.byte.atComponent(i) ==
+                      bits.byte.atComponent(first) + i % 4 &&
+                  bits.shift.atComponent(i) == bits.shift.atComponent(first);
+         });
 }
 
 namespace {
-/// Reads the fields of one block.
+/// Reads the fields of the block that holds the weight at `index`.
 class BlockReader {
 public:
-  BlockReader(ElementEmitter &emitter, ValueRange planes, Indices block)
-      : emitter(emitter), planes(planes), block(std::move(block)) {}
+  BlockReader(ElementEmitter &emitter, DecodeOp op, ArrayRef<Index> index)
+      : format(op.getEncoding().getFormat()),
+        fields(format.locate(index.back() % format.elements)), emitter(emitter),
+        planes(op.getPlanes()), block(index) {
+    block.back() = index.back() / format.elements;
+  }
 
-  /// As it is stored, before its zero is subtracted.
+  /// As it is stored, before its zero is subtracted. If it can, it works on the
+  /// four bytes of a word at once.
   Vector readUnsigned(const BlockFormat::Integer &integer) {
-    Vector number = read(integer.parts.front());
+    bool inWords = llvm::all_of(integer.parts, comesInFours);
+    Vector number = read(integer.parts.front(), inWords);
     for (const BlockFormat::Bits &part : llvm::drop_begin(integer.parts))
       number = apply<arith::OrIOp>(
-          number, shiftUp(read(part), integer.parts.front().count));
-    return integer.isSigned
-               ? apply<arith::XOrIOp>(
-                     number, number.constant(1 << (integer.countBits() - 1)))
-               : number;
+          number, shiftUp(read(part, inWords), integer.parts.front().count));
+    if (integer.isSigned)
+      number = apply<arith::XOrIOp>(
+          number, repeat(1U << (integer.countBits() - 1), inWords));
+    if (!inWords)
+      return number;
+    KernelBuilder::Values bytes;
+    for (unsigned i = 0; i < 4 * number.size(); ++i)
+      bytes.push_back(mask(
+          apply<arith::ShRUIOp>(number.at(i / 4), number.constant(i % 4 * 8)),
+          8)[0]);
+    return {emitter.builder, bytes};
   }
 
   Vector read(const BlockFormat::Integer &integer) {
@@ -116,8 +161,15 @@ public:
     return factor.multiplier ? shared * read(*factor.multiplier) : shared;
   }
 
+  const BlockFormat &format;
+  BlockFormat::Terms fields;
+
 private:
-  Vector read(const BlockFormat::Bits &bits) {
+  Vector repeat(uint32_t byte, bool inWords) {
+    return emitter.builder.emitVector(byte * (inWords ? 0x01010101 : 1));
+  }
+
+  Vector read(const BlockFormat::Bits &bits, bool inWords = false) {
     Indices index = block;
     index.push_back(bits.byte);
     ValueRange rest = planes;
@@ -127,10 +179,15 @@ private:
     for (; index.back().getBounds().min >= getSize(); rest = rest.drop_front())
       index.back() = index.back() - getSize();
     Vector bytes = emitter.valueAt(rest.front(), index);
-    if (bits.shift != 0)
-      bytes =
-          apply<arith::ShRUIOp>(bytes, emitter.builder.emitVector(bits.shift));
-    return mask(bytes, bits.count);
+    Vector shifts = emitter.builder.emitVector(bits.shift);
+    if (inWords) {
+      bytes = joinBytes(emitter.builder, bytes, bits.byte.getWidth());
+      shifts = {emitter.builder,
+                llvm::map_to_vector(llvm::seq(bytes.size()),
+                                    [&](unsigned i) { return shifts[4 * i]; })};
+    }
+    return apply<arith::AndIOp>(apply<arith::ShRUIOp>(bytes, shifts),
+                                repeat((1U << bits.count) - 1, inWords));
   }
 
   Vector readHalf(int64_t byte) {
@@ -159,24 +216,32 @@ private:
 };
 } // namespace
 
-Vector DecodeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
-  const BlockFormat &format = getEncoding().getFormat();
-  std::optional<Term> term = getTerm();
-  Index k = index.back() * (term && term != Term::Codes ? format.groupSize : 1);
-  Indices block(index);
-  block.back() = k / format.elements;
-  BlockReader reader(emitter, getPlanes(), block);
-  auto [code, scale, offset] = format.locate(k % format.elements);
-  if (term == Term::Codes)
-    return subtractZero(reader.readUnsigned(code), 0);
-  if (term)
-    return reader.read(term == Term::Scales ? scale : *offset);
+WeightTerms readTerms(ElementEmitter &emitter, EncodedOpInterface op,
+                      ArrayRef<Index> index) {
+  if (auto groups = dyn_cast<DequantizeOp>(*op))
+    return readTerms(emitter, groups, index);
+  BlockReader reader(emitter, cast<DecodeOp>(*op), index);
+  const auto &[code, scale, offset] = reader.fields;
+  ArrayRef<float> levels = reader.format.levels;
+  return {levels.empty() ? reader.read(code)
+                         : lookUp(levels, reader.readUnsigned(code)),
+          reader.read(scale),
+          offset ? std::optional(reader.read(*offset)) : std::nullopt};
+}
 
-  Vector level = format.levels.empty()
-                     ? reader.read(code)
-                     : lookUp(format.levels, reader.readUnsigned(code));
-  Vector scaled = level * reader.read(scale);
-  return offset ? exactly(scaled - reader.read(*offset)) : scaled;
+Vector DecodeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
+  if (!getTerm()) {
+    auto [level, scale, offset] = readTerms(emitter, *this, index);
+    return offset ? exactly(level * scale - *offset) : level * scale;
+  }
+  Indices weight(index);
+  if (getTerm() != Term::Codes)
+    weight.back() = index.back() * getEncoding().getFormat().groupSize;
+  BlockReader reader(emitter, *this, weight);
+  const auto &[code, scale, offset] = reader.fields;
+  return getTerm() == Term::Codes
+             ? subtractZero(reader.readUnsigned(code), 0)
+             : reader.read(getTerm() == Term::Scales ? scale : *offset);
 }
 
 } // namespace mlir::pumice

@@ -13,6 +13,8 @@
 #include "ProductTile.h"
 #include "Team.h"
 
+#include "pumice/CodeGen/Decoding.h"
+
 namespace mlir::pumice {
 
 namespace {
@@ -33,7 +35,10 @@ public:
     Type type = tile.product.getSumType();
     int64_t stride = schedule.getKInvocations() * vector;
     auto step = [&](const Index &trip, ValueRange carried) {
-      return multiply(trip * stride + team.member * vector, carried);
+      Index start = trip * stride + team.member * vector;
+      return tile.product.groupSize != 0 && !schedule.getAlongN()
+                 ? multiplyCodes(start, carried)
+                 : multiply(start, carried);
     };
     Vector partial(b, b.loop(ceilDiv(tile.k, stride),
                              getConstant(b, type, 0).expand(rows * columns),
@@ -55,12 +60,10 @@ public:
 private:
   /// Adds the products at `vector` values of k from `start` on.
   KernelBuilder::Values multiply(const Index &start, ValueRange carried) {
-    auto guarded = [&](ArrayRef<Index> index, bool isLhs) {
-      return b.guardWithZero(Below{start, tile.k}, index, tile.product.element,
-                             [&](ArrayRef<Index> at) {
-                               return isLhs ? tile.readLhs(at[0], at[1])
-                                            : tile.readRhs(at[0], at[1]);
-                             });
+    auto guarded = [&](ArrayRef<Index> index) {
+      return b.guardWithZero(
+          Below{start, tile.k}, index, tile.product.element,
+          [&](ArrayRef<Index> at) { return tile.readRhs(at[0], at[1]); });
     };
     Index k = tiler.span(start, vector),
           first = tile.firstColumn + team.number * columns;
@@ -69,18 +72,17 @@ private:
     for (int64_t i = 0; i < (alongN ? vector : columns); ++i)
       rhs.push_back(
           alongN ? guarded({tiler.span(clamp(first, tile.n, columns), columns),
-                            start + i},
-                           false)
-                 : guarded({clamp(first + i, tile.n), k}, false));
+                            start + i})
+                 : guarded({clamp(first + i, tile.n), k}));
 
     int64_t terms = tile.product.getTermsPerWord();
     for (Vector &line : rhs)
-      line = terms > 1 ? joinBytes(line) : line;
+      line = terms > 1 ? joinBytes(b, line, vector) : line;
 
     KernelBuilder::Values sums = carried;
     for (int64_t row = 0; row < rows; ++row) {
-      Vector lhs = guarded({clamp(tile.firstRow + row, tile.m), k}, true);
-      lhs = terms > 1 ? joinBytes(lhs) : lhs;
+      Vector lhs = readLhs(row, start);
+      lhs = terms > 1 ? joinBytes(b, lhs, vector) : lhs;
       for (int64_t i = 0; i * terms < vector; ++i) {
         for (int64_t j = 0; j < columns; ++j) {
           Value &sum = sums[row * columns + j];
@@ -91,18 +93,51 @@ private:
     return sums;
   }
 
-  /// Puts each four bytes along K into a word, and pads the last with zeros.
-  Vector joinBytes(const Vector &bytes) {
-    KernelBuilder::Values all = bytes.expand(vector), words;
-    all.resize(llvm::alignTo(vector, 4), bytes.constant(0)[0]);
-    int64_t run = getVectorWidth(std::ssize(all), kChunkBytes);
-    for (int64_t first = 0; first < std::ssize(all); first += run)
-      llvm::append_range(
-          words,
-          b.fromWords(b.toWords(ArrayRef(all).slice(first, run), b.getI8Type()),
-                      b.getI32Type(), run / 4)
-              .getScalars());
-    return {b, words};
+  /// Likewise for encoded weights, whose scale and offset are applied once to
+  /// each group's sum.
+  KernelBuilder::Values multiplyCodes(const Index &start, ValueRange carried) {
+    auto encoded = MatmulOp(tile.product.op)
+                       .getMatrices()
+                       .getDefiningOp<EncodedOpInterface>();
+    // Past the end of K the left operand is zero, so any weights will do.
+    Index k = tiler.span(clamp(start, tile.k, vector), vector),
+          first = tile.firstColumn + team.number * columns;
+    auto rhs = llvm::map_to_vector<4>(llvm::seq(columns), [&](int64_t j) {
+      return readTerms(tiler.emitter, encoded,
+                       tile.locateRhs(clamp(first + j, tile.n), k));
+    });
+    KernelBuilder::Values sums = carried;
+    for (int64_t row = 0; row < rows; ++row) {
+      Vector lhs = readLhs(row, start);
+      for (auto [j, terms] : llvm::enumerate(rhs)) {
+        Value &sum = sums[row * columns + j];
+        for (int64_t i = 0; i < vector;)
+          sum = addGroup(lhs, terms, i, {b, sum})[0];
+      }
+    }
+    return sums;
+  }
+
+  /// Adds the products of the group that starts at component `i`, and moves `i`
+  /// past it.
+  Vector addGroup(const Vector &lhs, const WeightTerms &rhs, int64_t &i,
+                  const Vector &sum) const {
+    int64_t first = i;
+    Vector dot = lhs.at(i) * rhs.level.at(i), total = lhs.at(i);
+    while (++i < vector && rhs.scale[i] == rhs.scale[first]) {
+      dot = multiplyAdd(lhs.at(i), rhs.level.at(i), dot);
+      total = total + lhs.at(i);
+    }
+    dot = dot * rhs.scale.at(first);
+    return sum + (rhs.offset ? dot - total * rhs.offset->at(first) : dot);
+  }
+
+  Vector readLhs(int64_t row, const Index &start) {
+    return b.guardWithZero(
+        Below{start, tile.k},
+        {clamp(tile.firstRow + row, tile.m), tiler.span(start, vector)},
+        tile.product.element,
+        [&](ArrayRef<Index> at) { return tile.readLhs(at[0], at[1]); });
   }
 
   ProductTile &tile;

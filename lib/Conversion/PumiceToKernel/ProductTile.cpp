@@ -73,10 +73,14 @@ Vector ProductTile::readLhs(const Index &row, const Index &k) {
 }
 
 Vector ProductTile::readRhs(const Index &column, const Index &k) {
-  MatmulOp op = product.op;
-  Indices index = op.getRhsIndex(at(0, column), k);
+  return tiler.emitter.valueAt(MatmulOp(product.op).getMatrices(),
+                               locateRhs(column, k));
+}
+
+Indices ProductTile::locateRhs(const Index &column, const Index &k) const {
+  Indices index = MatmulOp(product.op).getRhsIndex(at(0, column), k);
   index.front() = chosen.value_or(index.front());
-  return tiler.emitter.valueAt(op.getMatrices(), index);
+  return index;
 }
 
 Value ProductTile::accumulate(Value lhs, Value rhs, Value sum) {

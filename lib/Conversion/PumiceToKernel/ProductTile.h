@@ -18,6 +18,8 @@ public:
 
   Vector readLhs(const Index &row, const Index &k);
   Vector readRhs(const Index &column, const Index &k);
+  /// Where that element lies among the op's matrices.
+  Indices locateRhs(const Index &column, const Index &k) const;
   /// `sum + lhs * rhs`, where bytes come four to a word.
   Value accumulate(Value lhs, Value rhs, Value sum);
   /// Hands `sums` to the epilogue. They are neighbours in a row, and `column`
