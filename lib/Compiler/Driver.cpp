@@ -41,6 +41,9 @@ private:
   bool servesTuner() const {
     return options.candidates || !options.fitRates.empty();
   }
+  bool isLastResort(const Target &target) const {
+    return targets.size() > 1 && target.name == "portable";
+  }
   FailureOr<size_t> findStage(StringRef flag, StringRef name, size_t fallback);
   LogicalResult readOptions();
   LogicalResult chooseTargets();
@@ -178,9 +181,7 @@ OwningOpRef<ModuleOp> Driver::lower(const Target &target, StringRef program,
   PipelineOptions pipeline = options.pipeline;
   pipeline.packed = packed;
   // Fall-back programs need not be the fastest, so they get no variants.
-  bool isFallback =
-      !packed || (targets.size() > 1 && target.name == "portable");
-  pipeline.variants &= !isFallback && !servesTuner();
+  pipeline.variants &= packed && !isLastResort(target) && !servesTuner();
   if (options.remarks && programNames.size() <= 1)
     printRemarks(*model);
   llvm::scope_exit silence([&] { context->setRemarkEngine(nullptr); });
@@ -225,6 +226,9 @@ static bool differInLayoutsAlone(Target first, const Target &second) {
 LogicalResult Driver::addPrograms(size_t index, ModuleBuilder &builder) {
   Target target = targets[index];
   std::string name = makeProgramName(target.name);
+  // As a last resort it should be small, and fit the registers of any device.
+  if (isLastResort(target) && firstStage == 0)
+    target.maxAccumulators = std::min(target.maxAccumulators, 32U);
   OwningOpRef<ModuleOp> program = lower(target, name, options.pipeline.packed);
   if (!program || failed(builder.addProgram(*program, name)))
     return failure();

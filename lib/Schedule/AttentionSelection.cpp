@@ -96,6 +96,9 @@ private:
                             rates.unitRegisters / lanes / rates.unitSchedulers /
                                 up(subgroups, rates.unitSchedulers));
 
+    if (target.registers != 0 && registers + kMatrixRegisterMargin > limit)
+      return;
+
     // One subgroup's cycles in a step, on each resource of its scheduler.
     double multiplying = 2 * products / rates.attentionFlops *
                          (fragment.k < 16 ? rates.attentionShallow : 1) *

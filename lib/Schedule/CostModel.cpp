@@ -184,12 +184,16 @@ double CostModel::estimate(const Tiling &tiling) const {
          registers = countRegisters(tiling, group);
   double limit = std::min(getRegisterLimit(target, rates),
                           rates.unitRegisters / group.invocations);
+  // Without `registers`, a few spills are weighed below, and not forbidden.
+  double margin = target.registers == 0
+                      ? -30
+                      : kMatrixRegisterMargin * tiling.usesMatrices() +
+                            kHaloRegisterMargin * tiling.halo;
   double unrolled =
       tiling.getShare().volume() *
       (tiling.usesMatrices() ? 128 : 8 / product.getTermsPerWord());
   if (tile.m * tile.n * tiling.workers.k > budget * group.invocations ||
-      registers > limit + (target.registers == 0 ? 30 : 0) ||
-      unrolled > budget * budget ||
+      registers + margin > limit || unrolled > budget * budget ||
       group.lhsPasses + group.rhsPasses > budget / 8)
     return HUGE_VAL;
 

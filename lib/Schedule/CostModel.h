@@ -26,6 +26,11 @@ inline double getRegisterLimit(const Target &target, const Rates &rates) {
                                : target.maxAccumulators + rates.spareRegisters;
 }
 
+/// The counts of registers were fitted to NVIDIA's driver. In kernels with
+/// matrices Intel's takes up to this many more, and the second number again for
+/// a halo. Both are kept free wherever a target forbids spills.
+constexpr double kMatrixRegisterMargin = 48, kHaloRegisterMargin = 24;
+
 /// Estimates, in clock cycles, that serve only to rank a product's schedules.
 class CostModel {
 public:

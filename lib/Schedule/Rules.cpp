@@ -39,6 +39,10 @@ public:
     bool isWide = getWindowWidth() > 3;
     if (isWide)
       vector = std::min<int64_t>(vector, 4);
+    // A driver loads three rows of taps at once, each with its weights.
+    while (target.registers != 0 && vector > 1 &&
+           2 * vector * 3 * getWindowWidth() > target.registers)
+      vector /= 2;
     int64_t strip = 1;
     SmallVector<int64_t> strips = getStrips(vector);
     for (int64_t longer : llvm::drop_begin(strips))

@@ -31,9 +31,12 @@ struct Workers::Loop {
 };
 
 Workers::~Workers() {
-  std::lock_guard lock(mutex);
+  std::unique_lock lock(mutex);
   stopping = true;
+  lock.unlock();
   wanted.notify_all();
+  for (std::thread &thread : threads)
+    thread.join();
 }
 
 void Workers::help() {

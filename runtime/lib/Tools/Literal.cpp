@@ -2,7 +2,9 @@
 
 #include "Element.h"
 
+#include <cerrno>
 #include <charconv>
+#include <cstdlib>
 
 using namespace pumice;
 
@@ -18,6 +20,18 @@ static std::optional<T> parseNumber(std::string_view text) {
   return value;
 }
 
+/// libc++ has no from_chars for floats before version 20.
+static std::optional<double> parseFloat(const std::string &text) {
+  char *stop = nullptr;
+  errno = 0;
+  double value = std::strtod(text.c_str(), &stop);
+  bool isOutOfRange = errno == ERANGE && (value == 0 || std::isinf(value));
+  if (isOutOfRange || stop != text.c_str() + text.size() ||
+      text.find_first_of("xX") != text.npos)
+    return std::nullopt;
+  return value;
+}
+
 template <typename T>
 static std::optional<T> parseElement(std::string_view text, ElementType type) {
   if constexpr (std::is_integral_v<T>) {
@@ -29,7 +43,7 @@ static std::optional<T> parseElement(std::string_view text, ElementType type) {
       return 0;
     return std::nullopt;
   } else {
-    std::optional<double> wide = parseNumber<double>(text);
+    std::optional<double> wide = parseFloat(std::string(text));
     if (!wide || std::isinf(static_cast<double>(T(*wide))) != std::isinf(*wide))
       return std::nullopt;
     return T(*wide);

@@ -37,8 +37,8 @@ private:
   /// A loop appears once for each thread that it still wants.
   std::vector<Loop *> vacancies;
   bool stopping = false;
-  /// Declared last, so that they are joined before the rest is destroyed.
-  std::vector<std::jthread> threads;
+  /// Not jthreads, which libc++ lacks before version 20.
+  std::vector<std::thread> threads;
 };
 
 } // namespace pumice
