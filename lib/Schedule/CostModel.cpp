@@ -85,8 +85,9 @@ double CostModel::countRegisters(const Tiling &tiling,
       2 * fragment.n * lineWords * share.n +
       (group.steps > 1 ? each * std::min<int64_t>(share.m * share.k, 8) : 0);
   // A product of bytes spills sooner if its epilogue does more than one
-  // scaling.
-  bool scalesBytes = product.element.isInteger() && epilogueOps > 6;
+  // scaling. The margin of a target that forbids spills covers that.
+  bool scalesBytes =
+      product.element.isInteger() && epilogueOps > 6 && target.registers == 0;
   return 5 + 0.9 * sums + 4 * passes + packed + fragments +
          (windowed ? 1.5 * group.lhsPasses * lhsLoads : 0) +
          (scalesBytes ? rates.byteRegisters : 0);
