@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 import pumice
+from devices import choose_precision
 
 
 def main() -> None:
@@ -19,8 +20,9 @@ def main() -> None:
     parser.add_argument("--model", default="facebook/detr-resnet-50", help="a name, or a folder")
     parser.add_argument("--size", type=int, default=800, help="of the shorter side, for the model")
     parser.add_argument("--threshold", type=float, default=0.9, help="the least score to draw")
-    parser.add_argument("--precision", choices=["f32", "f16"], default="f16")
+    parser.add_argument("--precision", choices=["f32", "f16"], help="by default, f16 on a GPU")
     options = parser.parse_args()
+    precision = options.precision or choose_precision()
     if options.size < 32:
         parser.error("--size must be at least 32")
 
@@ -31,9 +33,7 @@ def main() -> None:
     pixels = processor(picture, size=size, return_tensors="pt")["pixel_values"]
 
     model = AutoModelForObjectDetection.from_pretrained(options.model)
-    module = pumice.compile(
-        model, pixels, outputs=["logits", "pred_boxes"], precision=options.precision
-    )
+    module = pumice.compile(model, pixels, outputs=["logits", "pred_boxes"], precision=precision)
     outputs = {name: torch.from_numpy(x) for name, x in module.run([pixels]).items()}
     [found] = processor.post_process_object_detection(
         SimpleNamespace(**outputs), options.threshold, [(picture.height, picture.width)]

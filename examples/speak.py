@@ -11,6 +11,7 @@ from huggingface_hub import hf_hub_download
 from piper import PiperConfig, PiperVoice
 
 import pumice
+from devices import choose_precision
 
 PAUSE_SECONDS = 0.2
 
@@ -30,14 +31,15 @@ def main() -> None:
     parser.add_argument("text", help="the words, or @FILE to read them from a file")
     parser.add_argument("-o", "--output", type=Path, default="speech.wav")
     parser.add_argument("--voice", default="en_US-ljspeech-medium", help="a name, or an .onnx file")
-    parser.add_argument("--precision", choices=["f32", "f16"], default="f16")
+    parser.add_argument("--precision", choices=["f32", "f16"], help="by default, f16 on a GPU")
     options = parser.parse_args()
+    precision = options.precision or choose_precision()
     text = options.text
     if text.startswith("@"):
         text = Path(text[1:]).read_text(encoding="utf-8")
 
     model, config = find_voice(options.voice)
-    session = pumice.InferenceSession(model, precision=options.precision)
+    session = pumice.InferenceSession(model, precision=precision)
     voice = PiperVoice(session, PiperConfig.from_dict(json.loads(config.read_bytes())))
     rate = voice.config.sample_rate
     pause = 0, int(PAUSE_SECONDS * rate)

@@ -14,6 +14,7 @@ from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
 
 import pumice
+from devices import choose_precision
 from whisper import HOP, KEEP_F32, RATE, Array, Config, Whisper, count_samples
 
 
@@ -65,8 +66,9 @@ def main() -> None:
     parser.add_argument("sound", type=Path, help="of any length, sample rate and channels")
     parser.add_argument("--model", default="openai/whisper-small", help="a name, or a folder")
     parser.add_argument("--language", help="such as en; by default the model tells")
-    parser.add_argument("--precision", choices=["f32", "f16"], default="f16")
+    parser.add_argument("--precision", choices=["f32", "f16"], help="by default, f16 on a GPU")
     options = parser.parse_args()
+    precision = options.precision or choose_precision()
 
     sound, folder = read_sound(options.sound), Path(options.model)
     if not folder.is_dir():
@@ -76,9 +78,9 @@ def main() -> None:
     generation = json.loads((folder / "generation_config.json").read_bytes())
     rules = make_rules(generation, config["vocab_size"], options.language)
     weights = safetensors.numpy.load_file(folder / "model.safetensors")
-    cache_type = "float16" if options.precision == "f16" else "float32"
+    cache_type = "float16" if precision == "f16" else "float32"
     model = Whisper(config, weights, rules, cache_type)
-    module = pumice.compile(model, precision=options.precision, keep_f32=KEEP_F32)
+    module = pumice.compile(model, precision=precision, keep_f32=KEEP_F32)
 
     tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text(encoding="utf-8"))
     for piece in split_at_pauses(sound, count_samples(config)):

@@ -81,7 +81,8 @@ class Whisper(g.Graph):
         embeddings = self.parameter("decoder.embed_tokens.weight")
 
         def goes_on(count: g.Tensor, tokens: g.Tensor, *caches: g.Tensor) -> g.Tensor:
-            return (count < capacity) & (g.take(tokens, count) != end)
+            is_open: g.Tensor = g.take(tokens, count) != end
+            return is_open & (count < capacity)
 
         def step(count: g.Tensor, tokens: g.Tensor, *caches: g.Tensor) -> list[g.Tensor]:
             x = g.take(embeddings, g.take(tokens, count))

@@ -83,7 +83,8 @@ def test_whisper_writes_down_what_piper_said(tmp_path, speech):
     sound, rate = speech
     stereo = np.outer(scipy.signal.resample_poly(sound, 48000, rate), [0.9, 0.3])
     soundfile.write(tmp_path / "stereo.wav", stereo, 48000, "PCM_24")
-    heard = run_example("transcribe.py", tmp_path / "stereo.wav", "--model=openai/whisper-tiny")
+    options = "--model=openai/whisper-tiny", "--precision=f16"
+    heard = run_example("transcribe.py", tmp_path / "stereo.wav", *options)
     # Piper draws its noise with a fixed seed, but another device may still round a word away.
     assert len(set(list_words(heard)) ^ set(list_words(SENTENCE))) <= 2, heard
 
@@ -152,7 +153,7 @@ def test_the_benchmark_checks_a_voice_and_a_transcription(tmp_path):
     cases = ["kokoro", "whisper-small"]
     result = execute(
         *(sys.executable, ROOT / "benchmarks/run.py", "--suite=applications", "--cases", *cases),
-        *("--small", "--warmup=0", "--measure-limit=300", "--work", tmp_path, "--output", tmp_path),
+        *("--small", "--precision=f32", "--warmup=0", "--work", tmp_path, "--output", tmp_path),
     )
     assert result.returncode == 0, result.stdout + result.stderr
     results = json.loads((tmp_path / "applications.json").read_text())["cases"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import control, recurrent, views
@@ -35,9 +36,9 @@ def lstm(node: Node) -> list[Value]:
     return convert_lstm(node, node.optional)
 
 
-def convert_lstm(node: Node, read: _Read, **rounding: recurrent.Rounding) -> list[Value]:
+def convert_lstm(node: Node, read: _Read, **options: Any) -> list[Value]:
     couples = bool(node.attribute("input_forget"))
-    apply = partial(recurrent.lstm, couple_gates=couples, **rounding)
+    apply = partial(recurrent.lstm, couple_gates=couples, **options)
     return _convert(node, apply, 4, ["Sigmoid", "Tanh", "Tanh"], read)
 
 
