@@ -11,6 +11,9 @@
 !m = tensor<256x256xf32>
 !h = tensor<1024x1024xf16>
 
+// Work at load time comes first. This is in @bodies.
+// FUSION: after math.exp of node 'table', because its result is made once, when the module loads
+
 // FUSION: node 'first': the kernel ends after pumice.matmul of node 'first', because pumice.softmax of node 'rows' needs a kernel of its own
 // FUSION: node 'rows': the kernel ends after pumice.softmax of node 'rows', because arith.addf of node 'sum' also needs the result of a later kernel
 // FUSION: node 'scale': the kernel ends after math.exp of node 'scale', because a product or a window reads each of its elements many times
@@ -38,6 +41,19 @@ func.func @shared(%x: !m) -> (!m, !m) {
   %1 = math.sqrt %0 : !m
   %2 = math.log %0 : !m
   return %1, %2 : !m, !m
+}
+
+// FUSION: after pumice.matmul of node 'trip', because its result leaves the body of a loop or a branch
+func.func @bodies(%x: !m) -> !m {
+  %i = pumice.iota {axis = 1} : () -> tensor<256x256xi32>
+  %f = arith.sitofp %i : tensor<256x256xi32> to !m
+  %table = math.exp %f : !m loc("table")
+  %power = pumice.for %x, %table {count = #pumice.sizes<5>} : (!m, !m) -> !m {
+  ^bb0(%product: !m, %factor: !m, %trip: tensor<i32>):
+    %next = pumice.matmul %product, %factor : (!m, !m) -> !m loc("trip")
+    pumice.yield %next : !m
+  }
+  return %power : !m
 }
 
 // SCHEDULE: node 'first': chose #pumice.gemv<{{.*}}>, because it has the least estimate, {{[0-9]+}} cycles; register_tile would take {{[0-9.]+}} times as long

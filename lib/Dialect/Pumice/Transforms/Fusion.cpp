@@ -7,6 +7,7 @@
 #include "pumice/Dialect/Pumice/IR/Remarks.h"
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlir::pumice {
@@ -18,8 +19,17 @@ constexpr size_t kMaxPositionalOps = 48;
 /// its operand at two places doubles that number, so long chains are cut.
 constexpr int64_t kMaxCopies = 256;
 
-constexpr const char *kReturned = "its result is returned",
-                     *kInMemory = "its result must lie in memory";
+constexpr const char *kInMemory = "its result must lie in memory";
+
+/// Why a kernel ends at a result of `body` itself.
+static const char *explainResult(Block &body) {
+  Operation *owner = body.getParentOp();
+  if (isa<InitOp>(owner))
+    return "its result is made once, when the module loads";
+  return isa<func::FuncOp, MeasureOp>(owner)
+             ? "its result is returned"
+             : "its result leaves the body of a loop or a branch";
+}
 
 static bool isSplat(Value value) {
   SplatElementsAttr splat;
@@ -63,7 +73,7 @@ public:
       for (Value result : groups[i].results)
         producers[result] = i;
     llvm::for_each(body.back().getOperands(),
-                   [&](Value value) { store(value, kReturned); });
+                   [&](Value value) { store(value, explainResult(body)); });
     for (size_t i = 0; i < groups.size(); ++i)
       takeProducers(i);
     return sortGroups();
@@ -196,7 +206,7 @@ private:
   /// Why `reader` is not in the epilogue that `op` is in.
   std::string explainEnd(Operation *op, Operation *reader) {
     if (reader == &body.back())
-      return kReturned;
+      return explainResult(body);
     if (op->hasTrait<trait::Stored>())
       return kInMemory;
     const char *reason = refusals.lookup_or(
