@@ -17,9 +17,9 @@ namespace {
 
 class AttentionLister {
 public:
-  AttentionLister(KernelOp kernel, const Target &target,
+  AttentionLister(KernelOp kernel, const Target &target, const Rates &rates,
                   function_ref<void(Attribute, double)> offer)
-      : attention(kernel), target(target), rates(target), offer(offer),
+      : attention(kernel), target(target), rates(rates), offer(offer),
         context(kernel.getContext()) {
     Dims dims(kernel);
     groups = dims.getMaxElements({attention.batch, attention.groups});
@@ -54,6 +54,15 @@ public:
               for (int64_t split = 1;
                    split <= (attention.op.getParts() ? 1 : 32); split *= 2)
                 consider({invocations, across, teams, rows, step, split});
+  }
+
+  void listOnly(Attribute schedule) {
+    if (auto matrices = dyn_cast<MatrixAttentionScheduleAttr>(schedule))
+      consider(matrices);
+    else if (auto teams = dyn_cast<TeamAttentionScheduleAttr>(schedule))
+      consider({teams.getInvocations(), teams.getDepthInvocations(),
+                teams.getKeyTeams(), teams.getRows(), teams.getKeys(),
+                teams.getSplitKeys()});
   }
 
 private:
@@ -204,7 +213,7 @@ private:
 
   Attention attention;
   const Target &target;
-  Rates rates;
+  const Rates &rates;
   function_ref<void(Attribute, double)> offer;
   MLIRContext *context;
   /// Upper bounds; the groups are those of the whole batch.
@@ -215,9 +224,18 @@ private:
 
 void listAttentionSchedules(KernelOp kernel, const Target &target,
                             function_ref<void(Attribute, double)> offer) {
-  AttentionLister lister(kernel, target, offer);
+  Rates rates(target);
+  AttentionLister lister(kernel, target, rates, offer);
   lister.listMatrices();
   lister.listTeams();
+}
+
+double estimateAttention(KernelOp kernel, Attribute schedule,
+                         const Target &target, const Rates &rates) {
+  double cycles = HUGE_VAL;
+  auto keep = [&](Attribute, double count) { cycles = count; };
+  AttentionLister(kernel, target, rates, keep).listOnly(schedule);
+  return cycles;
 }
 
 } // namespace mlir::pumice

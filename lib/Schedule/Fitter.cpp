@@ -27,9 +27,9 @@ public:
     if (isa_and_present<MatmulOp>(kernel.getAnchor()))
       costs.emplace(kernel, Product(kernel), target);
     // Drop timings without an estimate: those of maps, and of hopeless tilings.
-    DenseMap<Attribute, double> cycles = estimate(Rates(target));
+    Rates rates(target);
     llvm::erase_if(timings, [&](auto &timing) {
-      return std::isinf(cycles.lookup_or(timing.first, HUGE_VAL));
+      return std::isinf(estimate(timing.first, rates));
     });
     llvm::sort(timings, llvm::less_second());
   }
@@ -42,10 +42,9 @@ public:
   };
 
   Error measure(const Rates &rates) {
-    DenseMap<Attribute, double> cycles = estimate(rates);
     double total = 0, sum = 0, squares = 0, least = HUGE_VAL, loss = 0;
     for (auto [schedule, time] : timings) {
-      double estimated = cycles.lookup_or(schedule, HUGE_VAL);
+      double estimated = estimate(schedule, rates);
       // The order of the slow schedules matters less.
       double weight = timings.front().second / time,
              error = std::log(estimated / time);
@@ -61,27 +60,18 @@ public:
   size_t size() const { return timings.size(); }
 
 private:
-  DenseMap<Attribute, double> estimate(Rates rates) {
-    DenseMap<Attribute, double> cycles;
-    if (isa_and_present<AttentionOp>(kernel.getAnchor())) {
-      Target trial = target;
-      for (const Rates::Entry &entry : rates.getEntries())
-        trial.rates[entry.name] = entry.value;
-      listAttentionSchedules(kernel, trial, [&](Attribute each, double count) {
-        cycles[each] = count;
-      });
-    } else if (costs) {
-      costs->rates = rates;
-      for (Attribute schedule : llvm::make_first_range(timings))
-        cycles[schedule] =
-            TypeSwitch<Attribute, double>(schedule)
-                .Case<GemvScheduleAttr, SmallBatchScheduleAttr>(
-                    [&](auto own) { return costs->estimate(own); })
-                .Case<MatrixScheduleAttr, RegisterTileScheduleAttr>(
-                    [&](auto own) { return costs->estimate(Tiling::get(own)); })
-                .Default(HUGE_VAL);
-    }
-    return cycles;
+  double estimate(Attribute schedule, const Rates &rates) {
+    if (isa_and_present<AttentionOp>(kernel.getAnchor()))
+      return estimateAttention(kernel, schedule, target, rates);
+    if (!costs)
+      return HUGE_VAL;
+    costs->rates = rates;
+    return TypeSwitch<Attribute, double>(schedule)
+        .Case<GemvScheduleAttr, SmallBatchScheduleAttr>(
+            [&](auto own) { return costs->estimate(own); })
+        .Case<MatrixScheduleAttr, RegisterTileScheduleAttr>(
+            [&](auto own) { return costs->estimate(Tiling::get(own)); })
+        .Default(HUGE_VAL);
   }
 
   KernelOp kernel;
