@@ -21,7 +21,7 @@ static Vector isNan(const Vector &x) {
       x.getBuilder().getIntegerType(x.getType().getIntOrFloatBitWidth());
   auto dropSign = [&](const Vector &number) {
     Vector word = convert<arith::BitcastOp>(number, bits);
-    return apply<arith::ShLIOp>(word, word.constant(1));
+    return word << 1;
   };
   return compare(arith::CmpIPredicate::ugt, dropSign(x),
                  dropSign(x.constant(HUGE_VAL)));
@@ -36,9 +36,8 @@ static Vector compareFloats(arith::CmpFPredicate predicate, const Vector &a,
                        a.getBuilder().getBoolAttr(predicate == AlwaysTrue));
   if (predicate != UNO && predicate != ORD)
     return compare(predicate, a, b);
-  Vector either = apply<arith::OrIOp>(isNan(a), isNan(b));
-  return predicate == UNO ? either
-                          : apply<arith::XOrIOp>(either, either.constant(-1));
+  Vector either = isNan(a) | isNan(b);
+  return predicate == UNO ? either : either ^ -1;
 }
 
 Vector emitArithmetic(KernelBuilder &builder, Operation *op,
@@ -57,7 +56,7 @@ Vector emitArithmetic(KernelBuilder &builder, Operation *op,
     auto mask =
         static_cast<double>(llvm::maxUIntN(from.getIntOrFloatBitWidth()));
     for (Vector &operand : operands)
-      operand = apply<arith::AndIOp>(operand, operand.constant(mask));
+      operand = operand & mask;
   }
   bool isCast = isa<CastOpInterface>(op);
   Vector result = operands.front();

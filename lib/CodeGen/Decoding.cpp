@@ -21,20 +21,15 @@ Vector joinBytes(KernelBuilder &b, const Vector &bytes, int64_t count) {
 }
 
 static Vector mask(const Vector &word, int64_t bits) {
-  return apply<arith::AndIOp>(word, word.constant((1 << bits) - 1));
-}
-
-static Vector shiftUp(const Vector &word, int64_t bits) {
-  return apply<arith::ShLIOp>(word, word.constant(static_cast<double>(bits)));
+  return word & ((1 << bits) - 1);
 }
 
 /// A code in the mantissa of 2^23 reads as 2^23 + code, with no conversion.
 constexpr double kCodeBias = 0x1p23;
 
 static Vector toBiased(const Vector &code) {
-  return convert<arith::BitcastOp>(
-      apply<arith::OrIOp>(code, code.constant(0x4B000000)),
-      code.getBuilder().getF32Type());
+  return convert<arith::BitcastOp>(code | 0x4B000000,
+                                   code.getBuilder().getF32Type());
 }
 
 static Vector subtractZero(const Vector &code, int64_t zero) {
@@ -47,8 +42,7 @@ static Vector bisect(ArrayRef<Vector> entries, const Vector &code,
   if (entries.size() == 1)
     return entries.front();
   size_t half = entries.size() / 2;
-  Vector bit = apply<arith::AndIOp>(
-      code, code.constant(static_cast<double>(half * stride)));
+  Vector bit = code & (half * stride);
   Vector low = bisect(entries.take_front(half), code, stride),
          high = bisect(entries.drop_front(half), code, stride);
   return select(compare(arith::CmpIPredicate::eq, bit, bit.constant(0)), low,
@@ -73,8 +67,7 @@ static Vector lookUp(ArrayRef<float> levels, const Vector &code) {
       word = word << 8 | static_cast<uint32_t>(level + 128);
     entries.push_back(code.constant(static_cast<int32_t>(word)));
   }
-  Vector chosen = apply<arith::ShRUIOp>(bisect(entries, code, 4),
-                                        shiftUp(mask(code, 2), 3));
+  Vector chosen = bisect(entries, code, 4) >> (mask(code, 2) << 3);
   return subtractZero(mask(chosen, 8), 128);
 }
 
@@ -85,7 +78,7 @@ static WeightTerms readTerms(ElementEmitter &emitter, DequantizeOp op,
   Indices group = {k / op.getGroupSizeAttr().getInt(), n};
   Vector shifts = emitter.builder.emitVector(k % (8 / bits) * bits);
   Vector bytes = emitter.valueAt(op.getWeights(), {n, k / (8 / bits)});
-  Vector code = mask(apply<arith::ShRUIOp>(bytes, shifts), bits);
+  Vector code = mask(bytes >> shifts, bits);
 
   Vector level;
   if (std::optional<ArrayRef<float>> levels = op.getLevels())
@@ -133,18 +126,14 @@ public:
     bool inWords = llvm::all_of(integer.parts, comesInFours);
     Vector number = read(integer.parts.front(), inWords);
     for (const BlockFormat::Bits &part : llvm::drop_begin(integer.parts))
-      number = apply<arith::OrIOp>(
-          number, shiftUp(read(part, inWords), integer.parts.front().count));
+      number = number | (read(part, inWords) << integer.parts.front().count);
     if (integer.isSigned)
-      number = apply<arith::XOrIOp>(
-          number, repeat(1U << (integer.countBits() - 1), inWords));
+      number = number ^ repeat(1U << (integer.countBits() - 1), inWords);
     if (!inWords)
       return number;
     KernelBuilder::Values bytes;
     for (unsigned i = 0; i < 4 * number.size(); ++i)
-      bytes.push_back(mask(
-          apply<arith::ShRUIOp>(number.at(i / 4), number.constant(i % 4 * 8)),
-          8)[0]);
+      bytes.push_back(mask(number.at(i / 4) >> (i % 4 * 8), 8)[0]);
     return {emitter.builder, bytes};
   }
 
@@ -186,8 +175,7 @@ private:
                 llvm::map_to_vector(llvm::seq(bytes.size()),
                                     [&](unsigned i) { return shifts[4 * i]; })};
     }
-    return apply<arith::AndIOp>(apply<arith::ShRUIOp>(bytes, shifts),
-                                repeat((1U << bits.count) - 1, inWords));
+    return (bytes >> shifts) & repeat((1U << bits.count) - 1, inWords);
   }
 
   Vector readHalf(int64_t byte) {
@@ -201,9 +189,8 @@ private:
   /// 2^(byte - 128). The two least are subnormal.
   Vector readPowerOfTwo(int64_t byte) {
     Vector power = read(BlockFormat::Bits{byte, 0, 8});
-    Vector normal = shiftUp(apply<arith::SubIOp>(power, power.constant(1)), 23),
-           subnormal =
-               apply<arith::ShLIOp>(power.constant(1 << 21), mask(power, 1));
+    Vector normal = (power - 1) << 23;
+    Vector subnormal = power.constant(1 << 21) << mask(power, 1);
     return convert<arith::BitcastOp>(
         select(compare(arith::CmpIPredicate::ult, power, power.constant(2)),
                subnormal, normal),

@@ -88,7 +88,7 @@ Vector emitPow(const Vector &base, const Vector &exponent) {
   Vector negative =
       select(isWhole(0.5 * exponent), magnitude,
              select(isWhole(exponent), -magnitude, base.constant(NAN)));
-  Vector isOne = apply<arith::OrIOp>(equals(exponent, 0), equals(base, 1));
+  Vector isOne = equals(exponent, 0) | equals(base, 1);
   return select(isOne, 1, select(base < 0, negative, magnitude));
 }
 
@@ -110,14 +110,9 @@ static Vector getBitsOfTwoOverPi(const Vector &count) {
     return convert<arith::ExtUIOp>(word, count.getBuilder().getI64Type());
   };
   Vector high = getWord(0), middle = getWord(1), low = getWord(2);
-  Vector shift = convert<arith::ExtUIOp>(
-      apply<arith::AndIOp>(count, count.constant(31)), low.getType());
-  Vector upper = apply<arith::AddIOp>(
-      apply<arith::ShLIOp>(high, high.constant(32)), middle);
-  return apply<arith::AddIOp>(
-      apply<arith::ShLIOp>(upper, shift),
-      apply<arith::ShRUIOp>(low,
-                            apply<arith::SubIOp>(low.constant(32), shift)));
+  Vector shift = convert<arith::ExtUIOp>(count & 31, low.getType());
+  Vector upper = (high << 32) + middle;
+  return (upper << shift) + (low >> (low.constant(32) - shift));
 }
 
 /// Payne and Hanek's reduction. A float is `significand * 2^(exponent - 150)`,
@@ -128,37 +123,24 @@ Vector emitSine(const Vector &x, int quarters) {
   ImplicitLocOpBuilder &builder = x.getBuilder();
   Type word = builder.getI32Type(), single = x.getType();
   Vector bits = convert<arith::BitcastOp>(abs(x), word);
-  Vector exponent = apply<arith::ShRUIOp>(bits, bits.constant(23));
-  Vector significand =
-      apply<arith::OrIOp>(apply<arith::AndIOp>(bits, bits.constant(0x7FFFFF)),
-                          bits.constant(0x800000));
-  Vector angle = apply<arith::MulIOp>(
-      convert<arith::ExtUIOp>(significand, builder.getI64Type()),
-      getBitsOfTwoOverPi(
-          apply<arith::SubIOp>(exponent, exponent.constant(88))));
+  Vector exponent = bits >> 23;
+  Vector significand = (bits & 0x7FFFFF) | 0x800000;
+  Vector angle = convert<arith::ExtUIOp>(significand, builder.getI64Type()) *
+                 getBitsOfTwoOverPi(exponent - 88);
   auto getBitsFrom = [&](int lowest) {
-    return convert<arith::TruncIOp>(
-        apply<arith::ShRUIOp>(angle, angle.constant(lowest)), word);
+    return convert<arith::TruncIOp>(angle >> lowest, word);
   };
 
   // Read as signed, the fraction counts from the nearest quarter turn.
   Vector fraction =
       convert<arith::SIToFPOp>(getBitsFrom(30), single) +
-      0x1p-30 *
-          convert<arith::SIToFPOp>(
-              apply<arith::AndIOp>(getBitsFrom(0), bits.constant(0x3FFFFFFF)),
-              single);
-  Vector nearest = apply<arith::ShRUIOp>(
-      apply<arith::AddIOp>(getBitsFrom(61), bits.constant(1)),
-      bits.constant(1));
+      0x1p-30 * convert<arith::SIToFPOp>(getBitsFrom(0) & 0x3FFFFFFF, single);
+  Vector nearest = (getBitsFrom(61) + 1) >> 1;
   Vector isSmall = abs(x) < 0.75;
   Vector rest = select(isSmall, x, std::numbers::pi * 0x1p-33 * fraction);
-  Vector turn = apply<arith::AddIOp>(select(isSmall, 0, nearest),
-                                     bits.constant(quarters));
+  Vector turn = select(isSmall, 0, nearest) + quarters;
   auto hasBit = [&](int bit) {
-    return compare(arith::CmpIPredicate::ne,
-                   apply<arith::AndIOp>(turn, turn.constant(bit)),
-                   turn.constant(0));
+    return compare(arith::CmpIPredicate::ne, turn & bit, turn.constant(0));
   };
 
   // Taylor's series, up to an eighth of a turn.
@@ -168,8 +150,7 @@ Vector emitSine(const Vector &x, int quarters) {
       rest * horner(square, {1. / 362880, -1. / 5040, 1. / 120, -1. / 6, 1}));
   Vector flips = hasBit(2);
   if (quarters % 2 == 0)
-    flips = apply<arith::XOrIOp>(flips,
-                                 compare(Predicate::OLE, x, x.constant(-0.75)));
+    flips = flips ^ compare(Predicate::OLE, x, x.constant(-0.75));
   return select(
       compare(arith::CmpIPredicate::eq, exponent, exponent.constant(255)), NAN,
       select(flips, -value, value));

@@ -14,7 +14,7 @@ Index KernelBuilder::checkPosition(Value position, const Index &size,
   Vector given(*this, position);
   Vector limit = convert<arith::ExtSIOp>(emitVector(size), given.getType());
   Vector wrapped = select(compare(Predicate::slt, given, given.constant(0)),
-                          apply<arith::AddIOp>(given, limit), given);
+                          given + limit, given);
   Vector isBad = compare(Predicate::uge, wrapped, limit);
   faults[getInsertionBlock()].push_back(isBad[0]);
   Vector safe = select(isBad, emitVector(fallback),
@@ -44,8 +44,7 @@ static Vector measureExcess(const Vector &values, float limit) {
   Vector bits =
       convert<arith::BitcastOp>(values, values.getBuilder().getI32Type());
   auto doubled = static_cast<int32_t>(std::bit_cast<uint32_t>(limit) << 1);
-  return apply<arith::SubIOp>(apply<arith::ShLIOp>(bits, bits.constant(1)),
-                              bits.constant(doubled));
+  return (bits << 1) - doubled;
 }
 
 void KernelBuilder::watchRange(const Vector &values, float limit) {

@@ -66,9 +66,7 @@ Vector compare(arith::CmpIPredicate predicate, const Vector &a,
 }
 
 Vector multiplyAdd(const Vector &a, const Vector &b, const Vector &c) {
-  return a.getType().isFloat()
-             ? apply<math::FmaOp>(a, b, c)
-             : apply<arith::AddIOp>(apply<arith::MulIOp>(a, b), c);
+  return a.getType().isFloat() ? apply<math::FmaOp>(a, b, c) : a * b + c;
 }
 
 Vector exactly(const Vector &result) {
@@ -86,19 +84,16 @@ Vector larger(const Vector &a, const Vector &b) {
 }
 
 Vector combine(Reduction kind, const Vector &a, const Vector &b) {
-  bool isFloat = a.getType().isFloat();
   switch (kind) {
   case Reduction::Sum:
   case Reduction::Mean:
-    return isFloat ? a + b : apply<arith::AddIOp>(a, b);
+    return a + b;
   case Reduction::Product:
-    return isFloat ? a * b : apply<arith::MulIOp>(a, b);
+    return a * b;
   case Reduction::Max:
-    return isFloat ? apply<arith::MaximumFOp>(a, b)
-                   : apply<arith::MaxSIOp>(a, b);
+    return applyByType<arith::MaximumFOp, arith::MaxSIOp>(a, b);
   case Reduction::Min:
-    return isFloat ? apply<arith::MinimumFOp>(a, b)
-                   : apply<arith::MinSIOp>(a, b);
+    return applyByType<arith::MinimumFOp, arith::MinSIOp>(a, b);
   }
   llvm_unreachable("unknown reduction");
 }

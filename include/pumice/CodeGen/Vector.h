@@ -34,6 +34,11 @@ public:
 
   /// A constant of the same type.
   Vector constant(double value) const;
+  /// What stands on the right of an operator: a vector, or a plain number.
+  Vector operand(const Vector &other) const { return other; }
+  Vector operand(auto number) const {
+    return constant(static_cast<double>(number));
+  }
 
   /// Calls `emit` with each component's scalars, once for each distinct set.
   static Vector zip(ArrayRef<Vector> operands,
@@ -66,15 +71,37 @@ Vector convert(const Vector &vector, Type type) {
   });
 }
 
-inline Vector operator+(const Vector &a, const Vector &b) {
-  return apply<arith::AddFOp>(a, b);
+template <typename FloatOp, typename IntegerOp>
+Vector applyByType(const Vector &a, const Vector &b) {
+  return a.getType().isFloat() ? apply<FloatOp>(a, b) : apply<IntegerOp>(a, b);
 }
-inline Vector operator-(const Vector &a, const Vector &b) {
-  return apply<arith::SubFOp>(a, b);
+
+Vector operator+(const Vector &a, const auto &b) {
+  return applyByType<arith::AddFOp, arith::AddIOp>(a, a.operand(b));
 }
-inline Vector operator*(const Vector &a, const Vector &b) {
-  return apply<arith::MulFOp>(a, b);
+Vector operator-(const Vector &a, const auto &b) {
+  return applyByType<arith::SubFOp, arith::SubIOp>(a, a.operand(b));
 }
+Vector operator*(const Vector &a, const auto &b) {
+  return applyByType<arith::MulFOp, arith::MulIOp>(a, a.operand(b));
+}
+Vector operator&(const Vector &a, const auto &b) {
+  return apply<arith::AndIOp>(a, a.operand(b));
+}
+Vector operator|(const Vector &a, const auto &b) {
+  return apply<arith::OrIOp>(a, a.operand(b));
+}
+Vector operator^(const Vector &a, const auto &b) {
+  return apply<arith::XOrIOp>(a, a.operand(b));
+}
+Vector operator<<(const Vector &a, const auto &b) {
+  return apply<arith::ShLIOp>(a, a.operand(b));
+}
+/// Shifts zeros in.
+Vector operator>>(const Vector &a, const auto &b) {
+  return apply<arith::ShRUIOp>(a, a.operand(b));
+}
+/// Only floats divide and negate.
 inline Vector operator/(const Vector &a, const Vector &b) {
   return apply<arith::DivFOp>(a, b);
 }

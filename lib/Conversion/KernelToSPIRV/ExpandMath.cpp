@@ -28,11 +28,9 @@ static Vector applyToHalves(const Vector &a, const Vector &b) {
                    convert<arith::TruncIOp>(y, word)),
         a.getType());
   };
-  Vector shift = a.constant(32);
-  Vector highOfA = apply<arith::ShRUIOp>(a, shift);
-  Vector high = applyToLow(highOfA, apply<arith::ShRUIOp>(b, shift));
+  Vector highOfA = a >> 32, high = applyToLow(highOfA, b >> 32);
   Vector low = applyToLow(a, b);
-  return apply<arith::AddIOp>(apply<arith::ShLIOp>(high, shift), low);
+  return (high << 32) + low;
 }
 
 static std::optional<Vector> expand(ImplicitLocOpBuilder &b, Operation *op) {

@@ -164,7 +164,7 @@ void ShaderBuilder::storeInWord(kernel::StoreOp op) {
                         b, b.getI32Type(), address, spirv::Scope::QueueFamily,
                         relaxed, relaxed, updated, expected)
                         .getResult());
-    return {apply<arith::XOrIOp>(found, last[1]), found};
+    return {found ^ last[1], found};
   });
 }
 

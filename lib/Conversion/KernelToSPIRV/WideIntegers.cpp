@@ -25,19 +25,15 @@ struct ShaderBuilder::Halves {
   Vector word(int32_t value) const { return low.constant(value); }
   Vector toWord(const Vector &bit) const { return select(bit, 1, word(0)); }
   Vector isNegative() const { return compare(slt, high, word(0)); }
-  Vector isNonzero() const {
-    return compare(ne, apply<arith::OrIOp>(low, high), word(0));
-  }
+  Vector isNonzero() const { return compare(ne, low | high, word(0)); }
 
   Halves operator+(const Halves &other) const {
-    Vector sum = apply<arith::AddIOp>(low, other.low);
-    return {sum, apply<arith::AddIOp>(apply<arith::AddIOp>(high, other.high),
-                                      toWord(compare(ult, sum, low)))};
+    Vector sum = low + other.low;
+    return {sum, high + other.high + toWord(compare(ult, sum, low))};
   }
   Halves operator-(const Halves &other) const {
-    return {apply<arith::SubIOp>(low, other.low),
-            apply<arith::SubIOp>(apply<arith::SubIOp>(high, other.high),
-                                 toWord(compare(ult, low, other.low)))};
+    return {low - other.low,
+            high - other.high - toWord(compare(ult, low, other.low))};
   }
   Halves operator*(const Halves &other) const {
     auto product =
@@ -67,29 +63,18 @@ struct ShaderBuilder::Halves {
   /// The bits that cross from one half to the other move in two steps, since a
   /// shift by 32 is undefined.
   Halves shiftLeft(const Vector &count) const {
-    Vector near = apply<arith::AndIOp>(count, word(31)),
-           moved = apply<arith::ShLIOp>(low, near);
-    Vector crossing =
-        apply<arith::ShRUIOp>(apply<arith::ShRUIOp>(low, word(1)),
-                              apply<arith::XOrIOp>(near, word(31)));
+    Vector near = count & 31, moved = low << near;
+    Vector crossing = (low >> 1) >> (near ^ 31);
     return choose(compare(ult, count, word(32)),
-                  {moved, apply<arith::OrIOp>(apply<arith::ShLIOp>(high, near),
-                                              crossing)},
-                  {word(0), moved});
+                  {moved, (high << near) | crossing}, {word(0), moved});
   }
   template <typename ShiftOp = arith::ShRUIOp>
   Halves shiftRight(const Vector &count) const {
-    Vector near = apply<arith::AndIOp>(count, word(31)),
-           moved = apply<ShiftOp>(high, near);
-    Vector crossing =
-        apply<arith::ShLIOp>(apply<arith::ShLIOp>(high, word(1)),
-                             apply<arith::XOrIOp>(near, word(31)));
+    Vector near = count & 31, moved = apply<ShiftOp>(high, near);
+    Vector crossing = (high << 1) << (near ^ 31);
     Vector fill = apply<ShiftOp>(apply<ShiftOp>(high, word(31)), word(1));
-    return choose(
-        compare(ult, count, word(32)),
-        {apply<arith::OrIOp>(apply<arith::ShRUIOp>(low, near), crossing),
-         moved},
-        {moved, fill});
+    return choose(compare(ult, count, word(32)),
+                  {(low >> near) | crossing, moved}, {moved, fill});
   }
 
   /// Unsigned. It keeps the leading 31 bits and sets the last if any other is
@@ -97,16 +82,12 @@ struct ShaderBuilder::Halves {
   Vector toFloat() const {
     ImplicitLocOpBuilder &b = low.getBuilder();
     Vector highest(b, spirv::GLFindUMsbOp::create(b, high[0]).getResult());
-    Vector count =
-        select(compare(eq, high, word(0)), apply<arith::ShRUIOp>(low, word(31)),
-               apply<arith::AddIOp>(highest, word(2)));
+    Vector count = select(compare(eq, high, word(0)), low >> 31, highest + 2);
     Halves leading = shiftRight(count);
     Vector isInexact = (*this - leading.shiftLeft(count)).isNonzero();
-    Vector scale =
-        apply<arith::ShLIOp>(apply<arith::AddIOp>(count, word(127)), word(23));
-    return pumice::convert<arith::SIToFPOp>(
-               apply<arith::OrIOp>(leading.low, toWord(isInexact)),
-               b.getF32Type()) *
+    Vector scale = (count + 127) << 23;
+    return pumice::convert<arith::SIToFPOp>(leading.low | toWord(isInexact),
+                                            b.getF32Type()) *
            pumice::convert<arith::BitcastOp>(scale, b.getF32Type());
   }
 
@@ -114,15 +95,10 @@ struct ShaderBuilder::Halves {
   static Halves fromFloat(const Vector &x) {
     Vector bits =
         pumice::convert<arith::BitcastOp>(x, x.getBuilder().getI32Type());
-    Halves significand = extend(
-        apply<arith::OrIOp>(apply<arith::AndIOp>(bits, bits.constant(0x7FFFFF)),
-                            bits.constant(0x800000)));
-    Vector exponent = apply<arith::AndIOp>(
-        apply<arith::ShRUIOp>(bits, bits.constant(23)), bits.constant(0xFF));
-    Vector up = apply<arith::SubIOp>(exponent, bits.constant(150)),
-           zero = bits.constant(0);
-    Vector down = apply<arith::MinSIOp>(apply<arith::SubIOp>(zero, up),
-                                        bits.constant(31));
+    Halves significand = extend((bits & 0x7FFFFF) | 0x800000);
+    Vector exponent = (bits >> 23) & 0xFF;
+    Vector up = exponent - 150, zero = bits.constant(0);
+    Vector down = apply<arith::MinSIOp>(zero - up, bits.constant(31));
     return choose(compare(slt, up, zero), significand.shiftRight(down),
                   significand.shiftLeft(up))
         .negateIf(compare(slt, bits, zero));
@@ -139,8 +115,7 @@ std::pair<ShaderBuilder::Halves, ShaderBuilder::Halves>
 ShaderBuilder::divide(const Halves &dividend, const Halves &divisor) {
   using enum arith::CmpIPredicate;
   Vector zero = dividend.word(0), one = dividend.word(1);
-  Vector isShort =
-      compare(eq, apply<arith::OrIOp>(dividend.high, divisor.high), zero);
+  Vector isShort = compare(eq, dividend.high | divisor.high, zero);
   Vector nonzero = apply<arith::MaxUIOp>(divisor.low, one);
   // The dividend's bits leave the quotient at the top, as its own come in.
   Halves start = Halves::choose(
@@ -155,12 +130,12 @@ ShaderBuilder::divide(const Halves &dividend, const Halves &divisor) {
         Halves quotient{last[1], last[2]}, remainder{last[3], last[4]};
         Halves doubled = remainder + remainder +
                          Halves::extend(quotient.toWord(quotient.isNegative()));
-        Vector fits = apply<arith::OrIOp>(remainder.isNegative(),
-                                          doubled.compareWith(uge, divisor));
+        Vector fits =
+            remainder.isNegative() | doubled.compareWith(uge, divisor);
         quotient = quotient + quotient + Halves::extend(quotient.toWord(fits));
         remainder = Halves::choose(fits, doubled - divisor, doubled);
-        return {apply<arith::SubIOp>(last[0], one), quotient.low, quotient.high,
-                remainder.low, remainder.high};
+        return {last[0] - one, quotient.low, quotient.high, remainder.low,
+                remainder.high};
       });
   return {{end[1], end[2]}, {end[3], end[4]}};
 }

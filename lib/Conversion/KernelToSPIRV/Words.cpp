@@ -15,27 +15,22 @@ static Vector roundToHalf(const Vector &x) {
   auto bitsOf = [&](float value) {
     return number(std::bit_cast<int32_t>(value));
   };
-  Vector magnitude = apply<arith::AndIOp>(bits, number(INT32_MAX));
+  Vector magnitude = bits & INT32_MAX;
 
   // Move the exponent's bias from 127 to 15, and round off 13 bits.
-  Vector odd =
-      apply<arith::AndIOp>(apply<arith::ShRUIOp>(bits, number(13)), number(1));
-  Vector rounded = apply<arith::AddIOp>(
-      apply<arith::AddIOp>(magnitude, number(0xFFF - (112 << 23))), odd);
-  Vector normal = apply<arith::MinUIOp>(
-      apply<arith::ShRUIOp>(rounded, number(13)), number(0x7C00));
+  Vector odd = (bits >> 13) & 1;
+  Vector rounded = magnitude + (0xFFF - (112 << 23)) + odd;
+  Vector normal = apply<arith::MinUIOp>(rounded >> 13, number(0x7C00));
   // Floats near 0.5 are as far apart as subnormal halves, so adding it rounds.
   Vector shifted = 0.5 + convert<arith::BitcastOp>(magnitude, x.getType());
-  Vector subnormal = apply<arith::SubIOp>(
-      convert<arith::BitcastOp>(shifted, word), bitsOf(0.5F));
+  Vector subnormal = convert<arith::BitcastOp>(shifted, word) - bitsOf(0.5F);
 
   Vector half =
       select(compare(ult, magnitude, bitsOf(0x1p-14F)), subnormal, normal);
   half =
       select(compare(ugt, magnitude, bitsOf(HUGE_VALF)), number(0x7E00), half);
-  Vector sign = apply<arith::AndIOp>(apply<arith::ShRUIOp>(bits, number(16)),
-                                     number(0x8000));
-  return apply<arith::OrIOp>(half, sign);
+  Vector sign = (bits >> 16) & 0x8000;
+  return half | sign;
 }
 
 Value ShaderBuilder::joinWord(ArrayRef<Value> scalars, Type element) {

@@ -45,9 +45,8 @@ AttentionKeys::AttentionKeys(Tiler &tiler, const Attention &attention,
         positions, broadcastIndex(batch, getShape(positions)));
     given = apply<arith::MaxSIOp>(given, b.emitVector(-before));
     given = apply<arith::MinSIOp>(given, b.emitVector(after));
-    position = b.space.getVariable(
-                   apply<arith::AddIOp>(given, b.emitVector(before))[0],
-                   before + after + 1) -
+    position = b.space.getVariable((given + b.emitVector(before))[0],
+                                   before + after + 1) -
                before;
   }
   if (op.getWindow())

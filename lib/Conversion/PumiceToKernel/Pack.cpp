@@ -24,19 +24,17 @@ static SmallVector<Value> encode(KernelBuilder &b, const Packing &packing,
   SmallVector<Value> words =
       getConstant(b, b.getI32Type(), 0).expand(packing.runWords);
   auto place = [&](Packing::Field field, Vector codes) {
-    codes = apply<arith::AndIOp>(codes, codes.constant((1 << field.bits) - 1));
-    codes = apply<arith::ShLIOp>(
-        codes, Vector(b, {b.emit(field.shift), b.emit(field.shift + 16)}));
-    Vector both = apply<arith::OrIOp>(codes.at(0), codes.at(1));
-    words[field.word] =
-        apply<arith::OrIOp>(Vector(b, words[field.word]), both)[0];
+    codes = codes & ((1 << field.bits) - 1);
+    codes = codes << Vector(b, {b.emit(field.shift), b.emit(field.shift + 16)});
+    Vector both = codes.at(0) | codes.at(1);
+    words[field.word] = (Vector(b, words[field.word]) | both)[0];
   };
   for (int64_t pair : llvm::seq(std::ssize(pairs))) {
     Vector codes = convert<arith::FPToUIOp>(
         b.fromWords(pairs[pair], b.getF16Type(), 2), b.getI32Type());
     place(packing.locateLow(pair), codes);
     if (Packing::Field high = packing.locateHigh(pair); high.bits != 0)
-      place(high, apply<arith::ShRUIOp>(codes, b.emitVector(packing.lowBits)));
+      place(high, codes >> b.emitVector(packing.lowBits));
   }
   return words;
 }

@@ -93,11 +93,10 @@ PackedOperand::Values PackedOperand::fetch(const Index &step) {
 
 /// The bits of `word` that a shift by `distance` brings under `mask`.
 static Vector moveBits(const Vector &word, int64_t distance, uint32_t mask) {
-  Vector amount = word.constant(static_cast<double>(std::abs(distance)));
   Vector moved = distance == 0  ? word
-                 : distance > 0 ? apply<arith::ShLIOp>(word, amount)
-                                : apply<arith::ShRUIOp>(word, amount);
-  return apply<arith::AndIOp>(moved, word.constant(static_cast<int32_t>(mask)));
+                 : distance > 0 ? word << distance
+                                : word >> -distance;
+  return moved & static_cast<int32_t>(mask);
 }
 
 /// A word with `value` in each half.
@@ -127,10 +126,9 @@ Value PackedOperand::decode(ArrayRef<Value> words, int64_t fragment) {
     Vector pair(b, getHalves(b, bias));
     for (Packing::Field field : {low, high}) {
       if (field.bits != 0)
-        pair = apply<arith::OrIOp>(
-            moveBits({b, words[field.word]}, place - field.shift,
-                     (((1U << field.bits) - 1) << place) * 0x10001),
-            pair);
+        pair = moveBits({b, words[field.word]}, place - field.shift,
+                        (((1U << field.bits) - 1) << place) * 0x10001) |
+               pair;
       place += field.bits;
     }
     biased.push_back(pair[0]);
@@ -156,7 +154,7 @@ Value PackedOperand::spread(ArrayRef<Value> words, int64_t group) {
     if (to == 0)
       pairs.push_back(half[0]);
     else
-      pairs.back() = apply<arith::OrIOp>(Vector(b, pairs.back()), half)[0];
+      pairs.back() = (Vector(b, pairs.back()) | half)[0];
   }
   return kernel::MatrixFromWordsOp::create(b, type, pairs);
 }

@@ -3,9 +3,9 @@
 //
 //   chosen   2 0 2 2           each row's matrix
 //   ends     1 1 3             where each matrix's tiles end
-//   owners   0 2 2             each tile's matrix; 3 for a tile that is not
-//   needed slots    2 0 3 4           each row's place in the tiles sources  1
-//   0 | 0 2 | 3 0   each place's row; 0 where there is none
+//   owners   0 2 2             each tile's matrix; 3 for a spare tile
+//   slots    2 0 3 4           each row's place in the tiles
+//   sources  1 0 | 0 2 | 3 0   each place's row; 0 where there is none
 
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
