@@ -7,14 +7,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind REQUIRED CONFIG)
 
 # A wheel has the stable ABI, and so serves every later Python.
-nanobind_add_module(_pumice STABLE_ABI NB_SUPPRESS_WARNINGS
-  bindings/Arrays.cpp
-  bindings/Bindings.cpp
-  bindings/Device.cpp
-  bindings/Gil.cpp
-  bindings/Module.cpp
-  bindings/Session.cpp
-  bindings/Sizes.cpp)
+file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(_pumice STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_pumice PRIVATE PumiceTools)
 set_source_files_properties(bindings/Bindings.cpp PROPERTIES
   COMPILE_DEFINITIONS PUMICE_VERSION="${PROJECT_VERSION}")

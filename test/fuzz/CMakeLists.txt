@@ -7,8 +7,7 @@ endif()
 set(runtime ${PROJECT_SOURCE_DIR}/runtime)
 get_target_property(format_sources PumiceFormat SOURCES)
 list(FILTER format_sources INCLUDE REGEX "\\.cpp$")
-list(REMOVE_ITEM format_sources ModuleWriter.cpp)
-list(TRANSFORM format_sources PREPEND ${runtime}/lib/Format/)
+list(FILTER format_sources EXCLUDE REGEX ModuleWriter)
 add_library(PumiceFuzzed STATIC
   ${format_sources}
   ${runtime}/lib/Runtime/Tensor.cpp

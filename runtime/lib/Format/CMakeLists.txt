@@ -8,19 +8,8 @@ add_custom_command(
   DEPENDS Module.fbs)
 
 # What the compiler and the runtime share. It needs neither LLVM nor Vulkan.
-add_library(PumiceFormat STATIC
-  ElementType.cpp
-  File.cpp
-  ForeignFile.cpp
-  Interruption.cpp
-  ModuleFile.cpp
-  ModuleWriter.cpp
-  Polynomial.cpp
-  Size.cpp
-  SizeBounds.cpp
-  Target.cpp
-  Verifier.cpp
-  ${generated}/pumice/Format/Module_generated.h)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(PumiceFormat STATIC ${sources} ${generated}/pumice/Format/Module_generated.h)
 target_compile_features(PumiceFormat PUBLIC cxx_std_20)
 target_include_directories(PumiceFormat PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(PumiceFormat SYSTEM
