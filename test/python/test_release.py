@@ -82,3 +82,12 @@ def test_a_stored_module_of_version_2_with_overflow_flags_and_a_minimum(checked_
         np.testing.assert_allclose(module(x, w), x[:4] @ w @ w, atol=5e-2)
     with pytest.warns(pumice.OverflowWarning, match="'large'"):
         module(np.full_like(x, 300), np.full_like(w, 300))
+
+
+def test_a_stored_module_of_version_2_with_a_mapped_weight(checked_device):
+    """It is a linear layer. Its matrix lies in mapped.bin, after a header of six bytes."""
+    path = RELEASE.with_name("version2") / "mapped.pumice"
+    assert path.read_bytes()[8] == 2
+    x = np.float32([1, -2, 3, 5])
+    y = pumice.load(path, checked_device)(x)
+    np.testing.assert_array_equal(y, np.arange(12).reshape(3, 4) @ x)
