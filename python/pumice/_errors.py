@@ -1,5 +1,8 @@
 """Every failure, by cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Error(Exception):
     """Anything that Pumice could not do."""
@@ -71,3 +74,13 @@ class OverflowWarning(RuntimeWarning):
     def __init__(self, message: str, nodes: tuple[str, ...] = ()) -> None:
         super().__init__(message)
         self.nodes = nodes
+
+
+@contextmanager
+def concerning(subject: str, *kinds: type[Error]) -> Iterator[None]:
+    """Starts the message of an error with its subject. `kinds` limits that to some errors."""
+    caught = kinds or Error
+    try:
+        yield
+    except caught as error:
+        raise type(error)(f"{subject}: {error}") from None

@@ -12,13 +12,13 @@ from pumice._commands.cli import main
 from pumice._commands.tune.batch import Bench
 from pumice._commands.tune.kernels import Kernel, list_kernels
 from pumice._commands.tune.plan import search_batches
-from pumice._commands.tune.processes import Deadline, OutOfTimeError, ToolError
 from pumice._commands.tune.record import Record, Trial
 from pumice._commands.tune.samples import build_samples
 from pumice._commands.tune.tuner import TuneOptions
 from pumice._commands.tune.weights import Weight, write_weights
 from pumice._compile.compiler import CompileOptions
 from pumice._ir.text import F32
+from pumice._support.tools import Deadline, OutOfTimeError, ToolError
 from support.manual import run_commands
 from support.model import Model
 from support.onnx_model import OnnxModel

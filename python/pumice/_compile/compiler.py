@@ -1,7 +1,6 @@
 """Runs pumice-compile. A subprocess keeps its LLVM apart from any other in this process."""
 
 import logging
-import signal
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pathlib import Path
 from pumice._errors import CompileError, CompilerCrashError, DeviceError
 from pumice._run.device import DeviceLike, as_device
 from pumice._support.files import scratch_folder
-from pumice._support.tools import tool_environment, tool_path
+from pumice._support.tools import describe_failure, tool_environment, tool_path
 
 _log = logging.getLogger("pumice")
 
@@ -60,7 +59,7 @@ def run_compiler(source: Path, output: Path, flags: Sequence[str]) -> None:
         raise CompilerCrashError(f"cannot run {tool}: {error}") from error
     if result.returncode:
         kind = CompileError if result.returncode == 1 else CompilerCrashError
-        raise kind(f"pumice-compile failed:\n{describe_failure(result)}")
+        raise kind(f"pumice-compile failed:\n{describe_failure(result.returncode, result.stderr)}")
     if result.stderr:
         _log.warning("%s", result.stderr.rstrip())
 
@@ -77,12 +76,3 @@ def _automatic_targets(wanted: DeviceLike, folder: Path) -> list[str]:
     description = folder / "device.json"
     description.write_text(target, encoding="utf-8")
     return [str(description), "portable"]
-
-
-def describe_failure(result: subprocess.CompletedProcess[str]) -> str:
-    ending = (
-        f"ended by a signal: {signal.strsignal(-result.returncode)}"
-        if result.returncode < 0
-        else ""
-    )
-    return f"{result.stderr}{ending}".strip()

@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from pumice._errors import ArgumentError, ModelError
+from pumice._errors import ArgumentError, ModelError, concerning
 from pumice._ir import quantized
 from pumice._ir.linear import Matrix, find_matrix, replace_matrices
 from pumice._ir.module import Module
@@ -95,10 +95,8 @@ def _quantize(matrix: Matrix, options: QuantizeOptions) -> tuple[QuantizedWeight
     assert isinstance(matrix.source, Weight)
     name, array = matrix.source.name, matrix.source.array
     array = array.T if matrix.transposed else array
-    try:
+    with concerning(f"weight {name!r}", ModelError):
         result = quantized.quantize(array, options.bits, options.group_size or array.shape[1])
-    except ModelError as error:
-        raise ModelError(f"weight {name!r}: {error}") from error
     error_size = _relative_error(array, result)
     layer = QuantizedLayer(name, *result.shape, array.nbytes, result.nbytes, error_size)
     return QuantizedWeight(name, result, quantize_input=not options.group_size), layer

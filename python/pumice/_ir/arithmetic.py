@@ -25,6 +25,17 @@ def power(base: Value, exponent: Value) -> Value:
     return ew.select(ew.equal(ew.floor(exponent), exponent), exact, rough)
 
 
+def floor_divide(a: Value, b: Value) -> Value:
+    if not text.is_float(a.dtype):
+        return (a - a % b) / b
+    # Taking the remainder off first keeps the quotient's rounding from crossing an integer.
+    a, b = ew.widen(a), ew.widen(b)
+    rest = ew.remainder(a, b)
+    wraps = ew.select(ew.less(b, 0), ew.greater(rest, 0), ew.less(rest, 0))
+    quotient = ew.round_even((a - rest) / b) - ew.cast(wraps, a.dtype)
+    return ew.select(ew.equal(b, 0), a / b, quotient)
+
+
 def shift(x: Value, count: Value, *, left: bool) -> Value:
     """A count that is negative, or the type's width or more, shifts every bit out."""
     width = 8 * x.dtype.itemsize

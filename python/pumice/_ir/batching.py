@@ -4,7 +4,6 @@ A detector that loops over its classes in Python exports a copy of the same ops 
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -32,7 +31,7 @@ class Batcher:
             return self._stack(tuple(parts), 0)
         except UnsupportedError:
             # A step for all of them at once would be over the limits of a tensor.
-            return _concatenate(parts)
+            return views.stack(parts, 0)
 
     def _stack(self, parts: tuple[Value, ...], depth: int) -> Value:
         if parts in self._stacks:
@@ -45,7 +44,7 @@ class Batcher:
         elif len(constants) == len(parts):
             stacked = known("stacked", np.stack(constants))
         elif len(ops) < len(parts) or depth == _MAX_DEPTH:
-            stacked = _concatenate(parts)
+            stacked = views.stack(parts, 0)
         elif sliced := _take_slices(ops):
             stacked = sliced
         elif _are_alike(ops) and (ops[0].is_elementwise or ops[0].name in _OPS):
@@ -53,13 +52,9 @@ class Batcher:
             operands = [self._stack(column, depth + 1) for column in columns]
             stacked = _with_batch(ops[0], operands, shape)
         else:
-            stacked = _concatenate(parts)
+            stacked = views.stack(parts, 0)
         self._stacks[parts] = stacked
         return stacked
-
-
-def _concatenate(parts: Sequence[Value]) -> Value:
-    return views.concat([views.add_axis(x, 0) for x in parts], 0)
 
 
 def _are_interchangeable(parts: Sequence[Value]) -> bool:
@@ -86,8 +81,7 @@ def _take_slices(ops: Sequence[Operation]) -> Value | None:
     first = ops[0]
     if first.name != "pumice.slice" or not _are_alike(ops, but="starts"):
         return None
-    attributes: list[Any] = [op.attributes for op in ops]
-    starts, steps = np.array([x["starts"] for x in attributes]), attributes[0]["steps"]
+    starts, steps = np.array([op.attributes["starts"] for op in ops]), first.attributes["steps"]
     axes = np.flatnonzero((starts != starts[0]).any(axis=0)).tolist()
     if len(axes) != 1 or len({op.operands for op in ops}) > 1:
         return None
@@ -104,7 +98,7 @@ def _with_batch(op: Operation, operands: list[Value], shape: sizes.Shape) -> Val
     if op.name == "pumice.broadcast":
         ones = [1] * (len(shape) - operands[0].rank)
         return views.broadcast(views.split_axis(operands[0], 0, [shape[0], *ones]), shape)
-    attributes: dict[str, Any] = dict(op.attributes)
+    attributes = dict(op.attributes)
     for key, value in attributes.items():
         match key:
             case "axis":

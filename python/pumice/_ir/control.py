@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from pumice._errors import ModelError, UnsupportedError
-from pumice._ir import elementwise as ew
 from pumice._ir import indexing, ragged, sizes, views
 from pumice._ir.module import RUNS
 from pumice._ir.sizes import Size, describe
@@ -98,7 +97,7 @@ class Loop:
             captured.remove(RUNS)
             depth = max(x.depth for x in find_operations(results, captured))
             self.carry(RUNS, RUNS)
-            results.append(ew.add(ew.multiply(RUNS, 747796405), 2 * depth + 1566083941))
+            results.append(RUNS * 747796405 + (2 * depth + 1566083941))
         op = Group(name, [*self._initial, *captured], self._initial, attributes)
         return _with_regions(op, [Region([*self.carried, *captured, *last], results)])[:count]
 

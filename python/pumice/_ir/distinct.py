@@ -23,11 +23,10 @@ def find_distinct(
 ) -> Distinct:
     """`order` is "ascending" or "first seen"; with "runs", only neighbours count as the same."""
     if axis is None:
-        x, axis = views.merge_axes(x, 0, x.rank), 0
+        x, axis = views.flatten(x), 0
     length = x.shape[axis]
-    rows = views.merge_axes(
-        views.move_axis(ew.cast(x, I32) if x.dtype == BOOL else x, axis, 0), 1, x.rank
-    )
+    numbers = ew.cast(x, I32) if x.dtype == BOOL else x
+    rows = views.merge_axes(views.move_axis(numbers, axis, 0), 1, x.rank)
     everywhere = indexing.positions(length)
     arranged = everywhere if order == "runs" else _sort_rows(rows)
 

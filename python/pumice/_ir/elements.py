@@ -55,8 +55,8 @@ def flatten_indices(parts: Sequence[Value], shape: Shape) -> Value:
     flat: Value = Constant(0, I64)
     is_valid: Value = Constant(True, text.BOOL)
     for part, size in zip(parts, shape, strict=True):
-        index, length = ew.cast(part, I64), indexing.size(size, I64)
-        index = ew.select(ew.less(index, 0), index + length, index)
+        length = indexing.size(size, I64)
+        index = indexing.from_start(ew.cast(part, I64), length)
         is_valid &= ew.greater_equal(index, 0) & ew.less(index, length)
         flat = flat * length + index
     return ew.select(is_valid, flat, indexing.size(sizes.product(shape), I64))

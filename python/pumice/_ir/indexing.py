@@ -26,6 +26,11 @@ def size(value: Size, dtype: DType = I32) -> Value:
     return ew.cast(Constant(np.array(value, dtype=object), I64), dtype)
 
 
+def from_start(indices: Value, length: Value) -> Value:
+    """Turns the negative indices, which count from the end, into ones that count from the start."""
+    return ew.select(ew.less(indices, 0), indices + length, indices)
+
+
 def gather(data: Value, indices: Value, axis: int) -> Value:
     """NumPy's take_along_axis: the ranks are equal, and the other axes broadcast."""
     if data.rank != indices.rank:

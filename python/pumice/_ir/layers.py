@@ -192,6 +192,15 @@ def reduce(kind: str, x: Value, axes: Sequence[int], *, keep_axes: bool = False)
     return views.restore_axes(result, x, axes) if keep_axes else result
 
 
+def identity(kind: str, dtype: DType) -> float:
+    """The element that leaves a reduction of this kind unchanged."""
+    if kind not in ("max", "min") or dtype == text.BOOL:
+        return int(kind in ("product", "min"))
+    if text.is_float(dtype):
+        return -np.inf if kind == "max" else np.inf
+    return np.iinfo(dtype).min if kind == "max" else np.iinfo(dtype).max
+
+
 def as_signed(function: Callable[..., Value], *operands: Value) -> Value:
     """Lets an op that compares integers as signed pick among unsigned ones, or booleans."""
     dtype = operands[0].dtype

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import operator
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -177,7 +176,7 @@ class Measurer:
 
     def _take_apart(self, x: Value) -> list[Size | Value]:
         if x not in self._elements:
-            self._elements[x] = views.unstack(views.merge_axes(x, 0, x.rank), 0)
+            self._elements[x] = views.unstack(views.flatten(x), 0)
         return [self._sizes.get(element, element) for element in self._elements[x]]
 
     def find_true(self, node: str, mask: Value) -> Value:
@@ -218,16 +217,15 @@ def _static(x: Value) -> list[int]:
 
 
 def _fold(op: Operation, operands: list[Array]) -> Array | None:
-    attributes: Mapping[str, Any] = op.attributes
     match op.name:
         case "pumice.reshape" | "arith.extsi" | "arith.trunci":
             return operands[0].reshape(_static(op))
         case "pumice.broadcast":
             return np.broadcast_to(operands[0], _static(op))
         case "pumice.concat":
-            return np.concatenate(operands, attributes["axis"])
+            return np.concatenate(operands, op.attributes["axis"])
         case "pumice.slice" if op.rank == 1:
-            [start], [step] = attributes["starts"], attributes["steps"]
+            [start], [step] = op.attributes["starts"], op.attributes["steps"]
             return operands[0][start::step][: _static(op)[0]]
         case "pumice.size":
             return Constant(np.array(op.attribute_sizes[0], object), I64).array

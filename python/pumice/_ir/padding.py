@@ -9,15 +9,15 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from pumice._ir import elementwise as ew
-from pumice._ir import indexing, layers, ragged, scans, sizes, text, views
+from pumice._ir import indexing, layers, ragged, scans, sizes, views
+from pumice._ir.arithmetic import floor_divide
 from pumice._ir.batching import Batcher
 from pumice._ir.sizes import Shape, Size
-from pumice._ir.text import I32, I64, DType
+from pumice._ir.text import I32, I64
 from pumice._ir.values import MANY_PARTS, Constant, Measured, Operation, Value, known
 
 _INDIFFERENT = {"pumice.broadcast", "pumice.iota", "pumice.transpose"}
@@ -95,9 +95,8 @@ class Padder:
         return self._batcher.stack([self.length(size) for size in parts])
 
     def _slice(self, op: Operation, x: Value) -> Value:
-        attributes: Mapping[str, Any] = op.attributes
-        ways = zip(attributes["starts"], attributes["steps"], map(self.room, op.shape), strict=True)
-        ranges = dict(enumerate(ways))
+        starts, steps = op.attributes["starts"], op.attributes["steps"]
+        ranges = dict(enumerate(zip(starts, steps, map(self.room, op.shape), strict=True)))
         for axis, (start, step, count) in ranges.items():
             if self.is_padded(op.shape[axis]) or self.is_padded(op.operands[0].shape[axis]):
                 reach = start + max(step, 0) * (count - 1) + 1
@@ -105,18 +104,16 @@ class Padder:
         return views.slice_axes(x, ranges)
 
     def _pad(self, op: Operation, x: Value) -> Value:
-        attributes: Mapping[str, Any] = op.attributes
-        low, high, fill = attributes["low"], attributes["high"], attributes["value"]
+        low, high, fill = op.attributes["low"], op.attributes["high"], op.attributes["value"]
         if is_real := self.find_real(op.operands[0].shape, np.flatnonzero(high).tolist()):
             x = ew.select(is_real, x, Constant(0 if fill is None else fill, x.dtype))
         return views.pad(x, low, high, fill)
 
     def _reduce(self, op: Operation, x: Value) -> Value:
-        attributes: Mapping[str, Any] = op.attributes
-        kind, axes, shape = str(attributes["kind"]), attributes["axes"], op.operands[0].shape
+        kind, axes, shape = str(op.attributes["kind"]), op.attributes["axes"], op.operands[0].shape
         if not (is_real := self.find_real(shape, axes)):
             return layers.reduce(kind, x, axes)
-        x = ew.select(is_real, x, _identity(kind, x.dtype))
+        x = ew.select(is_real, x, layers.identity(kind, x.dtype))
         if kind != "mean":
             return layers.reduce(kind, x, axes)
         total = layers.reduce("sum", ew.widen(x), axes)
@@ -124,13 +121,13 @@ class Padder:
         return ew.cast(total / ew.cast(count, total.dtype), x.dtype)
 
     def _softmax(self, op: Operation, x: Value) -> Value:
-        axis: Any = op.attributes["axis"]
+        axis = op.attributes["axis"]
         if is_real := self.find_real(op.shape, [axis]):
             x = ew.select(is_real, x, -math.inf)
         return Operation(op.name, [x], x.shape, x.dtype, op.attributes)
 
     def _concat(self, op: Operation, *parts: Value) -> Value:
-        axis: Any = op.attributes["axis"]
+        axis = op.attributes["axis"]
         lengths = tuple(x.shape[axis] for x in op.operands)
         if not any(map(self.is_padded, lengths[:-1])):
             return views.concat(parts, axis)
@@ -155,10 +152,8 @@ class Padder:
                 places = places + ew.select(is_later, room - count, 0)
         else:
             stacked = self._stack_lengths(lengths)
-            ends, gaps = (
-                scans.scan("sum", stacked, 0),
-                known("rooms", np.array(rooms, I32)) - stacked,
-            )
+            ends = scans.scan("sum", stacked, 0)
+            gaps = known("rooms", np.array(rooms, I32)) - stacked
             is_later = ew.greater_equal(views.add_axis(places, 1), ends)
             places = places + layers.reduce("sum", ew.select(is_later, gaps, 0), [1])
         return ew.minimum(places, sum(rooms) - 1)
@@ -197,7 +192,7 @@ class Padder:
     def _check(self, indices: Value, size: Size, beyond: Size) -> Value:
         """Indices into an axis of `size`, from its start. A bad one becomes `beyond`."""
         length = ew.cast(self.length(size), indices.dtype)
-        indices = ew.select(ew.less(indices, 0), indices + length, indices)
+        indices = indexing.from_start(indices, length)
         is_valid = ew.greater_equal(indices, 0) & ew.less(indices, length)
         return ew.select(is_valid, indices, indexing.size(beyond, indices.dtype))
 
@@ -209,7 +204,7 @@ class Padder:
         return functools.reduce(ew.bitwise_and, masks) if masks else None
 
     def _gather(self, op: Operation, data: Value, indices: Value) -> Value:
-        axis: Any = op.attributes["axis"]
+        axis = op.attributes["axis"]
         size = op.operands[0].shape[axis]
         if self.is_padded(size) or sizes.bounds(size)[0] < 1:
             data = views.pad_axis(data, axis, 0, int(sizes.bounds(data.shape[axis])[0] < 1))
@@ -220,8 +215,7 @@ class Padder:
 
     def _scatter(self, op: Operation, data: Value, indices: Value, updates: Value) -> Value:
         """Updates that are padding go to a spare place at the end."""
-        attributes: Mapping[str, Any] = op.attributes
-        axis, kind, whole = attributes["axis"], attributes["kind"], op.operands[2].shape
+        axis, kind, whole = op.attributes["axis"], op.attributes["kind"], op.operands[2].shape
         spare, used = data.shape[axis], views.resized(op.operands[1].shape, axis, whole[axis])
         indices = self._check(indices, op.shape[axis], spare + 1)
         if is_used := self._find_used(used, whole):
@@ -261,21 +255,9 @@ def has_rule(op: Operation) -> bool:
     return op.is_elementwise or op.name in _INDIFFERENT or op.name in _RULES
 
 
-def _floor_divide(a: Value, b: Value) -> Value:
-    return (a - ew.modulo(a, b)) / b
-
-
-_ARITHMETIC = sizes.Arithmetic(ew.add, ew.multiply, _floor_divide, ew.minimum, ew.maximum)
+_ARITHMETIC = sizes.Arithmetic(ew.add, ew.multiply, floor_divide, ew.minimum, ew.maximum)
 
 
 def _count_shared(a: Sequence[Size], b: Sequence[Size]) -> int:
     """How many sizes the two have in common at their start."""
     return sum(1 for _ in itertools.takewhile(lambda x: x[0] == x[1], zip(a, b, strict=False)))
-
-
-def _identity(kind: str, dtype: DType) -> float:
-    if kind not in ("max", "min"):
-        return int(kind == "product")
-    if text.is_float(dtype):
-        return -math.inf if kind == "max" else math.inf
-    return np.iinfo(dtype).min if kind == "max" else np.iinfo(dtype).max

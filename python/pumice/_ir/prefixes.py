@@ -5,8 +5,7 @@ lets the suppression stop there.
 """
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from pumice._ir import sizes
 from pumice._ir.sizes import Size
@@ -36,18 +35,17 @@ def _keeps_rows(op: Operation, is_uncut: Callable[[Size], bool]) -> bool:
         return False
     if not any(is_uncut(size) for x in (op, *op.operands) for size in x.shape):
         return True
-    attributes: Mapping[str, Any] = op.attributes
     shape = op.operands[0].shape if op.operands else ()
     match op.name:
         case "pumice.reshape":
             return [n for n in shape if n != 1] == [n for n in op.shape if n != 1]
         case "pumice.slice":
-            ways = zip(shape, attributes["starts"], attributes["steps"], strict=True)
+            ways = zip(shape, op.attributes["starts"], op.attributes["steps"], strict=True)
             return all((start, step) == (0, 1) for size, start, step in ways if is_uncut(size))
         case "pumice.concat":
-            return not is_uncut(op.shape[attributes["axis"]])
+            return not is_uncut(op.shape[op.attributes["axis"]])
         case "pumice.gather":
-            return not is_uncut(shape[attributes["axis"]])
+            return not is_uncut(shape[op.attributes["axis"]])
         case "pumice.reduce":
-            return not any(is_uncut(shape[axis]) for axis in attributes["axes"])
+            return not any(is_uncut(shape[axis]) for axis in op.attributes["axes"])
     return op.is_elementwise or op.name in ("pumice.broadcast", "pumice.iota", "pumice.transpose")

@@ -60,8 +60,7 @@ def list_indices(positions: Value, shape: sizes.Shape, axis: int) -> Value:
     """`unravel` as one int64 matrix, in which `axis` counts through the axes of `shape`."""
     if not shape:
         return views.broadcast(Constant(0, I64), views.resized(positions.shape * 2, axis, 0))
-    parts = [views.add_axis(index, axis) for index in unravel(positions, shape)]
-    return ew.cast(views.concat(parts, axis), I64)
+    return ew.cast(views.stack(unravel(positions, shape), axis), I64)
 
 
 def refit(x: Value, shape: Mapping[int, Size]) -> Value:

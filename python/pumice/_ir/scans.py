@@ -9,7 +9,6 @@ from pumice._ir.values import Value
 _BLOCK = 16
 # Up to this many terms, summing every prefix anew in one dispatch beats a scan in three.
 _CHEAP_TERMS = 2**22
-_COMBINE = {"sum": (ew.add, 0), "product": (ew.multiply, 1)}
 
 
 def scan(
@@ -25,8 +24,8 @@ def _scan(kind: str, x: Value, axis: int, exclusive: bool, reverse: bool) -> Val
     block = max(2, min(_BLOCK, 2**30 // max(elements, 1)))
     if length <= block or length * elements <= _CHEAP_TERMS:
         return _scan_directly(kind, x, axis, exclusive, reverse)
-    combine, identity = _COMBINE[kind]
-    blocks = views.to_blocks(x, axis, block, np.array(identity, x.dtype))
+    combine = ew.add if kind == "sum" else ew.multiply
+    blocks = views.to_blocks(x, axis, block, np.array(layers.identity(kind, x.dtype), x.dtype))
     before = _scan(kind, layers.reduce(kind, blocks, [axis + 1]), axis, True, reverse)
     within = _scan_directly(kind, blocks, axis + 1, exclusive, reverse)
     joined = views.merge_axes(combine(within, views.add_axis(before, axis + 1)), axis, axis + 2)
@@ -37,5 +36,5 @@ def _scan_directly(kind: str, x: Value, axis: int, exclusive: bool, reverse: boo
     own, other = (indexing.positions(x.shape[axis], i, x.rank + 1) for i in (axis, axis + 1))
     precedes = ew.less if exclusive else ew.less_equal
     counts = precedes(own, other) if reverse else precedes(other, own)
-    terms = ew.select(counts, views.add_axis(x, axis), _COMBINE[kind][1])
+    terms = ew.select(counts, views.add_axis(x, axis), layers.identity(kind, x.dtype))
     return layers.reduce(kind, terms, [axis + 1])

@@ -38,7 +38,7 @@ def _slice_range(size: Size, start: Size, end: Size, step: int) -> tuple[Size, i
 def clamp_index(index: Value, size: Size) -> Value:
     """A slice's start or end that comes from data, as a number from 0 to `size`."""
     end = indexing.size(size, index.dtype)
-    return ew.clamp(ew.select(ew.less(index, 0), index + end, index), 0, end)
+    return ew.clamp(indexing.from_start(index, end), 0, end)
 
 
 def split(x: Value, axis: int, parts: Sequence[Size]) -> list[Value]:

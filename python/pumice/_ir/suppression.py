@@ -8,7 +8,6 @@ call this Cluster-NMS). The others wait for the next trip, unless a box that was
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -69,7 +68,7 @@ def find_source(dim: Measured) -> Value | None:
 def expand(op: Group, operands: list[Value], is_real: Value | None, wanted: int) -> list[Value]:
     """The results of `op`, which are right in their first `wanted` rows."""
     candidates, scores, corners, overlap, limit = operands
-    most: Any = op.attributes["most"]
+    most = op.attributes["most"]
     keys = ordering.find_keys(scores)
     dropped = np.iinfo(keys.dtype).min
     is_candidate = candidates & is_real if is_real else candidates

@@ -5,7 +5,7 @@ import enum
 import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -139,7 +139,7 @@ class Operation(Value):
         self.name = name
         self.operands = tuple(map(as_data, [*operands, *present.values()]))
         self.optional = tuple(present)
-        self.attributes = dict(attributes or {})
+        self.attributes: dict[str, Any] = dict(attributes or {})
         self.regions: Sequence[Region] = ()
         self.depth = 0
         """How deeply regions are nested within it."""

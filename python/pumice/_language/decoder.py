@@ -11,7 +11,7 @@
 from dataclasses import dataclass
 
 from pumice import graph as g
-from pumice._errors import ModelError, UnsupportedError
+from pumice._errors import ModelError, UnsupportedError, concerning
 from pumice._ir.module import Module
 from pumice._language import rope
 from pumice._language.checkpoint import EMBEDDING, FLOATS, HEAD
@@ -117,10 +117,8 @@ class Decoder(g.Graph):
         step, sampler = _CachingStep(self, sequences, length), Sampler(self, sequences)
         x = self.model.embed(step, step.tokens)
         for index in range(self.model.layers):
-            try:
+            with concerning(f"layer {index}", ModelError):
                 x = self.model.layer(step, x, index)
-            except ModelError as error:
-                raise ModelError(f"layer {index}: {error}") from None
         if observing:
             self.model.score(step, x)
             # The first token has huge values that no other has.
@@ -161,10 +159,8 @@ class _Step:
         self.seen[f"{name}.weight"] = x
         weight, tensors = self.weight(f"{name}.weight"), self._decoder.model.checkpoint.tensors
         bias = self.weight(f"{name}.bias") if f"{name}.bias" in tensors else None
-        try:
+        with concerning(name, ModelError):
             return g.linear(x, weight, bias, experts=experts).named(name)
-        except ModelError as error:
-            raise ModelError(f"{name}: {error}") from None
 
 
 class _CachingStep(_Step):

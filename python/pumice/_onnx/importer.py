@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import onnx
 
 import pumice._onnx.ops  # noqa: F401 (fills the registry)
-from pumice._errors import ArgumentError, Error, ModelError
+from pumice._errors import ArgumentError, ModelError, concerning
 from pumice._ir.measuring import Measurers
 from pumice._ir.module import Function, Module
 from pumice._ir.sizes import Dim
@@ -81,10 +81,8 @@ def import_model(model: onnx.ModelProto, external: ExternalData, options: Import
 
 
 def _get_output(scope: Scope, name: str) -> Value:
-    try:
+    with concerning(f"output {name!r}"):
         return as_data(refuse_nibbles(refuse_sequence(scope.get_present(name))))
-    except Error as error:
-        raise type(error)(f"output {name!r}: {error}") from error
 
 
 def _check_names(model: onnx.ModelProto) -> None:

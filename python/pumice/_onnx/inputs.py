@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 
-from pumice._errors import ArgumentError, Error, UnsupportedError
+from pumice._errors import ArgumentError, UnsupportedError, concerning
 from pumice._ir.sizes import MAX_DIMS, Dim, Size
 from pumice._ir.text import Array, is_float
 from pumice._ir.values import Input, Known, known
@@ -125,10 +125,8 @@ def declare_inputs(
     inputs = []
     for info, group in zip(infos, axes, strict=True):
         shape = [size.get(dim, dim.min) for dim in (resolved[axis.key] for axis in group)]
-        try:
+        with concerning(f"input {info.name!r}"):
             inputs.append(Input(info.name, shape, element_type(info.type.tensor_type.elem_type)))
-        except Error as error:
-            raise type(error)(f"input {info.name!r}: {error}") from None
     return inputs, dynamic
 
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import onnx
 
-from pumice._errors import Error, ModelError, UnsupportedError
+from pumice._errors import Error, ModelError, UnsupportedError, concerning
 from pumice._ir.module import Module
 from pumice._onnx.files import ExternalData, read_model
 from pumice._onnx.graph import Graph
@@ -63,10 +63,8 @@ class OnnxModel:
 def _input(info: onnx.ValueInfoProto) -> TensorInfo:
     if not info.type.HasField("tensor_type"):
         raise UnsupportedError(f"input {info.name!r} is not a tensor")
-    try:
+    with concerning(f"input {info.name!r}"):
         return TensorInfo(info.name, element_type(info.type.tensor_type.elem_type), _shape(info))
-    except Error as error:
-        raise type(error)(f"input {info.name!r}: {error}") from None
 
 
 def _output(info: onnx.ValueInfoProto) -> TensorInfo:

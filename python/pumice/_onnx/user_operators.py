@@ -21,6 +21,17 @@ def check_definitions(given: Mapping[str, Definition] | None) -> dict[str, Defin
     return dict(given or {})
 
 
+def call_definition(
+    define: Definition, arguments: Sequence[Any], keywords: Mapping[str, Any]
+) -> Sequence[Tensor]:
+    try:
+        inspect.signature(define).bind(*arguments, **keywords)
+    except TypeError as error:
+        raise ArgumentError(f"its definition does not fit the node: {error}") from None
+    returned = define(*arguments, **keywords)
+    return returned if isinstance(returned, Sequence) else [returned]
+
+
 def apply_definition(
     define: Definition, node: onnx.NodeProto, inputs: Sequence[Value | None], scope: Scope
 ) -> dict[str, Value]:
@@ -30,12 +41,7 @@ def apply_definition(
         item.name: _to_python(onnx.helper.get_attribute_value(item), item.name, scope)
         for item in node.attribute
     }
-    try:
-        inspect.signature(define).bind(*tensors, **attributes)
-    except TypeError as error:
-        raise ArgumentError(f"its definition does not fit the node: {error}") from None
-    returned = define(*tensors, **attributes)
-    results = returned if isinstance(returned, Sequence) else [returned]
+    results = call_definition(define, tensors, attributes)
     if any(node.output[len(results) :]):
         raise ArgumentError(f"its definition gives {len(results)} of {len(node.output)} outputs")
     return {name: unwrap(x) for name, x in zip(node.output, results, strict=False) if name}

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from pumice._errors import ArgumentError, UnsupportedError
+from pumice._errors import ArgumentError, UnsupportedError, concerning
 from pumice._ir import elementwise as ew
 from pumice._ir.measuring import Measurers
 from pumice._ir.module import State
@@ -102,10 +102,8 @@ def axes_of(inputs: Mapping[str, Value]) -> dict[str, Size]:
 
 
 def type_of(name: str, node: Any) -> Any:
-    try:
+    with concerning(repr(name), UnsupportedError):
         return element_type(node.meta["val"])
-    except UnsupportedError as error:
-        raise UnsupportedError(f"{name!r}: {error}") from None
 
 
 def choose_outputs(program: Program, requests: Iterable[str]) -> dict[str, Any]:

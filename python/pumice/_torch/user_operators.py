@@ -1,6 +1,5 @@
 """Operators that the caller of `compile` defines with the graph builder."""
 
-import inspect
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,12 +8,11 @@ import onnx
 import torch
 from torch.onnx.ops._symbolic_impl import EncodedAttrs
 
-from pumice._errors import ArgumentError
 from pumice._ir import elementwise as ew
 from pumice._ir import indexing, views
 from pumice._ir.text import I64
 from pumice._ir.values import Value
-from pumice._onnx.user_operators import Definition
+from pumice._onnx.user_operators import Definition, call_definition
 from pumice._torch.ops.arguments import Operand, as_tensor, common_type
 from pumice._torch.ops.arithmetic import scaled
 from pumice._torch.registry import bind_arguments, name_of
@@ -104,11 +102,5 @@ class UserOperators:
         arguments, keywords = torch.utils._pytree.tree_map_only(
             Value, Tensor, (list(arguments), dict(keywords))
         )
-        define = self._definitions[name]
-        try:
-            inspect.signature(define).bind(*arguments, **keywords)
-        except TypeError as error:
-            raise ArgumentError(f"its definition does not fit the node: {error}") from None
-        returned = define(*arguments, **keywords)
-        results = [unwrap(x) for x in (returned if isinstance(returned, Sequence) else [returned])]
+        results = list(map(unwrap, call_definition(self._definitions[name], arguments, keywords)))
         return results[0] if torch.is_tensor(node.meta["val"]) else results

@@ -6,7 +6,7 @@ from typing import overload
 
 from numpy.typing import DTypeLike
 
-from pumice._errors import ArgumentError, ModelError
+from pumice._errors import ArgumentError, ModelError, concerning
 from pumice._ir import ragged
 from pumice._ir.control import Argument
 from pumice._ir.encoded import Encoded, decode
@@ -94,7 +94,7 @@ class Graph:
     ) -> None:
         """Adds an entry point. `updates` gives states the values that the next run finds."""
         _check_is_new("entry point", name, self._entries)
-        try:
+        with concerning(f"entry point {name!r}", ArgumentError, ModelError):
             expect(inputs, Sequence, "a list of inputs")
             expect(outputs, Mapping, "a dict of outputs by name")
             updates = expect({} if updates is None else updates, Mapping, "a dict of updates")
@@ -105,8 +105,6 @@ class Graph:
                 dict(_pair_update(state, x) for state, x in updates.items()),
             )
             self._check_sources(function)
-        except (ArgumentError, ModelError) as error:
-            raise type(error)(f"entry point {name!r}: {error}") from None
         self._entries[name] = function
 
     def save(self, path: str | PathLike[str]) -> None:

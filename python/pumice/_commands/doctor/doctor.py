@@ -4,9 +4,7 @@ import json
 import os
 import platform
 import re
-import subprocess
 import textwrap
-import time
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +12,10 @@ import numpy as np
 
 import _pumice
 from pumice._commands.doctor.samples import KnownAnswer, list_known_answers, list_workloads
-from pumice._compile.compiler import describe_failure
 from pumice._errors import Error
 from pumice._run.device import claim_vulkan
 from pumice._support.files import scratch_folder
-from pumice._support.tools import tool_environment, tool_path
+from pumice._support.tools import Deadline, OutOfTimeError, ToolError
 from pumice.graph import Graph
 
 _BUDGET_SECONDS = 55
@@ -30,10 +27,6 @@ _ADVICE = {
     "Darwin": "Install the Vulkan loader and MoltenVK: brew install vulkan-loader molten-vk.",
     "Windows": "Install the latest driver from the GPU's maker. It includes the Vulkan loader.",
 }
-
-
-class _StepError(Error):
-    """A tool failed. The examination says so, and goes on."""
 
 
 def examine(selector: str | None, disabled: list[str]) -> bool:
@@ -81,7 +74,7 @@ class _Examination:
 
     def __init__(self, folder: Path, device_flags: list[str]) -> None:
         self._folder, self._device_flags = folder, device_flags
-        self._deadline = time.monotonic() + _BUDGET_SECONDS
+        self._deadline = Deadline(_BUDGET_SECONDS, folder)
 
     def print_target(self) -> bool:
         """Whether the device multiplies f16 matrices into f32."""
@@ -109,8 +102,8 @@ class _Examination:
         try:
             report = self._run(case.graph, [f"--schedule={case.schedule}"], flags)
             for program in report["passed_over"]:
-                raise _StepError(program["reason"])
-        except _StepError as error:
+                raise ToolError(program["reason"])
+        except (OutOfTimeError, ToolError) as error:
             return _print_failure(error)
         was_used = case.schedule in map(_read_kind, report["runs"][0]["dispatches"])
         print("right" if was_used else "right, on another schedule")
@@ -123,7 +116,7 @@ class _Examination:
             flags = ["--random-inputs", "--benchmark", "--warmup=0.2", "--time-limit=0.2"]
             try:
                 report = self._run(work.graph, [], flags)
-            except _StepError as error:
+            except (OutOfTimeError, ToolError) as error:
                 results.append(_print_failure(error))
                 ceilings.setdefault(work.unit, np.nan)
                 continue
@@ -146,23 +139,8 @@ class _Examination:
         )
         return json.loads((self._folder / "report.json").read_bytes())
 
-    def _call(self, tool: str, *arguments: str) -> str:
-        seconds = max(0.0, min(_STEP_SECONDS, self._deadline - time.monotonic()))
-        try:
-            result = subprocess.run(
-                [tool_path(tool), *arguments],
-                cwd=self._folder,
-                env=tool_environment(),
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=seconds,
-            )
-        except subprocess.TimeoutExpired:
-            raise _StepError(f"{tool} took more than the {seconds:.0f} s that it had") from None
-        if result.returncode:
-            raise _StepError(describe_failure(result))
-        return result.stdout
+    def _call(self, *command: str) -> str:
+        return self._deadline.run(list(command), patience=_STEP_SECONDS)
 
 
 def _read_kind(dispatch: dict[str, Any]) -> str:

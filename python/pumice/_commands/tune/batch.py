@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pumice._commands.tune.kernels import Kernel, entry_name
-from pumice._commands.tune.processes import Deadline, ToolError
 from pumice._commands.tune.weights import write_weights
+from pumice._support.tools import Deadline, ToolError
 
 # An idle GPU takes this long to raise its clock.
 _WARMUP_SECONDS = 0.5

@@ -13,8 +13,8 @@ from pathlib import Path
 from pumice._commands.tune.batch import Batch, Bench, Measurement, halves
 from pumice._commands.tune.kernels import Kernel
 from pumice._commands.tune.plan import final_batches, search_batches
-from pumice._commands.tune.processes import Deadline, OutOfTimeError, ToolError
 from pumice._commands.tune.record import Record, Trial
+from pumice._support.tools import Deadline, OutOfTimeError, ToolError
 
 _log = logging.getLogger("pumice")
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from pumice._commands.tune.batch import Batch, Bench
 from pumice._commands.tune.kernels import list_kernels
-from pumice._commands.tune.processes import Deadline
 from pumice._commands.tune.search import Search
 from pumice._commands.tune.summary import describe_progress, summarize
 from pumice._commands.tune.tuning_file import TuningFile
@@ -16,6 +15,7 @@ from pumice._compile.compiler import CompileOptions, compile_mlir
 from pumice._errors import ArgumentError, Error
 from pumice._run.device import as_device
 from pumice._support.files import scratch_folder
+from pumice._support.tools import Deadline
 
 _MOST_CANDIDATES = 100_000
 

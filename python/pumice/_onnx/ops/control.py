@@ -223,10 +223,10 @@ class _LoopConverter:
         self, builder: control.Loop, trip: control.Argument, goes_on: Value, results: list[Value]
     ) -> list[Value]:
         """The last result is the number of trips."""
-        starts, following = self._condition, ew.add(trip, 1)
+        starts, following = self._condition, trip + 1
         if self._limit:
-            starts = ew.bitwise_and(starts, ew.greater(self._limit, 0))
-            goes_on = ew.bitwise_and(goes_on, ew.less(ew.cast(following, I64), self._limit))
+            starts &= ew.greater(self._limit, 0)
+            goes_on &= ew.less(ew.cast(following, I64), self._limit)
         builder.carry(Constant(0, I32), trip)
         return builder.repeat_while(starts, goes_on, [*results, following])
 
@@ -257,7 +257,7 @@ def scan(node: Node) -> list[Value]:
 
     def body(trip: Value, states: list[Value]) -> list[Value]:
         items = [
-            indexing.take(x, ew.subtract(-1, trip) if is_reversed else trip, axis)
+            indexing.take(x, -1 - trip if is_reversed else trip, axis)
             for x, axis, (_, is_reversed) in zip(inputs, axes, ways, strict=True)
         ]
         results = node.scope.inline(node.attribute("body"), [*states, *items], as_part=True)
@@ -269,7 +269,7 @@ def scan(node: Node) -> list[Value]:
     for i, (axis, is_reversed) in enumerate(
         _read_ways(node, "output", len(results) - carried), carried
     ):
-        stack = indexing.window(results[i], 0, count - 1, -1, count) if is_reversed else results[i]
+        stack = indexing.flip(results[i], 0) if is_reversed else results[i]
         results[i] = views.move_axis(stack, 0, wrap_axis(axis, stack.rank))
     return results
 
@@ -285,5 +285,5 @@ def _read_ways(node: Node, side: str, count: int) -> list[tuple[int, int]]:
 
 def _as_scalar(value: Value, name: str) -> Value:
     if sizes.product(value.shape) != 1:
-        raise ModelError(f"expected one element in {name}, found {sizes.describe(value.shape)}")
+        raise ModelError(f"expected one element in {name}, found {value}")
     return views.reshape(value, ())

@@ -34,8 +34,7 @@ def gather_block_quantized(node: Node, data: Value, indices: Value, scales: Valu
 
     rows = blocks = views.along(indices, 0, 1)
     if gathered == blocked:
-        length = indexing.size(shape[blocked], rows.dtype)
-        blocks = ew.select(ew.less(rows, 0), rows + length, rows) / block
+        blocks = indexing.from_start(rows, indexing.size(shape[blocked], rows.dtype)) / block
 
     def spread(parameter: Value) -> Value:
         if gathered == blocked:

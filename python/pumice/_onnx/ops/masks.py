@@ -27,7 +27,7 @@ def one_hot(node: Node, indices: Value, _depth: Value, choices: Value, *, axis: 
     axis, depth = wrap_axis(axis, indices.rank + 1), ratios.to_size(node.number("depth"))
     off, on = views.unstack(views.reshape(choices, [2]), 0)
     hot = views.add_axis(ew.cast(indices, I64), axis)
-    hot = ew.select(ew.less(hot, 0), hot + indexing.size(depth, I64), hot)
+    hot = indexing.from_start(hot, indexing.size(depth, I64))
     return ew.select(ew.equal(hot, indexing.positions(depth, axis, hot.rank, I64)), on, off)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pumice._errors import UnsupportedError
 from pumice._ir import arithmetic, doubles, functions, text, views
 from pumice._ir import elementwise as ew
+from pumice._ir.arithmetic import floor_divide
 from pumice._ir.text import BOOL, F64, I32, DType
 from pumice._ir.values import Constant, Value
 from pumice._torch.ops.arguments import Operand, as_tensor, common_type, promoting, working_type
@@ -26,17 +27,6 @@ def scaled(x: Value, factor: Operand) -> Value:
 
 def truncate(x: Value) -> Value:
     return ew.select(ew.less(x, 0), ew.ceil(x), ew.floor(x))
-
-
-def floor_divide(a: Value, b: Value) -> Value:
-    if not text.is_float(a.dtype):
-        return (a - a % b) / b
-    # Taking the remainder off first keeps the quotient's rounding from crossing an integer.
-    a, b = ew.widen(a), ew.widen(b)
-    rest = ew.remainder(a, b)
-    wraps = ew.select(ew.less(b, 0), ew.greater(rest, 0), ew.less(rest, 0))
-    quotient = ew.round_even((a - rest) / b) - ew.cast(wraps, a.dtype)
-    return ew.select(ew.equal(b, 0), a / b, quotient)
 
 
 def is_negative(x: Value) -> Value:

@@ -12,10 +12,10 @@ import torch
 from pumice._errors import UnsupportedError
 from pumice._ir import elementwise as ew
 from pumice._ir import sizes, text, views
+from pumice._ir.arithmetic import floor_divide
 from pumice._ir.sizes import Size
 from pumice._ir.text import BOOL, F32, F64, I64
 from pumice._ir.values import Constant, Value
-from pumice._torch.ops import arithmetic
 from pumice._torch.ops.arguments import Operand, as_tensor
 from pumice._torch.registry import CONVERTERS, Converter, operator
 
@@ -69,7 +69,7 @@ def _floor_divide(a: Operand, b: Operand) -> Any:
     if isinstance(a, int | sizes.Symbolic) and isinstance(b, int | sizes.Symbolic):
         with contextlib.suppress(UnsupportedError):
             return sizes.floor_divide(a, b)
-    return _lift(arithmetic.floor_divide)(a, b)
+    return _lift(floor_divide)(a, b)
 
 
 def _power(base: Operand, exponent: Operand) -> Any:

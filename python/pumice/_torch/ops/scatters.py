@@ -7,14 +7,15 @@ import numpy as np
 
 from pumice._ir import elements, indexing, layers, scans, sizes, slicing, text, views
 from pumice._ir import elementwise as ew
+from pumice._ir.arithmetic import floor_divide
 from pumice._ir.axes import wrap_axes, wrap_axis
 from pumice._ir.module import State
 from pumice._ir.sizes import Shape, Size
-from pumice._ir.text import BOOL, I32, DType
+from pumice._ir.text import BOOL, I32
 from pumice._ir.values import Value
 from pumice._torch.context import Context
 from pumice._torch.ops.arguments import Operand, as_tensor, filled, static, with_an_axis
-from pumice._torch.ops.arithmetic import floor_divide, plus, scaled
+from pumice._torch.ops.arithmetic import plus, scaled
 from pumice._torch.ops.indexing import Indexed, count_at_most, is_mask, number_chosen, replace_masks
 from pumice._torch.ops.shapes import from_start
 from pumice._torch.registry import operator
@@ -192,21 +193,13 @@ def scatter_reduce(
 ) -> Value:
     if include_self:
         return scatter(x, axis, indices, source, reduce=kind)
-    x = scatter(x, axis, indices, _identity(_REDUCTIONS[kind], x.dtype))
+    x = scatter(x, axis, indices, layers.identity(_REDUCTIONS[kind], x.dtype))
     if kind != "mean":
         return scatter(x, axis, indices, source, reduce=kind)
     sums = scatter(ew.widen(x), axis, indices, source, reduce="sum")
     counts = scatter(filled(x.shape, 0, I32), axis, indices, 1, reduce="sum")
     divide = ew.divide if text.is_float(x.dtype) else floor_divide
     return divide(sums, ew.cast(ew.maximum(counts, 1), sums.dtype))
-
-
-def _identity(kind: str, dtype: DType) -> float:
-    if kind not in ("max", "min") or dtype == BOOL:
-        return int(kind in ("product", "min"))
-    if text.is_float(dtype):
-        return -np.inf if kind == "max" else np.inf
-    return np.iinfo(dtype).min if kind == "max" else np.iinfo(dtype).max
 
 
 @operator("repeat_interleave.Tensor")
