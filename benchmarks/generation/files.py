@@ -16,7 +16,6 @@ import numpy as np
 
 from cases import Generation, GgufModel
 from job import Job
-from pumice._language import blocks
 from pumice._language.checkpoint import count_bytes
 from pumice._language.gguf_files import GgufFile
 from pumice._support.files import replacing
@@ -89,10 +88,18 @@ def make_floats(name: str, shape: tuple[int, ...]) -> Array | None:
 def make_pieces(encoding: str) -> tuple[Array, Array]:
     """The bytes of some distinct pieces, and the order in which they repeat."""
     random = np.random.default_rng(0)
-    floats = random.normal(0, _DEVIATION, (_DISTINCT_PIECES, PIECE))
-    return blocks.encode(floats, encoding, np.ones(PIECE)), random.integers(
-        len(floats), size=_PERIOD
-    )
+    order = random.integers(_DISTINCT_PIECES, size=_PERIOD)
+    if encoding != "Q4_K":
+        floats = random.normal(0, _DEVIATION, (_DISTINCT_PIECES, PIECE)).astype(np.float32)
+        return gguf.quantize(floats, gguf.GGMLQuantizationType[encoding]), order
+    # The package cannot round to Q4_K. Each group's 6-bit offset is made equal to its scale, and
+    # the offsets' unit is 7.5 times the scales', so that the 16 levels lie evenly about zero.
+    blocks = random.integers(256, size=(_DISTINCT_PIECES, 144), dtype=np.uint8)
+    unit = _DEVIATION / np.sqrt(np.var(range(16)) * np.mean(np.square(range(64))))
+    blocks[:, :4] = np.array([unit, 7.5 * unit], np.float16).view(np.uint8)
+    blocks[:, 8:12] = blocks[:, 4:8]
+    blocks[:, 12:16] = (blocks[:, 12:16] & 15) * 17
+    return blocks, order
 
 
 def find_start(name: str) -> int:

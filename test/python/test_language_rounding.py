@@ -24,18 +24,16 @@ def find_loss(rows, data, kind, importance):
     return (np.square(gguf.dequantize(data, kind) - rows) @ importance).sum()
 
 
-@pytest.mark.parametrize("encoding", ["Q4_0", "Q4_1", "Q4_K", "Q5_0", "Q8_0"])
+@pytest.mark.parametrize("encoding", ["Q4_0", "Q4_1", "Q5_0", "Q8_0"])
 def test_blocks_are_nearer_than_the_plain_rounding(encoding):
     random, kind = np.random.default_rng(0), gguf.GGMLQuantizationType[encoding]
     rows = random.standard_t(6, (9, 512)).astype(np.float32) * 0.02
     rows[0, :256], rows[1, :32], rows[2] = 0, 0.01, abs(rows[2])
-    # The package cannot write Q4_K, which has the bits of Q4_0.
-    plain = gguf.GGMLQuantizationType[encoding.replace("K", "0")]
     flat, uneven = np.ones(512), np.exp(random.normal(0, 2, 512))
     blind = blocks.encode(rows, encoding, flat)
     assert not gguf.dequantize(blind, kind)[0, :256].any()
     assert find_loss(rows, blind, kind, flat) < find_loss(
-        rows, gguf.quantize(rows, plain), plain, flat
+        rows, gguf.quantize(rows, kind), kind, flat
     )
     guided = blocks.encode(rows, encoding, uneven)
     assert find_loss(rows, guided, kind, uneven) < 0.9 * find_loss(rows, blind, kind, uneven)

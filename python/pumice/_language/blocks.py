@@ -43,30 +43,9 @@ def _encode_q4_1(x: Array, weights: Array) -> list[Array]:
     return [_bytes(scale), _bytes(least), _nibbles(codes)]
 
 
-def _encode_q4_k(x: Array, weights: Array) -> list[Array]:
-    """Eight groups form a block, in which scales and zero points are rounded to 6 bits."""
-
-    def to_six_bits(values: Array) -> tuple[Array, Array, Array]:
-        blocks = values.reshape(-1, 8)
-        unit = (np.maximum(blocks.max(1), 0) / 63).astype(F16)
-        wide = unit.astype(F32)[:, None]
-        counts = _round(blocks, wide, 0, 63)
-        return _bytes(unit), counts.astype(np.uint8), (counts * wide).ravel()
-
-    scale, least = _fit_line(x, weights)
-    scale_unit, scales, scale = to_six_bits(scale)
-    depth_unit, depths, depth = to_six_bits(-least)
-    codes = _round(x + depth, scale, 0, 15).T.astype(np.uint8)
-    firsts = [six[:, :4] | six[:, 4:] >> 4 << 6 for six in (scales, depths)]
-    lasts = scales[:, 4:] & 15 | depths[:, 4:] << 4
-    nibbles = _nibbles(codes.reshape(-1, 2 * GROUP)).reshape(len(scales), -1)
-    return [scale_unit, depth_unit, *firsts, lasts, nibbles]
-
-
 _ENCODERS: dict[str, Callable[[Array, Array], list[Array]]] = {
     "Q4_0": partial(_encode_centred, bits=4),
     "Q4_1": _encode_q4_1,
-    "Q4_K": _encode_q4_k,
     "Q5_0": partial(_encode_centred, bits=5),
     "Q8_0": partial(_encode_centred, bits=8),
 }
@@ -88,8 +67,8 @@ def _fit_scale(x: Array, weights: Array, zero: int) -> Array:
 
 
 def _fit_line(x: Array, weights: Array) -> tuple[Array, Array]:
-    """The scale of 16 levels, and the value of the first, which Q4_K needs at or below zero."""
-    low, high = np.minimum(x.min(0), 0), x.max(0)
+    """The scale of 16 levels, and the value of the first."""
+    low, high = x.min(0), x.max(0)
     weights = weights / weights.sum(0)
     mean = _dot(weights, x)
     weighted = weights * (x - mean)
@@ -101,11 +80,10 @@ def _fit_line(x: Array, weights: Array) -> tuple[Array, Array]:
         levels -= middle
         overlap = _dot(weighted, levels)
         scale = overlap / np.maximum(_dot(weights * levels, levels), 1e-6)
-        least = mean - scale * middle
-        better = (scale * overlap > best_gain) & (least <= 0)
+        better = scale * overlap > best_gain
         best_gain = np.where(better, scale * overlap, best_gain)
         best_scale = np.where(better, scale, best_scale)
-        best_least = np.where(better, least, best_least)
+        best_least = np.where(better, mean - scale * middle, best_least)
     return best_scale, best_least
 
 

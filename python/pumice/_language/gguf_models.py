@@ -8,7 +8,6 @@ from pumice._language.checkpoint import FLOATS, Checkpoint, Stored
 from pumice._language.gguf_files import GgufFile
 from pumice._language.models import DEFINITIONS
 
-# GGUF calls a Mistral a llama.
 _MODEL_TYPES = {
     "llama": "llama",
     "qwen2": "qwen2",
@@ -107,6 +106,10 @@ def _read_config(file: GgufFile, architecture: str, tensors: dict[str, Stored]) 
     model_type = _MODEL_TYPES[architecture]
     unstated = {"head_dim": depth, "num_key_value_heads": None, "sliding_window": None}
     config = {**DEFINITIONS[model_type].defaults, **unstated, **config, **read(_OPTIONAL)}
+
+    # GGUF calls a Mistral a llama.
+    if model_type == "llama" and config["sliding_window"]:
+        model_type = "mistral"
 
     scaling = read(_SCALING)
     if scaling.get("rope_type") == "none" or not scaling.get("factor"):

@@ -74,7 +74,7 @@ class Llama:
     @property
     def pairs_are_neighbours(self) -> bool:
         """GGUF stores a Llama's queries and keys with the rows of each rotated pair together."""
-        return self.checkpoint.is_gguf and type(self) is Llama
+        return self.checkpoint.is_gguf and type(self) in (Llama, Mistral)
 
     def window(self, layer: int) -> int | None:
         return None

@@ -46,6 +46,8 @@ _SENSITIVITY = {
     "gate_up_proj": 5,
 }
 _FIRST_MLP, _LAST_MLP = 4, 12
+# From 4.5 bits to 8.5. These take no more room on any device than in the file.
+_ENCODINGS = ("Q4_0", "Q4_1", "Q5_0", "Q8_0")
 # Siblings with one encoding become one product.
 _SIBLINGS = {"k_proj": "q_proj", "up_proj": "gate_proj"}
 _SAMPLED_ROWS = 64
@@ -128,18 +130,17 @@ def _choose_encodings(model: Llama, kind: str, importance: Importance) -> dict[s
     matrices = _list_matrices(model.checkpoint)
     if kind == "int8":
         return dict.fromkeys(matrices, "Q8_0")
-    # Each group of siblings has a size and a loss in each encoding, the smallest first.
+    # Each group of siblings has a size and a loss in each encoding.
     costs: dict[str, dict[str, Array]] = defaultdict(lambda: defaultdict(lambda: np.zeros(2)))
     groups = {x: x.replace(_role(x), _SIBLINGS.get(_role(x), _role(x))) for x in matrices}
     for name, tensor in matrices.items():
-        smallest = ["Q4_0", "Q4_1"] if tensor.shape[-1] % 256 else ["Q4_K"]
-        for encoding in [*smallest, "Q5_0", "Q8_0"]:
+        for encoding in _ENCODINGS:
             loss = _find_sensitivity(model, name) * _sample_error(
                 name, tensor, encoding, importance
             )
             costs[groups[name]][encoding] += (count_bytes(encoding, tensor.size), loss)
 
-    chosen = {group: next(iter(options)) for group, options in costs.items()}
+    chosen = dict.fromkeys(costs, _ENCODINGS[0])
     # The vectors, which stay floats, come out of the same budget.
     counted = [x for name, x in model.checkpoint.tensors.items() if len(x.shape) == 1]
     room = sum(x.size for x in [*counted, *matrices.values()]) * BITS[kind] / 8
