@@ -12,8 +12,9 @@ import transformers
 
 import llama
 import pumice
-from generate import find_folder, generate
+from generate import generate
 from pumice import graph as g
+from pumice._language.sources import find_model
 
 PROMPT = "The capital of France is Paris. Its history began"
 CAPACITY, NEW_TOKENS, TOLERANCE = 64, 32, 1e-2
@@ -59,7 +60,7 @@ def greedy_tokens(reference: Any, prompt: list[int], count: int) -> list[int]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    folder = find_folder(parser.parse_args().model)
+    folder = find_model(parser.parse_args().model)
     transformers.logging.disable_progress_bar()
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     prompt = tokenizer.encode(PROMPT)

@@ -1,19 +1,20 @@
-"""Streams text from a Llama-family checkpoint, always taking the likeliest token."""
+"""Streams text from a Llama-family checkpoint, always taking the likeliest token.
+
+This shows the loop around a decoder. To use a model, see `pumice chat` and `pumice.LanguageModel`.
+"""
 
 import argparse
 import itertools
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HFValidationError
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
 import llama
 import pumice
+from pumice._language.sources import find_model
 
 
 def generate(session: pumice.Session, prompt: Sequence[int], capacity: int) -> Iterator[int]:
@@ -32,15 +33,6 @@ def generate(session: pumice.Session, prompt: Sequence[int], capacity: int) -> I
         yield (token := step([token], position))
 
 
-def find_folder(model: str) -> Path:
-    if Path(model).is_dir():
-        return Path(model)
-    try:
-        return Path(snapshot_download(model, allow_patterns=["*.json", "model*.safetensors"]))
-    except HFValidationError as error:
-        raise pumice.FileError(f"{model} is not a folder, or a name on Hugging Face") from error
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="a folder, or a name on Hugging Face")
@@ -54,7 +46,7 @@ def main() -> None:
     if options.tokens < 1 or options.context < 1:
         parser.error("--tokens and --context must be positive")
 
-    folder = find_folder(options.model)
+    folder = find_model(options.model)
     config, weights = llama.read_checkpoint(folder)
     cache_type = "float16" if options.precision == "f16" else "float32"
     module = pumice.compile(

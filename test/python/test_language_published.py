@@ -84,7 +84,9 @@ def test_the_manual():
 
 def test_q4_k_m_beside_llama_cpp(folder, tokenizer, llama_cpp, tmp_path):
     save_gguf(folder, tmp_path / "f16.gguf", lambda name: "F16", tokenizer="smollm")
-    succeed(llama_cpp / "llama-quantize", tmp_path / "f16.gguf", file := tmp_path / "q.gguf", "Q4_K_M")
+    succeed(
+        llama_cpp / "llama-quantize", tmp_path / "f16.gguf", file := tmp_path / "q.gguf", "Q4_K_M"
+    )
     model = pumice.LanguageModel(file, **SMALL)
     text = "Naïve café, 1234 ☃!\n\n  def f(x):<|im_end|>"
     assert model.tokenizer.encode(text) == tokenizer.encode(text)
@@ -103,7 +105,9 @@ def test_q4_k_m_beside_llama_cpp(folder, tokenizer, llama_cpp, tmp_path):
 def test_perplexity_in_four_bits(folder, tokenizer, calibration):
     model = pumice.LanguageModel(NAME, quantize="int4", calibration=calibration, **SMALL)
     file = max(cache_folder().glob("weights/*.gguf"), key=lambda x: x.stat().st_mtime_ns)
-    rounded = {x.name: gguf.dequantize(x.data, x.tensor_type) for x in gguf.GGUFReader(file).tensors}
+    rounded = {
+        x.name: gguf.dequantize(x.data, x.tensor_type) for x in gguf.GGUFReader(file).tensors
+    }
     reference = load_reference(folder, rounded)
     tokens = tokenizer.encode((ROOT / "examples/perplexity.txt").read_text())
     perplexity = reference(torch.tensor([tokens]), labels=torch.tensor([tokens])).loss.exp().item()

@@ -56,7 +56,7 @@ def quantize(folder, device, **options):
 def test_int4_spends_its_bits_where_they_matter(tmp_path, checked_device, monkeypatch):
     folder = save_folder(tmp_path, **WIDE, tie_word_embeddings=True)
     model, types = quantize(folder, checked_device, quantize="int4")
-    assert 4.8 < model.bits_per_weight <= 5
+    assert 4.7 < model.bits_per_weight <= 4.85
     assert len(types) == 8
     assert types["model.layers.0.self_attn.v_proj.weight"] in ("Q5_0", "Q8_0")
     assert types["model.layers.0.self_attn.o_proj.weight"] in ("Q4_0", "Q4_1")

@@ -147,9 +147,10 @@ def test_the_manual(tmp_path, monkeypatch, capsys):
             logits = Add (new, mean)
         }""")
     onnx.save(decoder, "decoder.onnx")
-    run_commands("language-models.md")
+    run_commands("quantizing.md")
     assert "matrix" in capsys.readouterr().out
-    check_page("language-models.md")
+    run_commands("onnx-decoders.md")
+    check_page("onnx-decoders.md")
 
 
 def test_benchmark_checks_its_results(monkeypatch, capsys, tmp_path):

@@ -23,8 +23,8 @@ from pumice._language.models import Llama
 from pumice._support.cache import cache_folder
 from pumice._support.files import replacing
 
-BITS = {"int4": 4.95, "int8": 8.5}
-"""For each weight of the model, on average."""
+BITS = {"int4": 4.85, "int8": 8.5}
+"""For each weight of the model, on average. 4.85 stays within 5 with a device's padding."""
 
 type Importance = Mapping[str, Array]
 """For some matrices, the mean square of the input that meets each column."""
