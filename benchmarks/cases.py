@@ -99,6 +99,8 @@ class Generation:
     model: GgufModel
     context: int
     sequences: int = 1
+    # If not, every engine runs as on a device without cooperative matrices.
+    matrices: bool = True
 
     @property
     def tokens(self) -> int:

@@ -28,7 +28,8 @@ PIECE = 256
 _DISTINCT_PIECES = 4096
 # A prime above any matrix's rows, so that few of them are equal.
 _PERIOD = 131071
-_DEVIATION = 0.02
+# A layer with a gain above 1 would magnify the rounding errors of all those before it.
+_DEVIATION = 0.0125
 _SPECIAL = ["<|begin_of_text|>", "<|eot_id|>"]
 _TEMPLATE = "{% for m in messages %}{{ m.role }}: {{ m.content }}<|eot_id|>{% endfor %}assistant:"
 

@@ -11,6 +11,7 @@ from generation import files
 from job import Job, Measurement, Runner
 
 _REPEATS = 3
+_NO_MATRICES = ["GGML_VK_DISABLE_COOPMAT=1", "GGML_VK_DISABLE_COOPMAT2=1"]
 
 
 class LlamaCpp(Runner[Generation]):
@@ -22,6 +23,10 @@ class LlamaCpp(Runner[Generation]):
             raise Failure("llama-bench", "it is not on the path", absent=True)
         self.common = ["-m", str(files.find_file(job)), "-ngl", "999"]
         self.steps = "2" if self.options.small else "32"
+
+    def run(self, program: str, *flags: str) -> str:
+        variables = [] if self.work.matrices else _NO_MATRICES
+        return execute("env", *variables, program, *self.common, *flags)
 
     def find_error(self, output: Any) -> None:
         """Its benchmarks give no logits."""
@@ -37,7 +42,7 @@ class LlamaCpp(Runner[Generation]):
         flags = ["-p", context, "-n", "0", "-r", str(3 * _REPEATS)]
         if self.work.step == "decode":
             flags = ["-p", "0", "-n", self.steps, "-d", context, "-r", str(1 + _REPEATS)]
-        [run] = json.loads(execute("llama-bench", *self.common, "-fa", "1", "-o", "json", *flags))
+        [run] = json.loads(self.run("llama-bench", "-fa", "1", "-o", "json", *flags))
         if not self.job.device.software and self.job.device.name not in run["gpu_info"]:
             raise Failure("llama-bench", f"it ran on {run['gpu_info'] or 'the CPU'}")
         rate = statistics.median(run["samples_ts"][1:])
@@ -45,8 +50,8 @@ class LlamaCpp(Runner[Generation]):
 
     def time_batch(self) -> dict[str, Any]:
         count, context = self.work.sequences, self.work.context
-        printed = execute(
-            *("llama-batched-bench", *self.common, "-fa", "on", "--output-format", "jsonl"),
+        printed = self.run(
+            *("llama-batched-bench", "-fa", "on", "--output-format", "jsonl"),
             *("-c", str(count * (context + 256)), "-npp", str(context), "-ntg", self.steps),
             *("-npl", f"{count},{count}"),
         )

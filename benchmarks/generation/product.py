@@ -46,7 +46,9 @@ class Pumice(Runner[Generation]):
         # the others get ready, or the device would have no room.
         self.model: pumice.LanguageModel | None = None
         self.details: Record = {}
-        name = "-".join(map(str, [self.path.stem, os.getppid(), *self.settings.values()]))
+        name = "-".join(
+            map(str, [self.path.stem, os.getppid(), work.matrices, *self.settings.values()])
+        )
         with files.turn_to_make(marker := self.path.with_name(name)) as is_first:
             if is_first:
                 start, self.model = time.perf_counter(), self.load()
@@ -59,7 +61,9 @@ class Pumice(Runner[Generation]):
         return 1e-1 if self.work.model.experts else 1e-2
 
     def load(self) -> pumice.LanguageModel:
-        return pumice.LanguageModel(self.path, device=self.job.device.index, **self.settings)
+        disabled = [] if self.work.matrices else ["cooperative_matrix"]
+        device = pumice.Device(self.job.device.index, disable=disabled)
+        return pumice.LanguageModel(self.path, device=device, **self.settings)
 
     def measure(self) -> dict[str, Measurement]:
         model, work = self.model or self.load(), self.work

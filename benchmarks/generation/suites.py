@@ -26,6 +26,8 @@ def list_generation(options: Namespace) -> list[Case[Generation]]:
         ("q4_0_batch_32", Generation("decode", q4_0, short, sequences=32), 3.0, 5.0),
         ("experts_decode", Generation("decode", experts, short), 1.2, 1.8),
         ("experts_prefill", Generation("prefill", experts, short), 1.0, 1.6),
+        ("no_matrices_decode", Generation("decode", q4_0, short, matrices=False), 1.2, 1.2),
+        ("no_matrices_prefill", Generation("prefill", q4_0, short, matrices=False), 1.0, 1.0),
     ]
     cases = [
         Case(name, work, Target("llama.cpp", floor, goal, peer="llama.cpp", time="host_us"))

@@ -120,13 +120,18 @@ public:
     block.back() = index.back() / format.elements;
   }
 
-  /// As it is stored, before its zero is subtracted. If it can, it works on the
-  /// four bytes of a word at once.
-  Vector readUnsigned(const BlockFormat::Integer &integer) {
-    bool inWords = llvm::all_of(integer.parts, comesInFours);
+  /// The bits as they are stored. `inWords` gives a word for each four numbers.
+  Vector readBits(const BlockFormat::Integer &integer, bool inWords) {
     Vector number = read(integer.parts.front(), inWords);
     for (const BlockFormat::Bits &part : llvm::drop_begin(integer.parts))
       number = number | (read(part, inWords) << integer.parts.front().count);
+    return number;
+  }
+
+  /// Before its zero is subtracted. If it can, it works on four bytes at once.
+  Vector readUnsigned(const BlockFormat::Integer &integer) {
+    bool inWords = llvm::all_of(integer.parts, comesInFours);
+    Vector number = readBits(integer, inWords);
     if (integer.isSigned)
       number = number ^ repeat(1U << (integer.countBits() - 1), inWords);
     if (!inWords)
@@ -159,6 +164,8 @@ private:
   }
 
   Vector read(const BlockFormat::Bits &bits, bool inWords = false) {
+    if (inWords && !comesInFours(bits))
+      return joinBytes(emitter.builder, read(bits), bits.byte.getWidth());
     Indices index = block;
     index.push_back(bits.byte);
     ValueRange rest = planes;
@@ -212,14 +219,53 @@ WeightTerms readTerms(ElementEmitter &emitter, EncodedOpInterface op,
   ArrayRef<float> levels = reader.format.levels;
   return {levels.empty() ? reader.read(code)
                          : lookUp(levels, reader.readUnsigned(code)),
-          reader.read(scale),
-          offset ? std::optional(reader.read(*offset)) : std::nullopt};
+          reader.read(scale), offset ? reader.read(*offset) : Vector()};
+}
+
+static CodeWords readCodeWords(ElementEmitter &emitter, DequantizeOp op,
+                               ArrayRef<Index> index) {
+  KernelBuilder &b = emitter.builder;
+  auto bits = static_cast<int64_t>(op.getBits());
+  const Index &n = index[0], &k = index[1];
+  int64_t count = k.getWidth() * bits / 8;
+  Index bytes = k.atComponent(0) / (8 / bits) + b.space.getComponent(count);
+  Vector stored =
+      joinBytes(b, emitter.valueAt(op.getWeights(), {n, bytes}), count);
+  KernelBuilder::Values words;
+  for (unsigned i = 0; i < stored.size(); ++i) {
+    if (bits == 8)
+      words.push_back((stored.at(i) ^ static_cast<int32_t>(0x80808080))[0]);
+    else
+      words.append({(stored.at(i) & 0x0F0F0F0F)[0],
+                    ((stored.at(i) >> 4) & 0x0F0F0F0F)[0]});
+  }
+
+  Indices group = {k / op.getGroupSizeAttr().getInt(), n};
+  Vector scale = emitter.valueAt(op.getScales(), group);
+  Vector zero = op.getZeroPoints() ? emitter.valueAt(op.getZeroPoints(), group)
+                                   : scale.constant(1 << (bits - 1));
+  if (!zero.getType().isFloat())
+    zero = subtractZero(mask(zero, 8), 0);
+  return {
+      {b, words}, scale, (bits == 8 ? zero - 128 : zero) * scale, bits == 4};
+}
+
+CodeWords readCodeWords(ElementEmitter &emitter, EncodedOpInterface op,
+                        ArrayRef<Index> index) {
+  if (auto groups = dyn_cast<DequantizeOp>(*op))
+    return readCodeWords(emitter, groups, index);
+  BlockReader reader(emitter, cast<DecodeOp>(*op), index);
+  const auto &[code, factor, offset] = reader.fields;
+  Vector scale = reader.read(factor),
+         zero = scale * (code.isSigned ? 0 : code.zero);
+  return {reader.readBits(code, /*inWords=*/true), scale,
+          offset ? zero + reader.read(*offset) : zero};
 }
 
 Vector DecodeOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
   if (!getTerm()) {
     auto [level, scale, offset] = readTerms(emitter, *this, index);
-    return offset ? exactly(level * scale - *offset) : level * scale;
+    return offset.size() != 0 ? exactly(level * scale - offset) : level * scale;
   }
   Indices weight(index);
   if (getTerm() != Term::Codes)

@@ -48,6 +48,12 @@ static Vector measureExcess(const Vector &values, float limit) {
 }
 
 void KernelBuilder::watchRange(const Vector &values, float limit) {
+  // What was loaded as f16 fits it.
+  if (limit > 65504 && llvm::all_of(values.getScalars(), [](Value scalar) {
+        auto words = scalar.getDefiningOp<kernel::FromWordsOp>();
+        return words && words.getElement().isF16();
+      }))
+    return;
   overflowLimit = limit;
   Vector excess = measureExcess(values, limit), least = excess.at(0);
   for (unsigned i = 1; i < excess.size(); ++i)

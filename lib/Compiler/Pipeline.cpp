@@ -74,6 +74,8 @@ static void addLower(OpPassManager &pm, const PipelineOptions &) {
   pm.addPass(kernel::createDeduplicateKernelsPass());
   pm.addPass(createExpandMathPass());
   pm.addPass(createConvertToSPIRVPass());
+  // A driver would do this too, but it makes modules smaller.
+  pm.addPass(createCSEPass());
 }
 
 static void addPlan(OpPassManager &pm, const PipelineOptions &options) {

@@ -12,6 +12,7 @@ namespace mlir::pumice {
 
 /// Multiplies the estimate of a schedule that is taken only when asked for.
 constexpr double kLastResort = 100;
+constexpr int64_t kShortCache = 1024;
 
 namespace {
 
@@ -27,6 +28,9 @@ public:
     keys = std::max<int64_t>(dims.getMax(attention.keys), 1);
     if (IntegerAttr window = attention.op.getWindowAttr())
       keys = std::min(keys, window.getInt() + queries - 1);
+    // A long cache is seldom full.
+    if (attention.op.getPosition() && queries < keys)
+      keys = std::max(keys / 4, std::min(keys, kShortCache));
   }
 
   void listMatrices() {
@@ -96,7 +100,7 @@ private:
     if (step > fragment.k &&
         products > budget * budget / 16 * fragment.volume())
       return;
-    double steps = up(keys, step), tileCount = up(queries, tiles.rows);
+    double steps = up(keys, step), tileCount = up(getRows(), tiles.rows);
     double chunks = up(step * tiles.depth / 8, invocations) +
                     up(step * tiles.valueDepth / 8, invocations);
     double registers = countRegisters(schedule, tiles, steps > 1 ? chunks : 0);
@@ -121,8 +125,8 @@ private:
     double edges = rates.attentionEdge * rows / lanes *
                    (tiles.valueDepth + tiles.depth / 2.);
 
-    double perUnit = groups * attention.headsPerGroup *
-                     schedule.getValueParts() * tileCount / target.computeUnits;
+    double perUnit =
+        groups * schedule.getValueParts() * tileCount / target.computeUnits;
     // Causal workgroups differ in length, and so fill each other's gaps.
     bool isUneven =
         attention.op.getCausal() && queries == keys && tileCount > 1;
@@ -135,11 +139,16 @@ private:
              rates.attentionUnitSharedBytes /
                  (tiles.chunks * kChunkBytes + kSharedOverhead),
              std::ceil(perUnit)})));
+    // Keys that only one workgroup reads come from memory, not from the cache.
+    bool isCold = attention.op.getPosition() && tileCount == 1;
+    double fetching =
+        isCold ? rates.attentionColdCycles + rates.attentionColdChunk * chunks
+               : 0;
     auto wave = [&](double workgroups) {
       double work =
           share * steps * longerOf({multiplying, issuing, sharing}) + edges;
       double chain = share * steps *
-                         (rates.attentionLatency +
+                         (rates.attentionLatency + fetching +
                           rates.attentionAlone * (multiplying + issuing)) +
                      edges;
       // The busiest scheduler counts most, but the others share its memory.

@@ -39,9 +39,16 @@ CostModel::CostModel(KernelOp kernel, const Product &product,
   }
 
   Dims dims(kernel);
+  SmallVector<Value> moved(kernel.getInputs());
+  // Of a cache that is written in place, only the new part moves.
+  for (auto [number, result] : llvm::enumerate(kernel.getYielded())) {
+    auto scatter = result.getDefiningOp<ScatterOp>();
+    if (OpOperand *cache = kernel.getOverwritten(number); cache && scatter)
+      llvm::erase(moved, cache->get());
+    moved.push_back(scatter ? scatter.getUpdates() : kernel.getResult(number));
+  }
   double activations = 0;
-  for (Value tensor :
-       llvm::concat<Value>(kernel.getInputs(), kernel.getResults())) {
+  for (Value tensor : moved) {
     if (isAtRest(tensor))
       continue;
     activations += dims.getMaxBytes(tensor.getType());
@@ -71,7 +78,7 @@ double CostModel::countRegisters(const Tiling &tiling,
       tiling.tile.m * tiling.tile.n * tiling.workers.k / group.invocations;
   double passes = group.lhsPasses + group.rhsPasses;
   if (!tiling.usesMatrices())
-    return 40 + 1.3 * sums + 5 * passes;
+    return 40 + (tiling.inHalves ? 2 : 1.3) * sums + 5 * passes;
   MNK fragment = tiling.fragment;
   double lanes = countPackedLanes(fragment.k, fragment.n, target),
          lineWords = fragment.k * elementBytes / 4 / lanes;
@@ -98,8 +105,11 @@ double CostModel::estimateStep(const Tiling &tiling,
   const TileRates &own = getRates(tiling);
   MNK tile = tiling.tile, share = tiling.getShare();
   // On bytes, a matrix instruction does twice the work, and a scalar one 4x.
-  double perWord = product.getTermsPerWord();
+  double perWord = tiling.getTermsPerWord(product);
   double speedup = tiling.usesMatrices() ? 2 / elementBytes : perWord;
+  // Each run of halves takes four more instructions to join its sum.
+  if (tiling.inHalves)
+    speedup /= 1 + 4. / std::min(share.k / 2, Tiling::kHalvesRun);
   double taps = tiling.countTaps(product);
   double multiplying = 2. * tile.volume() * taps / own.flops / speedup;
 
@@ -132,9 +142,10 @@ double CostModel::estimateStep(const Tiling &tiling,
                            : 0;
   double addressing = group.lhsPasses * lhsLoads * (own.chunk + window) +
                       group.rhsPasses * own.chunk;
+  // Codes come in short lines, each of which a step may use only in part.
   if (product.groupSize != 0)
     addressing += !tiling.usesMatrices()
-                      ? own.decode * share.n * share.k
+                      ? own.decode * tile.n * (tile.k + 64) / group.invocations
                       : share.n * (share.k * (tiling.packed ? rates.packedDecode
                                                             : own.decode) +
                                    rates.scaleLoad * up(share.k, 8));
@@ -192,7 +203,7 @@ double CostModel::estimate(const Tiling &tiling) const {
                             kHaloRegisterMargin * tiling.halo;
   double unrolled =
       tiling.getShare().volume() *
-      (tiling.usesMatrices() ? 128 : 8 / product.getTermsPerWord());
+      (tiling.usesMatrices() ? 128 : 8 / tiling.getTermsPerWord(product));
   if (tile.m * tile.n * tiling.workers.k > budget * group.invocations ||
       registers + margin > limit || unrolled > budget * budget ||
       group.lhsPasses + group.rhsPasses > budget / 8)
@@ -245,6 +256,10 @@ double CostModel::estimate(const Tiling &tiling) const {
   if (group.steps > 1 && sizes.k % (tile.k * tiling.splitK) != 0)
     cycles *= 1.1;
 
+  // Halves leave few registers, and a lone workgroup idles at its barriers.
+  if (tiling.inHalves && resident == 1)
+    cycles *= 1.08;
+
   // When many subgroups share one quantized row, they all wait for memory and
   // then all decode, so the two no longer overlap.
   if (product.groupSize != 0 && sizes.m == 1 && tiling.workers.k > 8)
@@ -279,13 +294,19 @@ double CostModel::estimate(GemvScheduleAttr schedule) const {
                     product.rhsBits / 8;
   double bytes =
       depth * columns * product.rhsBits / 8 * std::max(1., 64 / together);
+  double perWeight = schedule.getInIntegers()
+                         ? rates.gemvDot * rows + 1
+                         : rows + (product.groupSize ? 4 : 1);
+  double perInput =
+      lhsLoads + (schedule.getInIntegers() ? rates.gemvFixing : 0);
   double arithmetic =
-      depth *
-          (columns * (rows + (product.groupSize ? 4 : 1)) + rows * lhsLoads) /
-          rates.gemvArithmetic / product.getTermsPerWord() +
+      depth * (columns * perWeight + rows * perInput) / rates.gemvArithmetic /
+          product.getTermsPerWord() +
       invocations * rows * columns * std::log2(team) / rates.gemvExchanges;
-  double waiting = up(invocations, rates.unitInvocations / 2) * (trips + 1) *
-                   rates.gemvLatency;
+  // Columns of codes take so many registers that their loads overlap little.
+  double waits = product.groupSize ? 1 + rates.gemvCodeWaits * columns : 1;
+  double waiting = up(invocations, rates.unitInvocations / 2) *
+                   (trips * waits + 1) * rates.gemvLatency;
   double memory =
       coldWeights ? bytes / up(sizes.m, rows) / rates.memoryBytesPerCycle : 0;
   double bias = sizes.m > rows ? rates.gemvManyRowsBias : rates.gemvBias;

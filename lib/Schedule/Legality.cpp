@@ -44,6 +44,9 @@ const char *findFault(const Tiling &tiling, const Product &product,
     return "tiles do not hold f64";
   if (product.sizes.volume() == 0 || product.batches == 0)
     return "the product is empty";
+  if (tiling.inHalves &&
+      !(product.element.isF16() && target.has(Feature::Float16)))
+    return "in_halves needs f16 operands, and a target with float16";
   if (tiling.tile.k % tiling.getStagedPerChunk(product) != 0)
     return "a step along K is not a whole chunk of bytes";
   if (tiling.getInvocations(target) > target.maxInvocations)
@@ -93,6 +96,12 @@ const char *findFault(GemvScheduleAttr schedule, const Product &product,
     return kRaggedVector;
   if (schedule.getAlongN() && product.getTermsPerWord() > 1)
     return "bytes are read along K";
+  if (schedule.getInIntegers() &&
+      (schedule.getAlongN() || !isNarrowFloat(product.element) ||
+       !product.hasEvenLevels || schedule.getVector() % 8 != 0 ||
+       product.groupSize % 8 != 0))
+    return "in_integers needs 16-bit floats, and codes without a table whose "
+           "groups and vectors are multiples of 8";
   int64_t sums =
       schedule.getInvocations() * schedule.getRows() * schedule.getColumns();
   if (sums * (product.element.isF64() ? 8 : 4) > target.sharedMemoryBytes)

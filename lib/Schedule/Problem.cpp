@@ -210,6 +210,7 @@ Product::Product(KernelOp kernel)
   if (codes)
     std::tie(rhsBits, groupSize, canPackCodes) =
         std::tie(codes->bits, codes->groupSize, codes->canBePacked);
+  hasEvenLevels = codes && !codes->hasTable;
   rhsAlongK = codes || isBestAlongK(kernel, rhs, op.getRhsKAxis());
   taps = findTaps(*this, dims);
 }
@@ -251,11 +252,10 @@ Tiling Tiling::get(MatrixScheduleAttr schedule) {
 }
 
 Tiling Tiling::get(RegisterTileScheduleAttr schedule) {
-  return {{},
-          schedule.getTile(),
-          schedule.getInvocations(),
-          false,
-          schedule.getSplitK()};
+  return {.tile = schedule.getTile(),
+          .workers = schedule.getInvocations(),
+          .splitK = schedule.getSplitK(),
+          .inHalves = schedule.getInHalves()};
 }
 
 std::optional<Tiling> Tiling::get(KernelOp kernel) {
@@ -272,7 +272,8 @@ Attribute Tiling::getAttr(MLIRContext *context) const {
   if (usesMatrices())
     return MatrixScheduleAttr::get(context, fragment, tile, workers, packed,
                                    splitK, inRegisters, halo);
-  return RegisterTileScheduleAttr::get(context, tile, workers, splitK);
+  return RegisterTileScheduleAttr::get(context, tile, workers, splitK,
+                                       inHalves);
 }
 
 int64_t Tiling::getInvocations(const Target &target) const {
@@ -284,7 +285,7 @@ int64_t Tiling::getStagedPerChunk(const Product &product) const {
   // leaves the rest of each chunk unused.
   return usesMatrices()
              ? std::min(getElementsPerChunk(product.element), fragment.k)
-             : 4 * product.getTermsPerWord();
+             : 4 * getTermsPerWord(product);
 }
 
 TileLayout Tiling::getLayout(const Product &product, int64_t rows,
@@ -293,7 +294,7 @@ TileLayout Tiling::getLayout(const Product &product, int64_t rows,
   // rows side by side.
   if (usesMatrices())
     return {rows, maxRows, tile.k, getStagedPerChunk(product), alongK};
-  return {rows, maxRows, tile.k / product.getTermsPerWord(), 4, false};
+  return {rows, maxRows, tile.k / getTermsPerWord(product), 4, false};
 }
 
 TileLayout Tiling::getLhsLayout(const Product &product) const {

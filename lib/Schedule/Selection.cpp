@@ -46,7 +46,9 @@ public:
         offerSmallBatch(product);
       if (product.sizes.volume() > 0 && product.batches > 0) {
         offerGemv(product);
-        offerRegisterTiles(product);
+        offerRegisterTiles(product, /*inHalves=*/false);
+        if (mayUseHalves(product))
+          offerRegisterTiles(product, /*inHalves=*/true);
         offerMatrices(product);
       }
     } else if (isa_and_present<AttentionOp>(anchor)) {
@@ -158,14 +160,21 @@ private:
                             : target.maxAccumulators / 32;
     int64_t narrowest =
         std::max<int64_t>(alongN ? widest / 2 : 1, product.groupedColumns);
-    for (int64_t size : {invocations / 2, invocations})
-      for (int64_t columns = narrowest; columns <= std::max(widest, narrowest);
-           columns *= 2)
-        for (int64_t team = 1; team <= size; team *= 2)
-          if (auto schedule = GemvScheduleAttr::get(context, size, team, rows,
-                                                    columns, vector, alongN);
-              !isRefused(kGemv, findFault(schedule, product, target)))
-            offer(kGemv, costs->estimate(schedule), schedule);
+    auto offerTeams = [&](int64_t mostColumns, bool inIntegers) {
+      for (int64_t size : {invocations / 2, invocations})
+        for (int64_t columns = narrowest;
+             columns <= std::max(mostColumns, narrowest); columns *= 2)
+          for (int64_t team = 1; team <= size; team *= 2)
+            if (auto schedule =
+                    GemvScheduleAttr::get(context, size, team, rows, columns,
+                                          vector, alongN, inIntegers);
+                !isRefused(kGemv, findFault(schedule, product, target)))
+              offer(kGemv, costs->estimate(schedule), schedule);
+    };
+    offerTeams(widest, /*inIntegers=*/false);
+    // Codes that stay in their words leave room for more columns.
+    if (target.has(Feature::IntegerDotProduct))
+      offerTeams(rows <= 2 ? 2 * widest : widest, /*inIntegers=*/true);
   }
 
   void offerSplits(StringRef kind, Tiling tiling, const Product &product) {
@@ -181,18 +190,30 @@ private:
     }
   }
 
-  void offerRegisterTiles(const Product &product) {
+  /// Short sums in f16 err about as much as rounding the results to f16 does.
+  bool mayUseHalves(const Product &product) {
+    return costs->rates.halvesPerInstruction >= 2 &&
+           getFragments(product.element, target).empty() &&
+           llvm::all_of(kernel.getResults(), [](Value result) {
+             return getElementTypeOrSelf(result).isF16();
+           });
+  }
+
+  void offerRegisterTiles(const Product &product, bool inHalves) {
     for (MNK workers :
          {MNK{16, 16}, MNK{8, 16}, MNK{16, 8}, MNK{8, 8}, MNK{4, 8}})
       for (MNK share : {MNK{8, 16}, MNK{16, 8}, MNK{8, 12}, MNK{8, 8},
                         MNK{4, 8}, MNK{8, 4}, MNK{4, 4}})
-        for (int64_t depth : {4, 8, 16, 32})
-          offerSplits(
-              kRegisterTile,
-              {{},
-               workers * share * MNK{1, 1, depth * product.getTermsPerWord()},
-               workers},
-              product);
+        for (int64_t words : {4, 8, 16, 32}) {
+          Tiling tiling{.tile = workers * share,
+                        .workers = workers,
+                        .inHalves = inHalves};
+          tiling.tile.k = words * tiling.getTermsPerWord(product);
+          // Less than a run gains nothing, and more than two take registers.
+          if (!inHalves || words == Tiling::kHalvesRun ||
+              words == 2 * Tiling::kHalvesRun)
+            offerSplits(kRegisterTile, tiling, product);
+        }
   }
 
   void offerMatrices(const Product &product) {

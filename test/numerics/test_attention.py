@@ -144,8 +144,8 @@ def test_scores_in_registers_and_through_memory(tools, device, roles, large):
     assert set(run.schedules) == {"matrix_attention"}
     assert not run.report["passed_over"]
     checks = tools.describe(module)["programs"][0]["checks"]
-    assert bool(checks) == bool(roles)
-    assert all(name.startswith("lane_layout") for name in checks)
+    assert checks
+    assert all(name.startswith("lane_layout" if roles else "matrix_product") for name in checks)
 
 
 @pytest.mark.matrix

@@ -6,23 +6,9 @@ from pumice._ir import layers
 from pumice._ir.text import F16, F32
 from support import reference, spirv
 from support.model import Model, annotate
-from support.products import add_conv, add_dense, add_matmul, add_quantized, window
+from support.products import add_conv, add_dense, add_matmul, add_quantized, check_on, window
 
 staged_and_packed = pytest.mark.parametrize("packed", [False, True], ids=["staged", "packed"])
-
-
-def check_on(model, tools, target, schedule, split_k=1):
-    """Gives every case `#pumice.{schedule}`, and asserts that it ran on that."""
-    schedule = f"#pumice.{schedule}"
-    given = f"{schedule[:-1]}, split_k = {split_k}>" if split_k > 1 else schedule
-    for case in model.cases.values():
-        annotate(case.value, f"pumice.schedule = {given}")
-    run = model.check(tools, target)
-    for name in model.cases:
-        ran = [dispatch["schedule"] for dispatch in run.dispatches if name in dispatch["nodes"]]
-        assert schedule in ran, name
-        # The kernel that adds the partial sums follows the product.
-        assert split_k == 1 or ran[-1] != schedule, name
 
 
 def matrix_schedule(device, subgroups, packed):
@@ -101,5 +87,5 @@ def test_sums_are_f16_only_on_request(tools, device, schedule, accumulator):
     model.check(tools, device, schedule=schedule)
     binaries = [spirv.Binary(path.read_bytes()) for path in tools.folder.rglob("*.spv")]
     found = {matrix[0] for b in binaries for matrix in b.matrices if matrix[-1] == spirv.SUMS}
-    # The check of fragment order sums in f32 regardless.
-    assert found == {accumulator, "f32" if schedule == "packed_matrix" else accumulator}
+    # The check at load sums in f32 regardless.
+    assert found == {accumulator, "f32"}

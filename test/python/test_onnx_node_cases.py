@@ -12,7 +12,7 @@ PASSING = sorted(read_passing())
 
 def test_the_list_holds_every_case_that_has_passed():
     assert set(PASSING) <= load_cases().keys()
-    assert len(PASSING) >= 1837
+    assert len(PASSING) >= 1852
 
 
 @pytest.mark.parametrize("name", random.Random(0).sample(PASSING, 40))

@@ -9,6 +9,7 @@ from pumice._ir import layers
 from pumice._ir.text import BF16, F16, F32
 from support import reference
 from support.compare import TOLERANCES
+from support.model import annotate
 
 SCALAR_SCHEDULES = ["small_batch", "gemv", "register_tile"]
 MATRIX_SCHEDULES = ["staged_matrix", "packed_matrix"]
@@ -25,6 +26,20 @@ def operand_types(target, schedule):
     if schedule not in MATRIX_SCHEDULES:
         return [F32, F16, BF16]
     return [F16, BF16] if target.has_matrices("bf16") else [F16]
+
+
+def check_on(model, tools, target, schedule, split_k=1):
+    """Gives every case `#pumice.{schedule}`, and asserts that it ran on that."""
+    schedule = f"#pumice.{schedule}"
+    given = f"{schedule[:-1]}, split_k = {split_k}>" if split_k > 1 else schedule
+    for case in model.cases.values():
+        annotate(case.value, f"pumice.schedule = {given}")
+    run = model.check(tools, target)
+    for name in model.cases:
+        ran = [dispatch["schedule"] for dispatch in run.dispatches if name in dispatch["nodes"]]
+        assert schedule in ran, name
+        # The kernel that adds the partial sums follows the product.
+        assert split_k == 1 or ran[-1] != schedule, name
 
 
 def window(shape, strides=None, dilations=None, low=None, high=None):

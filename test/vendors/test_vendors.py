@@ -96,3 +96,14 @@ def test_a_device_takes_its_own_program_and_spills_nothing(compile_for, device, 
     assert built.spills == {}
     has_matrices = any("#pumice.matrix" in kernel for *_, kernel in built.kernels)
     assert has_matrices == bool(describe(device)["matrices"])
+
+
+@pytest.mark.long
+def test_a_desktop_module_is_little_larger_than_its_weights(tmp_path):
+    import timm
+    import torch
+
+    model = timm.create_model("resnet50").eval()
+    module = pumice.compile(model, torch.zeros(1, 3, 224, 224), precision="f16", target="desktop")
+    module.save(file := tmp_path / "resnet50.pumice")
+    assert file.stat().st_size <= 1.2 * 2 * sum(x.numel() for x in model.parameters())

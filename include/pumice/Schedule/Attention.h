@@ -11,6 +11,9 @@ namespace mlir::pumice {
 struct Attention {
   explicit Attention(KernelOp kernel);
 
+  /// The queries of all heads that share a group's keys.
+  AffineExpr countRows() const { return queries * headsPerGroup; }
+
   AttentionOp op;
   Type element;
   AffineExpr batch, heads, groups, queries, keys;
@@ -28,7 +31,7 @@ struct AttentionTiles {
   AttentionTiles(const Attention &attention,
                  MatrixAttentionScheduleAttr schedule, const Target &target);
 
-  /// The workgroup's queries; the depth of the keys; and the depth of its part
+  /// The workgroup's rows; the depth of the keys; and the depth of its part
   /// of the values. All are padded to whole fragments.
   int64_t rows, depth, valueDepth;
   TileLayout keys, values;

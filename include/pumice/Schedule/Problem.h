@@ -75,6 +75,8 @@ struct Product {
   int64_t groupSize = 0;
   /// Whether fragment order can hold its codes.
   bool canPackCodes = false;
+  /// Whether its codes are the levels themselves, and not entries of a table.
+  bool hasEvenLevels = false;
   /// How many different right matrices a run reads, at most.
   int64_t matrices;
 
@@ -114,14 +116,17 @@ struct TileLayout {
 
 /// The fields of a matrix or register-tile schedule, cheap to enumerate.
 struct Tiling {
+  /// How many terms `inHalves` adds in f16. The error grows with its root.
+  static constexpr int64_t kHalvesRun = 8;
+
   /// 1x1x1 for a register tile.
-  MNK fragment;
+  MNK fragment = {};
   MNK tile;
   /// Subgroups, or a register tile's invocations.
   MNK workers;
   bool packed = false;
   int64_t splitK = 1;
-  bool inRegisters = false, halo = false;
+  bool inRegisters = false, halo = false, inHalves = false;
 
   static Tiling get(MatrixScheduleAttr schedule);
   static Tiling get(RegisterTileScheduleAttr schedule);
@@ -129,6 +134,10 @@ struct Tiling {
   Attribute getAttr(MLIRContext *context) const;
 
   bool usesMatrices() const { return fragment.m > 1; }
+  /// How many terms one multiply-add of a register tile takes.
+  int64_t getTermsPerWord(const Product &product) const {
+    return inHalves ? 2 : product.getTermsPerWord();
+  }
   /// How many elements a chunk of workgroup memory holds.
   int64_t getStagedPerChunk(const Product &product) const;
   /// What one worker multiplies in a step, in fragments.

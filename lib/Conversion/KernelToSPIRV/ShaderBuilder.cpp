@@ -201,7 +201,7 @@ void ShaderBuilder::translateOp(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case<scf::ForOp, scf::IfOp, TrackMinOp, StoreOp, WriteOp, BarrierOp,
             MatrixStoreOp>([&](auto known) { translate(known); })
-      .Case<LoadOp, AllocOp, ReadOp, IdOp, ShuffleXorOp, DotAddOp,
+      .Case<LoadOp, AllocOp, ReadOp, IdOp, ShuffleXorOp, DotAddOp, HalvesAddOp,
             kernel::ToWordsOp, kernel::FromWordsOp, MatrixSplatOp, MatrixLoadOp,
             MatrixFromWordsOp, MatrixToWordsOp, MatrixCombineOp, MultiplyAddOp,
             TrackedMinOp>([&](auto known) {

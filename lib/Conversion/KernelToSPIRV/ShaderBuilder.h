@@ -84,6 +84,7 @@ private:
   Value joinWords(Value low, Value high, Type element);
   Value hide(Value word);
   Value translate(kernel::DotAddOp op);
+  Value translate(kernel::HalvesAddOp op);
   Value translate(kernel::ToWordsOp op);
   SmallVector<Value> translate(kernel::FromWordsOp op);
 

@@ -157,6 +157,16 @@ Value ShaderBuilder::translate(kernel::DotAddOp op) {
   return sum;
 }
 
+Value ShaderBuilder::translate(kernel::HalvesAddOp op) {
+  capabilities.insert(spirv::Capability::Float16);
+  Type pair = VectorType::get(2, b.getF16Type());
+  auto halves = llvm::map_to_vector(op.getOperands(), [&](Value word) -> Value {
+    return spirv::BitcastOp::create(b, pair, get(word));
+  });
+  return spirv::BitcastOp::create(b, b.getI32Type(),
+                                  spirv::GLFmaOp::create(b, pair, halves));
+}
+
 Value ShaderBuilder::translate(kernel::ToWordsOp op) {
   Type element = op.getElement();
   auto scalars = llvm::map_to_vector(op.getValues(),

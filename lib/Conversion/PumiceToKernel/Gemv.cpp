@@ -9,11 +9,17 @@
 //       sums[row][column] += dot(a, b[column])
 //   sums = sum over the team
 //   if member == 0: epilogue(sums)
+//
+// With `in_integers`, `a` is rounded to 16-bit integers, whose high and low
+// bytes each meet the codes of `b` in dot products.
 
+#include "FixedPoint.h"
 #include "ProductTile.h"
 #include "Team.h"
 
 #include "pumice/CodeGen/Decoding.h"
+
+#include <numeric>
 
 namespace mlir::pumice {
 
@@ -36,6 +42,8 @@ public:
     int64_t stride = schedule.getKInvocations() * vector;
     auto step = [&](const Index &trip, ValueRange carried) {
       Index start = trip * stride + team.member * vector;
+      if (schedule.getInIntegers())
+        return multiplyIntegers(start, carried);
       return tile.product.groupSize != 0 && !schedule.getAlongN()
                  ? multiplyCodes(start, carried)
                  : multiply(start, carried);
@@ -93,43 +101,84 @@ private:
     return sums;
   }
 
-  /// Likewise for encoded weights, whose scale and offset are applied once to
-  /// each group's sum.
-  KernelBuilder::Values multiplyCodes(const Index &start, ValueRange carried) {
+  /// What `read` makes of each column's encoded weights.
+  template <typename Codes>
+  SmallVector<Codes, 4> readColumns(const Index &start,
+                                    Codes (*read)(ElementEmitter &,
+                                                  EncodedOpInterface,
+                                                  ArrayRef<Index>)) {
     auto encoded = MatmulOp(tile.product.op)
                        .getMatrices()
                        .getDefiningOp<EncodedOpInterface>();
     // Past the end of K the left operand is zero, so any weights will do.
     Index k = tiler.span(clamp(start, tile.k, vector), vector),
           first = tile.firstColumn + team.number * columns;
-    auto rhs = llvm::map_to_vector<4>(llvm::seq(columns), [&](int64_t j) {
-      return readTerms(tiler.emitter, encoded,
-                       tile.locateRhs(clamp(first + j, tile.n), k));
+    return llvm::map_to_vector<4>(llvm::seq(columns), [&](int64_t j) {
+      return read(tiler.emitter, encoded,
+                  tile.locateRhs(clamp(first + j, tile.n), k));
     });
-    KernelBuilder::Values sums = carried;
-    for (int64_t row = 0; row < rows; ++row) {
-      Vector lhs = readLhs(row, start);
-      for (auto [j, terms] : llvm::enumerate(rhs)) {
-        Value &sum = sums[row * columns + j];
-        for (int64_t i = 0; i < vector;)
-          sum = addGroup(lhs, terms, i, {b, sum})[0];
-      }
-    }
+  }
+
+  /// Component `i` of each column's `field`. Arithmetic on such vectors takes
+  /// the columns in turn, so a driver loads them all before it waits for any.
+  template <typename Codes>
+  Vector across(const SmallVector<Codes, 4> &rhs, Vector Codes::*field,
+                int64_t i) const {
+    return {b, llvm::map_to_vector(
+                   rhs, [&](const Codes &codes) { return (codes.*field)[i]; })};
+  }
+
+  /// Calls `add` with each row's left operand and its sums.
+  KernelBuilder::Values
+  forEachRow(const Index &start, ValueRange carried,
+             function_ref<Vector(const Vector &, Vector)> add) {
+    KernelBuilder::Values sums;
+    for (int64_t row = 0; row < rows; ++row)
+      sums.append(
+          add(readLhs(row, start), {b, carried.slice(row * columns, columns)})
+              .expand(columns));
     return sums;
   }
 
-  /// Adds the products of the group that starts at component `i`, and moves `i`
-  /// past it.
-  Vector addGroup(const Vector &lhs, const WeightTerms &rhs, int64_t &i,
-                  const Vector &sum) const {
-    int64_t first = i;
-    Vector dot = lhs.at(i) * rhs.level.at(i), total = lhs.at(i);
-    while (++i < vector && rhs.scale[i] == rhs.scale[first]) {
-      dot = multiplyAdd(lhs.at(i), rhs.level.at(i), dot);
-      total = total + lhs.at(i);
-    }
-    dot = dot * rhs.scale.at(first);
-    return sum + (rhs.offset ? dot - total * rhs.offset->at(first) : dot);
+  KernelBuilder::Values multiplyIntegers(const Index &start,
+                                         ValueRange carried) {
+    auto rhs = readColumns(start, readCodeWords);
+    int64_t size = std::gcd(vector, tile.product.groupSize);
+    return forEachRow(start, carried, [&](const Vector &lhs, Vector sums) {
+      for (int64_t i = 0; i < vector; i += size) {
+        FixedPoint group(b, lhs.slice(i, size).expand(size),
+                         rhs.front().alternates);
+        sums = sums - group.total * across(rhs, &CodeWords::offset, i);
+        Vector dots = group.dot([&](int64_t word) {
+          return across(rhs, &CodeWords::words, i / 4 + word);
+        });
+        sums = multiplyAdd(dots, across(rhs, &CodeWords::scale, i), sums);
+      }
+      return sums;
+    });
+  }
+
+  /// In floats. A scale and an offset are applied once to each group's sum.
+  KernelBuilder::Values multiplyCodes(const Index &start, ValueRange carried) {
+    auto rhs = readColumns(start, readTerms);
+    const WeightTerms &any = rhs.front();
+    return forEachRow(start, carried, [&](const Vector &lhs, Vector sums) {
+      for (int64_t i = 0; i < vector;) {
+        int64_t first = i;
+        Vector dots = lhs.at(i) * across(rhs, &WeightTerms::level, i),
+               total = lhs.at(i);
+        while (++i < vector && any.scale[i] == any.scale[first]) {
+          dots =
+              multiplyAdd(lhs.at(i), across(rhs, &WeightTerms::level, i), dots);
+          total = total + lhs.at(i);
+        }
+        dots = dots * across(rhs, &WeightTerms::scale, first);
+        if (any.offset.size() != 0)
+          dots = dots - total * across(rhs, &WeightTerms::offset, first);
+        sums = sums + dots;
+      }
+      return sums;
+    });
   }
 
   Vector readLhs(int64_t row, const Index &start) {

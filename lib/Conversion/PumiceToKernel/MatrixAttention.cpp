@@ -1,5 +1,6 @@
-// Attention on cooperative matrices. Each subgroup keeps some rows of queries,
-// and their sums, in registers, while the workgroup steps through the keys:
+// Attention on cooperative matrices. A row is one query of one head, and the
+// heads of a group take turns. Each subgroup keeps some rows, and their sums,
+// in registers, while the workgroup steps through the group's keys:
 //
 //   queries = load(the subgroup's rows);  sums = 0;  peak = -max;  total = 0
 //   for each step of keys:
@@ -79,7 +80,7 @@ public:
 
   /// What one workgroup computes.
   struct Place {
-    Index batch, head, firstQuery, firstColumn;
+    Index batch, group, firstRow, firstColumn;
   };
 
   MatrixAttentionEmitter(Tiler &tiler, const Attention &attention,
@@ -87,16 +88,16 @@ public:
       : tiler(tiler), b(tiler.b), attention(attention), op(attention.op),
         tiles(attention, schedule, tiler.target),
         fragment(schedule.getFragment()), step(schedule.getKeys()),
-        place(std::move(own)), queries(tiler.size(attention.queries)),
+        place(std::move(own)), rowCount(tiler.size(attention.countRows())),
         subgroup(tiler.getSubgroup()),
         invocation(subgroup * tiler.subgroupSize + tiler.getLane()),
         shared(tiler.allocateChunks(tiles.chunks)),
         view(tiler, fragment, attention.element, shared,
              tiles.stages * tiles.stageChunks + subgroup * tiles.slabChunks,
              tiles.slabColumns),
-        keys(tiler, attention, place.batch,
-             place.head / attention.headsPerGroup, place.firstQuery,
-             minimum(place.firstQuery + tiles.rows, queries) - 1),
+        keys(tiler, attention, place.batch, place.group, getFirstQuery(),
+             (minimum(place.firstRow + tiles.rows, rowCount) - 1) /
+                 attention.headsPerGroup),
         order(view, step,
               op.getMask()
                   ? getVectorWidth(tiler.size(attention.keys).getDivisor(), 8)
@@ -108,35 +109,44 @@ public:
                               tiles.values)),
         bands(schedule.getRows()) {
     for (auto [i, band] : llvm::enumerate(bands))
-      band.firstQuery = place.firstQuery +
-                        (subgroup * bands.size() + i) * fragment.m +
-                        view.corner.row;
+      band.firstRow = place.firstRow +
+                      (subgroup * bands.size() + i) * fragment.m +
+                      view.corner.row;
   }
 
   void emit() {
-    SmallVector<Vector> nextKeys = keyStager.fetch(0),
-                        nextValues = valueStager.fetch(0);
+    SmallVector<Vector> nextKeys, nextValues;
+    auto fetch = [&](const Index &number) {
+      nextKeys = keyStager.fetch(number * step);
+      nextValues = valueStager.fetch(number * step);
+    };
     auto stage = [&](const Index &number) {
       keyStager.stage(nextKeys, getStage(number));
       valueStager.stage(nextValues, getStage(number) + tiles.keys.chunks);
     };
+    if (!isGathered())
+      fetch(0);
     for (Band &band : bands) {
       band.queries = loadQueries(band);
       band.sums.assign(tiles.valueDepth / fragment.n, getZeros());
       band.softmaxes.assign(view.layout.getRows().size(),
                             OnlineSoftmax::start(b));
     }
-    stage(0);
+    if (isGathered())
+      b.when(Below{0, keys.visible}, [&] {
+        fetch(0);
+        stage(0);
+      });
+    else
+      stage(0);
 
     Index steps = ceilDiv(keys.visible, step);
     restore(b.loop(steps, save(), [&](const Index &number, ValueRange carried) {
       restore(carried);
       prefetchMask(number * step);
-      if (steps != 1) {
-        // The last step fetches itself again, which is cheaper than a branch.
-        nextKeys = keyStager.fetch(clamp(number + 1, steps) * step);
-        nextValues = valueStager.fetch(clamp(number + 1, steps) * step);
-      }
+      // The last step fetches itself again, which is cheaper than a branch.
+      if (steps != 1)
+        fetch(clamp(number + 1, steps));
       b.barrier();
       multiplyKeys(getStage(number));
       for (Band &band : bands)
@@ -155,14 +165,24 @@ public:
 private:
   /// One fragment's rows of queries.
   struct Band {
-    /// The first query that this lane holds elements of.
-    Index firstQuery;
+    /// The first row that this lane holds elements of.
+    Index firstRow;
     /// Matrices side by side. `scores` are those of the current step, and turn
     /// into its weights.
     Values queries, scores, sums;
     /// One for each row that this lane holds, over the keys that it holds.
     SmallVector<OnlineSoftmax> softmaxes;
   };
+
+  Index getFirstQuery() const {
+    return place.firstRow / attention.headsPerGroup;
+  }
+  /// The head and the query that lie `offset` rows into a band.
+  std::pair<Index, Index> locate(const Band &band, int64_t offset) const {
+    Index row = clamp(band.firstRow + offset, rowCount);
+    int64_t heads = attention.headsPerGroup;
+    return {place.group * heads + row % heads, row / heads};
+  }
 
   /// Where a step's keys lie in workgroup memory.
   Index getStage(const Index &number) const {
@@ -201,6 +221,12 @@ private:
                                          APFloat(0.));
   }
 
+  /// In a paged cache a load waits for its page's number. With each such pair
+  /// in a branch of its own, they would all wait for each other.
+  bool isGathered() const {
+    return !tiler.kernel.getBody()->getOps<GatherOp>().empty();
+  }
+
   /// Keys take the role of K, so that the stager zeroes those past the end.
   Stager stageKeys(Value operand, const Index &firstColumn, int64_t depth,
                    int64_t columns, TileLayout tile) {
@@ -210,7 +236,8 @@ private:
     return {tiler,
             {read, attention.element, firstColumn, depth, keys.visible,
              /*alongK=*/false,
-             [this](const Index &key) { return order.getColumn(key); }},
+             [this](const Index &key) { return order.getColumn(key); },
+             /*repeatsLast=*/isGathered()},
             columns,
             step,
             attention.element,
@@ -229,9 +256,8 @@ private:
       Values scalars;
       for (size_t i = 0; i < columns.size(); i += width) {
         Index column = view.corner.column + columns[i];
-        Indices index = {place.batch, place.head,
-                         clamp(band.firstQuery + row, queries),
-                         tiler.span(column, width)};
+        auto [head, query] = locate(band, row);
+        Indices index = {place.batch, head, query, tiler.span(column, width)};
         scalars.append(b.guardWithZero(Below{column, attention.depth}, index,
                                        attention.element,
                                        [&](ArrayRef<Index> at) {
@@ -270,9 +296,9 @@ private:
   SmallVector<AttentionKeys::Pairing, 2> getPairings(const Band &band,
                                                      const Index &firstKey) {
     return llvm::map_to_vector<2>(view.layout.getRows(), [&](int64_t row) {
-      return AttentionKeys::Pairing{place.head,
-                                    clamp(band.firstQuery + row, queries),
-                                    firstKey + order.first, order.offsets};
+      auto [head, query] = locate(band, row);
+      return AttentionKeys::Pairing{head, query, firstKey + order.first,
+                                    order.offsets};
     });
   }
 
@@ -292,7 +318,7 @@ private:
       for (auto [row, pairing] : llvm::zip(rows, pairings))
         row = keys.scaleAndMask(row, pairing);
     // Only steps on the diagonal, and the last, have keys to hide.
-    return b.choose(keys.areAllSeen(place.firstQuery, firstKey, step), rows,
+    return b.choose(keys.areAllSeen(getFirstQuery(), firstKey, step), rows,
                     [&] {
                       Rows hidden;
                       for (auto [row, pairing] : llvm::zip(rows, pairings))
@@ -347,14 +373,14 @@ private:
              view.layout.getRows(), view.read(band.sums), band.softmaxes)) {
       Vector results =
           sums * emitReciprocalOrZero(view.reduce(softmax.total, operator+));
-      Index query = band.firstQuery + offset;
+      auto [head, query] = locate(band, offset);
       for (size_t i = 0; i < columns.size(); i += width) {
         Index column = place.firstColumn + view.corner.column + columns[i];
         stores.add(op,
-                   {place.batch, place.head, clamp(query, queries),
+                   {place.batch, head, query,
                     tiler.span(clamp(column, depth, width), width)},
                    results.slice(i, width),
-                   {{query, queries}, {column, depth}});
+                   {{band.firstRow + offset, rowCount}, {column, depth}});
       }
     }
     stores.flush();
@@ -369,7 +395,7 @@ private:
   /// Keys in a step.
   int64_t step;
   Place place;
-  Index queries, subgroup, invocation;
+  Index rowCount, subgroup, invocation;
   Value shared;
   FragmentRows view;
   AttentionKeys keys;
@@ -384,11 +410,11 @@ void emitMatrixAttention(Tiler &tiler, MatrixAttentionScheduleAttr schedule) {
   KernelBuilder &b = tiler.b;
   Attention attention(tiler.kernel);
   AttentionTiles tiles(attention, schedule, tiler.target);
-  AffineExpr count = attention.queries.ceilDiv(tiles.rows);
+  AffineExpr count = attention.countRows().ceilDiv(tiles.rows);
   // Later causal queries see more keys, and the longest work should go first.
   bool causal = attention.op.getCausal();
   size_t tileAxis = causal ? 0 : 2;
-  Shape order = {attention.batch, attention.heads,
+  Shape order = {attention.batch, attention.groups,
                  b.getAffineConstantExpr(schedule.getValueParts())};
   order.insert(order.begin() + tileAxis, count);
   tiler.launch(getProduct(order, b.getContext()),

@@ -28,9 +28,10 @@ static Operand getLhs(ProductTile &tile) {
           tile.product.lhsAlongK};
 }
 
-static Operand getRhs(ProductTile &tile) {
-  return {[&tile](const Index &column, const Index &k) {
-            return tile.readRhs(column, k);
+static Operand getRhs(ProductTile &tile, double scale) {
+  return {[&tile, scale](const Index &column, const Index &k) {
+            Vector elements = tile.readRhs(column, k);
+            return scale == 1 ? elements : elements * scale;
           },
           tile.product.element,
           tile.firstColumn,
@@ -43,18 +44,20 @@ Stager::Stager(Tiler &tiler, Operand source, int64_t rows, int64_t depth,
                Type stored, TileLayout layout, Value shared, Index invocation)
     : tiler(tiler), b(tiler.b), operand(std::move(source)), stored(stored),
       layout(layout), shared(shared), invocation(std::move(invocation)),
-      perChunk(layout.alongK ? layout.perChunk : getElementsPerChunk(stored)),
+      perChunk(operand.alongK == layout.alongK ? layout.perChunk
+                                               : getElementsPerChunk(stored)),
+      runs(operand.alongK ? 1 : getElementsPerChunk(stored) / perChunk),
       lineChunks((operand.alongK ? depth : rows) / perChunk),
       totalChunks(lineChunks *
                   (operand.alongK ? std::min(rows, operand.rows.getBounds().max)
-                                  : depth)) {}
+                                  : depth / runs)) {}
 
 Stager::Place Stager::locate(int64_t pass) const {
   Index chunk = pass * tiler.invocations + invocation;
   Index own = clamp(chunk, totalChunks);
   Index line = own / lineChunks, offset = own % lineChunks * perChunk;
   return {operand.alongK ? line : offset,
-          operand.alongK ? offset : line,
+          operand.alongK ? offset : line * runs,
           {chunk, totalChunks}};
 }
 
@@ -65,19 +68,28 @@ SmallVector<Vector> Stager::fetch(const Index &firstK) {
   SmallVector<Vector> chunks;
   for (int64_t pass = 0; pass * tiler.invocations < totalChunks; ++pass) {
     Place place = locate(pass);
-    KernelBuilder::Values scalars;
-    for (int64_t part = 0; part < perChunk; part += width) {
-      Index row = operand.firstRow + place.row, k = firstK + place.k;
+    KernelBuilder::Values scalars(runs * perChunk);
+    for (int64_t done = 0; done < runs * perChunk; done += width) {
+      int64_t run = done / perChunk, part = done % perChunk;
+      Index row = operand.firstRow + place.row, k = firstK + place.k + run;
+      if (operand.repeatsLast)
+        k = clamp(k, operand.k);
       Indices index =
           operand.alongK
               ? Indices{clamp(row, operand.rows), tiler.span(k + part, width)}
               : Indices{
                     tiler.span(clamp(row + part, operand.rows, width), width),
                     k};
-      Vector vector = b.guardWithZero(
-          Below{index[1].atComponent(0), operand.k}, index, operand.element,
-          [&](ArrayRef<Index> at) { return operand.read(at[0], at[1]); });
-      scalars.append(vector.expand(width));
+      auto read = [&](ArrayRef<Index> at) {
+        return operand.read(at[0], at[1]);
+      };
+      Vector vector =
+          operand.repeatsLast
+              ? read(index)
+              : b.guardWithZero(Below{index[1].atComponent(0), operand.k},
+                                index, operand.element, read);
+      for (int64_t i = 0; i < width; ++i)
+        scalars[(part + i) * runs + run] = vector[i];
     }
     chunks.emplace_back(b, scalars);
   }
@@ -92,8 +104,9 @@ void Stager::stage(ArrayRef<Vector> chunks, const Index &base) {
       scalars.resize(getElementsPerChunk(stored), scalars.back());
       Value words = b.toWords(scalars, stored);
       if (operand.alongK == layout.alongK) {
-        auto [line, offset] = operand.alongK ? std::pair(place.row, place.k)
-                                             : std::pair(place.k, place.row);
+        auto [line, offset] = operand.alongK
+                                  ? std::pair(place.row, place.k)
+                                  : std::pair(place.k / runs, place.row);
         if (operand.placeLine)
           line = operand.placeLine(line);
         return b.write(words, shared,
@@ -122,20 +135,21 @@ Value Stager::loadFragment(kernel::MatrixType type, const Index &base,
 
 Vector Stager::readRows(const Index &base, const Index &row, const Index &k) {
   return b.fromWords(b.read(shared, base + k * layout.stride + row / 4),
-                     kernel::getComputeType(stored), 4);
+                     getElementBytes(stored) < 4 ? b.getI32Type() : stored, 4);
 }
 
 StepLoop::StepLoop(ProductTile &tile, const Tiling &tiling,
-                   const Index &invocation, int64_t minChunks)
+                   const Index &invocation, int64_t minChunks, double rhsScale)
     : tile(tile), depth(tiling.tile.k),
       stages(tiling.getStageCount(tile.product, tile.tiler.target)),
       stageChunks(tiling.getStageChunks(tile.product)),
       rhsOffset(tiling.getLhsLayout(tile.product).chunks) {
   Tiler &tiler = tile.tiler;
   shared = tiler.allocateChunks(std::max(stages * stageChunks, minChunks));
-  Type stored = tiling.usesMatrices() || tile.product.getTermsPerWord() > 1
-                    ? tile.product.element
-                    : tile.product.getSumType();
+  Type stored =
+      tiling.usesMatrices() || tiling.getTermsPerWord(tile.product) > 1
+          ? tile.product.element
+          : tile.product.getSumType();
   const std::optional<Taps> &taps = tile.product.taps;
   bool hasHalo = tiling.halo && taps;
   Operand lhs = hasHalo ? getLines(tile, *taps) : getLhs(tile);
@@ -144,8 +158,9 @@ StepLoop::StepLoop(ProductTile &tile, const Tiling &tiling,
       tiler, lhs, tiling.tile.m + (hasHalo ? taps->getHalo() : 0), depth,
       stored, tiling.getLhsLayout(tile.product), shared, invocation);
   if (!tiling.packed)
-    stagers.emplace_back(tiler, getRhs(tile), tiling.tile.n, depth, stored,
-                         tiling.getRhsLayout(tile.product), shared, invocation);
+    stagers.emplace_back(tiler, getRhs(tile, rhsScale), tiling.tile.n, depth,
+                         stored, tiling.getRhsLayout(tile.product), shared,
+                         invocation);
 }
 
 StepLoop::Values StepLoop::run(ValueRange initial, Multiply multiply) {

@@ -13,6 +13,9 @@ struct Operand {
   bool alongK;
   /// Which line of the staged tile takes each of its lines, if not their own.
   std::function<Index(const Index &)> placeLine = {};
+  /// Past the end of K, which must not be empty, it stages the last line again
+  /// in place of zeros. That needs no branch. Only if it is not read along K.
+  bool repeatsLast = false;
 };
 
 /// Carries tiles of an operand into workgroup memory, by way of registers so
@@ -49,7 +52,9 @@ private:
   TileLayout layout;
   Value shared;
   Index invocation;
-  int64_t perChunk;
+  /// A fetched chunk is `perChunk` neighbours along the operand's best axis.
+  /// If that is not K, and words hold several terms, it is as many such runs.
+  int64_t perChunk, runs;
   /// The tile as it is fetched: lines of chunks along the operand's best axis.
   int64_t lineChunks, totalChunks;
 };
@@ -68,9 +73,10 @@ public:
   };
   using Multiply = function_ref<Values(const Step &, ValueRange)>;
 
-  /// Allocates at least `minChunks` of workgroup memory.
+  /// Allocates at least `minChunks` of workgroup memory. The right operand is
+  /// staged times `rhsScale`.
   StepLoop(ProductTile &tile, const Tiling &tiling, const Index &invocation,
-           int64_t minChunks = 0);
+           int64_t minChunks = 0, double rhsScale = 1);
 
   Values run(ValueRange initial, Multiply multiply);
 

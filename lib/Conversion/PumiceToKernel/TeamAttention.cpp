@@ -38,7 +38,7 @@ public:
         schedule(schedule), across(tiler, schedule.getDepthInvocations(), 1),
         turns(tiler, schedule.getKeyTeams(), schedule.getDepthInvocations()),
         part(place[0]), batch(place[1]),
-        rowCount(tiler.size(attention.queries) * attention.headsPerGroup),
+        rowCount(tiler.size(attention.countRows())),
         keys(tiler, attention, batch, place[2],
              place[3] * countWorkgroupRows(schedule) / attention.headsPerGroup,
              (minimum((place[3] + 1) * countWorkgroupRows(schedule), rowCount) -
@@ -242,8 +242,7 @@ void emitTeamAttention(Tiler &tiler, TeamAttentionScheduleAttr schedule) {
   Attention attention(tiler.kernel);
   Shape order = {tiler.b.getAffineConstantExpr(attention.parts),
                  attention.batch, attention.groups,
-                 (attention.queries * attention.headsPerGroup)
-                     .ceilDiv(countWorkgroupRows(schedule))};
+                 attention.countRows().ceilDiv(countWorkgroupRows(schedule))};
   tiler.launch(getProduct(order, schedule.getContext()),
                schedule.getInvocations(), [&](const Index &workgroup) {
                  TeamAttentionEmitter(

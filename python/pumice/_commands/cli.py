@@ -10,10 +10,10 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import _pumice
 from pumice._commands import language
-from pumice._commands.check.checker import CheckOptions, check
 from pumice._commands.doctor.doctor import examine
 from pumice._commands.inspect.inspector import inspect
 from pumice._commands.tune.samples import build_samples
@@ -24,12 +24,13 @@ from pumice._compile.calibration import calibrate, read_samples
 from pumice._compile.compiler import CompileOptions, compile_mlir
 from pumice._errors import ArgumentError, Error
 from pumice._ir.module import Module
-from pumice._onnx.importer import ImportOptions
-from pumice._onnx.inputs import parse_dims, parse_shapes, parse_values
-from pumice._onnx.model import OnnxModel
 from pumice._run.description import read_report
 from pumice._support.files import replacing, scratch_folder
 from pumice._support.progress import step
+
+# The modules that need onnx are imported on use, since that takes a third of a second.
+if TYPE_CHECKING:
+    from pumice._onnx.importer import ImportOptions
 
 type _Command = Callable[[argparse.Namespace], int | None]
 
@@ -74,6 +75,8 @@ def _compile(arguments: argparse.Namespace) -> None:
 
 
 def _check(arguments: argparse.Namespace) -> int:
+    from pumice._commands.check.checker import CheckOptions, check
+
     targets, device = arguments.target or ["auto"], arguments.device
     compiling = CompileOptions(
         targets, arguments.precision, arguments.keep_f32, arguments.tuning, device
@@ -148,6 +151,8 @@ def _as_mlir(arguments: argparse.Namespace) -> Iterator[Path]:
 
 
 def _read_model(arguments: argparse.Namespace) -> Module:
+    from pumice._onnx.model import OnnxModel
+
     path, importing = arguments.model, replace(_importing(arguments), states=arguments.state)
     quantizing = _quantizing(arguments)
     _protect(arguments.output, "the model", [path])
@@ -169,7 +174,10 @@ def _read_model(arguments: argparse.Namespace) -> Module:
     return module
 
 
-def _importing(arguments: argparse.Namespace) -> ImportOptions:
+def _importing(arguments: argparse.Namespace) -> "ImportOptions":
+    from pumice._onnx.importer import ImportOptions
+    from pumice._onnx.inputs import parse_dims, parse_shapes, parse_values
+
     shapes, dims = parse_shapes(arguments.shape), parse_dims(arguments.dim)
     return ImportOptions(shapes, dims, arguments.outputs, parse_values(arguments.value))
 

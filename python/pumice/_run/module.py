@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterable, Mapping
-from os import PathLike
 from typing import Any
 
 import _pumice
@@ -22,7 +21,7 @@ from pumice._run.description import (
 from pumice._run.device import Device, DeviceLike, as_device
 from pumice._run.executable import Executable
 from pumice._run.session import Session, find_entry
-from pumice._support.options import Bounds, StrPath, as_path, spell_dims
+from pumice._support.options import Bounds, StrPath, as_path, as_strings, spell_dims
 
 
 class Module(Session):
@@ -120,8 +119,7 @@ def load(
         raise ArgumentError(f"program: expected an index, not {program!r}")
     file = _pumice.File.view(path) if isinstance(path, bytes) else _pumice.File.open(as_path(path))
     bounds = () if dims is None else _read_bounds(dims)
-    paths = [weight_files] if isinstance(weight_files, str | PathLike) else weight_files
-    files = list(map(as_path, paths))
+    files = list(map(as_path, as_strings("weight_files", weight_files)))
     return Module(Executable(file, as_device(device), program, bounds, files))
 
 

@@ -151,7 +151,7 @@ Result<> EntryRunner::recordCopies(bool uploadsControl) {
       encoder.deviceBarrier();
     if (uploadsControl)
       control.encodeUpload(encoder);
-    for (const auto &[from, to] : traffic.before)
+    for (const auto &[from, to] : traffic.joinUploads())
       encoder.copy(from, to);
     bool uploads = uploadsControl || !traffic.before.empty();
     if (uploads)

@@ -56,6 +56,9 @@ static void describeRegisters(const DeviceInfo &device, Target &target) {
   if ((device.vendor == intel || device.vendor == qualcomm) &&
       device.canPinSubgroups)
     target.subgroupSize = device.minSubgroupSize;
+  // Their compilers give each half of a pair of f16 an instruction of its own.
+  if (device.vendor == intel || device.name.starts_with("Apple"))
+    target.rates["halves_per_instruction"] = 1;
 
   if (device.isSoftware())
     allow(0, 32); // It compiles unrolled code slowly.

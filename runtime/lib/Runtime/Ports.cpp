@@ -78,6 +78,27 @@ Result<> Traffic::addOutput(const Context &context, const Ports &ports,
   return {};
 }
 
+std::vector<Traffic::Copy> Traffic::joinUploads() const {
+  if (usesTensors())
+    return before;
+  constexpr uint64_t maxGap = 16 << 10;
+  std::vector<Copy> joined;
+  for (const Copy &copy : before) {
+    Copy *last = joined.empty() ? nullptr : &joined.back();
+    uint64_t distance = last ? copy.from.offset - last->from.offset : 0;
+    if (last && last->from.buffer == copy.from.buffer &&
+        last->to.buffer == copy.to.buffer &&
+        copy.to.offset - last->to.offset == distance &&
+        distance - last->from.bytes <= maxGap) {
+      last->from.bytes = distance + copy.from.bytes;
+      last->to.bytes = distance + copy.to.bytes;
+    } else {
+      joined.push_back(copy);
+    }
+  }
+  return joined;
+}
+
 void Traffic::shrinkOutputs(std::span<const TensorType> types) {
   for (size_t i = 0; i < after.size(); ++i)
     after[i].from.bytes = types[deliveries[i].first].bytes;

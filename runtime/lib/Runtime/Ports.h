@@ -32,6 +32,9 @@ public:
     bool operator==(const Copy &) const = default;
   };
 
+  /// A copy costs as much as a dispatch, so inputs that lie alike on both
+  /// sides, with little but padding between them, travel as one.
+  std::vector<Copy> joinUploads() const;
   /// Forgets the last run, and lets go of its tensors.
   void clear();
   /// Stages an input that is on the host.

@@ -7,7 +7,8 @@
 namespace mlir::pumice {
 
 CodeFormat DequantizeOp::getCodeFormat() {
-  return {getBitsAttr().getInt(), getGroupSizeAttr().getInt(), !getLevels()};
+  return {getBitsAttr().getInt(), getGroupSizeAttr().getInt(), !getLevels(),
+          getLevels().has_value()};
 }
 
 unsigned DequantizeOp::getRowAxis(unsigned operand) { return operand != 0; }

@@ -132,7 +132,8 @@ CodeFormat BlockFormat::getCodeFormat() const {
                         elements / groupSize * (terms.offset ? 4 : 2);
   return {bits, groupSize,
           levels.empty() &&
-              100 * packedBytes <= (100 + kMaxGrowthPercent) * countBytes()};
+              100 * packedBytes <= (100 + kMaxGrowthPercent) * countBytes(),
+          !levels.empty()};
 }
 
 } // namespace mlir::pumice

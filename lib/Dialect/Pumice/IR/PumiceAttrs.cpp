@@ -129,7 +129,8 @@ LogicalResult SmallBatchScheduleAttr::verify(EmitError emitError,
 
 LogicalResult GemvScheduleAttr::verify(EmitError emitError, int64_t invocations,
                                        int64_t team, int64_t rows,
-                                       int64_t columns, int64_t vector, bool) {
+                                       int64_t columns, int64_t vector, bool,
+                                       bool) {
   return success(
       succeeded(verifyCounts(emitError, {invocations, team, rows})) &&
       succeeded(verifyTeam(emitError, "k_invocations", team, invocations)) &&
@@ -138,8 +139,8 @@ LogicalResult GemvScheduleAttr::verify(EmitError emitError, int64_t invocations,
 }
 
 LogicalResult RegisterTileScheduleAttr::verify(EmitError emitError, MNK tile,
-                                               MNK invocations,
-                                               int64_t splitK) {
+                                               MNK invocations, int64_t splitK,
+                                               bool) {
   if (failed(verifyCounts(emitError, {tile.m, tile.n, tile.k, invocations.m,
                                       invocations.n, invocations.k, splitK})))
     return failure();

@@ -1,4 +1,4 @@
-#include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
+#include "Codes.h"
 
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
 
@@ -89,14 +89,17 @@ static Value reduceWindows(GraphBuilder &b, Reduction kind, Value windows,
 /// tile empty.
 constexpr int64_t kNarrowGroup = 8;
 
-static bool hasNarrowGroups(ConvOp op) {
+static bool hasNarrowGroups(GraphBuilder &b, ConvOp op) {
   ArrayRef<int64_t> weights = op.getWeights().getType().getShape();
   int64_t groups = op.getGroupsAttr().getInt(), inputs = weights.back();
   // A schedule that was asked for is that of a product.
   bool isNarrow = inputs > 1 && inputs <= kNarrowGroup &&
                   weights.front() <= kNarrowGroup * groups &&
                   !op->hasAttr(PumiceDialect::kScheduleAttr);
-  return groups > 1 && (inputs == 1 || isNarrow);
+  if (groups == 1 || !isNarrow)
+    return groups > 1 && inputs == 1;
+  // Only a product keeps bytes as they are, with exact sums.
+  return !Codes::match(b, op.getInput()) || !Codes::match(b, op.getWeights());
 }
 
 /// Each output channel reads few input channels, or one in a depthwise
@@ -138,7 +141,7 @@ static Value decompose(GraphBuilder &b, ConvOp op) {
   Value windows = getWindows(b, op.getInput(), op.getSlidingWindow());
   Shape weights = getShape(op.getWeights()), result = getShape(op.getResult());
   Type element = getSumType(op, op.getBias());
-  if (hasNarrowGroups(op))
+  if (hasNarrowGroups(b, op))
     return addBias(b, decomposeNarrow(b, op, windows, element), op.getBias());
 
   AffineExpr groups = b.size(op.getGroupsAttr().getInt()),

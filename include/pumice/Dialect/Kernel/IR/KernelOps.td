@@ -346,6 +346,13 @@ def Kernel_DotAddOp : Kernel_Op<"dot_add", [Pure]> {
   let assemblyFormat = "operands attr-dict";
 }
 
+def Kernel_HalvesAddOp : Kernel_Op<"halves_add", [Pure]> {
+  let summary = "`lhs * rhs + sum` in f16, for each half of three words";
+  let arguments = (ins I32:$lhs, I32:$rhs, I32:$sum);
+  let results = (outs I32:$result);
+  let assemblyFormat = "operands attr-dict";
+}
+
 def Kernel_MultiplyAddOp
     : Kernel_Op<"multiply_add", [Pure, AllTypesMatch<["sum", "result"]>]> {
   let summary = "`lhs x rhs + sum`";

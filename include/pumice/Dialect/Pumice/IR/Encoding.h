@@ -18,6 +18,7 @@ struct CodeFormat {
   /// Whether fragment order, which has an f16 for each scale and offset and no
   /// table of levels, can hold the codes at about their present size.
   bool canBePacked;
+  bool hasTable = false;
 };
 
 /// An encoding in which each row is a sequence of self-contained blocks.

@@ -160,11 +160,14 @@ def Pumice_GemvScheduleAttr : Pumice_Schedule<"Gemv", "gemv"> {
   let description = [{
     `k_invocations` invocations split K for `rows` by `columns` results, reading
     `vector` elements along K at a time. With `along_n`, the matrix is read
-    `columns` at a time along N.
+    `columns` at a time along N. With `in_integers`, each vector of the left
+    operand becomes 16-bit integers, which dot products multiply by the codes of
+    a quantized matrix.
   }];
   let parameters = (ins "int64_t":$invocations, "int64_t":$k_invocations,
                         "int64_t":$rows, "int64_t":$columns, "int64_t":$vector,
-                        DefaultValuedParameter<"bool", "false">:$along_n);
+                        DefaultValuedParameter<"bool", "false">:$along_n,
+                        DefaultValuedParameter<"bool", "false">:$in_integers);
 }
 
 def Pumice_RegisterTileScheduleAttr
@@ -172,10 +175,13 @@ def Pumice_RegisterTileScheduleAttr
   let summary = "Scalar multiply-adds on tiles staged in workgroup memory";
   let description = [{
     A workgroup steps through K by `tile`, with its invocations arranged as
-    `invocations`. Each keeps its share of the tile's sums in registers.
+    `invocations`. Each keeps its share of the tile's sums in registers. With
+    `in_halves`, it multiplies pairs of f16, and adds eight terms at a time in
+    f16 before they join the sums in f32.
   }];
   let parameters = (ins Pumice_MNK:$tile, Pumice_MNK:$invocations,
-                        DefaultValuedParameter<"int64_t", "1">:$split_k);
+                        DefaultValuedParameter<"int64_t", "1">:$split_k,
+                        DefaultValuedParameter<"bool", "false">:$in_halves);
 }
 
 def Pumice_MatrixScheduleAttr : Pumice_Schedule<"Matrix", "matrix"> {
