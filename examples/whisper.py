@@ -81,8 +81,8 @@ class Whisper(g.Graph):
         embeddings = self.parameter("decoder.embed_tokens.weight")
 
         def goes_on(count: g.Tensor, tokens: g.Tensor, *caches: g.Tensor) -> g.Tensor:
-            is_open: g.Tensor = g.take(tokens, count) != end
-            return is_open & (count < capacity)
+            is_open: g.Tensor = (g.take(tokens, count) != end) & (count < capacity)
+            return is_open
 
         def step(count: g.Tensor, tokens: g.Tensor, *caches: g.Tensor) -> list[g.Tensor]:
             x = g.take(embeddings, g.take(tokens, count))

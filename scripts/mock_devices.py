@@ -47,7 +47,7 @@ def build_intel_shim(apt: PrivateApt, work: Path) -> None:
     apt.unpack(work, "libdrm-dev", "python3-mako", "python3-markupsafe", dependencies=False)
     apt.get("source", "--download-only", "mesa")
     parts = ["include", *(f"src/{x}" for x in ("c11", "compiler", "drm-shim", "intel", "util"))]
-    unpack = ["tar", "-xf", next(work.glob("mesa_*.orig.tar.xz")), "--strip-components=1"]
+    unpack = ["tar", "-xf", str(next(work.glob("mesa_*.orig.tar.xz"))), "--strip-components=1"]
     matching = ["--wildcards", "--no-wildcards-match-slash"]
     run(*unpack, *matching, *(f"*/{part}" for part in parts), folder=work)
 

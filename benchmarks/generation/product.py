@@ -22,7 +22,7 @@ from networks.compiled import describe_module
 from results import Record
 
 # llama.cpp's defaults.
-SAMPLING = {"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05}
+SAMPLING: Record = {"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05}
 _SERVER_BATCH = 32
 # Of the logits' deviation: how far two kinds of kernel may disagree on one of them.
 _SLACK = 0.25

@@ -12,9 +12,8 @@ QWEN = GgufModel("qwen3moe", "Q4_K", 48, 2048, 768, 32, 4, 128, 151936, experts=
 def list_generation(options: Namespace) -> list[Case[Generation]]:
     q4_0, experts, short, long = LLAMA, QWEN, 512, 8192
     if options.small:
-        tiny = {"layers": 1, "width": 256, "inner": 256, "heads": 4, "groups": 2, "depth": 64}
-        q4_0 = replace(LLAMA, **tiny, vocabulary=640)
-        experts = replace(QWEN, **tiny, vocabulary=640, experts=4, chosen=2)
+        q4_0 = GgufModel("llama", "Q4_0", 1, 256, 256, 4, 2, 64, 640)
+        experts = replace(q4_0, architecture="qwen3moe", encoding="Q4_K", experts=4, chosen=2)
         short, long = 8, 80
     q4_k = replace(q4_0, encoding="Q4_K")
     rows = [

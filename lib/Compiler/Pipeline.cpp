@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 #include "mlir/Transforms/Passes.h"
 
 namespace mlir::pumice {
@@ -75,7 +76,7 @@ static void addLower(OpPassManager &pm, const PipelineOptions &) {
   pm.addPass(createExpandMathPass());
   pm.addPass(createConvertToSPIRVPass());
   // A driver would do this too, but it makes modules smaller.
-  pm.addPass(createCSEPass());
+  pm.addNestedPass<spirv::ModuleOp>(createCSEPass());
 }
 
 static void addPlan(OpPassManager &pm, const PipelineOptions &options) {

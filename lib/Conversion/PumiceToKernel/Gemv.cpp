@@ -167,7 +167,7 @@ private:
         int64_t first = i;
         Vector dots = lhs.at(i) * across(rhs, &WeightTerms::level, i),
                total = lhs.at(i);
-        while (++i < vector && any.scale[i] == any.scale[first]) {
+        for (++i; i < vector && any.scale[i] == any.scale[first]; ++i) {
           dots =
               multiplyAdd(lhs.at(i), across(rhs, &WeightTerms::level, i), dots);
           total = total + lhs.at(i);

@@ -31,7 +31,8 @@ def read_folder(folder: Path) -> Checkpoint:
     elif HEAD not in tensors:
         raise ModelError(f"{folder} has no tensor {HEAD!r}, and its embeddings are not tied")
     advice = folder / "generation_config.json"
-    ends = [x.get("eos_token_id") for x in (config, read_json(advice) if advice.exists() else {})]
+    settings = config, read_json(advice) if advice.exists() else {}
+    ends = [x.get("eos_token_id", []) for x in settings]
     tokens = frozenset(token for x in ends for token in np.ravel(x).tolist() if type(token) is int)
     return Checkpoint(config, tensors, tokens, sources=(folder / "config.json", *files))
 

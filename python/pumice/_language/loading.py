@@ -1,5 +1,6 @@
 """From a definition to a module on the device, by way of the cache."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -64,7 +65,7 @@ class Loader:
         )
         needs = module.estimate_memory()
         caches = [x for x in module.states if x.name.startswith(("keys.", "values."))]
-        cache = sum(int(np.prod(x.shape)) * x.dtype.itemsize for x in caches)
+        cache = sum(math.prod(map(int, x.shape)) * x.dtype.itemsize for x in caches)
         self.check_fit(model, capacity, needs.module, max(needs.session, needs.loading) - cache)
         with step(f"loading {write_bytes(needs.module)}", self._progress):
             module.program  # noqa: B018 (loads it)

@@ -199,8 +199,8 @@ def _plan(
     else:
         check_number("cache_tokens", cache, Integral, context, 2**63)
         pages = count_pages(cache)
-    sizes = map(int, (context, batch, pages, min(chunk, context)))
-    return Capacity(*sizes, dtype=_TYPES[precision])
+    chunk = min(chunk, context)
+    return Capacity(int(context), int(batch), int(pages), int(chunk), _TYPES[precision])
 
 
 def _check_choice(option: str, value: object, choices: list[str | None]) -> None:
@@ -227,7 +227,7 @@ def _read_messages(messages: str | Sequence[Message]) -> Sequence[Message]:
         fields = message if isinstance(message, Mapping) else {}
         if not all(isinstance(fields.get(key), str) for key in ("role", "content")):
             raise ArgumentError(f"expected a role and a content of text, found {message!r:.80}")
-    return [dict(message) for message in messages]
+    return [dict(message) for message in messages if isinstance(message, Mapping)]
 
 
 def _read_stops(stop: str | Sequence[str]) -> Sequence[str]:

@@ -4,6 +4,7 @@ A tensor has a row for each token of a step. Those may be a piece of one prompt,
 tokens of several sequences: only `Step.attend` needs to know which.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar, Protocol
 
@@ -243,7 +244,7 @@ class Gemma3(Qwen3):
         return super().rope_parameters(layer).get(kind) or {}
 
     def embed(self, step: Step, tokens: g.Tensor) -> g.Tensor:
-        return super().embed(step, tokens) * self.width**0.5
+        return super().embed(step, tokens) * math.sqrt(self.width)
 
     def layer(self, step: Step, x: g.Tensor, index: int) -> g.Tensor:
         name = f"model.layers.{index}"

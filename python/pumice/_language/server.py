@@ -112,7 +112,7 @@ class Server:
         for key, kind in [("stream", bool), ("ignore_eos", bool), ("stream_options", dict)]:
             if not isinstance(body.get(key, kind()), kind):
                 raise ArgumentError(f"{key}: expected a {kind.__name__}, not {body[key]!r:.80}")
-        options = {"temperature": 1} | {key: body[key] for key in _PASSED if key in body}
+        options: dict[str, Any] = {"temperature": 1} | {key: body[key] for key in _PASSED if key in body}
         if "max_completion_tokens" in body:
             options["max_tokens"] = body["max_completion_tokens"]
         if chat:
@@ -124,7 +124,8 @@ class Server:
             if len(prompt) > 1:
                 raise ArgumentError("several prompts in one request are not supported")
             [prompt] = prompt
-        return self._model.prepare(prompt, **{"max_tokens": _COMPLETION_TOKENS} | options)
+        options.setdefault("max_tokens", _COMPLETION_TOKENS)
+        return self._model.prepare(prompt, **options)
 
     def _start(self, completion: Completion, request: Request) -> AsyncIterator[str]:
         loop, events = asyncio.get_running_loop(), asyncio.Queue[Event]()

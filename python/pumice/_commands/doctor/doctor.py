@@ -13,6 +13,7 @@ import numpy as np
 import _pumice
 from pumice._commands.doctor.samples import KnownAnswer, list_known_answers, list_workloads
 from pumice._errors import Error
+from pumice._run.description import Json
 from pumice._run.device import claim_vulkan
 from pumice._support.files import scratch_folder
 from pumice._support.tools import Deadline, OutOfTimeError, ToolError
@@ -87,7 +88,7 @@ class _Examination:
         for key, value in target.items():
             print(f"  {key}: {', '.join(map(str, value)) if isinstance(value, list) else value}")
         for shape in shapes:
-            layout = next((x for x in layouts if shape.items() <= x.items()), {})
+            layout: Json = next((x for x in layouts if shape.items() <= x.items()), {})
             steps = "".join(f", {x} {layout[x]}" for x in ("lhs", "rhs", "sum") if layout.get(x))
             print("  matrix: {m}x{n}x{k} {operand} into {accumulator}".format(**shape) + steps)
         return any((x["operand"], x["accumulator"]) == ("f16", "f32") for x in shapes)
