@@ -46,8 +46,8 @@ class Voice:
     tokens: int
     frames_per_token: int
     max_tokens: int
-    # A glob of the nodes that read phases. The least rounding moves those, so only spectra agree.
-    phase_readers: str = ""
+    # If any, it always has random weights, and those of the nodes in each glob are scaled.
+    gains: tuple[tuple[str, float], ...] = ()
     # The folder of its outline, if it is to have random weights.
     outlines: Path | None = None
 

@@ -26,7 +26,7 @@ def find_outline(voice: Voice, folder: Path) -> Path:
     return folder / f"{voice.repository.partition('/')[2]}-{Path(voice.file).name}"
 
 
-def write_outline(voice: Voice, folder: Path) -> None:
+def make_outline(voice: Voice) -> onnx.ModelProto:
     model = download(voice)
     for tensor in model.graph.initializer:
         weight = numpy_helper.to_array(tensor)
@@ -34,21 +34,27 @@ def write_outline(voice: Voice, folder: Path) -> None:
             tensor.ClearField("raw_data")
             tensor.ClearField("float_data")
             tensor.doc_string = f"{weight.mean()} {weight.std()}"
-    onnx.save(model, find_outline(voice, folder))
+    return model
 
 
-def fill_outline(voice: Voice, folder: Path) -> onnx.ModelProto:
-    model, random = onnx.load(find_outline(voice, folder)), np.random.default_rng(0)
-    # Random weights predict no pitch, and the phases of a flat signal are nothing but rounding.
-    readers = (node for node in model.graph.node if fnmatch(node.name, voice.phase_readers))
-    deaf = {name for node in readers for name in node.input}
+def load_voice(voice: Voice) -> onnx.ModelProto:
+    """With random weights if it has an outline or gains, and otherwise as published."""
+    if not voice.outlines and not voice.gains:
+        return download(voice)
+    folder, random = voice.outlines, np.random.default_rng(0)
+    model = onnx.load(find_outline(voice, folder)) if folder else make_outline(voice)
+    gains = {
+        name: gain
+        for nodes, gain in voice.gains
+        for node in model.graph.node
+        if fnmatch(node.name, nodes)
+        for name in node.input
+    }
     for tensor in model.graph.initializer:
         if tensor.doc_string and not tensor.raw_data:
-            mean, deviation = (
-                (0, 0) if tensor.name in deaf else map(float, tensor.doc_string.split())
-            )
+            mean, deviation = map(float, tensor.doc_string.split())
             noise = random.standard_normal(tuple(tensor.dims), np.float32)
-            tensor.raw_data = (mean + deviation * noise).tobytes()
+            tensor.raw_data = (gains.get(tensor.name, 1) * (mean + deviation * noise)).tobytes()
     return model
 
 
@@ -57,4 +63,4 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     (folder := parser.parse_args().folder).mkdir(parents=True, exist_ok=True)
     for voice in PIPER, KOKORO:
-        write_outline(voice, folder)
+        onnx.save(make_outline(voice), find_outline(voice, folder))

@@ -25,7 +25,9 @@ KOKORO = Voice(
     tokens=100,
     frames_per_token=2,
     max_tokens=512,
-    phase_readers="*/noise_convs.*",
+    # With a made-up style, its own weights give noise on which no two runs agree. Random ones must
+    # not read the phases of silence, which are all rounding, nor be loud before an exponential.
+    gains=(("*/noise_convs.*", 0), ("*/conv_post/*", 0.1)),
 )
 WHISPER_SMALL = Transcription(width=768, layers=12, heads=12, vocabulary=51865)
 WHISPER_TOY = Transcription(width=32, layers=1, heads=2, vocabulary=300, seconds=1, tokens=6)

@@ -5,17 +5,15 @@ import time
 import numpy as np
 import onnx
 
-from applications.outlines import download, fill_outline
+from applications.outlines import load_voice
 from cases import Voice
 from job import Job, Measurement, Runner
 from networks.compiled import compile_model, describe_module
 from pumice._support.files import replacing
-from tensors import TOLERANCES, Array, relative_error
+from tensors import TOLERANCES, Array
 
 # A module serves sentences of up to its most tokens, each of which lasts this long on average.
 MAX_FRAMES_PER_TOKEN = 4
-# Of the spectrum of a chaotic voice. Half the volume would be 0.5.
-SPECTRUM_TOLERANCE = 0.2
 
 
 def make_inputs(voice: Voice, names: list[str]) -> dict[str, Array]:
@@ -43,20 +41,12 @@ def fix_durations(graph: onnx.GraphProto, voice: Voice) -> None:
     graph.node.insert(index + 1, clip)
 
 
-def find_spectrum(sound: Array) -> Array:
-    """The amplitudes of 20 bands, in frames of 1,200 samples."""
-    frames = sound.ravel()[: sound.size // 1200 * 1200].reshape(-1, 1200) * np.hanning(1200)
-    spectrum: Array = np.linalg.norm(np.fft.rfft(frames)[:, :600].reshape(-1, 20, 30), axis=2)
-    return spectrum
-
-
 class Source:
     def __init__(self, job: Job[Voice]) -> None:
         self.job, self.voice = job, job.case.work
 
     def export(self) -> None:
-        outlines = self.voice.outlines
-        model = fill_outline(self.voice, outlines) if outlines else download(self.voice)
+        model = load_voice(self.voice)
         fix_durations(model.graph, self.voice)
         with replacing(self.job.onnx) as draft:
             draft.write_bytes(model.SerializeToString())
@@ -90,12 +80,7 @@ class Pumice(Runner[Voice]):
 
     @property
     def tolerance(self) -> float:
-        return SPECTRUM_TOLERANCE if self.work.phase_readers else TOLERANCES[self.options.precision]
-
-    def find_error(self, output: Array) -> float | None:
-        if self.options.no_check or not self.work.phase_readers:
-            return super().find_error(output)
-        return relative_error(find_spectrum(output), find_spectrum(np.load(self.job.reference)))
+        return TOLERANCES[self.options.precision]
 
     def measure(self) -> dict[str, Measurement]:
         sound, host_us = self.time_on_host(lambda: self.module(*self.inputs))
