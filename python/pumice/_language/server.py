@@ -112,7 +112,9 @@ class Server:
         for key, kind in [("stream", bool), ("ignore_eos", bool), ("stream_options", dict)]:
             if not isinstance(body.get(key, kind()), kind):
                 raise ArgumentError(f"{key}: expected a {kind.__name__}, not {body[key]!r:.80}")
-        options: dict[str, Any] = {"temperature": 1} | {key: body[key] for key in _PASSED if key in body}
+        options: dict[str, Any] = {"temperature": 1} | {
+            key: body[key] for key in _PASSED if key in body
+        }
         if "max_completion_tokens" in body:
             options["max_tokens"] = body["max_completion_tokens"]
         if chat:
