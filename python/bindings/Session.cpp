@@ -95,6 +95,22 @@ static bool run(Runner &runner, size_t entry, const nb::list &inputs,
   return !runner.session.overflows().empty();
 }
 
+/// The caller keeps the outputs alive until `wait`.
+static void start(Runner &runner, size_t entry, const nb::list &inputs,
+                  const nb::list &outputs) {
+  Call call(runner, entry, inputs);
+  for (nb::handle output : outputs)
+    call.addOutput(output);
+  withoutGil(
+      [&] { return runner.session.start(entry, call.inputs, call.outputs); });
+}
+
+/// Gives whether the run overflowed f16.
+static bool wait(Runner &runner) {
+  withoutGil([&] { return runner.session.wait(); });
+  return !runner.session.overflows().empty();
+}
+
 /// The warning, and every node that overflowed.
 static std::pair<nb::bytes, std::vector<nb::bytes>> overflows(Runner &runner) {
   auto toBytes = [](const std::string &text) {
@@ -157,6 +173,8 @@ void bindSession(nb::module_ &module) {
       .def("excess", excess)
       .def("output_shapes", outputShapes)
       .def("run", run)
+      .def("start", start)
+      .def("wait", wait)
       .def("overflows", overflows)
       .def("reset", reset)
       .def("variant_for", variantFor)

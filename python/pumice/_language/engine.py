@@ -1,5 +1,6 @@
 """Runs sequences on a decoder's module, on a thread that lives while there are any."""
 
+import atexit
 import random
 import threading
 from collections import deque
@@ -55,6 +56,7 @@ class Engine:
         self._session, self._capacity, self._switch = session, capacity, switch
         self._pages = Pages(capacity.pages)
         self._running: list[Request] = []  # The oldest is first.
+        self._news: deque[tuple[Request, Event]] = deque()
         # The lock guards these two.
         self._waiting: deque[Request] = deque()
         self._thread: threading.Thread | None = None
@@ -73,6 +75,7 @@ class Engine:
             if self._thread is None:
                 self._thread = threading.Thread(target=self._work, name="pumice", daemon=True)
                 self._thread.start()
+                atexit.register(self._stop)
 
     def cancel(self, request: Request) -> None:
         with self._lock:
@@ -81,21 +84,37 @@ class Engine:
                 self._waiting.remove(request)
                 request.tell("cancelled")
 
+    def _stop(self) -> None:
+        """An exiting interpreter must not leave the device in the middle of a run."""
+        with self._lock:
+            thread, requests = self._thread, [*self._waiting, *self._running]
+        for request in requests:
+            self.cancel(request)
+        if thread:
+            thread.join()
+
+    def _tell_news(self) -> None:
+        """Waking other threads takes a while, so it is left until the device has work again."""
+        while self._news:
+            request, event = self._news.popleft()
+            request.tell(event)
+
     def _work(self) -> None:
         while True:
             try:
                 if not self._admit():
                     return
-                if reading := next((x for x in self._running if _needs_prefill(x)), None):
-                    self._prefill(reading)
-                if ready := self._make_room():
-                    self._decode(ready)
+                with self._session._overlapping(self._tell_news):
+                    if reading := next((x for x in self._running if _needs_prefill(x)), None):
+                        self._prefill(reading)
+                    if ready := self._make_room():
+                        self._decode(ready)
             except Exception as error:
                 # A failed run may have written anything to the cache.
                 self._pages = Pages(self._capacity.pages)
                 failed, self._running = self._running, []
                 for request in failed:
-                    request.tell(error)
+                    self._news.append((request, error))
 
     def _admit(self) -> bool:
         """Gives whether there is any work. If not, the thread must end."""
@@ -105,7 +124,9 @@ class Engine:
             while self._waiting and self._has_room_for(self._waiting[0]):
                 self._start(self._waiting.popleft())
             if not self._running:
+                self._tell_news()
                 self._thread = None
+                atexit.unregister(self._stop)
             return bool(self._running)
 
     def _has_room_for(self, request: Request) -> bool:
@@ -146,7 +167,7 @@ class Engine:
     def _finish(self, request: Request, reason: str) -> None:
         self._pages.remember(request.prefix)
         self._running.remove(request)
-        request.tell(reason)
+        self._news.append((request, reason))
 
     def _prefill(self, request: Request) -> None:
         start = len(request.prefix.tokens)
@@ -195,7 +216,7 @@ class Engine:
                 self._finish(request, "stop")
                 continue
             request.tokens.append(token)
-            request.tell(token)
+            self._news.append((request, token))
             if len(request.tokens) >= request.limit:
                 self._finish(request, "length")
             elif self._find_first_angle(request) != request.prefix.first_angle:

@@ -4,7 +4,8 @@ import math
 import os
 import threading
 import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ class Session:
         self._source = source
         self._runners: WeakKeyDictionary[Executable, _pumice.Session] = WeakKeyDictionary()
         self._lock = threading.Lock()
+        self._meanwhile: Callable[[], None] | None = None
 
     def run(
         self,
@@ -121,11 +123,33 @@ class Session:
             else new_array(shape, x.dtype)
             for x, shape in zip(declared, runner.output_shapes(index, handles), strict=True)
         }
-        if runner.run(index, handles, _handles(outputs.values())):
+        if self._execute(runner, index, handles, _handles(outputs.values())):
             message, nodes = runner.overflows()
             text = printable(message.decode(errors="replace"))
             self._report(OverflowWarning(text, tuple(map(os.fsdecode, nodes))))
         return outputs
+
+    @contextmanager
+    def _overlapping(self, work: Callable[[], None]) -> Iterator[None]:
+        """Each run within it calls `work` while the device is busy, and cannot be interrupted."""
+        self._meanwhile = work
+        try:
+            yield
+        finally:
+            self._meanwhile = None
+
+    def _execute(
+        self, runner: _pumice.Session, index: int, inputs: list[Any], outputs: list[Any]
+    ) -> bool:
+        """Gives whether the run overflowed f16."""
+        if self._meanwhile is None:
+            return runner.run(index, inputs, outputs)
+        runner.start(index, inputs, outputs)
+        try:
+            self._meanwhile()
+        finally:
+            overflowed = runner.wait()
+        return overflowed
 
     def _run_measuring(
         self, executable: Executable, entry: str, handles: list[Any], staying: Collection[str]
