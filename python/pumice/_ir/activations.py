@@ -1,5 +1,7 @@
 """Activations. Those that the dialect does not name are spelled out, and fuse all the same."""
 
+from typing import Literal
+
 from pumice._ir import elementwise as ew
 from pumice._ir import functions, text
 from pumice._ir.values import Value
@@ -7,6 +9,10 @@ from pumice._ir.values import Value
 
 def relu(x: Value) -> Value:
     return ew.activation("relu", x) if text.is_float(x.dtype) else ew.maximum(x, 0)
+
+
+def gelu(x: Value, *, approximate: Literal["none", "tanh"]) -> Value:
+    return ew.activation("gelu" if approximate == "none" else "gelu_tanh", x)
 
 
 def below_zero(x: Value, replacement: Value) -> Value:

@@ -39,15 +39,14 @@ class Batcher:
         first, shape = parts[0], (len(parts), *parts[0].shape)
         constants = [x.array for x in parts if isinstance(x, Constant) and not x.is_symbolic]
         ops = [x for x in parts if isinstance(x, Operation) and x.serial > self._start]
+        can_batch = len(ops) == len(parts) and depth < _MAX_DEPTH
         if _are_interchangeable(parts):
             stacked = views.broadcast(views.add_axis(first, 0), shape, fold=False)
         elif len(constants) == len(parts):
             stacked = known("stacked", np.stack(constants))
-        elif len(ops) < len(parts) or depth == _MAX_DEPTH:
-            stacked = views.stack(parts, 0)
-        elif sliced := _take_slices(ops):
+        elif can_batch and (sliced := _take_slices(ops)):
             stacked = sliced
-        elif _are_alike(ops) and (ops[0].is_elementwise or ops[0].name in _OPS):
+        elif can_batch and _are_alike(ops) and (ops[0].is_elementwise or ops[0].name in _OPS):
             columns = zip(*(op.operands for op in ops), strict=True)
             operands = [self._stack(column, depth + 1) for column in columns]
             stacked = _with_batch(ops[0], operands, shape)

@@ -1,6 +1,7 @@
 """Branches and loops. A body is a Python function, which is called once to make its ops."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeGuard
 
 from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import indexing, ragged, sizes, views
@@ -20,6 +21,7 @@ from pumice._ir.values import (
     find_operations,
     next_serial,
 )
+from pumice._support.graphs import reachable
 
 MAX_TRIPS = 1 << 24
 MAX_NESTING = 32
@@ -239,16 +241,12 @@ def _with_regions(op: Group, regions: list[Region]) -> list[Value]:
 
 def _find_captured(results: Sequence[Value], start: int, own: Sequence[Value]) -> list[Value]:
     """What a body takes from around it. Its own ops are those with serials after `start`."""
-    captured, seen, pending = [], set(own), list(results)
-    while pending:
-        if (value := pending.pop()) in seen or isinstance(value, Known):
-            continue
-        seen.add(value)
-        if isinstance(value, Operation) and value.serial > start:
-            pending += value.needs
-        else:
-            captured.append(value)
-    return captured
+
+    def is_inside(x: Value) -> TypeGuard[Operation]:
+        return isinstance(x, Operation) and x.serial > start
+
+    reached = reachable(results, lambda x: x.needs if is_inside(x) else ())
+    return [x for x in reached if not (is_inside(x) or isinstance(x, Known) or x in own)]
 
 
 def _as_condition(condition: Value) -> Value:

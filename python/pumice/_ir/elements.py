@@ -6,10 +6,10 @@ import numpy as np
 
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
-from pumice._ir import indexing, sizes, text, values, views
+from pumice._ir import indexing, sizes, text, views
 from pumice._ir.sizes import Shape
 from pumice._ir.text import I64, Array
-from pumice._ir.values import Constant, Known, Value
+from pumice._ir.values import Constant, Known, Value, check_shape, known
 
 
 def take(x: Value, indices: Value, axis: int, name: str) -> Value:
@@ -20,9 +20,12 @@ def take(x: Value, indices: Value, axis: int, name: str) -> Value:
     for index in chosen[(chosen < -longest) | (chosen >= longest)]:
         raise ModelError(f"index {index} is out of range for axis {axis} of {x}")
     if isinstance(x, Known):
-        taken = _take_known(x, chosen, axis, name)
-    elif chosen.size and -shortest <= chosen.min() and chosen.max() < shortest:
-        taken = _take_valid(x, indices, chosen, axis)
+        check_shape(views.resized(x.shape, axis, len(chosen)))
+        array = x.array.take(chosen, axis)
+        taken: Value = Constant(array, x.dtype) if array.dtype == object else known(name, array)
+    elif step := _find_step(chosen, shortest):
+        start = int(chosen[0]) + (x.shape[axis] if chosen[0] < 0 else 0)
+        taken = indexing.window(x, axis, start, step, len(chosen))
     else:
         taken = indexing.take(x, views.flatten(indices), axis)
     return views.split_axis(taken, axis, indices.shape)
@@ -75,19 +78,13 @@ def triangle(x: Value, offset: ew.Operand, *, upper: bool) -> Value:
     return ew.select((ew.greater_equal if upper else ew.less_equal)(diagonals(x), offset), x, 0)
 
 
-def _take_known(x: Known, chosen: Array, axis: int, name: str) -> Value:
-    values.check_shape(views.resized(x.shape, axis, len(chosen)))
-    taken = x.array.take(chosen, axis)
-    return Constant(taken, x.dtype) if taken.dtype == object else values.known(name, taken)
-
-
-def _take_valid(x: Value, indices: Value, chosen: Array, axis: int) -> Value:
-    """Evenly spaced indices are a slice."""
+def _find_step(chosen: Array, length: int) -> int:
+    """The step of indices that are a slice of any axis with at least this length, or else 0."""
+    is_slice = chosen.size and any(
+        low <= chosen.min() and chosen.max() < low + length for low in (0, -length)
+    )
     steps = np.unique(np.diff(chosen)).tolist() or [1]
-    if len(steps) > 1 or steps == [0] or chosen.min() < 0 <= chosen.max():
-        return indexing.take(x, views.flatten(indices), axis)
-    start = int(chosen[0]) + (x.shape[axis] if chosen[0] < 0 else 0)
-    return indexing.window(x, axis, start, steps[0], len(chosen))
+    return steps[0] if is_slice and len(steps) == 1 else 0
 
 
 def _shorter_axes(x: Value, indices: Value, axis: int) -> list[int]:

@@ -42,7 +42,7 @@ def transform(
         y = _multiply_directly(wide, length, sign, count, parts)
     else:
         factor = max(n for n in range(1, math.isqrt(length) + 1) if length % n == 0)
-        whole = _fill(wide, length)
+        whole = views.fit(wide, wide.rank - 2, length)
         y = (
             _split(whole, factor, length // factor, sign)
             if factor > 1
@@ -109,12 +109,6 @@ def _is_layer(op: Operation) -> bool:
 
 def _first(x: Value, count: Size) -> Value:
     return indexing.truncate(x, x.rank - 2, count)
-
-
-def _fill(x: Value, length: int) -> Value:
-    """Pads `x` with zeros, or cuts it, to `length` points."""
-    least = sizes.bounds(x.shape[-2])[0]
-    return _first(views.pad_axis(x, x.rank - 2, 0, length - least), length)
 
 
 def _rotations(points: Size, count: Size, length: Size, sign: int, dtype: DType) -> Value:

@@ -40,12 +40,8 @@ def is_nan(x: Value) -> Value:
 
 
 def is_infinite(x: Value) -> Value:
-    return ew.equal(_magnitude_bits(x), bits_of(Constant(np.inf, x.dtype)))
-
-
-def _magnitude_bits(x: Value) -> Value:
     bits = bits_of(x)
-    return bits & np.iinfo(bits.dtype).max
+    return ew.equal(bits & np.iinfo(bits.dtype).max, bits_of(Constant(np.inf, x.dtype)))
 
 
 def sign(x: Value) -> Value:
@@ -157,6 +153,10 @@ def acosh(x: Value) -> Value:
 @in_f32
 def atanh(x: Value) -> Value:
     return (log1p(x) - log1p(-x)) * 0.5
+
+
+# ONNX and PyTorch both have these, under the same names.
+ELEMENTARY = (acos, acosh, asin, asinh, atan, atanh, cosh, expm1, log1p, sinh, tan)
 
 
 def _odd(x: Value, of_magnitude: Value) -> Value:

@@ -5,20 +5,15 @@ import numpy as np
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
 from pumice._ir import layers, sizes, text, views
-from pumice._ir.sizes import Shape, Size
+from pumice._ir.sizes import Size
 from pumice._ir.text import I32, I64, Attributes, DType
 from pumice._ir.values import Constant, Operation, Value
 
 
-def iota(shape: Shape, axis: int, dtype: DType = I32) -> Value:
-    """Each element's index along `axis`."""
-    native = I64 if dtype == I64 else I32
-    return ew.cast(Operation("pumice.iota", [], shape, native, {"axis": axis}), dtype)
-
-
 def positions(count: Size, axis: int = 0, rank: int = 1, dtype: DType = I32) -> Value:
     """0 to `count - 1` along one axis of `rank`, ready to broadcast."""
-    return iota(views.resized((1,) * rank, axis, count), axis, dtype)
+    shape, native = views.resized((1,) * rank, axis, count), I64 if dtype == I64 else I32
+    return ew.cast(Operation("pumice.iota", [], shape, native, {"axis": axis}), dtype)
 
 
 def size(value: Size, dtype: DType = I32) -> Value:

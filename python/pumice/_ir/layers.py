@@ -66,7 +66,7 @@ def matmul(
         terms = views.add_axis(rows, a.rank) * views.add_axis(columns, b.rank - 2)
         return reduce("sum", terms, [terms.rank - 2])
     attributes = {"transpose_lhs": transpose_lhs, "transpose_rhs": transpose_rhs}
-    return Operation("pumice.matmul", [a, b], shape, _result_type(a, dtype), attributes)
+    return Operation("pumice.matmul", [a, b], shape, dtype or a.dtype, attributes)
 
 
 def multiply_matrices(a: Value, b: Value, *, transpose_a: int = 0, transpose_b: int = 0) -> Value:
@@ -90,9 +90,7 @@ def dense(
 ) -> Value:
     attributes = {"activation": activation and Keyword(activation)}
     shape = _product_shape(x, weights, False, False)
-    return Operation(
-        "pumice.dense", _present(x, weights, bias), shape, _result_type(x, dtype), attributes
-    )
+    return Operation("pumice.dense", [x, weights, bias], shape, dtype or x.dtype, attributes)
 
 
 def conv(
@@ -110,8 +108,7 @@ def conv(
     check_filters(x, weights, bias, groups, depth * groups, filters)
     shape = [x.shape[0], filters, *window.count_positions(x)]
     attributes = {**window.attributes(), "groups": groups if groups > 1 else None}
-    operands = _present(x, weights, bias)
-    return Operation("pumice.conv", operands, shape, _result_type(x, dtype), attributes)
+    return Operation("pumice.conv", [x, weights, bias], shape, dtype or x.dtype, attributes)
 
 
 def check_filters(
@@ -145,7 +142,7 @@ def quantized_linear(
         "pumice.quantized_linear",
         [x, codes, scales],
         [*x.shape[:-1], codes.shape[0]],
-        _result_type(x, dtype),
+        dtype or x.dtype,
         {
             "group_size": group_size,
             "bits": bits,
@@ -161,7 +158,7 @@ def polyval(x: Value, coefficients: Value, mu: Value | None = None) -> Value:
         raise unsupported_type(x.dtype)
     if coefficients.rank != 1:
         raise ModelError(f"expected a vector of coefficients, found {coefficients}")
-    return Operation("pumice.polyval", _present(x, coefficients, mu), x.shape, x.dtype)
+    return Operation("pumice.polyval", [x, coefficients, mu], x.shape, x.dtype)
 
 
 def pool(kind: str, x: Value, window: Window, *, count_padding: bool = False) -> Value:
@@ -239,11 +236,3 @@ def _product_shape(a: Value, b: Value, transpose_a: bool, transpose_b: bool) -> 
             return [*views.broadcast_shapes([a.shape[:-2], b.shape[:-2]]), m, n]
     left, right = " transposed" * transpose_a, " transposed" * transpose_b
     raise ModelError(f"cannot multiply {a}{left} by {b}{right}")
-
-
-def _result_type(x: Value, dtype: DType | None) -> DType:
-    return x.dtype if dtype is None else dtype
-
-
-def _present(*operands: Value | None) -> list[Value]:
-    return [operand for operand in operands if operand]

@@ -51,8 +51,7 @@ def replace_matrices(
             op = old.with_operands([new.get(x, x) for x in old.operands])
             op.regions = [rewrite_region(region) for region in old.regions]
             new[old] = replace_product(op)
-            if old.location:
-                locate([new[old]], old.location)
+            locate([new[old]], old.location)
         return new
 
     def rewrite_region(region: Region) -> Region:

@@ -138,17 +138,16 @@ def _write_function(function: Function, weights: _Weights) -> str:
             counted := Operation("arith.addi", [RUNS, Constant(1, RUNS.dtype)], (), RUNS.dtype)
         )
         function = replace(function, updates={**function.updates, RUNS: counted})
-    results = [(x, _declare(name, x)) for name, x in function.outputs.items()]
-    results += [(x, _declare_state(state)) for state, x in function.updates.items()]
+    results = [(x, name) for name, x in function.outputs.items()]
+    results += [(x, state.name) for state, x in function.updates.items()]
     used = [*(x for op in operations for x in op.operands), *(x for x, _ in results)]
     arguments: dict[Value, str] = {x: _declare(x.name, x) for x in function.inputs}
     arguments |= {x: _declare_state(x) for x in [*function.updates, *used] if isinstance(x, State)}
 
-    names = [*function.outputs, *(state.name for state in function.updates)]
-    returned = [(x, name) for (x, _), name in zip(results, names, strict=True)]
-    body = Printer(arguments, weights.add).write(operations, "return", returned)
+    body = Printer(arguments, weights.add).write(operations, "return", results)
     takes = ", ".join(f"%arg{i}: {declared}" for i, declared in enumerate(arguments.values()))
-    gives = ", ".join(declared for _, declared in results)
+    outputs = (_declare(name, x) for name, x in function.outputs.items())
+    gives = ", ".join([*outputs, *map(_declare_state, function.updates)])
     return indent(
         f"func.func @{text.quote(function.name)}({takes}) -> ({gives}) {{\n{body}\n}}", "  "
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pumice._errors import UnsupportedError
 from pumice._ir import elementwise as ew
-from pumice._ir import functions, indexing, layers, sizes, views
+from pumice._ir import functions, indexing, layers, sizes, text, views
 from pumice._ir.sizes import Size
 from pumice._ir.text import BOOL, I32, I64
 from pumice._ir.values import Constant, Value
@@ -117,13 +117,15 @@ def resize_nearest(x: Value, axis: int, line: Line, rounding: str) -> Value:
 
 def resize(x: Value, axes: dict[int, tuple[Line, Filter]], *, exclude_outside: bool) -> Value:
     """Taps beyond an edge read the edge or, with `exclude_outside`, do not count."""
-    taps = {axis: _find_taps(x, axis, *way, exclude_outside) for axis, way in axes.items()}
+    y = _to_floats(x)
+    taps = {axis: _find_taps(y, axis, *way, exclude_outside) for axis, way in axes.items()}
     if math.prod(2 * shape.reach for _, shape in axes.values()) <= _MAX_UNROLLED_TAPS:
-        return _blend(x, list(taps.items()))
-    for axis, (indices, weights) in taps.items():
-        spread = views.reshape(weights, [*weights.shape, *[1] * (x.rank - axis - 1)])
-        x = layers.reduce("sum", indexing.take(x, indices, axis) * spread, [axis + 1])
-    return x
+        y = _blend(y, list(taps.items()))
+    else:
+        for axis, (indices, weights) in taps.items():
+            spread = views.reshape(weights, [*weights.shape, *[1] * (x.rank - axis - 1)])
+            y = layers.reduce("sum", indexing.take(y, indices, axis) * spread, [axis + 1])
+    return (ew.cast if text.is_float(x.dtype) else functions.round_into)(y, x.dtype)
 
 
 def _find_taps(x: Value, axis: int, line: Line, shape: Filter, exclude_outside: bool) -> _Taps:
@@ -189,6 +191,34 @@ def sample(x: Value, coordinates: Sequence[Value], shape: Filter | None, padding
         read = ew.select(is_inside, read, 0) if padding == "zeros" else read
         terms.append(read * weight if shape else read)
     return functools.reduce(ew.add, terms)
+
+
+def grid_sample(
+    x: Value, grid: Value, shape: Filter | None, padding: str, *, aligned: bool
+) -> Value:
+    """Reads `[N, C, ...]` at points `[N, ..., axes]`, whose coordinates run from -1 to 1.
+
+    No filter means nearest. `padding` is zeros, border or reflection. With `aligned`, -1 and 1
+    are the centres of the outer elements, and not their edges.
+    """
+    if padding == "reflection":
+        padding = "reflect" if aligned else "symmetric"
+
+    data = _to_floats(x) if shape else x
+    grid = ew.cast(grid, data.dtype) if shape else ew.widen(grid)
+    points = views.merge_axes(grid, 1, grid.rank - 1)
+    coordinates = []
+    for length, point in zip(x.shape[2:], reversed(views.unstack(points, 2)), strict=True):
+        doubled = (point + 1) * indexing.size(length - aligned, point.dtype)
+        coordinates.append((doubled if aligned else doubled - 1) * 0.5)
+    y = ew.cast(sample(data, coordinates, shape, padding), x.dtype)
+    return views.split_axis(y, 2, grid.shape[1:-1])
+
+
+def _to_floats(x: Value) -> Value:
+    if x.dtype == BOOL:
+        raise UnsupportedError("booleans cannot be interpolated")
+    return ew.widen(x) if text.is_float(x.dtype) else ew.cast(x, text.F32)
 
 
 def _pair(combine: Callable[[Value, Value], Value], a: Value, b: Value) -> Value:

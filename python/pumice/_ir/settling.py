@@ -144,9 +144,9 @@ class _Body:
             if isinstance(op, Member):
                 self.values[op] = self._members[op.operands[0]][op.index]
             elif isinstance(op, Group):
-                self._members[op] = _located(self._convert_group(op, operands), op.location)
+                self._members[op] = locate(self._convert_group(op, operands), op.location)
             else:
-                (self.values[op],) = _located([self._convert_one(op, operands)], op.location)
+                (self.values[op],) = locate([self._convert_one(op, operands)], op.location)
             if op in self._plan.indices:
                 self._record(self.values[op], self._plan.indices[op], op.location)
 
@@ -201,7 +201,7 @@ class _Body:
         return self.finish([self.get(x) for x in region.results])
 
     def _record(self, count: Value, dimension: int, location: str | None) -> None:
-        (count,) = _located([as_data(count)], location)
+        (count,) = locate([as_data(count)], location)
         self._measurements.append(_Measurement(count, dimension, location, next_serial()))
 
     def trim(self, results: Sequence[Value]) -> list[Value]:
@@ -220,7 +220,7 @@ class _Body:
         trimmed = []
         for x in results:
             y = ragged.refit(self.get(x), {i: real[n] for i, n in enumerate(x.shape) if n in real})
-            trimmed += _located([y], x.location if isinstance(x, Operation) else None)
+            trimmed += locate([y], x.location if isinstance(x, Operation) else None)
         return trimmed
 
     def finish(self, results: list[Value]) -> list[Value]:
@@ -229,12 +229,6 @@ class _Body:
             later = (x for x in results if isinstance(x, Operation) and x.serial > serial)
             if inner := list[Value](dict.fromkeys(later)):
                 made = control.wrap("pumice.measure", count, [inner], serial, {"dimension": index})
-                outer = dict(zip(inner, _located(made, location), strict=True))
+                outer = dict(zip(inner, locate(made, location), strict=True))
                 results = [outer.get(x, x) for x in results]
         return results
-
-
-def _located(results: list[Value], location: str | None) -> list[Value]:
-    if location is not None:
-        locate(results, location)
-    return results

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import _pumice
 from pumice._errors import ModelError, UnsupportedError
@@ -98,8 +99,7 @@ class Symbolic:
         return _pumice.bound_size(_renumbered(self.terms, order), ranges) or _UNBOUNDED
 
 
-@dataclass(frozen=True)
-class Arithmetic[T]:
+class Arithmetic[T](NamedTuple):
     """The operations that a size's expression is made of."""
 
     add: Callable[[T, T], T]
@@ -111,13 +111,8 @@ class Arithmetic[T]:
 
 def fold[T](size: Size, leaf: Callable[[Size], T], arithmetic: Arithmetic[T]) -> T:
     """Computes `size` from what `leaf` makes of its numbers and dimensions."""
-    functions = {
-        _ADD: arithmetic.add,
-        _MULTIPLY: arithmetic.multiply,
-        _FLOOR_DIVIDE: arithmetic.floor_divide,
-        _MINIMUM: arithmetic.minimum,
-        _MAXIMUM: arithmetic.maximum,
-    }
+    operations = _ADD, _MULTIPLY, _FLOOR_DIVIDE, _MINIMUM, _MAXIMUM
+    functions = dict(zip(operations, arithmetic, strict=True))
     stack: list[T] = []
     for term in _terms(size):
         if function := functions.get(term[0]):

@@ -1,6 +1,7 @@
 """Takes part of a tensor, or pads it."""
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
@@ -12,10 +13,7 @@ from pumice._ir.values import Constant, Value
 
 def slice_axis(x: Value, axis: int, start: Size, end: Size, step: int = 1) -> Value:
     """Python's `x[start:end:step]`: negative bounds count from the end, and both are clamped."""
-    return indexing.window(x, axis, *_slice_range(x.shape[axis], start, end, step))
-
-
-def _slice_range(size: Size, start: Size, end: Size, step: int) -> tuple[Size, int, Size]:
+    size = x.shape[axis]
     if step == 0:
         raise ModelError("a step is 0")
 
@@ -32,7 +30,7 @@ def _slice_range(size: Size, start: Size, end: Size, step: int) -> tuple[Size, i
         start = clamp(start, 0, size - 1)
         span = start - clamp(end, -1, size - 1)
     count = (sizes.maximum(span, 0) + abs(step) - 1) // abs(step)
-    return start, step, count
+    return indexing.window(x, axis, start, step, count)
 
 
 def clamp_index(index: Value, size: Size) -> Value:
@@ -42,12 +40,8 @@ def clamp_index(index: Value, size: Size) -> Value:
 
 
 def split(x: Value, axis: int, parts: Sequence[Size]) -> list[Value]:
-    results = []
-    start: Size = 0
-    for part in parts:
-        results.append(indexing.window(x, axis, start, 1, part))
-        start = start + part
-    return results
+    spans = zip(accumulate(parts, initial=0), parts, strict=False)
+    return [indexing.window(x, axis, start, 1, count) for start, count in spans]
 
 
 def pad(

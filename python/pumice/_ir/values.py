@@ -14,6 +14,7 @@ from pumice._ir import sizes, text
 from pumice._ir.ratios import Ratio
 from pumice._ir.sizes import Dim, Shape, Size
 from pumice._ir.text import Array, Attributes, DType
+from pumice._support.graphs import reachable
 
 MAX_INLINE_ELEMENTS = 32
 MAX_RANK = 16
@@ -123,12 +124,12 @@ class Constant(Known):
 
 
 class Operation(Value):
-    """An op with one result. `optional` names its last operands, where some may be absent."""
+    """An op with one result. Operands that are None are left out. `optional` has named ones."""
 
     def __init__(
         self,
         name: str,
-        operands: Sequence[Value],
+        operands: Sequence[Value | None],
         shape: Iterable[Size],
         dtype: DType,
         attributes: Attributes | None = None,
@@ -137,7 +138,7 @@ class Operation(Value):
         super().__init__(shape, dtype)
         present = {key: x for key, x in (optional or {}).items() if x}
         self.name = name
-        self.operands = tuple(map(as_data, [*operands, *present.values()]))
+        self.operands = tuple(map(as_data, filter(None, [*operands, *present.values()])))
         self.optional = tuple(present)
         self.attributes: dict[str, Any] = dict(attributes or {})
         self.regions: Sequence[Region] = ()
@@ -245,14 +246,12 @@ class Region:
 
 def find_operations(results: Iterable[Value], given: Collection[Value] = ()) -> list[Operation]:
     """Those that lead from `given` to `results`, in the order in which they were made."""
-    needed: set[Operation] = set()
-    pending = list(results)
-    while pending:
-        value = pending.pop()
-        if isinstance(value, Operation) and value not in needed and value not in given:
-            needed.add(value)
-            pending += value.needs
-    return sorted(needed, key=lambda operation: operation.serial)
+
+    def computed(values: Iterable[Value]) -> list[Operation]:
+        return [x for x in values if isinstance(x, Operation) and x not in given]
+
+    needed = reachable(computed(results), lambda op: computed(op.needs))
+    return sorted(needed, key=lambda op: op.serial)
 
 
 def with_nested(operations: Iterable[Operation]) -> Iterator[Operation]:
@@ -309,11 +308,12 @@ def _element_as_data(element: Size | Ratio | float, dtype: DType) -> Value:
     return Operation(name, [_element_as_data(x, dtype) for x in element.operands], [1], dtype)
 
 
-def locate(results: Iterable[Value], location: str) -> None:
-    """Names the ops that lead to `results` and have no name yet."""
-    pending = list(results)
+def locate[T: Iterable[Value]](results: T, location: str | None) -> T:
+    """Names the ops that lead to `results` and have no name yet. Gives `results` back."""
+    pending = [] if location is None else list(results)
     while pending:
         value = pending.pop()
         if isinstance(value, Operation) and value.location is None:
             value.location = location
             pending += [*value.needs, *(x for body in value.regions for x in body.results)]
+    return results

@@ -1,12 +1,14 @@
 """Finds the part of an ONNX graph that the chosen outputs need."""
 
+import graphlib
 import heapq
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 
 import onnx
 
 from pumice._errors import ArgumentError, ModelError, UnsupportedError
+from pumice._support.graphs import reachable
 
 MAX_NESTING = 32
 
@@ -80,13 +82,11 @@ class Graph:
     def nodes_for(self, outputs: Iterable[str]) -> list[onnx.NodeProto]:
         """The nodes that `outputs` need, producers first, and otherwise in the file's order."""
         waits_for: dict[int, set[int]] = {}
-        pending = list(self._find_producers(outputs, "an output of the model"))
-        while pending:
-            if (index := pending.pop()) not in waits_for:
-                node = self._nodes[index]
-                reader = f"an input of node {node_name(node)!r}"
-                waits_for[index] = self._find_producers(reads(node), reader)
-                pending += waits_for[index]
+        last = self._find_producers(outputs, "an output of the model")
+        for index in reachable(last, waits_for.__getitem__):
+            node = self._nodes[index]
+            reader = f"an input of node {node_name(node)!r}"
+            waits_for[index] = self._find_producers(reads(node), reader)
         return [self._nodes[index] for index in self._sort(waits_for)]
 
     def inputs_for(self, outputs: Sequence[str]) -> list[onnx.ValueInfoProto]:
@@ -104,18 +104,15 @@ class Graph:
         return producers
 
     def _sort(self, waits_for: dict[int, set[int]]) -> Collection[int]:
-        consumers = defaultdict(list)
-        for index, producers in waits_for.items():
-            for producer in producers:
-                consumers[producer].append(index)
-        ready = sorted(index for index, producers in waits_for.items() if not producers)
-        order = []
-        while ready:
-            order.append(index := heapq.heappop(ready))
-            for consumer in consumers[index]:
-                waits_for[consumer].remove(index)
-                if not waits_for[consumer]:
-                    heapq.heappush(ready, consumer)
+        sorter, ready, order = graphlib.TopologicalSorter(waits_for), list[int](), []
+        # It still sorts what does not depend on a cycle, which leaves the nodes to blame.
+        with suppress(graphlib.CycleError):
+            sorter.prepare()
+        while sorter.is_active():
+            for index in sorter.get_ready():
+                heapq.heappush(ready, index)
+            order.append(heapq.heappop(ready))
+            sorter.done(order[-1])
         if stuck := waits_for.keys() - set(order):
             raise ModelError(f"node {node_name(self._nodes[min(stuck)])!r} depends on a cycle")
         return order

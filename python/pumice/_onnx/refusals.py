@@ -9,6 +9,7 @@ from pumice._ir import sizes
 from pumice._ir.values import MAX_INLINE_ELEMENTS, Input, Operation, Value
 from pumice._onnx.node import NotKnownError
 from pumice._onnx.registry import NO_SUCH_OPERATOR
+from pumice._support.graphs import reachable
 
 _MAX_SUGGESTED = 12
 
@@ -74,14 +75,8 @@ def _spell_outputs(names: Sequence[str]) -> str:
 
 def _find_small_sources(values: Iterable[Value]) -> tuple[str, ...]:
     """The inputs that `values` come from, unless one is too large to be a shape."""
-    pending, seen, names = list(values), set(), set()
-    while pending:
-        if (value := pending.pop()) not in seen:
-            seen.add(value)
-            if isinstance(value, Operation):
-                pending += value.operands
-            elif isinstance(value, Input):
-                if sizes.bounds(sizes.product(value.shape))[1] > MAX_INLINE_ELEMENTS:
-                    return ()
-                names.add(value.name)
-    return tuple(sorted(names))
+    sources = reachable(values, lambda x: x.operands if isinstance(x, Operation) else ())
+    inputs = [x for x in sources if isinstance(x, Input)]
+    if any(sizes.bounds(sizes.product(x.shape))[1] > MAX_INLINE_ELEMENTS for x in inputs):
+        return ()
+    return tuple(sorted({x.name for x in inputs}))

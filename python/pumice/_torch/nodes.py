@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch.utils import _pytree
 
+from pumice._support.graphs import reachable
+
 
 def node_name(node: Any) -> str:
     """The path of the layer that made the node, and then the node's own name: "head/linear_2"."""
@@ -19,12 +21,7 @@ def node_name(node: Any) -> str:
 
 def ancestors(nodes: Iterable[Any], follows: Callable[[Any], bool] = lambda _: True) -> list[Any]:
     """`nodes` and what they are made from, in the graph's order, but only through `follows`."""
-    found, pending = set(), list(nodes)
-    while pending:
-        if (node := pending.pop()) not in found:
-            found.add(node)
-            pending += node.all_input_nodes if follows(node) else []
-    return sorted(found)
+    return sorted(reachable(nodes, lambda node: node.all_input_nodes if follows(node) else ()))
 
 
 def is_elementwise(node: Any) -> bool:

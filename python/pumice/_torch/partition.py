@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from pumice._support.graphs import reachable
 from pumice._torch.host import Host
 from pumice._torch.nodes import ancestors
 from pumice._torch.placement import Placement
@@ -81,10 +82,8 @@ def _can_stay(copy: Any, placement: Placement) -> bool:
     segment = placement.segment_of.get(update)
     if not segment or update.target not in IN_PLACE or update.args[0] is not target:
         return False
-    pending = [user for user in update.users if user is not copy]
-    while pending:
-        if (reader := pending.pop()) in placement.shared:
-            pending += reader.users
-        elif placement.segment_of.get(reader) is not segment:
-            return False
+    users = [user for user in update.users if user is not copy]
+    readers = set(reachable(users, lambda x: x.users if x in placement.shared else ()))
+    if any(placement.segment_of.get(x) is not segment for x in readers - placement.shared):
+        return False
     return all(isinstance(size, int) for size in target.meta["val"].shape)

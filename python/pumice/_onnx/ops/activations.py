@@ -1,7 +1,6 @@
 """Activations."""
 
 from functools import partial
-from typing import Literal
 
 from pumice._ir import activations, views
 from pumice._ir import elementwise as ew
@@ -9,6 +8,7 @@ from pumice._ir.values import Value
 from pumice._onnx.registry import operator
 
 operator("Elu")(activations.elu)
+operator("Gelu")(activations.gelu)
 operator("HardSigmoid")(activations.hard_sigmoid)
 operator("HardSwish")(activations.hard_swish)
 operator("Mish")(activations.mish)
@@ -17,11 +17,6 @@ operator("Sigmoid")(partial(ew.activation, "sigmoid"))
 operator("Softplus")(activations.softplus)
 operator("Softsign")(lambda x: x / (abs(x) + 1))
 operator("Tanh")(partial(ew.activation, "tanh"))
-
-
-@operator("Gelu")
-def gelu(x: Value, *, approximate: Literal["none", "tanh"]) -> Value:
-    return ew.activation("gelu" if approximate == "none" else "gelu_tanh", x)
 
 
 @operator("Swish")

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from pumice._errors import ModelError
 from pumice._ir import elementwise as ew
-from pumice._ir import images, ratios, resampling, sizes, views
+from pumice._ir import ratios, resampling, sizes, views
 from pumice._ir.axes import wrap_axes
 from pumice._ir.ratios import intended_fraction
 from pumice._ir.resampling import Filter, Line
@@ -65,8 +65,7 @@ def resize(node: Node, x: Value, *, antialias: bool, exclude_outside: bool) -> V
         cubic = node.attribute("cubic_coeff_a") if mode == "cubic" else None
         stretches = {axis: pair[::-1] if antialias else (1, 1) for axis, pair in factors.items()}
         ways = {axis: (line, Filter(cubic, *stretches[axis])) for axis, line in lines.items()}
-        y = resampling.resize(images.to_floats(x), ways, exclude_outside=exclude_outside)
-        y = images.from_floats(y, x)
+        y = resampling.resize(x, ways, exclude_outside=exclude_outside)
     for axis, line in lines.items() if regions else []:
         is_inside = views.along(line.is_inside(x.shape[axis]), axis, x.rank)
         y = ew.select(is_inside, y, node.attribute("extrapolation_value"))
@@ -160,4 +159,4 @@ def grid_sample(node: Node, x: Value, grid: Value, *, align_corners: bool) -> Va
     filters = {f"{prefix}linear": Filter(), f"{prefix}cubic": Filter(-0.75), "nearest": None}
     shape = filters[node.choice("mode", list(filters))]
     padding = node.choice("padding_mode", ["zeros", "border", "reflection"])
-    return images.grid_sample(x, grid, shape, padding, aligned=align_corners)
+    return resampling.grid_sample(x, grid, shape, padding, aligned=align_corners)

@@ -7,9 +7,9 @@ from pumice._errors import UnsupportedError
 from pumice._ir import activations, doubles, functions, layers, views
 from pumice._ir import elementwise as ew
 from pumice._ir.axes import wrap_axis
-from pumice._ir.text import BOOL, F64, DType
+from pumice._ir.text import F64, DType
 from pumice._ir.values import Value
-from pumice._torch.ops.arguments import Operand, as_tensor, filled, promoting, with_an_axis
+from pumice._torch.ops.arguments import Operand, as_tensor, promoting, with_an_axis
 from pumice._torch.ops.arithmetic import scaled
 from pumice._torch.registry import operator
 
@@ -26,11 +26,7 @@ _PLAIN: dict[str, Callable[[Value], Value]] = {
 
 for _name, _function in _PLAIN.items():
     operator(_name)(promoting(_function))
-
-
-@operator("gelu")
-def gelu(x: Value, *, approximate: str) -> Value:
-    return ew.activation("gelu" if approximate == "none" else "gelu_tanh", x)
+operator("gelu")(activations.gelu)
 
 
 @operator("leaky_relu")
@@ -80,10 +76,3 @@ def random_leaky_relu(
     if training:
         raise UnsupportedError("random numbers are not supported")
     return [leaky_relu(x, (low + high) / 2), noise]
-
-
-@operator("native_dropout")
-def dropout(x: Value, share: float, training: bool | None) -> list[Value]:
-    if share and training is not False:
-        raise UnsupportedError("random numbers are not supported")
-    return [x, filled(x.shape, True, BOOL)]

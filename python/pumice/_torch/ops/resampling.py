@@ -11,7 +11,7 @@ import numpy as np
 
 from pumice._errors import UnsupportedError
 from pumice._ir import elementwise as ew
-from pumice._ir import images, indexing, resampling, sizes, values, views
+from pumice._ir import indexing, resampling, sizes, values, views
 from pumice._ir.resampling import Filter, Line
 from pumice._ir.sizes import Size
 from pumice._ir.values import Value
@@ -97,8 +97,7 @@ def _interpolating(cubic: float | None, *, smooths: bool = False) -> Callable[..
             else:
                 line = Line(way.count, 2 * below, below - above, 2 * above)
             ways[way.axis] = line, Filter(cubic, below, above) if smooths else Filter(cubic)
-        y = resampling.resize(images.to_floats(x), ways, exclude_outside=smooths)
-        return images.from_floats(y, x)
+        return resampling.resize(x, ways, exclude_outside=smooths)
 
     return convert
 
@@ -121,7 +120,7 @@ operator(_both_forms("_upsample_bicubic2d_aa"))(_interpolating(-0.5, smooths=Tru
 def grid_sample(x: Value, grid: Value, mode: int, padding: int, aligned: bool) -> Value:
     shape = [Filter(), None, Filter(-0.75)][mode]
     edges = ["zeros", "border", "reflection"][padding]
-    return images.grid_sample(x, grid, shape, edges, aligned=aligned)
+    return resampling.grid_sample(x, grid, shape, edges, aligned=aligned)
 
 
 @operator("affine_grid_generator")
