@@ -84,3 +84,12 @@ def concerning(subject: str, *kinds: type[Error]) -> Iterator[None]:
         yield
     except caught as error:
         raise type(error)(f"{subject}: {error}") from None
+
+
+@contextmanager
+def reading(path: object) -> Iterator[None]:
+    """Makes the system's failure to read `path` a `FileError`."""
+    try:
+        yield
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from error

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pumice._errors import ArgumentError, FileError, ModelError
+from pumice._errors import ArgumentError, FileError, ModelError, reading
 from pumice._ir import text
 from pumice._ir.values import Operation, with_nested
 from pumice._support.options import StrPath, as_path
@@ -45,10 +45,8 @@ class MappedWeight(Operation):
     """No `Known`, since nothing may look at its elements."""
 
     def __init__(self, name: str, array: Mapped) -> None:
-        try:
+        with reading(array.path):
             size = array.path.stat().st_size
-        except OSError as error:
-            raise FileError(f"cannot read {array.path}: {error.strerror}") from error
         if (end := array.offset + array.nbytes) > size:
             raise FileError(
                 f"weight {name!r} ends at byte {end} of {array.path}, which has only {size}"

@@ -10,7 +10,7 @@ import onnx
 from google.protobuf.message import DecodeError, Message
 
 import _pumice
-from pumice._errors import FileError, ModelError
+from pumice._errors import FileError, ModelError, reading
 from pumice._support.files import scratch_folder
 
 _LARGE = 1 << 16
@@ -21,11 +21,9 @@ _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 
 def read_model(path: Path) -> tuple[onnx.ModelProto, "ExternalData"]:
     """Large tensors come back as external data with no location: they lie in the file itself."""
-    try:
+    with reading(path):
         # A pipe cannot be mapped.
         data = _pumice.map_file(path).data if path.is_file() else memoryview(path.read_bytes())
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from error
     external = ExternalData(path.absolute().parent, path.absolute())
     external.files[""] = data
     return parse_model(data, str(path), whole=False), external

@@ -1,7 +1,9 @@
 """What a converter sees of an ONNX node."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnx
@@ -10,32 +12,12 @@ from pumice._errors import ModelError, UnsupportedError
 from pumice._ir import sizes
 from pumice._ir.measuring import Measurer
 from pumice._ir.sizes import Size
-from pumice._ir.text import Array
 from pumice._ir.values import MAX_INLINE_ELEMENTS, Constant, Known, Value
 from pumice._onnx.sequences import TensorSequence
 from pumice._onnx.tensors import refuse_nibbles, type_name
 
-
-class Scope(Protocol):
-    """The graph that holds a node."""
-
-    @property
-    def measurer(self) -> Measurer | None: ...
-
-    def name_of(self, node: onnx.NodeProto) -> str: ...
-
-    def read_tensor(self, tensor: onnx.TensorProto, name: str) -> Known: ...
-
-    def count_draw(self) -> int: ...
-
-    def inline(
-        self,
-        subgraph: onnx.GraphProto,
-        inputs: Sequence[Value] = (),
-        *,
-        as_part: bool = False,
-        measures: bool = True,
-    ) -> list[Value]: ...
+if TYPE_CHECKING:
+    from pumice._onnx.scope import Scope
 
 
 class NotKnownError(UnsupportedError):
@@ -134,13 +116,6 @@ class Node:
         if value and value.array.size != 1:
             raise ModelError(f"input {name!r} has the shape {sizes.describe(value.shape)}, not []")
         return value and value.array.item()
-
-    def scalar(self, name: str) -> Array | None:
-        """A number that is the same at every size."""
-        value, number = self.optional(name), self.number(name)
-        if not isinstance(number, int | float | None):
-            raise UnsupportedError(f"{name} must be known at import, but is {number}")
-        return None if value is None else np.array(number, value.dtype)
 
     def sizes(self, name: str) -> list[Size] | None:
         """A list that is an input in some opsets and an attribute in others."""

@@ -41,7 +41,7 @@ class Operator:
 
     def convert(self, node: Node) -> Value | Sequence[Value | None]:
         inputs, arguments, keywords = iter(node.slots), list[object](), {}
-        for parameter in _parameters_of(self.function):
+        for parameter in signature(self.function).parameters.values():
             if parameter.kind == Parameter.KEYWORD_ONLY:
                 keywords[parameter.name] = _read_attribute(node, parameter)
             elif parameter.kind == Parameter.VAR_POSITIONAL:
@@ -49,10 +49,6 @@ class Operator:
             else:
                 arguments.append(node if parameter.name == "node" else next(inputs, None))
         return self.function(*arguments, **keywords)
-
-
-def _parameters_of(function: Converter) -> list[Parameter]:
-    return list(signature(function).parameters.values())
 
 
 def _read_attribute(node: Node, parameter: Parameter) -> object:
@@ -66,21 +62,19 @@ def _read_attribute(node: Node, parameter: Parameter) -> object:
 
 def _declared_attributes(function: Converter) -> dict[str, object]:
     """Each one's default, or else its type."""
-    keywords = (x for x in _parameters_of(function) if x.kind == x.KEYWORD_ONLY)
+    keywords = (x for x in signature(function).parameters.values() if x.kind == x.KEYWORD_ONLY)
     return {x.name: x.annotation if x.default is x.empty else x.default for x in keywords}
 
 
 OPERATORS: dict[tuple[str, str], Operator] = {}
 
 
-def operator[F: Converter](
-    name: str, *attributes: str, limits: str = "", domain: str = ""
-) -> Callable[[F], F]:
+def operator[F: Converter](name: str, *attributes: str, limits: str = "") -> Callable[[F], F]:
     """Registers a converter, the attributes that it reads by name, and a note for the manual."""
 
     def register(convert: F) -> F:
         understood = {*attributes, *_declared_attributes(convert)}
-        OPERATORS[domain, name] = Operator(convert, understood, limits)
+        OPERATORS["", name] = Operator(convert, understood, limits)
         return convert
 
     return register

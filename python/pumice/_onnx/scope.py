@@ -171,7 +171,7 @@ class Scope:
         context = self._context
         if define := context.operators.get(registry.qualified_name(node)):
             inputs = [x and refuse_sequence(x) for x in map(self.get, node.input)]
-            results = apply_definition(define, node, inputs, self)
+            results = apply_definition(define, node, inputs, self.read_tensor)
         elif function := context.local_functions.find(node):
             prefix = None if context.prefix is None else f"{self.name_of(node)}/"
             results = self._call(node, function, replace(context, prefix=prefix))

@@ -44,36 +44,28 @@ def type_name(dtype: text.DType) -> str:
 
 
 def read_tensor(tensor: onnx.TensorProto, name: str, external: ExternalData) -> values.Known:
-    if tensor.data_type in _NIBBLE_TYPES:
-        return _read_nibbles(tensor, name, external)
-    dtype = element_type(tensor.data_type)
-    shape = tuple(tensor.dims)
-    values.check_shape(shape)
-    length = math.prod(shape) * dtype.itemsize
-    wanted = f"{length} bytes of tensor {name!r} ({dtype}, {sizes.describe(shape)})"
-    if tensor.data_location == onnx.TensorProto.EXTERNAL:
-        data = _read_external(tensor, length, wanted, external)
-        return values.known(name, np.frombuffer(data, dtype).reshape(shape))
-    try:
-        return values.known(name, onnx.numpy_helper.to_array(tensor))
-    except (TypeError, ValueError) as error:
-        raise ModelError(f"cannot read the {wanted}: {error}") from error
-
-
-def _read_nibbles(tensor: onnx.TensorProto, name: str, external: ExternalData) -> Nibbles:
-    kind, shape = _NIBBLE_TYPES[tensor.data_type], tuple(tensor.dims)
-    values.check_shape(shape)
+    nibbles = _NIBBLE_TYPES.get(tensor.data_type)
+    dtype = np.dtype(np.uint8) if nibbles else element_type(tensor.data_type)
+    values.check_shape(shape := tuple(tensor.dims))
     count = math.prod(shape)
-    length = (count + 1) // 2
-    wanted = f"{length} bytes of tensor {name!r} ({kind}, {sizes.describe(shape)})"
+    length = (count + 1) // 2 if nibbles else count * dtype.itemsize
+    wanted = f"{length} bytes of tensor {name!r} ({nibbles or dtype}, {sizes.describe(shape)})"
     if tensor.data_location == onnx.TensorProto.EXTERNAL:
-        encoded = np.frombuffer(_read_external(tensor, length, wanted, external), np.uint8)
+        array = np.frombuffer(_read_external(tensor, length, wanted, external), dtype)
+    elif nibbles:
+        array = np.frombuffer(tensor.raw_data or np.array(tensor.int32_data).astype(dtype), dtype)
     else:
-        encoded = np.frombuffer(tensor.raw_data or np.array(tensor.int32_data).astype("u1"), "u1")
-    if len(encoded) != length:
-        raise ModelError(f"cannot read the {wanted}: the model stores {len(encoded)}")
-    codes = quantized.decode(encoded[None], 4)[0, :count].reshape(shape)
-    return Nibbles(name, np.asarray((codes << 4).view(np.int8) >> 4) if kind == "int4" else codes)
+        try:
+            array = onnx.numpy_helper.to_array(tensor)
+        except (TypeError, ValueError) as error:
+            raise ModelError(f"cannot read the {wanted}: {error}") from error
+    if not nibbles:
+        return values.known(name, array.reshape(shape))
+    if len(array) != length:
+        raise ModelError(f"cannot read the {wanted}: the model stores {len(array)}")
+    codes = quantized.decode(array[None], 4)[0, :count].reshape(shape)
+    is_signed = nibbles == "int4"
+    return Nibbles(name, np.asarray((codes << 4).view(np.int8) >> 4) if is_signed else codes)
 
 
 def _read_external(

@@ -7,12 +7,12 @@ from typing import Any
 import onnx
 
 from pumice._errors import ArgumentError, UnsupportedError
-from pumice._ir.values import Value
-from pumice._onnx.node import Scope
+from pumice._ir.values import Known, Value
 from pumice._onnx.tensors import refuse_nibbles
 from pumice.graph._tensor import Tensor, unwrap
 
 type Definition = Callable[..., Tensor | Sequence[Tensor]]
+type _Read = Callable[[onnx.TensorProto, str], Known]
 
 
 def check_definitions(given: Mapping[str, Definition] | None) -> dict[str, Definition]:
@@ -33,12 +33,12 @@ def call_definition(
 
 
 def apply_definition(
-    define: Definition, node: onnx.NodeProto, inputs: Sequence[Value | None], scope: Scope
+    define: Definition, node: onnx.NodeProto, inputs: Sequence[Value | None], read: _Read
 ) -> dict[str, Value]:
     """Inputs go by position, and attributes by name."""
     tensors = [x and Tensor(refuse_nibbles(x)) for x in inputs]
     attributes = {
-        item.name: _to_python(onnx.helper.get_attribute_value(item), item.name, scope)
+        item.name: _to_python(onnx.helper.get_attribute_value(item), item.name, read)
         for item in node.attribute
     }
     results = call_definition(define, tensors, attributes)
@@ -47,14 +47,14 @@ def apply_definition(
     return {name: unwrap(x) for name, x in zip(node.output, results, strict=False) if name}
 
 
-def _to_python(value: Any, name: str, scope: Scope) -> object:
+def _to_python(value: Any, name: str, read: _Read) -> object:
     match value:
         case list():
-            return [_to_python(item, name, scope) for item in value]
+            return [_to_python(item, name, read) for item in value]
         case bytes():
             return value.decode(errors="replace")
         case onnx.TensorProto():
-            return Tensor(refuse_nibbles(scope.read_tensor(value, name)))
+            return Tensor(refuse_nibbles(read(value, name)))
         case int() | float():
             return value
     raise UnsupportedError(f"the attribute {name!r} is not numbers, text or tensors")

@@ -1,5 +1,6 @@
 """Compiled modules on disk. An entry appears by a rename, so processes need no lock."""
 
+import hashlib
 import logging
 import os
 import re
@@ -13,7 +14,7 @@ import platformdirs
 import xxhash
 
 import _pumice
-from pumice._errors import ArgumentError, Error, FileError
+from pumice._errors import ArgumentError, Error, reading
 from pumice._support.files import DRAFT_PREFIX, replacing
 from pumice._support.tools import tool_path
 
@@ -42,14 +43,8 @@ def entry_for(sources: Iterable[Path], flags: Sequence[str]) -> Path:
 
 
 def _digest(path: Path) -> str:
-    digest = xxhash.xxh3_128()
-    try:
-        with path.open("rb") as file:
-            while piece := file.read(1 << 20):
-                digest.update(piece)
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from error
-    return digest.hexdigest()
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def look_up(entry: Path) -> _pumice.File | None:

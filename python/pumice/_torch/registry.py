@@ -36,10 +36,8 @@ class Converter:
         arguments, keywords = bind_arguments(node.target, arguments, keywords)
         if hasattr(node.target, "_schema") and not self.reads_integers:
             found = _measure_integers(node, [*arguments, *keywords.values()], context)
-            arguments, keywords = (
-                found[: len(arguments)],
-                dict(zip(keywords, found[len(arguments) :], strict=True)),
-            )
+            keywords = dict(zip(keywords, found[len(arguments) :], strict=True))
+            arguments = found[: len(arguments)]
         wanted = _keywords_of(self.function)
         given = {name for name, x in node.kwargs.items() if x is not None}
         for name in given & keywords.keys() - wanted - _STORAGE:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from numpy.typing import DTypeLike
 
-from pumice._errors import ArgumentError, FileError
+from pumice._errors import ArgumentError, reading
 from pumice._ir import sizes, text
 from pumice._ir.sizes import Size
 from pumice._ir.values import Group, Value
@@ -75,10 +75,8 @@ def custom(source: str | PathLike[str], *, invocations: int = 64) -> Shader:
     if isinstance(source, str) and "(" in source:
         return Shader(source, invocations, *_find_in_caller(source))
     expect(source, PathLike, "GLSL with a main(), or a pathlib.Path")
-    try:
+    with reading(source):
         return Shader(Path(source).read_text("utf-8-sig", "replace"), invocations, str(source))
-    except OSError as error:
-        raise FileError(f"cannot read {source}: {error.strerror}") from error
 
 
 def _find_in_caller(source: str) -> tuple[str | None, int]:

@@ -23,35 +23,19 @@ class Value:
 type _Piece = tuple[int, int, Value]
 
 
-class _Buffer:
-    def __init__(self) -> None:
-        self.pieces: list[_Piece] = []
-
-    def find(self, start: int, end: int) -> list[Value]:
-        found = (value for low, high, value in self.pieces if low < end and start < high)
-        return list(dict.fromkeys(found))
-
-    def store(self, value: Value) -> None:
-        start, end = value.offset, value.offset + value.bytes
-        remains = (
-            piece
-            for low, high, old in self.pieces
-            for piece in ((low, min(high, start), old), (max(low, end), high, old))
-        )
-        self.pieces = [*(piece for piece in remains if piece[0] < piece[1]), (start, end, value)]
-
-
-def _is_unfinished(value: Value, argument: Json) -> bool:
-    """Whether `argument` goes on filling `value`, as the parts of a concatenation do."""
-    return not value.readers and (value.offset, value.bytes) == (
-        argument["offset"],
-        argument["bytes"],
+def _overwrite(pieces: list[_Piece], value: Value) -> list[_Piece]:
+    start, end = value.offset, value.offset + value.bytes
+    remains = (
+        piece
+        for low, high, old in pieces
+        for piece in ((low, min(high, start), old), (max(low, end), high, old))
     )
+    return [*(piece for piece in remains if piece[0] < piece[1]), (start, end, value)]
 
 
 def trace_values(dispatches: list[Json]) -> list[Value]:
     values: list[Value] = []
-    buffers: dict[tuple[str, int], _Buffer] = defaultdict(_Buffer)
+    buffers: dict[tuple[str, int], list[_Piece]] = defaultdict(list)
     for position, dispatch in enumerate(dispatches):
         # Reads first, since a result may take the place of an operand.
         for argument in sorted(dispatch["arguments"], key=lambda each: each["written"]):
@@ -60,14 +44,16 @@ def trace_values(dispatches: list[Json]) -> list[Value]:
             )
             if space not in _TRACKED_SPACES or not size:
                 continue
-            buffer = buffers[space, index]
-            found = buffer.find(offset, offset + size)
+            pieces = buffers[space, index]
+            found = [value for low, high, value in pieces if low < offset + size and offset < high]
             if argument["written"]:
-                found = [value for value in found if _is_unfinished(value, argument)]
+                # A write may go on filling a value, as the parts of a concatenation do.
+                alike = (x for x in found if (x.offset, x.bytes) == (offset, size))
+                found = [x for x in alike if not x.readers]
             if not found:
                 found = [Value(space, index, offset, size)]
                 values += found
-                buffer.store(found[0])
+                buffers[space, index] = _overwrite(pieces, found[0])
             for value in found:
                 users = value.writers if argument["written"] else value.readers
                 if users[-1:] != [position]:

@@ -104,6 +104,6 @@ def identity(x: Value) -> Value:
 
 @operator("Dropout", "ratio", "seed", limits="Not in training mode.")
 def dropout(node: Node, x: Value) -> list[Value]:
-    if node.scalar("training_mode"):
+    if node.number("training_mode"):
         raise UnsupportedError("training mode is not supported")
     return [x, views.full(x.shape, True, text.BOOL)]

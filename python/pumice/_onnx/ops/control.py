@@ -35,22 +35,14 @@ _MAX_CONVERSIONS = 8
     limits="Unless the condition is known at import, both branches give the same ranks.",
 )
 def choose(node: Node) -> list[Value]:
-    def convert(name: str, *, as_part: bool) -> list[Value]:
-        results = node.scope.inline(node.attribute(name), as_part=as_part)
-        if len(results) != len(node.outputs):
-            raise ModelError(
-                f"expected {len(node.outputs)} outputs of {name}, found {len(results)}"
-            )
-        return list(map(refuse_sequence, results)) if as_part else results
-
     condition = _as_scalar(node.required("cond"), "cond")
     if isinstance(condition, Known):
-        return convert("then_branch" if condition.array else "else_branch", as_part=False)
+        return _inline(node, "then_branch" if condition.array else "else_branch", as_part=False)
     try:
         return control.branch(
             condition,
-            lambda: convert("then_branch", as_part=True),
-            lambda: convert("else_branch", as_part=True),
+            lambda: _inline(node, "then_branch"),
+            lambda: _inline(node, "else_branch"),
             may_measure=follows_data([condition]),
         )
     except (ModelError, UnsupportedError) as error:
@@ -260,10 +252,7 @@ def scan(node: Node) -> list[Value]:
             indexing.take(x, -1 - trip if is_reversed else trip, axis)
             for x, axis, (_, is_reversed) in zip(inputs, axes, ways, strict=True)
         ]
-        results = node.scope.inline(node.attribute("body"), [*states, *items], as_part=True)
-        if len(results) != len(node.outputs):
-            raise ModelError(f"expected {len(node.outputs)} outputs of body, found {len(results)}")
-        return list(map(refuse_sequence, results))
+        return _inline(node, "body", *states, *items)
 
     results = control.repeat(count, body, node.inputs[:carried])
     for i, (axis, is_reversed) in enumerate(
@@ -281,6 +270,13 @@ def _read_ways(node: Node, side: str, count: int) -> list[tuple[int, int]]:
     if len(axes) != count or len(directions) != count or not {0, 1}.issuperset(directions):
         raise ModelError(f"expected {count} of {names[0]}, and as many directions of 0 or 1")
     return list(zip(axes, directions, strict=True))
+
+
+def _inline(node: Node, name: str, *inputs: Value, as_part: bool = True) -> list[Value]:
+    results = node.scope.inline(node.attribute(name), inputs, as_part=as_part)
+    if len(results) != len(node.outputs):
+        raise ModelError(f"expected {len(node.outputs)} outputs of {name}, found {len(results)}")
+    return list(map(refuse_sequence, results)) if as_part else results
 
 
 def _as_scalar(value: Value, name: str) -> Value:

@@ -73,20 +73,18 @@ def group_normalization(node: Node, x: Value, scale: Value, bias: Value) -> Valu
     return ew.activation("silu", y) if node.choice("activation", [0, 1]) else y
 
 
-@contrib_operator("Gelu", "X", "Y")
-@contrib_operator("BiasGelu", "X bias", "Y")
-def gelu(x: Value, bias: Value | None) -> Value:
-    return ew.activation("gelu", layers.add_bias(x, bias))
+def _activate(kind: str, x: Value, bias: Value | None) -> Value:
+    return ew.activation(kind, layers.add_bias(x, bias))
 
 
-@contrib_operator("FastGelu", "X bias?", "Y")
-def fast_gelu(x: Value, bias: Value | None) -> Value:
-    return ew.activation("gelu_tanh", layers.add_bias(x, bias))
+contrib_operator("Gelu", "X", "Y")(partial(_activate, "gelu"))
+contrib_operator("BiasGelu", "X bias", "Y")(partial(_activate, "gelu"))
+contrib_operator("FastGelu", "X bias?", "Y")(partial(_activate, "gelu_tanh"))
 
 
 @contrib_operator("GemmFastGelu", "X W bias?", "Y")
 def gemm_fast_gelu(x: Value, weights: Value, bias: Value | None) -> Value:
-    return ew.activation("gelu_tanh", layers.add_bias(layers.multiply_matrices(x, weights), bias))
+    return _activate("gelu_tanh", layers.multiply_matrices(x, weights), bias)
 
 
 @contrib_operator("QuickGelu", "X", "Y")

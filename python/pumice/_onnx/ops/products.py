@@ -7,10 +7,7 @@ from pumice._ir.values import Value
 from pumice._onnx.node import Node
 from pumice._onnx.registry import operator
 
-
-@operator("MatMul")
-def matmul(a: Value, b: Value) -> Value:
-    return layers.multiply_matrices(a, b)
+operator("MatMul")(lambda a, b: layers.multiply_matrices(a, b))
 
 
 @operator("Gemm", "transA", "transB")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial, reduce
 
 from pumice._errors import UnsupportedError
 from pumice._ir import arithmetic, doubles, functions, text, views
@@ -175,18 +176,14 @@ def log2(x: Value, *, dtype: DType) -> Value:
     return ew.select(ew.equal(fraction, 0), ew.round_even(rough), rough)
 
 
-@operator("add.Tensor add.Scalar")
-def add(a: Operand, b: Operand, factor: Operand = 1, *, alpha: Operand = 1, dtype: DType) -> Value:
-    dtype = working_type(dtype, a, b, factor, alpha)
-    return plus(as_tensor(a, dtype), scaled(scaled(as_tensor(b, dtype), factor), alpha))
+def _sum(join: Callable[..., Value], *terms: Operand, alpha: Operand = 1, dtype: DType) -> Value:
+    """With a number as the second term, a third may scale it in place of `alpha`."""
+    dtype, (a, b, *factors) = working_type(dtype, *terms, alpha), terms
+    return join(as_tensor(a, dtype), reduce(scaled, [*factors, alpha], as_tensor(b, dtype)))
 
 
-@operator("sub.Tensor sub.Scalar")
-def subtract(
-    a: Operand, b: Operand, factor: Operand = 1, *, alpha: Operand = 1, dtype: DType
-) -> Value:
-    dtype = working_type(dtype, a, b, factor, alpha)
-    return as_tensor(a, dtype) - scaled(scaled(as_tensor(b, dtype), factor), alpha)
+operator("add.Tensor add.Scalar")(partial(_sum, plus))
+operator("sub.Tensor sub.Scalar")(partial(_sum, ew.subtract))
 
 
 @operator("div.Tensor_mode div.Scalar_mode")
@@ -237,10 +234,10 @@ def masked_fill(x: Value, mask: Value, number: Operand) -> Value:
     return ew.select(mask, as_tensor(number, x.dtype), x)
 
 
-@operator("_to_copy")
+@operator("_to_copy scalar_tensor")
 @operator_named("prims.convert_element_type")
-def cast(x: Value, *_: object, dtype: DType) -> Value:
-    return ew.cast(x, dtype)
+def cast(x: Operand, *_: object, dtype: DType) -> Value:
+    return as_tensor(x, dtype)
 
 
 @operator("view.dtype")

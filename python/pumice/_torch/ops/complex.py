@@ -137,12 +137,12 @@ def subtract(a: Any, b: Any, *, alpha: Any, dtype: DType) -> Any:
     return add(a, b, alpha=-alpha, dtype=dtype)
 
 
-def _product(a: Any, b: Any, times: Callable[[Value, Value], Value], dtype: DType) -> Complex:
+def _product(times: Callable[[Value, Value], Value], a: Any, b: Any, *, dtype: DType) -> Complex:
     if not isinstance(b, Complex | complex):
         a, b = _as_complex(a, dtype), as_tensor(b, dtype)
         return Complex(times(a.real, b), times(a.imag, b))
     if not isinstance(a, Complex | complex):
-        return _product(b, a, lambda x, y: times(y, x), dtype)
+        return _product(lambda x, y: times(y, x), b, a, dtype=dtype)
     a, b = _as_complex(a, dtype), _as_complex(b, dtype)
     return Complex(
         times(a.real, b.real) - times(a.imag, b.imag),
@@ -150,14 +150,8 @@ def _product(a: Any, b: Any, times: Callable[[Value, Value], Value], dtype: DTyp
     )
 
 
-@complex_operator("mul.Tensor mul.Scalar")
-def multiply(a: Any, b: Any, *, dtype: DType) -> Complex:
-    return _product(a, b, ew.multiply, dtype)
-
-
-@complex_operator("matmul mm bmm")
-def matmul(a: Complex, b: Complex, *, dtype: DType) -> Complex:
-    return _product(a, b, layers.multiply_matrices, dtype)
+multiply = complex_operator("mul.Tensor mul.Scalar")(partial(_product, ew.multiply))
+complex_operator("matmul mm bmm")(partial(_product, layers.multiply_matrices))
 
 
 @complex_operator("div.Tensor div.Scalar")
@@ -165,9 +159,9 @@ def divide(a: Any, b: Any, *, dtype: DType) -> Complex:
     if isinstance(b, Complex | complex):
         b = _as_complex(b, dtype)
         length = absolute(b)
-        direction = _product(conjugate(b), length, ew.divide, dtype)
+        direction = _product(ew.divide, conjugate(b), length, dtype=dtype)
         a, b = multiply(a, direction, dtype=dtype), length
-    return _product(a, b, ew.divide, dtype)
+    return _product(ew.divide, a, b, dtype=dtype)
 
 
 def _along(

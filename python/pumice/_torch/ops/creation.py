@@ -18,19 +18,9 @@ from pumice._torch.ops.numbers import ARITHMETIC, is_fractional
 from pumice._torch.registry import DECOMPOSITIONS, operator, overloads
 
 
-@operator("full")
-def full(shape: Sequence[Size], number: Operand, *, dtype: DType) -> Value:
-    return filled(shape, number, dtype)
-
-
-@operator("full_like fill.Scalar fill.Tensor")
-def full_like(x: Value, number: Operand, *, dtype: DType) -> Value:
-    return filled(x.shape, number, dtype)
-
-
-@operator("scalar_tensor")
-def scalar(number: Operand, *, dtype: DType) -> Value:
-    return as_tensor(number, dtype)
+@operator("full full_like fill.Scalar fill.Tensor")
+def full(like: Value | Sequence[Size], number: Operand, *, dtype: DType) -> Value:
+    return filled(like.shape if isinstance(like, Value) else like, number, dtype)
 
 
 @operator("empty.memory_format empty_permuted empty_strided")

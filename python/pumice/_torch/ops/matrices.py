@@ -60,9 +60,7 @@ def solve_with_status(a: Value, b: Value, *, left: bool, check_errors: bool = Fa
     return [transpose_matrices(x), status]
 
 
-@operator("linalg_solve")
-def solve(a: Value, b: Value, *, left: bool) -> Value:
-    return solve_with_status(a, b, left=left)[0]
+operator("linalg_solve")(lambda a, b, *, left: solve_with_status(a, b, left=left)[0])
 
 
 @operator("linalg_inv_ex")
@@ -79,9 +77,7 @@ def cholesky_with_status(a: Value, *, upper: bool, check_errors: bool = False) -
     return [transpose_matrices(lower) if upper else lower, status]
 
 
-@operator("cholesky")
-def cholesky(a: Value, upper: bool) -> Value:
-    return cholesky_with_status(a, upper=upper)[0]
+operator("cholesky")(lambda a, upper: cholesky_with_status(a, upper=upper)[0])
 
 
 @operator("cholesky_solve")

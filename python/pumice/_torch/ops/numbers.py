@@ -13,21 +13,13 @@ from pumice._errors import UnsupportedError
 from pumice._ir import elementwise as ew
 from pumice._ir import sizes, text, views
 from pumice._ir.arithmetic import floor_divide
-from pumice._ir.sizes import Size
 from pumice._ir.text import BOOL, F32, F64, I64
 from pumice._ir.values import Constant, Value
 from pumice._torch.ops.arguments import Operand, as_tensor
 from pumice._torch.registry import CONVERTERS, Converter, operator
 
-
-@operator("sym_size.int")
-def size(x: Value, axis: int) -> Size:
-    return x.shape[axis]
-
-
-@operator("sym_numel")
-def count(x: Value) -> Size:
-    return sizes.product(x.shape)
+operator("sym_size.int")(lambda x, axis: x.shape[axis])
+operator("sym_numel")(lambda x: sizes.product(x.shape))
 
 
 @operator("_local_scalar_dense")

@@ -13,7 +13,7 @@ from pumice._ir.transposed_conv import transposed_conv
 from pumice._ir.values import Value
 from pumice._torch.ops.arguments import Operand, per_axis, with_batch
 from pumice._torch.ops.arithmetic import scaled
-from pumice._torch.registry import operator
+from pumice._torch.registry import name_of, operator
 
 type _Setting = Sequence[Size]
 
@@ -26,20 +26,12 @@ def linear(x: Value, weights: Value, bias: Value | None) -> Value:
     return y + bias if bias else y
 
 
-@operator("addmm addmv baddbmm")
-def add_product(x: Value, a: Value, b: Value, *, beta: Operand, alpha: Operand) -> Value:
-    return _weighted_sum(layers.multiply_matrices(a, b), alpha, x, beta)
-
-
-@operator("addbmm")
-def add_products(x: Value, a: Value, b: Value, *, beta: Operand, alpha: Operand) -> Value:
-    return _weighted_sum(einsum("bik,bkj->ij", [a, b]), alpha, x, beta)
-
-
-def _weighted_sum(product: Value, alpha: Operand, x: Value, beta: Operand) -> Value:
+@operator("addmm addmv addbmm baddbmm")
+def add_product(x: Value, a: Value, b: Value, *, beta: Operand, alpha: Operand, node: Any) -> Value:
     """With a `beta` of 0, even a NaN in `x` is ignored."""
-    y = scaled(product, alpha)
-    return y if beta == 0 else y + scaled(x, beta)
+    sums_batch = name_of(node.target) == "aten.addbmm"
+    y = einsum("bik,bkj->ij", [a, b]) if sums_batch else layers.multiply_matrices(a, b)
+    return scaled(y, alpha) if beta == 0 else scaled(y, alpha) + scaled(x, beta)
 
 
 @operator("einsum")

@@ -1,6 +1,7 @@
 """Operators that draw random numbers. The numbers are Pumice's own, from PyTorch's seed."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from pumice._errors import UnsupportedError
 from pumice._ir import elementwise as ew
@@ -55,9 +56,7 @@ def integers(low: Size, high: Size, like: Value | Sequence[Size], *, context: Co
     return randomness.integers(context.next_key(), _shape_of(like)) % span + start
 
 
-@operator("randint")
-def integers_below(high: Size, shape: Sequence[Size], *, context: Context) -> Value:
-    return integers(0, high, shape, context=context)
+operator("randint")(partial(integers, 0))
 
 
 @operator("randint_like randint_like.low_dtype")

@@ -12,7 +12,7 @@ import torch
 
 from pumice._ir import indexing, recurrent, views
 from pumice._ir.values import Value
-from pumice._torch.registry import CONVERTERS, DECOMPOSITIONS, Converter
+from pumice._torch.registry import DECOMPOSITIONS, operator_named
 
 _SCHEMA = (
     "(Tensor x, Tensor[] states, Tensor[] parameters, bool has_biases, int layers, "
@@ -99,9 +99,7 @@ def _register(kind: str) -> None:
     compute = functools.partial(_compute, kind)
     whole = torch.library.custom_op(f"pumice::{kind}", compute, mutates_args=(), schema=_SCHEMA)
     whole.register_fake(_shape)
-    CONVERTERS[getattr(torch.ops.pumice, kind).default] = Converter(
-        functools.partial(_convert, kind)
-    )
+    operator_named(f"pumice.{kind}")(functools.partial(_convert, kind))
     # For a program that was exported elsewhere.
     original = getattr(torch.ops.aten, kind).input
     unroll = torch._decomp.decomposition_table[original]

@@ -1,6 +1,7 @@
 """Operators that replace part of a tensor. One with an index out of range fails the run."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -182,9 +183,7 @@ def scatter(
     return elements.scatter(x, indices, updates, wrap_axis(axis, x.rank), kind)
 
 
-@operator("scatter_add")
-def scatter_add(x: Value, axis: int, indices: Value, source: Value) -> Value:
-    return scatter(x, axis, indices, source, reduce="sum")
+operator("scatter_add")(partial(scatter, reduce="sum"))
 
 
 @operator("scatter_reduce.two")

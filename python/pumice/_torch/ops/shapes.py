@@ -20,9 +20,7 @@ from pumice._torch.registry import operator
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
-@operator("view view_copy _unsafe_view")
-def reshape(x: Value, shape: Sequence[Size]) -> Value:
-    return views.reshape_inferring(x, list(shape))
+operator("view view_copy _unsafe_view")(views.reshape_inferring)
 
 
 @operator("unsqueeze")
@@ -172,14 +170,8 @@ def pad_with_number(x: Value, amounts: Sequence[Size], fill: Operand) -> Value:
     return pad(x, amounts, "constant", fill)
 
 
-@operator("tril")
-def lower_triangle(x: Value, offset: Size) -> Value:
-    return elements.triangle(x, as_tensor(offset, I64), upper=False)
-
-
-@operator("triu")
-def upper_triangle(x: Value, offset: Size) -> Value:
-    return elements.triangle(x, as_tensor(offset, I64), upper=True)
+operator("tril")(lambda x, offset: elements.triangle(x, as_tensor(offset, I64), upper=False))
+operator("triu")(lambda x, offset: elements.triangle(x, as_tensor(offset, I64), upper=True))
 
 
 @operator("diagonal diagonal_copy")
