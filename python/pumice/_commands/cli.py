@@ -61,12 +61,11 @@ def _import(arguments: argparse.Namespace) -> None:
 
 
 def _compile(arguments: argparse.Namespace) -> None:
-    options, output = _compiling(arguments), arguments.output
+    targets, output = arguments.target or ["auto"], arguments.output
     _protect(output, "the tuning file", [arguments.tuning])
     _protect(output, "the samples", map(Path, arguments.calibration))
-    _protect(
-        output, "the target", [Path(name) for name in options.targets if name.endswith(".json")]
-    )
+    _protect(output, "the target", [Path(name) for name in targets if name.endswith(".json")])
+    options = CompileOptions(targets, arguments.precision, arguments.keep_f32, arguments.tuning)
     # A device such as /dev/null is written directly, not replaced.
     drafting = nullcontext(output) if output.is_char_device() else replacing(output)
     with drafting as draft, _as_mlir(arguments) as source:
@@ -78,7 +77,11 @@ def _compile(arguments: argparse.Namespace) -> None:
 def _check(arguments: argparse.Namespace) -> int:
     from pumice._commands.check.checker import CheckOptions, check
 
-    building = BuildOptions(_compiling(arguments), cache=False, quantizing=_quantizing(arguments))
+    targets, device = arguments.target or ["auto"], arguments.device
+    compiling = CompileOptions(
+        targets, arguments.precision, arguments.keep_f32, arguments.tuning, device
+    )
+    building = BuildOptions(compiling, cache=False, quantizing=_quantizing(arguments))
     options = CheckOptions(
         arguments.input, arguments.tolerance, arguments.seed, arguments.calibration
     )
@@ -98,6 +101,9 @@ def _inspect(arguments: argparse.Namespace) -> None:
 
 
 def _tune(arguments: argparse.Namespace) -> None:
+    compiling = CompileOptions(
+        ["auto"], arguments.precision, arguments.keep_f32, None, arguments.device
+    )
     options = TuneOptions(arguments.budget, arguments.candidates, arguments.device, arguments.fit)
     if arguments.fit:
         _protect(arguments.fit, "the model", [arguments.model])
@@ -106,7 +112,7 @@ def _tune(arguments: argparse.Namespace) -> None:
     elif arguments.model is None:
         raise ArgumentError("name a model to tune, or a target to write with --fit")
     with _as_mlir(arguments) as source:
-        compiling = _calibrate(source, _compiling(arguments), arguments.calibration)
+        compiling = _calibrate(source, compiling, arguments.calibration)
         tune(source, arguments.output, compiling, options)
 
 
@@ -174,13 +180,6 @@ def _importing(arguments: argparse.Namespace) -> "ImportOptions":
 
     shapes, dims = parse_shapes(arguments.shape), parse_dims(arguments.dim)
     return ImportOptions(shapes, dims, arguments.outputs, parse_values(arguments.value))
-
-
-def _compiling(arguments: argparse.Namespace) -> CompileOptions:
-    """`compile` takes no device, and `tune` neither targets nor a tuning file."""
-    given = vars(arguments).get
-    targets, tuning, device = given("target") or ["auto"], given("tuning"), given("device")
-    return CompileOptions(targets, arguments.precision, arguments.keep_f32, tuning, device)
 
 
 def _quantizing(arguments: argparse.Namespace) -> quantize.QuantizeOptions | None:

@@ -125,24 +125,18 @@ def _is_same(left: Array, right: Array) -> bool:
     return left.shape == right.shape and left.tobytes() == right.tobytes()
 
 
+@dataclass(eq=False)
 class Specializer:
-    def __init__(
-        self,
-        model: Model,
-        entry: EntryPoint,
-        importing: ImportOptions,
-        building: BuildOptions,
-        free: Collection[FreeAxis],
-        unranked: Collection[str],
-    ) -> None:
-        self.device = as_device(building.compiling.device)
-        self.entry_points = {entry.name: entry}
-        self._model = model
-        self._entry = entry
-        self._importing = importing
-        self._building = building
-        self._free = free
-        self._unranked = unranked
+    _model: Model
+    _entry: EntryPoint
+    _importing: ImportOptions
+    _building: BuildOptions
+    _free: Collection[FreeAxis]
+    _unranked: Collection[str]
+
+    def __post_init__(self) -> None:
+        self.device = as_device(self._building.compiling.device)
+        self.entry_points = {self._entry.name: self._entry}
         self._needed_values: set[str] = set()
         self._guesses: dict[str, Dim] = {}  # Bounds for the sizes that runs measure.
         self._history = History()

@@ -27,8 +27,6 @@ class _Length:
     """The most that a trip adds, if `room` was worked out from that."""
     is_bounded: bool = True
     bounds: tuple[Dim, Trust] | None = None
-    size: Size = 0
-    """As `unpack` last measured it."""
 
 
 class Carrier:
@@ -56,9 +54,9 @@ class Carrier:
         """The model's tensors, from those that the loop carries."""
         tensors = list(stored[: len(self._initial)])
         for length, count in zip(self._lengths, stored[len(tensors) :], strict=True):
-            length.size = ragged.measure_up_to(count, length.room)
+            size = ragged.measure_up_to(count, length.room)
             for index, axis in length.axes:
-                tensors[index] = views.fit(tensors[index], axis, length.size)
+                tensors[index] = views.fit(tensors[index], axis, size)
         self._stored, self._unpacked = list(stored), tensors
         return tensors
 

@@ -44,7 +44,7 @@ class _Function:
     """For floats, signed and unsigned integers."""
 
     def __call__(self, *operands: Operand) -> Value:
-        values = _unify(operands)
+        values = unify(operands)
         dtype = values[0].dtype
         is_float = text.is_float(dtype)
         if folded := _fold(self.on_floats if is_float else self.on_sizes, values, self.result):
@@ -123,7 +123,7 @@ def negate(x: Value) -> Value:
 
 def remainder(a: Operand, b: Operand) -> Value:
     """The remainder of `a / b`, with the sign of `a`."""
-    a, b = _unify([a, b])
+    a, b = unify([a, b])
     if text.is_float(a.dtype):
         is_whole = less(abs(a), abs(b))
         return select(is_whole, a, _Function("arith.remf", on_floats=np.fmod)(a, b))
@@ -134,7 +134,7 @@ def remainder(a: Operand, b: Operand) -> Value:
 
 def modulo(a: Operand, b: Operand) -> Value:
     """The remainder of `a / b`, with the sign of `b`."""
-    a, b = _unify([a, b])
+    a, b = unify([a, b])
     if folded := _fold(np.mod if text.is_float(a.dtype) else sizes.modulo, [a, b], None):
         return folded
     rest = remainder(a, b)
@@ -166,7 +166,7 @@ def activation(kind: str, x: Value) -> Value:
 
 
 def select(condition: Value, chosen: Operand, otherwise: Operand) -> Value:
-    values = [condition, *_unify([chosen, otherwise])]
+    values = [condition, *unify([chosen, otherwise])]
     if isinstance(condition, Constant) and len(flags := set(condition.array.flat)) == 1:
         shape = views.broadcast_shapes([x.shape for x in values])
         return views.broadcast(values[1 if flags.pop() else 2], shape)
@@ -220,7 +220,7 @@ def _conversion(source: DType, result: DType) -> str:
     return "arith.bitcast" if source.itemsize == result.itemsize else "arith.trunci"
 
 
-def _unify(operands: Sequence[Operand]) -> list[Value]:
+def unify(operands: Sequence[Operand]) -> list[Value]:
     dtypes = list(dict.fromkeys(x.dtype for x in operands if isinstance(x, Value)))
     if len(dtypes) != 1:
         raise ModelError(f"expected one element type, found {' and '.join(map(str, dtypes))}")

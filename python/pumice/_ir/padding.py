@@ -255,7 +255,7 @@ def has_rule(op: Operation) -> bool:
     return op.is_elementwise or op.name in _INDIFFERENT or op.name in _RULES
 
 
-_ARITHMETIC = sizes.Arithmetic(ew.add, ew.multiply, floor_divide, ew.minimum, ew.maximum)
+_ARITHMETIC = (ew.add, ew.multiply, floor_divide, ew.minimum, ew.maximum)
 
 
 def _count_shared(a: Sequence[Size], b: Sequence[Size]) -> int:

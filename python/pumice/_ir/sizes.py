@@ -12,7 +12,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import _pumice
 from pumice._errors import ModelError, UnsupportedError
@@ -26,6 +25,8 @@ _UNBOUNDED = (-(2**63), 2**63)
 
 type Size = int | Symbolic
 type Shape = tuple[Size, ...]
+type Arithmetic[T] = Sequence[Callable[[T, T], T]]
+"""What a size's expression is made of: add, multiply, floor divide, minimum and maximum."""
 type _Terms = tuple[tuple[int, int], ...]
 
 
@@ -99,16 +100,6 @@ class Symbolic:
         return _pumice.bound_size(_renumbered(self.terms, order), ranges) or _UNBOUNDED
 
 
-class Arithmetic[T](NamedTuple):
-    """The operations that a size's expression is made of."""
-
-    add: Callable[[T, T], T]
-    multiply: Callable[[T, T], T]
-    floor_divide: Callable[[T, T], T]
-    minimum: Callable[[T, T], T]
-    maximum: Callable[[T, T], T]
-
-
 def fold[T](size: Size, leaf: Callable[[Size], T], arithmetic: Arithmetic[T]) -> T:
     """Computes `size` from what `leaf` makes of its numbers and dimensions."""
     operations = _ADD, _MULTIPLY, _FLOOR_DIVIDE, _MINIMUM, _MAXIMUM
@@ -145,7 +136,7 @@ def varies_beyond(size: Size, dim: Dim, least: int) -> bool:
     if not isinstance(size, Symbolic) or dim not in size.dims.values():
         return False
     narrowed = {i: replace(x, min=least) if x == dim else x for i, x in size.dims.items()}
-    exact = Arithmetic[Size](operator.add, operator.mul, floor_divide, minimum, maximum)
+    exact: Arithmetic[Size] = (operator.add, operator.mul, floor_divide, minimum, maximum)
     at_least = fold(size, lambda part: least if dims_of([part]) == (dim,) else part, exact)
     return bounds(Symbolic(size.terms, narrowed) - at_least) != (0, 0)
 

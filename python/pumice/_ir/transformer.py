@@ -150,8 +150,5 @@ def _heads_fit(query: Value, key: Value, value: Value) -> bool:
 
 
 def _check_floats(*values: Value) -> None:
-    dtypes = list(dict.fromkeys(x.dtype for x in values))
-    if len(dtypes) > 1:
-        raise ModelError(f"expected one element type, found {' and '.join(map(str, dtypes))}")
-    if dtypes[0] not in (text.F32, text.F16, text.BF16):
-        raise unsupported_type(dtypes[0])
+    if (dtype := ew.unify(values)[0].dtype) not in (text.F32, text.F16, text.BF16):
+        raise unsupported_type(dtype)

@@ -56,22 +56,15 @@ class Graph:
         self._outputs = [info.name for info in proto.output]
         self._nodes = list(proto.node)
         self._producers: dict[str, int | None] = dict.fromkeys([*stored, *captured])
-        for info in self.inputs:
-            self._define(info.name, None)
-        for index, node in enumerate(self._nodes):
-            for name in filter(None, node.output):
-                self._define(name, index)
-
-    def _define(self, name: str, producer: int | None) -> None:
-        if name in self._producers:
-            raise ModelError(f"tensor {name!r} is defined twice")
-        self._producers[name] = producer
+        made = [(name, i) for i, node in enumerate(self._nodes) for name in node.output if name]
+        for name, producer in [*((info.name, None) for info in self.inputs), *made]:
+            if name in self._producers:
+                raise ModelError(f"tensor {name!r} is defined twice")
+            self._producers[name] = producer
 
     def choose_outputs(self, requests: Sequence[str]) -> list[str]:
         """Each request is a tensor's name or, failing that, names between commas."""
-        names = []
-        for request in requests:
-            names += [request] if request in self._producers else request.split(",")
+        names = [name for x in requests for name in ([x] if x in self._producers else x.split(","))]
         for name in names:
             if name not in self._producers:
                 raise ArgumentError(f"--outputs: the model has no tensor {name!r}")

@@ -119,10 +119,8 @@ class Node:
 
     def sizes(self, name: str) -> list[Size] | None:
         """A list that is an input in some opsets and an attribute in others."""
-        items: list[Size] | None = (
-            self.numbers(name) if self.optional(name) else self.attribute(name)
-        )
-        return items
+        listed: list[Size] | None = self.attribute(name)
+        return self.numbers(name) if self.optional(name) else listed
 
     def integers(self, name: str) -> list[int] | None:
         items = self.sizes(name)
@@ -134,9 +132,8 @@ class Node:
 
     def may_measure(self, *values: Value) -> bool:
         """Whether to read sizes from these at run time, rather than compile for their values."""
-        return (measurer := self.scope.measurer) is not None and measurer.may_measure(
-            self.name, values
-        )
+        measurer = self.scope.context.measurer
+        return measurer is not None and measurer.may_measure(self.name, values)
 
     def measure(self, name: str, settle: Callable[[int, Value], Size | None] | None = None) -> None:
         """Turns an input of integers that come from data into one of sizes, if it can.
@@ -144,7 +141,7 @@ class Node:
         `settle` takes the number of an element that is not a size yet, and that element. By
         default it measures it.
         """
-        value, measurer = self.optional(name), self.scope.measurer
+        value, measurer = self.optional(name), self.scope.context.measurer
         if not value or not measurer or isinstance(value, Known) or value.dtype.kind != "i":
             return
         count = sizes.product(value.shape)
@@ -169,7 +166,7 @@ class Node:
 
     @property
     def measurer(self) -> Measurer:
-        if (measurer := self.scope.measurer) is None:
+        if (measurer := self.scope.context.measurer) is None:
             raise UnsupportedError("its size depends on data")
         return measurer
 

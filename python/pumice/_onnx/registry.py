@@ -69,12 +69,13 @@ def _declared_attributes(function: Converter) -> dict[str, object]:
 OPERATORS: dict[tuple[str, str], Operator] = {}
 
 
-def operator[F: Converter](name: str, *attributes: str, limits: str = "") -> Callable[[F], F]:
+def operator[F: Converter](names: str, *attributes: str, limits: str = "") -> Callable[[F], F]:
     """Registers a converter, the attributes that it reads by name, and a note for the manual."""
 
     def register(convert: F) -> F:
         understood = {*attributes, *_declared_attributes(convert)}
-        OPERATORS["", name] = Operator(convert, understood, limits)
+        for name in names.split():
+            OPERATORS["", name] = Operator(convert, understood, limits)
         return convert
 
     return register

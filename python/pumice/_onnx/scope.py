@@ -39,50 +39,42 @@ class Context:
     inlined: Iterator[int] = field(default_factory=itertools.count)
     """Counts the subgraphs that have been converted."""
     draws: Iterator[int] = field(default_factory=itertools.count)
+    """Gives a new number to each random operator in the model."""
 
 
 class _FollowsRefusalError(Exception):
     """A tensor has no value, because a node before it was refused."""
 
 
+@dataclass(eq=False)
 class Scope:
-    def __init__(
-        self,
-        context: Context,
-        graph: Graph,
-        inputs: Mapping[str, Value | None],
-        outer: Scope | None = None,
-    ) -> None:
-        self._context = context
-        self._graph = graph
-        self._values = dict(inputs)
-        self._outer = outer
-        self._used: set[str] = set()
-        self._lost: set[str] = set()
-
-    @property
-    def measurer(self) -> Measurer | None:
-        return self._context.measurer
+    context: Context
+    _graph: Graph
+    _values: dict[str, Value | None]
+    """At first, its inputs."""
+    _outer: Scope | None = None
+    _used: set[str] = field(default_factory=set)
+    _lost: set[str] = field(default_factory=set)
 
     def convert(self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> None:
         """Goes on past a node that is refused."""
         self._used = {name for node in nodes for name in reads(node)}.union(outputs)
         for node in nodes:
             try:
-                self._convert(functions.resolve_attributes(node, self._context.attributes))
+                self._convert(functions.resolve_attributes(node, self.context.attributes))
             except _FollowsRefusalError:
                 self._lost.update(node.output)
                 self._survey(node)
             except UnsupportedError as error:
                 self._lost.update(node.output)
-                self._context.refusals.add(registry.qualified_name(node), self.name_of(node), error)
+                self.context.refusals.add(registry.qualified_name(node), self.name_of(node), error)
             except Error as error:
                 place = f"{registry.qualified_name(node)} node {node_name(node)!r}"
                 raise type(error)(f"{place}: {error}") from error
 
     def _survey(self, node: onnx.NodeProto) -> None:
         """Records the unsupported operators within a node whose own inputs are missing."""
-        context, pending, seen = self._context, [node], set[str]()
+        context, pending, seen = self.context, [node], set[str]()
         while pending:
             inner = pending.pop()
             name = registry.qualified_name(inner)
@@ -122,11 +114,7 @@ class Scope:
         return value
 
     def read_tensor(self, tensor: onnx.TensorProto, name: str) -> Known:
-        return read_tensor(tensor, name, self._context.external)
-
-    def count_draw(self) -> int:
-        """A new number for each random operator in the model."""
-        return next(self._context.draws)
+        return read_tensor(tensor, name, self.context.external)
 
     def inline(
         self,
@@ -145,11 +133,11 @@ class Scope:
             raise ModelError(
                 f"expected a subgraph with {len(inputs) or 'no'} inputs, found {len(graph.inputs)}"
             )
-        if next(self._context.inlined) > MAX_INLINED:
+        if next(self.context.inlined) > MAX_INLINED:
             raise UnsupportedError(f"loops unroll past the limit of {MAX_INLINED} subgraphs")
-        context, measurer = self._context, self.measurer if measures else None
+        context, measurer = self.context, self.context.measurer if measures else None
         context = replace(context, refusals=Refusals(), measurer=measurer) if as_part else context
-        given = {info.name: x for info, x in zip(graph.inputs, inputs, strict=True)}
+        given = dict[str, Value | None](zip((x.name for x in graph.inputs), inputs, strict=True))
         try:
             with measurer.within_body() if as_part and measurer else contextlib.nullcontext():
                 return Scope(context, graph, given, self)._evaluate(
@@ -165,10 +153,10 @@ class Scope:
         return [self.get_present(name) for name in outputs]
 
     def name_of(self, node: onnx.NodeProto) -> str:
-        return f"{self._context.prefix or ''}{node_name(node)}"
+        return f"{self.context.prefix or ''}{node_name(node)}"
 
     def _convert(self, node: onnx.NodeProto) -> None:
-        context = self._context
+        context = self.context
         if define := context.operators.get(registry.qualified_name(node)):
             inputs = [x and refuse_sequence(x) for x in map(self.get, node.input)]
             results = apply_definition(define, node, inputs, self.read_tensor)
@@ -182,11 +170,11 @@ class Scope:
         self._values.update(results)
 
     def _apply(self, node: onnx.NodeProto) -> dict[str, Value]:
-        operator, schema = registry.look_up(node, self._context.opsets)
+        operator, schema = registry.look_up(node, self.context.opsets)
         inputs = [self.get(name) for name in node.input]
         checked = Node(node, schema, inputs, self)
         if operator is None:
-            opset = self._context.opsets[""]
+            opset = self.context.opsets[""]
             return self._expand(node, functions.find_definition(node, schema, opset, inputs))
         converted = operator.convert(checked)
         results = [converted] if isinstance(converted, Value) else converted
@@ -199,7 +187,7 @@ class Scope:
 
     def _expand(self, node: onnx.NodeProto, definition: onnx.FunctionProto) -> dict[str, Value]:
         """Inlines ONNX's definition of `node`. Errors name `node`, as the user wrote only that."""
-        context = replace(self._context, refusals=Refusals(), prefix=None)
+        context = replace(self.context, refusals=Refusals(), prefix=None)
         try:
             return self._call(node, definition, context)
         except _FollowsRefusalError:

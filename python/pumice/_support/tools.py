@@ -62,7 +62,10 @@ class Deadline:
                 if background:
                     with suppress(OSError):
                         os.setpriority(os.PRIO_PROCESS, process.pid, 19)
-                while (output := _wait(process)) is None:
+                while True:
+                    with suppress(subprocess.TimeoutExpired):
+                        output, messages = process.communicate(timeout=_POLL_SECONDS)
+                        break
                     self.check()
                     if hung.remaining() <= 0:
                         raise ToolError(f"{command[0]} did not finish in {patience:g} s")
@@ -70,9 +73,9 @@ class Deadline:
                 process.kill()
         if process.returncode:
             raise ToolError(
-                f"{command[0]} failed:\n{describe_failure(process.returncode, output[1])}"
+                f"{command[0]} failed:\n{describe_failure(process.returncode, messages)}"
             )
-        return output[0]
+        return output
 
 
 def _start(command: list[str], folder: Path | None) -> subprocess.Popen[str]:
@@ -89,10 +92,3 @@ def _start(command: list[str], folder: Path | None) -> subprocess.Popen[str]:
         )
     except OSError as error:
         raise Error(f"cannot run {command[0]}: {error.strerror}") from error
-
-
-def _wait(process: subprocess.Popen[str]) -> tuple[str, str] | None:
-    try:
-        return process.communicate(timeout=_POLL_SECONDS)
-    except subprocess.TimeoutExpired:
-        return None

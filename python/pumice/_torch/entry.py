@@ -20,7 +20,7 @@ from pumice._onnx.importer import ImportOptions
 from pumice._run.executable import Source
 from pumice._support.progress import step
 from pumice._torch.export import Flat, reporting
-from pumice._torch.inputs import Example
+from pumice._torch.inputs import Example, axes_of
 from pumice._torch.model import TorchModel
 from pumice._torch.program import Program
 from pumice._torch.traces import ModelTraces, Traces
@@ -119,11 +119,7 @@ def _find_axes(example: Example, bounds: _Bounds) -> dict[str, str]:
 
     Other inputs follow a named axis where they have the same size at the same position.
     """
-    places = {
-        f"{name}:{index}": (index, size)
-        for name, tensor in example.tensors.items()
-        for index, size in enumerate(tensor.shape)
-    }
+    places = {key: (key.rpartition(":")[2], n) for key, n in axes_of(example.tensors).items()}
     _check_keys(bounds, places)
     axes: dict[str, str] = {}
     leaders: dict[object, str] = {}

@@ -1,6 +1,7 @@
 """Turns a trace into the body of an entry point."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -9,11 +10,11 @@ from pumice._errors import ArgumentError, UnsupportedError, concerning
 from pumice._ir import elementwise as ew
 from pumice._ir.measuring import Measurers
 from pumice._ir.module import State
-from pumice._ir.sizes import Size
 from pumice._ir.text import BOOL
 from pumice._ir.values import Constant, Value, as_data, known, locate
 from pumice._support.dlpack import as_array
 from pumice._torch.context import Context
+from pumice._torch.inputs import axes_of
 from pumice._torch.program import Program
 from pumice._torch.tensors import element_type
 from pumice._torch.traces import Traces, bind_symbols
@@ -22,32 +23,24 @@ from pumice._torch.user_operators import UserOperators
 from pumice._torch.weights import Weights
 
 
+@dataclass(eq=False)
 class Importer:
     """Translates a model for each entry point of one module. They share weights and states."""
 
-    def __init__(
-        self,
-        traces: Traces,
-        outputs: Collection[str],
-        operators: UserOperators,
-        recall: Callable[[str, Any], Any],
-        measurers: Measurers,
-        seed: int,
-    ) -> None:
-        """`recall` takes a weight's name and its tensor in a trace, and gives the one to use."""
-        self.updates: list[dict[State, Value]] = []
-        """For each call of `convert`, the next values of the buffers that the model changes."""
-        self.written: dict[str, str] = {}
-        """The input that each of these outputs is written back to."""
-        self._traces = traces
-        self._outputs = outputs
-        self._operators = operators
-        self._recall = recall
-        self._measurers = measurers
-        self._seed = seed
-        self._weights: dict[Any, Weights] = {}
-        self._states: dict[str, State] = {}
-        self._started = State("pumice.started", (), BOOL)
+    _traces: Traces
+    _outputs: Collection[str]
+    _operators: UserOperators
+    _recall: Callable[[str, Any], Any]
+    """Takes a weight's name and its tensor in a trace, and gives the one to use."""
+    _measurers: Measurers
+    _seed: int
+    updates: list[dict[State, Value]] = field(default_factory=list)
+    """For each call of `convert`, the next values of the buffers that the model changes."""
+    written: dict[str, str] = field(default_factory=dict)
+    """The input that each of these outputs is written back to."""
+    _weights: dict[Any, Weights] = field(default_factory=dict)
+    _states: dict[str, State] = field(default_factory=dict)
+    _started: State = field(default_factory=lambda: State("pumice.started", (), BOOL))
 
     def convert(self, inputs: Mapping[str, Value]) -> dict[str, Value]:
         axes = axes_of(inputs)
@@ -95,10 +88,6 @@ class Importer:
         value = ew.select(self._started, state, known(name, as_array(tensor)))
         locate([value], state.name)
         return state, value
-
-
-def axes_of(inputs: Mapping[str, Value]) -> dict[str, Size]:
-    return {f"{name}:{i}": size for name, x in inputs.items() for i, size in enumerate(x.shape)}
 
 
 def type_of(name: str, node: Any) -> Any:

@@ -44,6 +44,11 @@ class Example:
         return model(*bound.args, **bound.kwargs)
 
 
+def axes_of(tensors: Mapping[str, Any]) -> dict[str, Any]:
+    """The size of each axis, spelled INPUT:INDEX."""
+    return {f"{name}:{i}": size for name, x in tensors.items() for i, size in enumerate(x.shape)}
+
+
 def _signature_of(model: Any) -> inspect.Signature:
     try:
         return inspect.signature(model.forward if isinstance(model, torch.nn.Module) else model)

@@ -20,7 +20,8 @@ from pumice._onnx.inputs import declare_inputs, fix_inputs
 from pumice._onnx.states import StatefulModel, pair_names
 from pumice._run.description import WRITTEN_KEY, EntryPoint, TensorInfo
 from pumice._torch import symbols
-from pumice._torch.importer import Importer, axes_of, choose_outputs, type_of
+from pumice._torch.importer import Importer, choose_outputs, type_of
+from pumice._torch.inputs import axes_of
 from pumice._torch.nodes import ancestors
 from pumice._torch.traces import Traces, bind_symbols
 from pumice._torch.user_operators import UserOperators

@@ -2,6 +2,7 @@
 
 import contextlib
 import operator
+from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
@@ -45,7 +46,9 @@ class Placement:
         self._weights = Weights(
             host.graph, {node: (node.name, host[node]) for node in fixed}, operators
         )
-        self._translator = Translator({}, self._weights, _TrialSizes(host.sizes), operators)
+        # In the trial, a symbol whose value depends on data counts as 2.
+        sizes = defaultdict(lambda: 2, host.sizes)
+        self._translator = Translator({}, self._weights, sizes, operators)
         for node in host.graph.nodes:
             if node.op != "output" and name_of(node.target) not in _HINTS and not self._place(node):
                 with contextlib.suppress(UnsupportedError):
@@ -91,16 +94,6 @@ class Placement:
         inside = self.shared.union(segment)
         nodes = ancestors(segment, inside.__contains__)
         return [x for x in nodes if x in inside], [x for x in nodes if x not in inside]
-
-
-class _TrialSizes(dict[Any, int]):
-    """Sizes for the trial. A symbol whose value depends on data counts as 2."""
-
-    def __contains__(self, symbol: object) -> bool:
-        return True
-
-    def __missing__(self, symbol: Any) -> int:
-        return 2
 
 
 def _is_number(node: Any) -> bool:

@@ -12,7 +12,7 @@ from torch.utils import _pytree
 from pumice._errors import ArgumentError, UnsupportedError
 from pumice._torch import registry
 from pumice._torch.copies import join_copies_last
-from pumice._torch.inputs import name_outputs
+from pumice._torch.inputs import axes_of, name_outputs
 from pumice._torch.symbols import expression_of, range_of
 from pumice._torch.user_operators import UserOperators
 
@@ -77,11 +77,8 @@ class Program:
     @property
     def axes(self) -> dict[str, Any]:
         """The size of each axis of the inputs, spelled INPUT:INDEX, as an expression."""
-        return {
-            f"{name}:{index}": expression_of(size)
-            for name, node in self.inputs.items()
-            for index, size in enumerate(node.meta["val"].shape)
-        }
+        traced = {name: node.meta["val"] for name, node in self.inputs.items()}
+        return {key: expression_of(size) for key, size in axes_of(traced).items()}
 
 
 def _name_results(nodes: list[Any], structure: Any, inputs: Mapping[str, Any]) -> dict[str, Any]:

@@ -48,23 +48,19 @@ class _Build:
     """What each state holds."""
 
 
+@dataclass(eq=False)
 class Segment:
-    def __init__(
-        self,
-        inputs: Sequence[Any],
-        weights: Sequence[Any],
-        outputs: Sequence[Any],
-        updates: Sequence[Any],
-        options: Mapping[str, Any],
-        operators: UserOperators,
-    ) -> None:
-        """Each of `updates` replaces a part of an input, which stays on the device as a state."""
-        self._states = {update.args[0]: update for update in updates}
-        self._inputs = [node for node in inputs if node not in self._states]
-        self._weights = weights
-        self._outputs = outputs
-        self._options = options
-        self._operators = operators
+    _taken: Sequence[Any]
+    _weights: Sequence[Any]
+    _outputs: Sequence[Any]
+    _updates: Sequence[Any]
+    """Each replaces a part of an input, which stays on the device as a state."""
+    _options: Mapping[str, Any]
+    _operators: UserOperators
+
+    def __post_init__(self) -> None:
+        self._states = {update.args[0]: update for update in self._updates}
+        self._inputs = [node for node in self._taken if node not in self._states]
         self._allowed = _find_symbols(self._inputs)
         self._seen: dict[Any, range] = {}
         self._refused: set[tuple[range, ...]] = set()
@@ -117,14 +113,12 @@ class Segment:
             if chosen.weights == weights and all(n in chosen.bounds[s] for s, n in sizes.items()):
                 break
         else:
-            chosen = _Build(*self._compile_for(host, sizes, weights))
+            chosen = self._compile_for(host, sizes, weights)
         self._builds = [x for x in self._builds if x is not chosen][1 - MAX_BUILDS :]
         self._builds.append(chosen)
         return chosen
 
-    def _compile_for(
-        self, host: Host, sizes: Mapping[Any, int], weights: Hashable
-    ) -> tuple[Module, Hashable, Mapping[Any, range]]:
+    def _compile_for(self, host: Host, sizes: Mapping[Any, int], weights: Hashable) -> _Build:
         """Compiles for sizes up to the next powers of two if the graph allows, or else exactly."""
         exact = {symbol: range(size, size + 1) for symbol, size in sizes.items()}
         wide = dict(exact)
@@ -136,12 +130,12 @@ class Segment:
                 self._seen[symbol] = wide[symbol]
         if wide != exact and tuple(wide.values()) not in self._refused:
             try:
-                return self._compile(host, wide), weights, wide
+                return _Build(self._compile(host, wide), weights, wide)
             except CompilerCrashError:
                 raise
             except (CompileError, ModelError, UnsupportedError):
                 self._refused.add(tuple(wide.values()))
-        return self._compile(host, exact), weights, exact
+        return _Build(self._compile(host, exact), weights, exact)
 
     def _compile(self, host: Host, bounds: Mapping[Any, range]) -> Module:
         varying = [symbol for symbol, allowed in bounds.items() if len(allowed) > 1]

@@ -68,9 +68,10 @@ def range_of(symbol: Any, environment: Any) -> range:
 def translate(expression: Any, symbols: Mapping[Any, Size]) -> Any:
     """A size, or whatever else Python's arithmetic on sizes gives."""
     if expression.is_Symbol:
-        if expression not in symbols:
-            raise UnsupportedError("a size is known only at run time")
-        return symbols[expression]
+        try:
+            return symbols[expression]
+        except KeyError:
+            raise UnsupportedError("a size is known only at run time") from None
     if not expression.args:
         kind = int if expression.is_Integer else bool if expression.is_Boolean else float
         return kind(expression)

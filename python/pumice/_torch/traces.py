@@ -16,6 +16,7 @@ from pumice._support.progress import step
 from pumice._torch import guards, symbols
 from pumice._torch.comparison import is_faithful
 from pumice._torch.export import Flat, trace
+from pumice._torch.inputs import axes_of
 from pumice._torch.program import Program
 from pumice._torch.user_operators import UserOperators
 
@@ -144,11 +145,7 @@ class ModelTraces(Traces):
         self._varying = varying
         self._operators = operators
         self._progress = progress
-        self._example = {
-            f"{name}:{index}": size
-            for name, tensor in flat.example.tensors.items()
-            for index, size in enumerate(tensor.shape)
-        }
+        self._example = axes_of(flat.example.tensors)
         self._programs: dict[tuple[int, ...], Program] = {}
         self._verdicts: dict[object, bool] = {}
         super().__init__(self._trace(self._example))

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -29,22 +30,16 @@ from pumice._torch.user_operators import UserOperators, spell_operator
 from pumice._torch.weights import Weights, is_worth_folding
 
 
+@dataclass(eq=False)
 class Translator:
-    def __init__(
-        self,
-        given: Mapping[Any, Any],
-        weights: Weights,
-        sizes: Mapping[Any, Size],
-        operators: UserOperators,
-        context: Context | None = None,
-    ) -> None:
-        """`given` has the values of some nodes, and `sizes` those of PyTorch's symbols."""
-        self.results = dict(given)
-        self._weights = weights
-        self.sizes = sizes
-        self._operators = operators
-        self._context = context or Context()
-        self._measured: dict[Any, Size] = {}
+    results: dict[Any, Any]
+    """The values of nodes, starting with some that are given."""
+    _weights: Weights
+    sizes: Mapping[Any, Size]
+    """The values of PyTorch's symbols."""
+    _operators: UserOperators
+    _context: Context = field(default_factory=Context)
+    _measured: dict[Any, Size] = field(default_factory=dict)
 
     def translate(self, wanted: Sequence[Any]) -> list[Any]:
         """Goes on past a node that is refused, so that one error can list them all."""

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pumice._commands.tune.batch import Batch, Bench, Measurement, halves
@@ -24,22 +25,17 @@ _KEPT_CHARACTERS = 1000
 _MOST_FOR_FINALS = 0.5
 
 
+@dataclass(eq=False)
 class Search:
-    def __init__(
-        self,
-        bench: Bench,
-        records: dict[Kernel, Record],
-        deadline: Deadline,
-        after_batch: Callable[[Batch], None],
-    ) -> None:
-        self.abandoned: set[Kernel] = set()
-        """Kernels whose default failed. That is not recorded, as the device may be at fault."""
-        self._bench, self._records, self._deadline = bench, records, deadline
-        self._after_batch = after_batch
-        self._cores = _count_cores()
-        self._retries: deque[Batch] = deque()
-        self._working: set[Kernel] = set()
-        self._batch_seconds: dict[Kernel, float] = {}
+    _bench: Bench
+    _records: dict[Kernel, Record]
+    _deadline: Deadline
+    _after_batch: Callable[[Batch], None]
+    abandoned: set[Kernel] = field(default_factory=set)
+    """Kernels whose default failed. That is not recorded, as the device may be at fault."""
+    _retries: deque[Batch] = field(default_factory=deque)
+    _working: set[Kernel] = field(default_factory=set)
+    _batch_seconds: dict[Kernel, float] = field(default_factory=dict)
 
     def run(self) -> None:
         budget = max(self._deadline.remaining(), 0)
@@ -52,11 +48,11 @@ class Search:
             return self._deadline.remaining() > min(finals + next_batch, _MOST_FOR_FINALS * budget)
 
         with suppress(OutOfTimeError):
-            self._work_through(search_batches(self._records, budget, self._cores), has_time)
+            self._work_through(search_batches(self._records, budget, _count_cores()), has_time)
             self._work_through(iter(final_batches(self._records)), lambda: True)
 
     def _work_through(self, batches: Iterator[Batch], has_time: Callable[[], bool]) -> None:
-        workers = min(max(self._cores - 1, 1), _MOST_COMPILERS)
+        workers = min(max(_count_cores() - 1, 1), _MOST_COMPILERS)
         compiling = Deadline(self._deadline.remaining())
         building: dict[Future[Path], Batch] = {}
         self._retries.clear()

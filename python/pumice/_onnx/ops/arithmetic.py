@@ -15,11 +15,10 @@ _DIRECT: dict[str, Callable[..., Value]] = {
     **{function.__name__.capitalize(): function for function in functions.ELEMENTARY},
     "Abs": ew.absolute,
     "Add": ew.add,
-    "And": ew.bitwise_and,
-    "BitwiseAnd": ew.bitwise_and,
-    "BitwiseNot": ew.bitwise_not,
-    "BitwiseOr": ew.bitwise_or,
-    "BitwiseXor": ew.bitwise_xor,
+    "BitwiseAnd And": ew.bitwise_and,
+    "BitwiseNot Not": ew.bitwise_not,
+    "BitwiseOr Or": ew.bitwise_or,
+    "BitwiseXor Xor": ew.bitwise_xor,
     "Ceil": ew.ceil,
     "Cos": ew.cos,
     "Div": ew.divide,
@@ -38,8 +37,6 @@ _DIRECT: dict[str, Callable[..., Value]] = {
     "Min": lambda *terms: functools.reduce(ew.minimum, terms),
     "Mul": ew.multiply,
     "Neg": ew.negate,
-    "Not": ew.bitwise_not,
-    "Or": ew.bitwise_or,
     "Pow": arithmetic.power,
     "Reciprocal": lambda x: 1 / x,
     "Round": ew.round_even,
@@ -49,12 +46,11 @@ _DIRECT: dict[str, Callable[..., Value]] = {
     "Sub": ew.subtract,
     "Sum": lambda *terms: functools.reduce(ew.add, terms),
     "Where": ew.select,
-    "Xor": ew.bitwise_xor,
 }
 
 
-for _name, _function in _DIRECT.items():
-    operator(_name)(_function)
+for _names, _function in _DIRECT.items():
+    operator(_names)(_function)
 
 
 @operator("Mod", limits="For floats, the error grows with the quotient.")

@@ -67,7 +67,7 @@ def loop(node: Node) -> list[Value]:
     try:
         return converter.unroll(reason)
     except (ModelError, UnsupportedError) as error:
-        if node.scope.measurer is None:
+        if node.scope.context.measurer is None:
             raise
         unknown = error.value if isinstance(error, NotKnownError) else None
     try:

@@ -146,9 +146,7 @@ def softmax(node: Node, codes: Value, *, opset: int, axis: int = -1) -> Value:
 
 @contrib_operator("QLinearGlobalAveragePool", _UNARY, "Y", channels_last=0)
 def global_average_pool(node: Node) -> Value:
-    return _with_channels_first(
-        node, lambda codes: _write(node, "Y", pools.global_average(_read(node, "X", codes)))
-    )
+    return _pool(node, functools.partial(pools.pool_globally, "mean"))
 
 
 @contrib_operator(
@@ -162,9 +160,7 @@ def global_average_pool(node: Node) -> Value:
     **_SLIDING,
 )
 def average_pool(node: Node) -> Value:
-    return _with_channels_first(
-        node, lambda codes: _write(node, "Y", pools.average(node, _read(node, "X", codes)))
-    )
+    return _pool(node, functools.partial(pools.average, node))
 
 
 @contrib_operator("QLinearConcat", "Y_scale Y_zero_point inputs*", "Y")
@@ -206,6 +202,10 @@ def _project(node: Node, a: Value, scale: Value, zero: Value | None, b: Value, n
     for factor in (scale, node.required(f"{name}_scale")):
         sums = sums * views.broadcast_like(ew.cast(factor, F32), sums)
     return ew.cast(sums, scale.dtype)
+
+
+def _pool(node: Node, pool: Callable[[Value], Value]) -> Value:
+    return _with_channels_first(node, lambda x: _write(node, "Y", pool(_read(node, "X", x))))
 
 
 def _with_channels_first(node: Node, compute: Callable[[Value], Value]) -> Value:

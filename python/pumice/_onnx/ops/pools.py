@@ -57,14 +57,12 @@ def average(node: Node, x: Value) -> Value:
     return pooling.average_pool(x, window, rounded, count_padding=count_padding)
 
 
-@operator("GlobalAveragePool")
-def global_average(x: Value) -> Value:
-    return layers.reduce("mean", x, range(2, x.rank), keep_axes=True)
+def pool_globally(kind: str, x: Value) -> Value:
+    return layers.reduce(kind, x, range(2, x.rank), keep_axes=True)
 
 
-@operator("GlobalMaxPool")
-def global_max_pool(x: Value) -> Value:
-    return layers.reduce("max", x, range(2, x.rank), keep_axes=True)
+operator("GlobalAveragePool")(functools.partial(pool_globally, "mean"))
+operator("GlobalMaxPool")(functools.partial(pool_globally, "max"))
 
 
 @operator("LpPool", *_POOLING, limits=SPATIAL)
@@ -79,8 +77,7 @@ def lp_pool(node: Node, x: Value, *, p: int) -> Value:
 
 @operator("GlobalLpPool")
 def global_lp_pool(x: Value, *, p: int) -> Value:
-    add_up = functools.partial(layers.reduce, "sum", axes=range(2, x.rank), keep_axes=True)
-    return ew.cast(functions.norm(ew.widen(x), p, add_up), x.dtype)
+    return ew.cast(functions.norm(ew.widen(x), p, functools.partial(pool_globally, "sum")), x.dtype)
 
 
 def _read_windows(node: Node, x: Value) -> tuple[Window, Window]:

@@ -17,7 +17,7 @@ _LIMITS = "The numbers are not ONNX Runtime's."
 
 def _read_key(node: Node) -> randomness.Key:
     seed = np.float32(node.attribute("seed", 0)).view(np.uint32)
-    return randomness.Key(int(seed), node.scope.count_draw())
+    return randomness.Key(int(seed), next(node.scope.context.draws))
 
 
 def _read_type(node: Node) -> tuple[Shape, DType]:

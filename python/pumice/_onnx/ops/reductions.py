@@ -47,19 +47,16 @@ def _holds_sizes(x: Value) -> bool:
     )
 
 
-def _in_floats(reduction: _Reduction) -> _Reduction:
-    def apply(x: Value, axes: Sequence[int]) -> Value:
-        floats = ew.widen(x) if text.is_float(x.dtype) else ew.cast(x, text.F32)
-        return ew.cast(reduction(floats, axes), x.dtype)
-
-    return apply
+def _in_floats(reduction: _Reduction, x: Value, axes: Sequence[int]) -> Value:
+    floats = ew.widen(x) if text.is_float(x.dtype) else ew.cast(x, text.F32)
+    return ew.cast(reduction(floats, axes), x.dtype)
 
 
 _REDUCTIONS: dict[str, _Reduction] = {
     "ReduceL1": lambda x, axes: _reduce("sum", abs(x), axes),
-    "ReduceL2": _in_floats(lambda x, axes: ew.sqrt(_reduce("sum", x * x, axes))),
-    "ReduceLogSum": _in_floats(lambda x, axes: ew.log(_reduce("sum", x, axes))),
-    "ReduceLogSumExp": _in_floats(reductions.log_sum_exp),
+    "ReduceL2": partial(_in_floats, lambda x, axes: ew.sqrt(_reduce("sum", x * x, axes))),
+    "ReduceLogSum": partial(_in_floats, lambda x, axes: ew.log(_reduce("sum", x, axes))),
+    "ReduceLogSumExp": partial(_in_floats, reductions.log_sum_exp),
     "ReduceMax": partial(_reduce, "max"),
     "ReduceMean": partial(_reduce, "mean"),
     "ReduceMin": partial(_reduce, "min"),

@@ -19,9 +19,7 @@ _PLAIN: dict[str, Callable[[Value], Value]] = {
     "log_sigmoid": lambda x: -activations.softplus(-x),
     "mish": activations.mish,
     "relu": activations.relu,
-    "sigmoid": lambda x: ew.activation("sigmoid", x),
-    "silu": lambda x: ew.activation("silu", x),
-    "tanh": lambda x: ew.activation("tanh", x),
+    **{name: partial(ew.activation, name) for name in ("sigmoid", "silu", "tanh")},
 }
 
 for _name, _function in _PLAIN.items():

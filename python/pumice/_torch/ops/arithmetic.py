@@ -95,7 +95,7 @@ _PROMOTING: dict[str, Callable[..., Value]] = {
         is_nan(x), x, ew.select(ew.less(x, 0), math.pi, Constant(0, x.dtype))
     ),
     "atan2": atan2,
-    "bitwise_not": ew.bitwise_not,
+    "bitwise_not logical_not": ew.bitwise_not,
     "ceil": _unless_integer(ew.ceil),
     "cos": _by_width(ew.cos, doubles.cos),
     "erf": ew.erf,
@@ -109,10 +109,6 @@ _PROMOTING: dict[str, Callable[..., Value]] = {
     "ldexp.Tensor": lambda x, exponent: x * ew.power(2, exponent),
     "log": _by_width(ew.log, doubles.log),
     "log10": lambda x: ew.log(x) * (1 / math.log(10)),
-    "logical_and": ew.bitwise_and,
-    "logical_not": ew.bitwise_not,
-    "logical_or": ew.bitwise_or,
-    "logical_xor": ew.bitwise_xor,
     "maximum": ew.maximum,
     "minimum": ew.minimum,
     "neg": ew.negate,
@@ -128,9 +124,9 @@ _PROMOTING: dict[str, Callable[..., Value]] = {
     _with_numbers("fmod"): ew.remainder,
     _with_numbers("mul"): times,
     _with_numbers("remainder") + " remainder.Scalar_Tensor": ew.modulo,
-    _with_numbers("bitwise_and") + " bitwise_and.Scalar_Tensor": ew.bitwise_and,
-    _with_numbers("bitwise_or") + " bitwise_or.Scalar_Tensor": ew.bitwise_or,
-    _with_numbers("bitwise_xor") + " bitwise_xor.Scalar_Tensor": ew.bitwise_xor,
+    _with_numbers("bitwise_and") + " bitwise_and.Scalar_Tensor logical_and": ew.bitwise_and,
+    _with_numbers("bitwise_or") + " bitwise_or.Scalar_Tensor logical_or": ew.bitwise_or,
+    _with_numbers("bitwise_xor") + " bitwise_xor.Scalar_Tensor logical_xor": ew.bitwise_xor,
     _shifts("left"): lambda x, count: arithmetic.shift(x, count, left=True),
     _shifts("right"): lambda x, count: arithmetic.shift(x, count, left=False),
 }
@@ -144,20 +140,17 @@ _COMPARISONS: dict[str, Callable[[Value, Value], Value]] = {
 }
 
 
-def _comparing(compare: Callable[[Value, Value], Value]) -> Callable[[Operand, Operand], Value]:
-    def convert(a: Operand, b: Operand) -> Value:
-        dtype = common_type(a, b)
-        # Booleans have no order of their own.
-        dtype = I32 if dtype == BOOL and compare not in (ew.equal, ew.not_equal) else dtype
-        return compare(as_tensor(a, dtype), as_tensor(b, dtype))
-
-    return convert
+def _compare(compare: Callable[[Value, Value], Value], a: Operand, b: Operand) -> Value:
+    dtype = common_type(a, b)
+    # Booleans have no order of their own.
+    dtype = I32 if dtype == BOOL and compare not in (ew.equal, ew.not_equal) else dtype
+    return compare(as_tensor(a, dtype), as_tensor(b, dtype))
 
 
 for _names, _function in _PROMOTING.items():
     operator(_names)(promoting(_function))
 for _name, _function in _COMPARISONS.items():
-    operator(_with_numbers(_name))(_comparing(_function))
+    operator(_with_numbers(_name))(partial(_compare, _function))
 operator("isnan")(is_nan)
 operator("signbit")(is_negative)
 

@@ -2,7 +2,8 @@
 
 import math
 import operator as python
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -80,18 +81,14 @@ def _count_steps(*numbers: Operand) -> Size | Value:
     return found
 
 
-def _for_floats(decompose: Callable[..., Any]) -> Callable[..., Any]:
+def _for_floats(decompose: Any, *arguments: Any, dtype: Any = None, **keywords: Any) -> Any:
     """Applies PyTorch's decomposition to floats only, as it rounds integers differently."""
-
-    def apply(*arguments: Any, dtype: Any = None, **keywords: Any) -> Any:
-        if dtype is not None and not dtype.is_floating_point:
-            return NotImplemented
-        return decompose(*arguments, dtype=dtype, **keywords)
-
-    return apply
+    if dtype is not None and not dtype.is_floating_point:
+        return NotImplemented
+    return decompose(*arguments, dtype=dtype, **keywords)
 
 
 for _name in ("linspace", "logspace"):
     _forms = ("default", "Tensor_Tensor", "Tensor_Scalar", "Scalar_Tensor")
     for _target in overloads(" ".join(f"{_name}.{form}" for form in _forms)):
-        DECOMPOSITIONS[_target] = _for_floats(torch._decomp.decomposition_table[_target])
+        DECOMPOSITIONS[_target] = partial(_for_floats, torch._decomp.decomposition_table[_target])
