@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import struct
+import threading
 
 import gguf
 import huggingface_hub
@@ -12,9 +13,11 @@ import pytest
 import safetensors.numpy
 
 import pumice
-from pumice._language import sources
+from pumice._language import rounding, sources
+from pumice._language.checkpoint import EMBEDDING, HEAD
 from pumice._language.gguf_files import GgufFile
-from support.language_models import save_folder, save_gguf
+from pumice._language.models import find_definition
+from support.language_models import read_weights, save_folder, save_gguf, write_header
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +73,65 @@ def test_other_architectures_and_types_are_named(tmp_path):
     )
     refuses(path, pumice.UnsupportedError, "the unknown type 99")
     refuses(write_gguf(path, "llama"), pumice.ModelError, "it lacks llama.block_count")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"llama.expert_count": 8}, "such as Mixtral"),
+        ({"general.type": "adapter"}, "a LoRA adapter"),
+        ({"llama.attention.causal": False}, "not causal"),
+    ],
+)
+def test_what_only_resembles_a_llama_is_named(tmp_path, keys, message):
+    refuses(write_header(tmp_path / "x.gguf", "llama", keys), pumice.UnsupportedError, message)
+
+
+def define(path):
+    checkpoint = sources.read_checkpoint(sources.open_source(path))
+    return find_definition(checkpoint.config)(checkpoint)
+
+
+def test_other_spellings_of_scalings_and_windows(folder):
+    def read(architecture, more):
+        keys = {"block_count": 2, "embedding_length": 64, "attention.head_count": 4}
+        keys |= {"attention.layer_norm_rms_epsilon": 1e-5, **more}
+        keys = {f"{architecture}.{key}": value for key, value in keys.items()}
+        return define(write_header(folder / "x.gguf", architecture, keys))
+
+    for key in "rope.scale_linear", "rope.scaling.factor":
+        rope = read("llama", {key: 4.0}).rope(0)
+        assert (rope["rope_type"], rope["factor"]) == ("linear", 4)
+    kinds = ["sliding_attention", "full_attention"]
+    edit(folder / "config.json", model_type="mistral", sliding_window=9, layer_types=kinds)
+    models = [
+        read("gemma3", {"attention.sliding_window": 9, "attention.sliding_window_pattern": x})
+        for x in (2, [True, False])
+    ]
+    for model in [*models, define(folder)]:
+        assert [model.window(0), model.window(1)] == [9, None]
+
+
+def test_a_tied_head_stays_only_if_it_differs(folder):
+    edit(folder / "config.json", tie_word_embeddings=True)
+    assert HEAD in define(folder).checkpoint.tensors
+    table = read_weights(folder)[EMBEDDING]
+    for names in [HEAD], [HEAD, EMBEDDING]:
+        safetensors.numpy.save_file(dict.fromkeys(names, table), folder / "model.safetensors")
+        assert list(define(folder).checkpoint.tensors) == [EMBEDDING]
+
+
+def test_a_downloaded_repository_of_gguf_files(original, tmp_path):
+    for name in "config.json", "whole.gguf":
+        shutil.copy(original / name, tmp_path)
+    write_gguf(tmp_path / "mmproj-F16.gguf", "clip")
+    assert define(tmp_path).checkpoint.files == [tmp_path / "whole.gguf"]
+
+
+def test_f32_weights_count_as_the_device_holds_them(original):
+    checkpoint = define(original / "whole.gguf").checkpoint
+    assert rounding.estimate_bytes(checkpoint, None, "f32") == checkpoint.nbytes
+    assert rounding.estimate_bytes(checkpoint, None, "f16") < 0.51 * checkpoint.nbytes
 
 
 def test_truncated_and_foreign_files(folder):
@@ -148,6 +210,8 @@ def test_only_the_needed_files_are_fetched(original, tmp_path, monkeypatch):
 
     def download(repository, name):
         asked.append(name)
+        if name.endswith((".gguf", ".safetensors")):
+            assert threading.current_thread() is threading.main_thread(), "Ctrl-C cannot stop it"
         if repository != "owner/model" or not (original / name).exists():
             raise huggingface_hub.errors.LocalEntryNotFoundError(name)
         return shutil.copy(original / name, tmp_path)

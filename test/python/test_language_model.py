@@ -7,6 +7,7 @@ import sys
 import time
 
 import pytest
+import safetensors.numpy
 import transformers
 
 import pumice
@@ -170,6 +171,20 @@ def test_mistakes(model, call, message):
         call(model)
 
 
+@pytest.mark.long
+def test_logits_that_are_nan_give_no_text(tmp_path):
+    path = save_folder(tmp_path, num_hidden_layers=1, vocab_size=1003) / "model.safetensors"
+    weights = safetensors.numpy.load_file(path)
+    weights["model.embed_tokens.weight"][4, 3] = float("nan")
+    safetensors.numpy.save_file(weights, path)
+    model = pumice.LanguageModel(tmp_path, context=16)
+    want = model.generate([5, 6], max_tokens=3, **GREEDY)
+    for options in GREEDY, {"top_p": 0.5}:
+        with pytest.raises(pumice.ExecutionError, match="logits are NaN"):
+            model.generate([3, 3, 3, 3, 3, 3, 4], **options)
+    assert model.generate([5, 6], max_tokens=3, **GREEDY) == want
+
+
 def test_the_command(folder, reference, tokenizer, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PUMICE_CACHE_DIR", str(tmp_path / "cache"))
     save_gguf(folder, file := tmp_path / "model.gguf")
@@ -196,3 +211,6 @@ def test_the_command(folder, reference, tokenizer, tmp_path, monkeypatch, capsys
     messages += [{"role": "assistant", "content": first}, {"role": "user", "content": "More"}]
     second = find_reply(reference, tokenizer, messages, 6)
     assert capsys.readouterr().out == f"{first}\n{second}\n{first}\n"
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"\xff\n"), "utf-8"))
+    assert main(command) == 1
+    assert "the input is not text" in capsys.readouterr().err

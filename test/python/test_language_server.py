@@ -7,14 +7,14 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import openai
 import pytest
-import uvicorn
 
 import pumice
 from pumice._commands.cli import main
-from pumice._language.server import Server
+from pumice._language.server import Runner, Server
 from support.language_models import save_folder
 from support.tools import PUMICE
 
@@ -35,16 +35,23 @@ def model(folder):
     return pumice.LanguageModel(folder, precision="f32", batch=BATCH, cache_tokens=4096)
 
 
-@pytest.fixture(scope="module")
-def port(model):
-    app = Server(model, "tiny", KEY, QUEUE, MAX_BYTES).app
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+@contextmanager
+def serving(model):
+    server = Runner(Server(model, "tiny", KEY, QUEUE, MAX_BYTES))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
-        yield listener.getsockname()[1]
-        server.should_exit = True
-        thread.join()
+        try:
+            yield listener.getsockname()[1]
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture(scope="module")
+def port(model):
+    with serving(model) as port:
+        yield port
 
 
 def connect(port, key=KEY):
@@ -148,6 +155,14 @@ def test_the_queue_is_limited_and_clients_that_leave_free_it(client, port, model
     wait_until(lambda: not engine.load)
     assert len(gate.rows) <= 1
     assert client.completions.create(model="tiny", prompt="x", max_tokens=1).choices
+
+
+def test_stopping_ends_replies_with_an_error(model, gate):
+    with serving(model) as port:
+        connections = [post(port, {"prompt": "x", "stream": x}) for x in (False, True)]
+        wait_until(lambda: model.engine.load == 2)
+    for connection in connections:
+        assert b"the server is stopping" in connection.getresponse().read()
 
 
 def test_the_key(port):

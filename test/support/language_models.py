@@ -105,7 +105,7 @@ def make_tokens(count, seed=0):
     return np.random.default_rng(seed).integers(2, 300, count).tolist()
 
 
-def save_gguf(folder, path, choose=lambda name: "F32", split=0, tokenizer="default"):
+def save_gguf(folder, path, choose=lambda name: "F32", split=0, tokenizer="gpt-2"):
     """Follows llama.cpp's converter. Gives the matrices as `choose`'s types have rounded them."""
     config = transformers.AutoConfig.from_pretrained(folder)
     architecture = ARCHITECTURES.get(config.model_type, config.model_type)
@@ -131,6 +131,18 @@ def save_gguf(folder, path, choose=lambda name: "F32", split=0, tokenizer="defau
     writer.write_tensors_to_file()
     writer.close()
     return rounded
+
+
+def write_header(path, architecture, keys):
+    """A GGUF file with no tensors."""
+    writer = gguf.GGUFWriter(path, architecture)
+    for key, value in keys.items():
+        writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return path
 
 
 def read_weights(folder):

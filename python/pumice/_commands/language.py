@@ -112,6 +112,8 @@ class _Conversation:
                 text = input("> " if is_terminal else "")
             except EOFError:
                 return
+            except UnicodeDecodeError as error:
+                raise ArgumentError(f"the input is not text: {error}") from error
             try:
                 if text.strip() == "/clear":
                     self._turns.clear()
@@ -132,7 +134,6 @@ def _for_terminal(text: str) -> str:
 
 
 def _serve(arguments: argparse.Namespace) -> None:
-    uvicorn = import_extra("uvicorn", "llm")
     server = import_extra("pumice._language.server", "llm")
     if not 0 <= arguments.port < 2**16:
         raise ArgumentError("--port must be from 0 to 65535")
@@ -152,8 +153,7 @@ def _serve(arguments: argparse.Namespace) -> None:
         model.tokenizer  # noqa: B018 (fails if there is none)
         path = Path(arguments.model)
         name = path.absolute().name if path.exists() else arguments.model
-        app = server.Server(model, name, key, arguments.queue, arguments.max_request_bytes).app
+        served = server.Server(model, name, key, arguments.queue, arguments.max_request_bytes)
         host = f"[{arguments.host}]" if is_v6 else arguments.host
         print(f"listening on http://{host}:{listener.getsockname()[1]}/v1", flush=True)
-        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
-        uvicorn.Server(config).run([listener])
+        server.Runner(served).run([listener])

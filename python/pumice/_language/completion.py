@@ -37,7 +37,7 @@ class Completion:
     ) -> None:
         self._engine, self._request, self._decode, self._stops = engine, request, decode, stops
         self._prompt_tokens = len(request.tokens)
-        self._window = request.tokens[-_LOOKBACK:] if continues_prompt else []
+        self._window = _find_lookback(request.tokens, decode) if continues_prompt else []
         self._window_shown = len(self._window)
         self._held = ""  # It may be the start of a stop string.
         self._pieces: list[str] = []
@@ -101,6 +101,12 @@ class Completion:
         )
         self._held = text[end:]
         return text[:end]
+
+
+def _find_lookback(prompt: list[int], decode: Decode) -> list[int]:
+    """Starts at a whole character, since SentencePiece gives up on all of a broken run of bytes."""
+    tails = [prompt[-length:] for length in range(_LOOKBACK, _LOOKBACK + 4)]
+    return next((x for x in tails if not decode(x).startswith(_REPLACEMENT)), tails[0])
 
 
 class Stream[Piece]:

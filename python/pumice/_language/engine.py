@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pumice._errors import ExecutionError
 from pumice._ir.text import F32, I32, Array
 from pumice._language.decoder import PAGE, SCORED_ROWS, Capacity, count_pages
 from pumice._language.pages import Pages, Prefix
@@ -19,6 +20,10 @@ type Event = int | str | Exception
 """A token; or, at the end, the reason for it or what went wrong."""
 
 _ANY_SAMPLING: list[Array] = [np.array([Sampling(0).settings], F32), np.zeros(1, np.uint32)]
+_NOT_NUMBERS = (
+    "the model's logits are NaN: its weights are damaged, or its values overflow and need the "
+    "precision bf16 or f32"
+)
 
 
 @dataclass(eq=False)
@@ -164,7 +169,7 @@ class Engine:
             self._running.remove(request)
             self._waiting.appendleft(request)
 
-    def _finish(self, request: Request, reason: str) -> None:
+    def _finish(self, request: Request, reason: str | Exception) -> None:
         self._pages.remember(request.prefix)
         self._running.remove(request)
         self._news.append((request, reason))
@@ -210,6 +215,10 @@ class Engine:
         """Each row's token comes from the entry point that its own settings ask for."""
         choices: dict[str | None, list[int]] = {None: chosen.tolist()}
         for row, request in enumerate(requests):
+            if choices[None][row] < 0:
+                self._pages.release(request.prefix)
+                self._finish(request, ExecutionError(_NOT_NUMBERS))
+                continue
             if (entry := request.sampling.second_entry) not in choices:
                 choices[entry] = self._session.run(sampling, entry)["tokens"].tolist()
             if (token := choices[entry][row]) in request.end_tokens:

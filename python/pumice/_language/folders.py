@@ -11,7 +11,7 @@ import safetensors
 
 import _pumice
 from pumice._errors import FileError, ModelError, UnsupportedError
-from pumice._language.checkpoint import FLOATS, HEAD, Checkpoint, Config, Stored
+from pumice._language.checkpoint import EMBEDDING, FLOATS, HEAD, Checkpoint, Config, Stored
 from pumice._language.models import find_definition
 
 WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
@@ -20,6 +20,7 @@ WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
 _TEXT_PREFIX = re.compile(r"^(language_model\.|model\.language_model\.(?P<inner>))")
 _UNUSED = re.compile(r"(model\.)?(vision_tower|multi_modal_projector)\..*|.*\.rotary_emb\.inv_freq")
 _EXPERT = re.compile(r"(.*\.experts)\.(\d+)\.(.*)")
+_COMPARED_ROWS = 64
 
 
 def read_folder(folder: Path) -> Checkpoint:
@@ -27,7 +28,7 @@ def read_folder(folder: Path) -> Checkpoint:
     files = [folder / name for name in list_shards(folder)]
     tensors = _stack_experts({name: x for file in files for name, x in _read_tensors(file).items()})
     if config["tie_word_embeddings"]:
-        tensors.pop(HEAD, None)
+        _tie(tensors)
     elif HEAD not in tensors:
         raise ModelError(f"{folder} has no tensor {HEAD!r}, and its embeddings are not tied")
     advice = folder / "generation_config.json"
@@ -67,11 +68,12 @@ def list_shards(folder: Path) -> list[str]:
 
 def read_json(path: Path) -> dict[str, Any]:
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(data := path.read_bytes())
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
-        raise ModelError(f"{path} is not JSON: {error}") from error
+        kind = _pumice.explain_foreign_file(np.frombuffer(data, np.uint8))
+        raise ModelError(f"{path} is not JSON{kind} ({error})") from error
     if not isinstance(content, dict):
         raise ModelError(f"{path} is not a JSON object")
     return content
@@ -100,6 +102,17 @@ def _read_tensors(path: Path) -> dict[str, Stored]:
         place = path, start + entry["data_offsets"][0]
         tensors[name] = Stored(entry["dtype"], tuple(entry["shape"]), (place,))
     return tensors
+
+
+def _tie(tensors: dict[str, Stored]) -> None:
+    """As in transformers, either name will do, and a head that was trained apart stays."""
+    if HEAD not in tensors:
+        return
+    pair = tensors.setdefault(EMBEDDING, tensors[HEAD]), tensors[HEAD]
+    if all(len(x.shape) == 2 and x.size for x in pair):
+        table, head = (x.map_floats()[0][:: max(1, x.shape[0] // _COMPARED_ROWS)] for x in pair)
+        if np.array_equal(table.astype(np.float32), head.astype(np.float32)):
+            del tensors[HEAD]
 
 
 def _stack_experts(tensors: dict[str, Stored]) -> dict[str, Stored]:

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import numpy as np
+
 from pumice._errors import ModelError, UnsupportedError
 from pumice._language.checkpoint import FLOATS, Checkpoint, Stored
 from pumice._language.gguf_files import GgufFile
@@ -27,6 +29,7 @@ _OPTIONAL = {
     "attention.head_count_kv": "num_key_value_heads",
     "attention.key_length": "head_dim",
     "attention.sliding_window": "sliding_window",
+    "attention.sliding_window_pattern": "sliding_window_pattern",
     "expert_used_count": "num_experts_per_tok",
     "final_logit_softcapping": "final_logit_softcapping",
     "rope.freq_base": "rope_theta",
@@ -35,6 +38,7 @@ _OPTIONAL = {
 }
 _SCALING = {
     "rope.scaling.type": "rope_type",
+    "rope.scale_linear": "factor",
     "rope.scaling.factor": "factor",
     "rope.scaling.yarn_beta_fast": "beta_fast",
     "rope.scaling.yarn_beta_slow": "beta_slow",
@@ -54,6 +58,7 @@ _LAYER_NAMES = {
     **{f"attn_{part}": f"self_attn.{part}_proj" for part in ("q", "k", "v", "qkv")},
     **{f"ffn_{part}": f"mlp.{part}_proj" for part in ("gate", "up", "down")},
     **{f"ffn_{part}_exps": f"mlp.experts.{part}_proj" for part in ("gate", "up", "down")},
+    "ffn_gate_up_exps": "mlp.experts.gate_up_proj",
 }
 _OWN_LAYER_NAMES = {
     "phi3": {"ffn_up": "mlp.gate_up_proj"},
@@ -74,6 +79,8 @@ def read_gguf(file: GgufFile) -> Checkpoint:
         )
     tensors = file.list_tensors()
     try:
+        if kind := _find_other_kind(file, architecture):
+            raise UnsupportedError(f"{file.paths[0]} holds {kind}, which is not supported")
         config = _read_config(file, architecture, tensors)
     except (TypeError, ValueError, ZeroDivisionError) as error:
         raise ModelError(f"{file.paths[0]}: the metadata is malformed: {error}") from error
@@ -84,12 +91,23 @@ def read_gguf(file: GgufFile) -> Checkpoint:
     return Checkpoint(config, renamed, tokens, is_gguf=True, sources=tuple(file.paths))
 
 
+def _find_other_kind(file: GgufFile, architecture: str) -> str | None:
+    """GGUF gives these the name of an architecture that they only resemble."""
+    if file.get("general.type") == "adapter":
+        return "a LoRA adapter"
+    if file.get(f"{architecture}.expert_count") and architecture != "qwen3moe":
+        return f"a {architecture!r} with experts, such as Mixtral"
+    if not file.get(f"{architecture}.attention.causal", True):
+        return "a model whose attention is not causal"
+    return None
+
+
 def _read_config(file: GgufFile, architecture: str, tensors: dict[str, Stored]) -> dict[str, Any]:
     """Takes the factors of rope scaling out of `tensors`."""
 
     def read(keys: dict[str, str]) -> dict[str, Any]:
-        values = {name: file.get(f"{architecture}.{key}") for key, name in keys.items()}
-        return {name: value for name, value in values.items() if value is not None}
+        values = [(name, file.get(f"{architecture}.{key}")) for key, name in keys.items()]
+        return {name: value for name, value in values if value is not None}
 
     def take_factors(name: str) -> list[float] | None:
         if (tensor := tensors.pop(f"{name}.weight", None)) is None:
@@ -111,7 +129,11 @@ def _read_config(file: GgufFile, architecture: str, tensors: dict[str, Stored]) 
     if model_type == "llama" and config["sliding_window"]:
         model_type = "mistral"
 
-    scaling = read(_SCALING)
+    if isinstance(pattern := config.get("sliding_window_pattern"), np.ndarray):
+        kinds = ["sliding_attention" if slides else "full_attention" for slides in pattern]
+        config |= {"layer_types": kinds, "sliding_window_pattern": None}
+
+    scaling = {"rope_type": "linear"} | read(_SCALING)
     if scaling.get("rope_type") == "none" or not scaling.get("factor"):
         scaling = {}
     scaling["divisors"] = take_factors("rope_freqs")

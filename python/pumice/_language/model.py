@@ -60,6 +60,8 @@ class LanguageModel:
         if calibration is not None and quantize is None:
             raise ArgumentError("calibration text needs quantization")
         text = None if calibration is None else _read_text(calibration)
+        if text is not None and not text.strip():
+            raise ArgumentError("the calibration text is empty")
         path, device = as_path(model), as_device(device)
         loader = Loader(device, precision, progress)
 
@@ -69,7 +71,7 @@ class LanguageModel:
         source = sources.open_source(model if isinstance(model, str) else path)
         definition = _define(sources.read_checkpoint(source))
         capacity = _plan(definition, context, batch, cache_tokens, chunk, precision)
-        weight_bytes = rounding.estimate_bytes(definition.checkpoint, quantize)
+        weight_bytes = rounding.estimate_bytes(definition.checkpoint, quantize, precision)
         loader.check_fit(definition, capacity, weight_bytes)
         self._tokenizer = background.submit(Tokenizer, source)
 

@@ -112,7 +112,12 @@ class Llama:
         return step.linear(y.reshape(x.shape[0], -1).named(name), f"{name}.o_proj")
 
     def project(self, step: Step, x: g.Tensor, name: str) -> list[g.Tensor]:
-        return [self.split_heads(step.linear(x, f"{name}.{part}_proj")) for part in "qkv"]
+        if f"{name}.qkv_proj.weight" not in self.checkpoint.tensors:
+            return [self.split_heads(step.linear(x, f"{name}.{part}_proj")) for part in "qkv"]
+        all_heads = step.linear(x, f"{name}.qkv_proj")
+        keys, values = self.heads * self.depth, (self.heads + self.groups) * self.depth
+        parts = all_heads[:, :keys], all_heads[:, keys:values], all_heads[:, values:]
+        return [self.split_heads(part) for part in parts]
 
     def split_heads(self, x: g.Tensor) -> g.Tensor:
         return x.reshape(x.shape[0], -1, self.depth)
@@ -145,10 +150,14 @@ class Mistral(Llama):
     }
 
     def window(self, layer: int) -> int | None:
-        is_sliding = self.config.get("sliding_window") and self.slides(layer)
+        if not self.config.get("sliding_window"):
+            return None
+        kinds = self.config.get("layer_types")
+        is_sliding = kinds[layer] == "sliding_attention" if kinds else self.slides(layer)
         return self.count("sliding_window") if is_sliding else None
 
     def slides(self, layer: int) -> bool:
+        """For a model that does not list its kinds of layer."""
         return True
 
 
@@ -162,11 +171,8 @@ class Qwen2(Mistral):
     }
 
     def slides(self, layer: int) -> bool:
-        if not self.config.get("use_sliding_window"):
-            return False
-        if kinds := self.config.get("layer_types"):
-            return bool(kinds[layer] == "sliding_attention")
-        return bool(layer >= self.config["max_window_layers"])
+        is_on = self.config.get("use_sliding_window")
+        return bool(is_on and layer >= self.config["max_window_layers"])
 
 
 class Qwen3(Qwen2):
@@ -229,8 +235,6 @@ class Gemma3(Qwen3):
         return float(self.config["query_pre_attn_scalar"] ** -0.5)
 
     def slides(self, layer: int) -> bool:
-        if kinds := self.config.get("layer_types"):
-            return bool(kinds[layer] == "sliding_attention")
         return (layer + 1) % self.count("sliding_window_pattern") != 0
 
     def rope(self, layer: int) -> Config:
@@ -273,12 +277,6 @@ class Phi3(Mistral):
         rope = dict(super().rope(layer))
         rope["original_max_position_embeddings"] = self.count("original_max_position_embeddings")
         return rope | {"rope_type": "longrope"} if "long_factor" in rope else rope
-
-    def project(self, step: Step, x: g.Tensor, name: str) -> list[g.Tensor]:
-        all_heads = step.linear(x, f"{name}.qkv_proj")
-        keys, values = self.heads * self.depth, (self.heads + self.groups) * self.depth
-        parts = all_heads[:, :keys], all_heads[:, keys:values], all_heads[:, values:]
-        return [self.split_heads(part) for part in parts]
 
 
 DEFINITIONS: dict[str, type[Llama]] = {

@@ -56,9 +56,11 @@ _CHUNK_ELEMENTS = 1 << 17
 _log = logging.getLogger("pumice")
 
 
-def estimate_bytes(checkpoint: Checkpoint, kind: str | None) -> int:
-    rounded = _list_matrices(checkpoint).values() if kind else ()
-    return checkpoint.nbytes - int(sum(x.nbytes - x.size * BITS[str(kind)] / 8 for x in rounded))
+def estimate_bytes(checkpoint: Checkpoint, kind: str | None, precision: str) -> int:
+    """On the device, where a 16-bit precision narrows f32 matrices too."""
+    bits = BITS[kind] if kind else 32 if precision == "f32" else 16
+    matrices = _list_matrices(checkpoint).values()
+    return checkpoint.nbytes - int(sum(max(x.nbytes - x.size * bits / 8, 0) for x in matrices))
 
 
 def quantize(

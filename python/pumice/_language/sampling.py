@@ -89,7 +89,7 @@ class Sampler:
         return self._pick(self._temper(logits), g.arange(logits.shape[1])[None])
 
     def shortlist(self, logits: g.Tensor) -> g.Tensor:
-        """Needs a top-k within `SHORTLIST`."""
+        """Needs a top-k within `SHORTLIST`. Gives -1 for a row of NaNs."""
         scores, tokens = _prune(logits)
         tempered, beaten = self._temper(scores), _compare(scores)
         masses, places = g.exp(tempered), _count(beaten)
@@ -98,7 +98,8 @@ class Sampler:
         total = g.sum(g.where(in_top, masses, 0), 1, keepdims=True)
         kept = (in_top & (before < self._top_p * total)) | (places == 0)
         place = self._pick(g.where(kept, tempered, 2 * _LOWEST), tokens)
-        return g.gather(tokens, place[:, None], 1)[:, 0]
+        # A NaN in any layer reaches every logit, so one of them tells.
+        return g.where(scores[:, 0] == scores[:, 0], g.gather(tokens, place[:, None], 1)[:, 0], -1)
 
     def search(self, logits: g.Tensor) -> g.Tensor:
         """Searches for the least score that each filter keeps. It keeps all that tie with that."""

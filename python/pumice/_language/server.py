@@ -4,12 +4,14 @@ import asyncio
 import hmac
 import json
 import secrets
+import socket
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -35,6 +37,8 @@ _UNSUPPORTED: dict[str, list[Any]] = {
     "logit_bias": [{}],
     "presence_penalty": [0],
     "frequency_penalty": [0],
+    "repetition_penalty": [1],
+    "repeat_penalty": [1],
     "tools": [[]],
     "functions": [[]],
     "response_format": [{"type": "text"}],
@@ -58,6 +62,11 @@ class Server:
             ],
             exception_handlers=dict.fromkeys([HTTPException, Error, ClientDisconnect], _refuse),
         )
+
+    def stop(self) -> None:
+        """Ends each reply that is under way with an error."""
+        for watcher in self._watchers:
+            watcher.cancel()
 
     async def _list_models(self, request: Request) -> Response:
         self._check_key(request)
@@ -138,10 +147,13 @@ class Server:
 
         async def watch() -> None:
             """With the body read, the next message says that the reply or the client is gone."""
-            try:
-                await request.receive()
-            finally:
-                completion.cancel()
+            await request.receive()
+
+        def end(watcher: asyncio.Task[None]) -> None:
+            self._watchers.discard(watcher)
+            if watcher.cancelled():
+                events.put_nowait(Error("the server is stopping"))
+            completion.cancel()
 
         async def follow() -> AsyncIterator[str]:
             while completion.finish_reason is None:
@@ -150,8 +162,22 @@ class Server:
 
         completion.start(tell)
         self._watchers.add(watcher := loop.create_task(watch()))
-        watcher.add_done_callback(self._watchers.discard)
+        watcher.add_done_callback(end)
         return follow()
+
+
+class Runner(uvicorn.Server):
+    """Left to itself, uvicorn would end unfinished replies with a traceback each."""
+
+    def __init__(self, server: Server) -> None:
+        super().__init__(
+            uvicorn.Config(server.app, log_level="warning", timeout_graceful_shutdown=2)
+        )
+        self._server = server
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._server.stop()
+        await super().shutdown(sockets)
 
 
 class _Writer:

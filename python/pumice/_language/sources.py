@@ -29,8 +29,10 @@ def open_source(model: str | Path) -> Source:
     path = find_model(model)
     if not path.is_dir():
         return GgufFile(path)
-    if not (path / "config.json").exists():
-        firsts = {list_parts(file.name)[0] for file in path.glob("*.gguf")}
+    # Repositories of GGUF files often have a config.json too, and a projector for images.
+    has_weights = any((path / name).exists() for name in (folders.WEIGHTS, folders.INDEX))
+    if not (has_weights and (path / "config.json").exists()):
+        firsts = {list_parts(x.name)[0] for x in path.glob("*.gguf") if "mmproj" not in x.name}
         if len(firsts) == 1:
             return GgufFile(path / firsts.pop())
         if firsts:
@@ -62,7 +64,7 @@ def _fetch_folder(repository: str) -> Path:
     if not (folder / "tokenizer.json").exists():
         _fetch(repository, list(_OLDER_TOKENIZER_FILES), None)
     is_sharded = (folder / folders.INDEX).exists()
-    _fetch(repository, folders.list_shards(folder) if is_sharded else [folders.WEIGHTS])
+    _fetch(repository, folders.list_shards(folder) if is_sharded else [folders.WEIGHTS], advice)
     return folder
 
 
@@ -81,5 +83,8 @@ def _fetch(repository: str, names: list[str], advice: str | None = "") -> list[P
                 f"Hugging Face{advice or ''}: {error}"
             ) from error
 
+    if advice is not None:
+        # Ctrl-C stops only this thread, and weights take minutes.
+        return [path for path in map(fetch, names) if path]
     with ThreadPoolExecutor(8) as pool:
         return [path for path in pool.map(fetch, names) if path]

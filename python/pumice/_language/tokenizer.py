@@ -10,16 +10,16 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import tokenizers
 
-from pumice._errors import ArgumentError, Error, FileError, ModelError
+from pumice._errors import ArgumentError, Error, FileError, ModelError, UnsupportedError
 from pumice._language.folders import read_json
-from pumice._language.gguf_files import GgufFile
-from pumice._language.keys import describe_files, digest
+from pumice._language.keys import describe_files, digest, list_code
 from pumice._language.sources import TOKENIZER_FILES, Source
 from pumice._support.cache import cache_folder
 from pumice._support.files import replacing
@@ -39,7 +39,8 @@ class Tokenizer:
             files = [source / name for name in (*TOKENIZER_FILES, "vocab.json", "tokenizer.model")]
         else:
             files = source.paths[:1]
-        key = digest(describe_files(files), version("transformers"), Path(__file__).read_bytes())
+        code = [path.read_bytes() for path in list_code() if "tokenizer" in path.name]
+        key = digest(describe_files(files), version("transformers"), code)
         entry = cache_folder() / "tokenizers" / f"{key}.json"
         try:
             saved = read_json(entry)
@@ -49,6 +50,8 @@ class Tokenizer:
                 entry.parent.mkdir(parents=True, exist_ok=True)
                 with replacing(entry) as draft:
                     draft.write_text(json.dumps(saved), encoding="ascii")
+        if saved["doubt"]:
+            logging.getLogger("pumice").warning("%s", saved["doubt"])
         self._backend = tokenizers.Tokenizer.from_str(saved["tokenizer"])
         self._backend.no_truncation()
         self._backend.no_padding()
@@ -91,13 +94,19 @@ class Tokenizer:
 def _build(source: Source) -> dict[str, Any]:
     place = source if isinstance(source, Path) else source.paths[0]
     try:
-        built = _read_folder(source) if isinstance(source, Path) else _read_gguf(source)
+        if isinstance(source, Path):
+            built, doubt = _read_folder(source), None
+        else:
+            from pumice._language.gguf_tokenizers import find_doubt, read_tokenizer
+
+            built, doubt = read_tokenizer(source, _TURN_ENDS.split()), find_doubt(source)
         template = built.chat_template
         special = built.special_tokens_map.items()
         return {
             "tokenizer": built.backend_tokenizer.to_str(),
             "template": template.get("default") if isinstance(template, dict) else template,
             "special": {name: token for name, token in special if isinstance(token, str)},
+            "doubt": doubt,
         }
     except Error:
         raise
@@ -110,34 +119,17 @@ def _read_folder(folder: Path) -> Any:
 
     if not any((folder / x).exists() for x in ("tokenizer.json", "vocab.json", "tokenizer.model")):
         raise FileError(f"{folder} has no tokenizer, so the model takes only tokens")
+    # The errors of transformers name neither the file nor the cause.
+    for path in (folder / name for name in (*TOKENIZER_FILES, "vocab.json")):
+        if path.suffix == ".json" and path.exists():
+            read_json(path)
+    needs_sentencepiece = not any((folder / x).exists() for x in ("tokenizer.json", "vocab.json"))
+    if needs_sentencepiece and not find_spec("sentencepiece"):
+        raise UnsupportedError(
+            f"{folder} has no tokenizer.json; to read its tokenizer.model, install the package "
+            "sentencepiece"
+        )
     built = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     if not built.chat_template and (folder / "chat_template.json").exists():
         built.chat_template = read_json(folder / "chat_template.json").get("chat_template")
     return built
-
-
-def _read_gguf(file: GgufFile) -> Any:
-    """transformers' own reader of these files needs PyTorch, but its converter does not."""
-    from transformers import PreTrainedTokenizerFast
-    from transformers.integrations.gguf import GGUF_TOKENIZER_MAPPING, convert_gguf_tokenizer
-
-    keys = GGUF_TOKENIZER_MAPPING["tokenizer"].items()
-    found = {name: x for key, name in keys if (x := file.get(f"tokenizer.{key}")) is not None}
-    if "tokens" not in found:
-        raise FileError(f"{file.paths[0]} has no tokenizer, so the model takes only tokens")
-    found = {name: x.tolist() if hasattr(x, "tolist") else x for name, x in found.items()}
-    backend, _ = convert_gguf_tokenizer(file.get("general.architecture"), found)
-    special = {
-        name: found["tokens"][found[f"{name}_id"]]
-        for name in ("bos_token", "eos_token", "unk_token", "pad_token")
-        if f"{name}_id" in found
-    }
-    # As in llama.cpp, these vocabularies start a text with BOS unless the file says otherwise.
-    usual = found["tokenizer_type"] == "llama" or found.get("pre_tokenizer_type") == "llama-bpe"
-    return PreTrainedTokenizerFast(
-        tokenizer_object=backend,
-        chat_template=file.get("tokenizer.chat_template"),
-        add_bos_token=file.get("tokenizer.ggml.add_bos_token", usual and "bos_token" in special),
-        add_eos_token=file.get("tokenizer.ggml.add_eos_token", False),
-        **special,
-    )
