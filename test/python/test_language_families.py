@@ -107,3 +107,20 @@ def test_mixed_encodings_in_a_split_file(tmp_path, checked_device, family):
     model = check(parts[1], load_reference(folder, rounded), checked_device, limit, precision)
     with pytest.raises(pumice.FileError, match="has no tokenizer"):
         model.chat("Hello")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("family", ["phi3", "qwen3_moe"])
+def test_k_quants_with_heads_of_96_or_80_and_an_odd_vocabulary(tmp_path, family):
+    def choose(name):
+        return "Q6_K" if "embed" in name or "down" in name else "Q5_K" if "v_" in name else "Q4_K"
+
+    settings = {"hidden_size": 768, "intermediate_size": 256, "num_attention_heads": 8}
+    if family == "qwen3_moe":
+        settings |= {"hidden_size": 256, "head_dim": 80, "num_attention_heads": 16}
+        settings |= {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 256}
+        settings["norm_topk_prob"] = True  # GGUF takes it for granted.
+    settings |= {"num_hidden_layers": 1, "vocab_size": 1003, "tie_word_embeddings": True}
+    folder = save_folder(tmp_path, family, **settings)
+    rounded = save_gguf(folder, file := tmp_path / "model.gguf", choose)
+    check(file, load_reference(folder, rounded), None)

@@ -31,6 +31,12 @@ TEMPLATE = (
     "{{ m.role }}: {{ m.content }}{{ eos_token }}{% endfor %}assistant: "
 )
 ARCHITECTURES = {"mistral": "llama", "qwen3_moe": "qwen3moe", "gemma3_text": "gemma3"}
+# Where a block has its f16 scales, and values that centre its weights.
+K_SCALES = {
+    Type.Q4_K: (slice(4), [2e-4, 15e-4]),
+    Type.Q5_K: (slice(4), [1e-4, 15e-4]),
+    Type.Q6_K: (slice(-2, None), [4e-5]),
+}
 NAMED_KEYS = {
     "block_count": "num_hidden_layers",
     "context_length": "max_position_embeddings",
@@ -119,7 +125,7 @@ def save_gguf(folder, path, choose=lambda name: "F32", split=0, tokenizer="gpt-2
         kind = Type[choose(name) if array.ndim > 1 and "mlp.gate.weight" not in name else "F32"]
         if architecture == "gemma3" and name.endswith("norm.weight"):
             array = array + 1
-        data = gguf.quantize(array, kind)
+        data = make_blocks(array.shape, kind) if kind in K_SCALES else gguf.quantize(array, kind)
         if array.ndim > 1:
             rounded[name] = gguf.dequantize(data, kind)
         if architecture == "llama" and re.search("[qk]_proj", name):
@@ -131,6 +137,15 @@ def save_gguf(folder, path, choose=lambda name: "F32", split=0, tokenizer="gpt-2
     writer.write_tensors_to_file()
     writer.close()
     return rounded
+
+
+def make_blocks(shape, kind):
+    """Random ones, since the package cannot round into these types."""
+    shape, size = gguf.quant_shape_to_byte_shape(shape, kind), gguf.GGML_QUANT_SIZES[kind][1]
+    data = np.random.default_rng(shape).integers(256, size=shape, dtype=np.uint8)
+    place, scales = K_SCALES[kind]
+    data.reshape(-1, size)[:, place] = np.float16(scales).view(np.uint8)
+    return data
 
 
 def write_header(path, architecture, keys):
