@@ -12,6 +12,7 @@ from pumice._compile.inference_session import (
     SessionOptions,
     get_available_providers,
     get_device,
+    set_default_logger_severity,
 )
 from pumice._errors import (
     ArgumentError,
@@ -92,5 +93,6 @@ __all__ = [
     "get_available_providers",
     "get_device",
     "load",
+    "set_default_logger_severity",
     "to_device",
 ]

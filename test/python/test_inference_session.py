@@ -20,15 +20,19 @@ def model():
 
 
 def use(runtime, source):
+    runtime.set_default_logger_severity(2)
+    runtime.RunOptions().add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
     options = runtime.SessionOptions()
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.enable_cpu_mem_arena, options.intra_op_num_threads = False, 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     providers = [("CPUExecutionProvider", {"arena_extend_strategy": "kSameAsRequested"})]
     session = runtime.InferenceSession(source, sess_options=options, providers=providers)
+    session.disable_fallback()
     about, last = session.get_modelmeta(), session.get_outputs()[-1].name
     facts = [(x.name, x.type, x.shape) for x in session.get_inputs()]
     facts += [about.producer_name, about.graph_name, about.version, about.custom_metadata_map]
+    facts += [options.enable_mem_pattern, options.enable_mem_reuse, options.enable_profiling]
     feeds = {"x0": np.linspace(-1, 1, 1200, dtype=np.float32).reshape(3, 2, 200), "x1": np.array(5)}
     return facts, [*session.run(None, feeds), *session.run([last], feeds, runtime.RunOptions())]
 

@@ -34,6 +34,8 @@ class SessionOptions:
     execution_mode = ExecutionMode.ORT_SEQUENTIAL
     inter_op_num_threads = intra_op_num_threads = 0
     log_severity_level = -1
+    enable_cpu_mem_arena = enable_mem_pattern = enable_mem_reuse = True
+    enable_profiling = False
 
     def __init__(self) -> None:
         self._dims: dict[str, int] = {}
@@ -53,6 +55,13 @@ class SessionOptions:
 
 class RunOptions:
     """Takes any setting, to no effect."""
+
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        """The entries tune ONNX Runtime."""
+
+
+def set_default_logger_severity(severity: int) -> None:
+    """Has no effect, since Pumice logs through Python's `logging`."""
 
 
 def get_available_providers() -> list[str]:
@@ -157,6 +166,11 @@ class InferenceSession:
 
     def set_providers(self, providers: Any = None, provider_options: Any = None) -> None:
         """The model stays on its device."""
+
+    def disable_fallback(self) -> None:
+        """There is no other provider to fall back to."""
+
+    enable_fallback = disable_fallback
 
     def get_session_options(self) -> Any:
         return self._options
