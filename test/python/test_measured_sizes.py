@@ -99,6 +99,18 @@ def test_slices_counts_and_ranges_from_data(checked_device):
         agree(module, model, x)
 
 
+def test_a_backward_slice_between_places_from_data(checked_device):
+    model = parse("""main (float[9] x, int64[40] places) => (float[] y)
+        <int64[1] zero = {0}, int64[1] one = {1}, int64[1] step = {-2}> {
+        start = Gather (places, zero)
+        end = Gather (places, one)
+        y = Slice (x, start, end, zero, step)
+    }""")
+    module = pumice.compile(model, device=checked_device)
+    for places in [(7, 2), (-1, -(2**63)), (99, 0), (2, 7), (-99, -99), (-2, -9), (0, -10)]:
+        agree(module, model, random(9), np.resize(np.int64(places), 40))
+
+
 def test_scan_outputs_of_a_loop_that_data_ends(checked_device):
     model = parse("""main (float x) => (float y, float[] all)
         <int64 most = {6}, bool go = {1}, float limit = {50}> {

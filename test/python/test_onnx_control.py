@@ -86,6 +86,34 @@ def test_scan_along_any_axis_in_both_directions(checked_device):
         agree(module, model, random(2), random(2, count), random(count, 2))
 
 
+def test_a_loop_of_no_trips_gives_empty_scan_outputs(checked_device):
+    model = parse("""main (float[2] h, float[0, 2] x) => (float[] y, float[] all) {
+        y, all = Scan (h, x) <num_scan_inputs = 1,
+            body = trip (float[2] s, float[2] u) => (float[2] t, float[2] w) {
+                t = Add (s, u)
+                w = Neg (t)
+            }>
+    }""")
+    y, stacked = pumice.compile(model, device=checked_device)([1, 2], random(0, 2))
+    assert (y.tolist(), stacked.shape) == ([1, 2], (0, 2))
+
+
+def test_a_branch_appends_to_a_sequence(checked_device):
+    model = parse("""main (float[40] x) => (float[] y, int64 count) <float zero = {0}> {
+        one = SequenceConstruct (x)
+        sum = ReduceSum <keepdims = 0> (x)
+        flag = Greater (sum, zero)
+        list = If (flag) <
+            then_branch = a () => (seq(float[]) t) { n = Neg (x)  t = SequenceInsert (one, n) },
+            else_branch = b () => (seq(float[]) e) { e = Identity (one) }>
+        y = ConcatFromSequence <axis = 0> (list)
+        count = SequenceLength (list)
+    }""")
+    module = pumice.compile(model, device=checked_device)
+    for offset in (1, -1):
+        agree(module, model, random(40) + offset)
+
+
 def test_sequences_of_a_fixed_length(checked_device):
     model = parse("""main (float[2, 7] x) => (float[] y, float[] z, int64 count)
         <int64 three = {3}, int64 one = {1}, int64 last = {-1}> {
@@ -111,6 +139,18 @@ def test_sequences_of_a_fixed_length(checked_device):
             """y = Loop (two, "", x) <body = b (int64 i, bool c, float[] a) => (bool d, float[] e) {
                 d = Identity (c)  f = Det (a)  g = Hardmax9 (a)  e = Add (f, g) }>""",
             "it holds Det .*; Hardmax9",
+        ),
+        (
+            """m = ReduceMax (x)  c = Cast <to = 9> (m)
+            y = If (c) <then_branch = a () => (float[] t) { t = Det (x) },
+                else_branch = b () => (float[] e) { e = Hardmax9 (x) }>""",
+            "it holds Det .*, and it holds Hardmax9",
+        ),
+        (
+            """m = ReduceMax (x)  c = Cast <to = 9> (m)  r = Squeeze (m)
+            y = If (c) <then_branch = a () => (seq(float[]) t) { t = SequenceConstruct (r) },
+                else_branch = b () => (float[] e) { e = Constant <value_floats = [1.0]> () }>""",
+            "one branch gives a sequence where the other gives a tensor",
         ),
         (
             'y = Loop (two, "", x) <body = b (int64 i) => (float[] e) { e = Neg (x) }>',

@@ -202,3 +202,14 @@ def test_random_numbers_follow_the_seed(checked_device):
 def test_a_refusal_lists_the_operators_behind_the_first():
     with pytest.raises(pumice.UnsupportedError, match=r"(?s)aten\.poisson.*aten\.binomial"):
         pumice.compile(lambda x: torch.binomial(torch.poisson(x), x), torch.ones(3))
+
+
+def test_a_refusal_lists_both_branches_once():
+    def model(x):
+        return torch.cond(
+            x.sum() > 0, lambda x: torch.poisson(x), lambda x: torch.binomial(x, x), [x]
+        )
+
+    with pytest.raises(pumice.UnsupportedError) as refusal:
+        pumice.compile(model, torch.ones(3))
+    assert [str(refusal.value).count(f"aten.{op} (") for op in ("poisson", "binomial")] == [1, 1]

@@ -64,6 +64,9 @@ class Loop:
                 f"the limits are 0 and {MAX_TRIPS}"
             )
         results = self.stack(count, trip, results)
+        if high == 0:
+            # The body would index axes that are empty.
+            return list(self._initial)
         return self.close("pumice.for", results, [trip], {"count": Sizes((count,))})
 
     def stack(self, room: Size, trip: Value, results: Sequence[Value]) -> list[Value]:

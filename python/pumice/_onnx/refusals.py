@@ -28,7 +28,8 @@ class Refusals:
 
     def add_once(self, op: str, node: str, reason: str) -> None:
         """Adds a refusal, unless the node has been refused for that reason already."""
-        if not any(name.endswith(node) for name in self._nodes.get((op, reason), [])):
+        is_held = any(f"{op} (node {node!r}" in outer for _, outer in self._nodes)
+        if not is_held and not any(x.endswith(node) for x in self._nodes.get((op, reason), [])):
             self.add(op, node, UnsupportedError(reason))
 
     def blame_definition(self) -> UnsupportedError:

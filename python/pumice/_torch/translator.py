@@ -74,6 +74,14 @@ class Translator:
                 self._find_converter(node)
             except UnsupportedError as error:
                 refusals.add_once(spell_operator(node), node_name(node), str(error))
+            for body in map(self.results.get, node.all_input_nodes):
+                if isinstance(body, functools.partial):
+                    weights = Weights(graph := body.args[0], {}, self._operators)
+                    inner = Translator({}, weights, self.sizes, self._operators)
+                    for x in graph.find_nodes(op="get_attr"):
+                        inner.convert(x)
+                    for x in graph.nodes:
+                        inner._survey(x, refusals)
 
     def _weights_hide(self, node: Any, wanted: Sequence[Any]) -> bool:
         """A fixed node needs no translation if PyTorch can compute all that is made from it."""

@@ -35,14 +35,33 @@ _MAX_CONVERSIONS = 8
     limits="Unless the condition is known at import, both branches give the same ranks.",
 )
 def choose(node: Node) -> list[Value]:
+    kinds: dict[str, list[bool]] = {}
+
+    def convert(name: str) -> list[Value]:
+        results = _inline(node, name)
+        kinds[name] = [isinstance(x, TensorSequence) for x in results]
+        return [x.stack() if isinstance(x, TensorSequence) else x for x in results]
+
+    def convert_first() -> list[Value]:
+        """Its refusal also lists what the other branch lacks."""
+        try:
+            return convert("then_branch")
+        except UnsupportedError as error:
+            try:
+                convert("else_branch")
+            except (ModelError, UnsupportedError) as other:
+                if str(other) != str(error):
+                    raise UnsupportedError(f"{error}, and {other}") from None
+            raise
+
     condition = _as_scalar(node.required("cond"), "cond")
     if isinstance(condition, Known):
         return _inline(node, "then_branch" if condition.array else "else_branch", as_part=False)
     try:
-        return control.branch(
+        results = control.branch(
             condition,
-            lambda: _inline(node, "then_branch"),
-            lambda: _inline(node, "else_branch"),
+            convert_first,
+            lambda: convert("else_branch"),
             may_measure=follows_data([condition]),
         )
     except (ModelError, UnsupportedError) as error:
@@ -50,6 +69,10 @@ def choose(node: Node) -> list[Value]:
         raise NotKnownError(
             f"input 'cond' must be known at import, as {error}", condition
         ) from None
+    if kinds["then_branch"] != kinds["else_branch"]:
+        raise ModelError("one branch gives a sequence where the other gives a tensor")
+    pairs = zip(results, kinds["then_branch"], strict=True)
+    return [TensorSequence([Stack(x)], x.dtype) if is_stack else x for x, is_stack in pairs]
 
 
 @operator(
@@ -252,7 +275,7 @@ def scan(node: Node) -> list[Value]:
             indexing.take(x, -1 - trip if is_reversed else trip, axis)
             for x, axis, (_, is_reversed) in zip(inputs, axes, ways, strict=True)
         ]
-        return _inline(node, "body", *states, *items)
+        return list(map(refuse_sequence, _inline(node, "body", *states, *items)))
 
     results = control.repeat(count, body, node.inputs[:carried])
     for i, (axis, is_reversed) in enumerate(
@@ -276,7 +299,7 @@ def _inline(node: Node, name: str, *inputs: Value, as_part: bool = True) -> list
     results = node.scope.inline(node.attribute(name), inputs, as_part=as_part)
     if len(results) != len(node.outputs):
         raise ModelError(f"expected {len(node.outputs)} outputs of {name}, found {len(results)}")
-    return list(map(refuse_sequence, results)) if as_part else results
+    return results
 
 
 def _as_scalar(value: Value, name: str) -> Value:

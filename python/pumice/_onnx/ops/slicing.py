@@ -17,10 +17,14 @@ def slice_tensor(node: Node) -> Value:
 
     def measure_within(i: int, index: Value) -> Size | None:
         """The size of the axis bounds a start or an end that comes from data."""
-        if (given and i >= len(given)) or (strides and min(strides) < 1):
+        if any(items and i >= len(items) for items in (given, strides)):
             return None
         size = x.shape[wrap_axis(given[i] if given else i, x.rank)]
-        return node.measure_count(slicing.clamp_index(index, size), sizes.bounds(size)[1])
+        most = sizes.bounds(size)[1]
+        if strides and strides[i] < 0:
+            # Counted from the far end, it is an index of a forward slice.
+            return -1 - node.measure_count(slicing.clamp_index(-1 - index, size), most)
+        return node.measure_count(slicing.clamp_index(index, size), most)
 
     node.measure("starts", measure_within)
     node.measure("ends", measure_within)
