@@ -48,6 +48,8 @@ class Voice:
     max_tokens: int
     # If any, it always has random weights, and those of the nodes in each glob are scaled.
     gains: tuple[tuple[str, float], ...] = ()
+    # Of the sound, at each end.
+    unchecked_share: float = 0
     # The folder of its outline, if it is to have random weights.
     outlines: Path | None = None
 

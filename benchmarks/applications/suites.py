@@ -28,6 +28,9 @@ KOKORO = Voice(
     # With a made-up style, its own weights give noise on which no two runs agree. Random ones must
     # not read the phases of silence, which are all rounding, nor be loud before an exponential.
     gains=(("*/noise_convs.*", 0), ("*/conv_post/*", 0.1)),
+    # Its graph divides one early sample by 0.0006, which then outweighs all the others together.
+    # Random weights also ring at both ends.
+    unchecked_share=0.05,
 )
 WHISPER_SMALL = Transcription(width=768, layers=12, heads=12, vocabulary=51865)
 WHISPER_TOY = Transcription(width=32, layers=1, heads=2, vocabulary=300, seconds=1, tokens=6)

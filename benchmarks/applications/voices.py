@@ -10,7 +10,7 @@ from cases import Voice
 from job import Job, Measurement, Runner
 from networks.compiled import compile_model, describe_module
 from pumice._support.files import replacing
-from tensors import TOLERANCES, Array
+from tensors import TOLERANCES, Array, relative_error
 
 # A module serves sentences of up to its most tokens, each of which lasts this long on average.
 MAX_FRAMES_PER_TOKEN = 4
@@ -81,6 +81,14 @@ class Pumice(Runner[Voice]):
     @property
     def tolerance(self) -> float:
         return TOLERANCES[self.options.precision]
+
+    def find_error(self, output: Array) -> float | None:
+        if self.options.no_check:
+            return None
+        want = np.load(self.job.reference)
+        edge = int(self.work.unchecked_share * want.size)
+        kept = slice(edge, want.size - edge)
+        return relative_error(output.reshape(want.size)[kept], want.ravel()[kept])
 
     def measure(self) -> dict[str, Measurement]:
         sound, host_us = self.time_on_host(lambda: self.module(*self.inputs))
