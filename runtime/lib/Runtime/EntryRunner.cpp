@@ -151,8 +151,7 @@ Result<> EntryRunner::recordCopies(bool uploadsControl) {
       encoder.deviceBarrier();
     if (uploadsControl)
       control.encodeUpload(encoder);
-    for (const auto &[from, to] : traffic.joinUploads())
-      encoder.copy(from, to);
+    traffic.encodeUploads(encoder);
     bool uploads = uploadsControl || !traffic.before.empty();
     if (uploads)
       encoder.uploadBarrier();

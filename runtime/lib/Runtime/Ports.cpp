@@ -78,25 +78,25 @@ Result<> Traffic::addOutput(const Context &context, const Ports &ports,
   return {};
 }
 
-std::vector<Traffic::Copy> Traffic::joinUploads() const {
-  if (usesTensors())
-    return before;
+/// Whether `next` lies as far after `last` on both sides, and close behind it.
+static bool continues(const Traffic::Copy &last, const Traffic::Copy &next) {
   constexpr uint64_t maxGap = 16 << 10;
-  std::vector<Copy> joined;
-  for (const Copy &copy : before) {
-    Copy *last = joined.empty() ? nullptr : &joined.back();
-    uint64_t distance = last ? copy.from.offset - last->from.offset : 0;
-    if (last && last->from.buffer == copy.from.buffer &&
-        last->to.buffer == copy.to.buffer &&
-        copy.to.offset - last->to.offset == distance &&
-        distance - last->from.bytes <= maxGap) {
-      last->from.bytes = distance + copy.from.bytes;
-      last->to.bytes = distance + copy.to.bytes;
-    } else {
-      joined.push_back(copy);
-    }
+  uint64_t distance = next.from.offset - last.from.offset;
+  return last.from.buffer == next.from.buffer &&
+         last.to.buffer == next.to.buffer &&
+         next.to.offset - last.to.offset == distance &&
+         distance - last.from.bytes <= maxGap;
+}
+
+void Traffic::encodeUploads(Encoder &encoder) const {
+  for (size_t i = 0; i < before.size();) {
+    Copy joined = before[i++];
+    for (; i < before.size() && !usesTensors() && continues(joined, before[i]);
+         ++i)
+      joined.from.bytes =
+          before[i].from.offset + before[i].from.bytes - joined.from.offset;
+    encoder.copy(joined.from, joined.to);
   }
-  return joined;
 }
 
 void Traffic::shrinkOutputs(std::span<const TensorType> types) {

@@ -34,7 +34,7 @@ public:
 
   /// A copy costs as much as a dispatch, so inputs that lie alike on both
   /// sides, with little but padding between them, travel as one.
-  std::vector<Copy> joinUploads() const;
+  void encodeUploads(Encoder &encoder) const;
   /// Forgets the last run, and lets go of its tensors.
   void clear();
   /// Stages an input that is on the host.
