@@ -154,6 +154,7 @@ def test_the_benchmark_checks_a_voice_and_a_transcription(tmp_path):
     result = execute(
         *(sys.executable, ROOT / "benchmarks/run.py", "--suite=applications", "--cases", *cases),
         *("--small", "--precision=f32", "--warmup=0", "--work", tmp_path, "--output", tmp_path),
+        "--measure-limit=600",  # A software device builds its pipelines in the first run.
     )
     assert result.returncode == 0, result.stdout + result.stderr
     results = json.loads((tmp_path / "applications.json").read_text())["cases"]
