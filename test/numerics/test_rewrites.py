@@ -7,7 +7,9 @@ import pytest
 from onnx import TensorProto
 
 import pumice
+from pumice._ir import elementwise as ew
 from support.compare import find_mismatch
+from support.model import Model
 from support.onnx_model import OnnxModel
 
 F32 = np.float32
@@ -52,6 +54,13 @@ def test_casts_there_and_back_round(tools, target):
     wanted = [np.float32(x).astype(x.dtype) for x in list(model.feeds.values())[:3]]
     wanted.append(model.feeds[small].astype(np.float16).astype(np.int32))
     model.check_run(tools, model.compile(tools, target), wanted)
+
+
+def test_zero_times_nan_is_nan(tools, target):
+    model = Model()
+    x, _ = model.tensor([np.nan, np.inf, 3])
+    model.expect("zeroed", ew.multiply(x, 0), [np.nan, np.nan, 0])
+    model.check(tools, target)
 
 
 def test_integer_means_do_not_overflow(tools, device):

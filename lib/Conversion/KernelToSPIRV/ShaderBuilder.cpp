@@ -1,6 +1,7 @@
 #include "ShaderBuilder.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::pumice {
@@ -185,17 +186,25 @@ void ShaderBuilder::translateOp(Operation *op) {
   if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) &&
       op->hasAttr(kExactAttr))
     return values.map(op->getResult(0), translateExact(op));
+  auto cloneHiding = [&](unsigned operand) {
+    Value word = spirv::BitcastOp::create(b, b.getI32Type(),
+                                          get(op->getOperand(operand)));
+    Value hidden = spirv::BitcastOp::create(b, b.getF32Type(), hide(word));
+    b.clone(*op, values)->setOperand(operand, hidden);
+  };
+  // Unless told to keep NaNs, drivers take any product with zero for zero.
+  if (isa<arith::MulFOp>(op) && !target.has(Feature::FloatControls))
+    for (OpOperand &factor : op->getOpOperands())
+      if (factor.get().getType().isF32() &&
+          matchPattern(factor.get(), m_AnyZeroFloat()))
+        return cloneHiding(factor.getOperandNumber());
   // Drivers cancel a conversion to float against one back, and the rounding
   // goes with them.
   if (isa<arith::FPToSIOp, arith::FPToUIOp>(op) &&
       op->getOperand(0).getType().isF32() &&
       isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(
-          op->getOperand(0).getDefiningOp())) {
-    Value word =
-        spirv::BitcastOp::create(b, b.getI32Type(), get(op->getOperand(0)));
-    Value hidden = spirv::BitcastOp::create(b, b.getF32Type(), hide(word));
-    return b.clone(*op, values)->setOperand(0, hidden);
-  }
+          op->getOperand(0).getDefiningOp()))
+    return cloneHiding(0);
   for (Type type : op->getResultTypes())
     convert(type);
   TypeSwitch<Operation *>(op)
