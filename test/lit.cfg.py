@@ -27,6 +27,7 @@ config.environment.update(
 # For the preset `sanitizers`. MLIR's libraries are not instrumented, so they would not undo the
 # poisoning that its headers do. An abort is not taken for the refusal that `not` expects.
 config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0:abort_on_error=1"
+config.environment["LSAN_OPTIONS"] = f"suppressions={source}/leaks.supp:print_suppressions=0"
 config.environment["UBSAN_OPTIONS"] = "halt_on_error=1:abort_on_error=1:print_stacktrace=1"
 config.substitutions += [
     ("%inspect", f'"{sys.executable}" "{source}/Target/Inputs/show_module.py"'),

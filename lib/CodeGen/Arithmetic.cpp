@@ -3,6 +3,8 @@
 
 #include "Arithmetic.h"
 
+#include "pumice/CodeGen/Functions.h"
+
 #include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::pumice {
@@ -14,19 +16,6 @@ static bool readsUnsigned(Operation *op) {
              arith::UIToFPOp>(op);
 }
 
-/// Tests the bits, because Vulkan has no unordered comparison and a driver may
-/// fold `x != x` to false.
-static Vector isNan(const Vector &x) {
-  Type bits =
-      x.getBuilder().getIntegerType(x.getType().getIntOrFloatBitWidth());
-  auto dropSign = [&](const Vector &number) {
-    Vector word = convert<arith::BitcastOp>(number, bits);
-    return word << 1;
-  };
-  return compare(arith::CmpIPredicate::ugt, dropSign(x),
-                 dropSign(x.constant(HUGE_VAL)));
-}
-
 /// Spells out the predicates that Vulkan lacks.
 static Vector compareFloats(arith::CmpFPredicate predicate, const Vector &a,
                             const Vector &b) {
@@ -36,7 +25,7 @@ static Vector compareFloats(arith::CmpFPredicate predicate, const Vector &a,
                        a.getBuilder().getBoolAttr(predicate == AlwaysTrue));
   if (predicate != UNO && predicate != ORD)
     return compare(predicate, a, b);
-  Vector either = isNan(a) | isNan(b);
+  Vector either = emitIsNan(a) | emitIsNan(b);
   return predicate == UNO ? either : either ^ -1;
 }
 

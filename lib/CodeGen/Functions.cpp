@@ -19,6 +19,19 @@ static Vector horner(const Vector &x, ArrayRef<double> coefficients) {
   return sum;
 }
 
+/// Tests the bits, because Vulkan has no unordered comparison and a driver may
+/// fold `x != x` to false.
+Vector emitIsNan(const Vector &x) {
+  Type bits =
+      x.getBuilder().getIntegerType(x.getType().getIntOrFloatBitWidth());
+  auto dropSign = [&](const Vector &number) {
+    Vector word = convert<arith::BitcastOp>(number, bits);
+    return word << 1;
+  };
+  return compare(arith::CmpIPredicate::ugt, dropSign(x),
+                 dropSign(x.constant(HUGE_VAL)));
+}
+
 Vector emitDecay(const Vector &x) { return select(x < -104, 0, exp(x)); }
 
 Vector emitReciprocalOrZero(const Vector &x) {

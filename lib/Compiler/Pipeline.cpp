@@ -74,6 +74,7 @@ static void addTile(OpPassManager &pm, const PipelineOptions &) {
 static void addLower(OpPassManager &pm, const PipelineOptions &) {
   pm.addPass(kernel::createDeduplicateKernelsPass());
   pm.addPass(createExpandMathPass());
+  pm.addPass(createFlattenBranchesPass());
   pm.addPass(createConvertToSPIRVPass());
   // A driver would do this too, but it makes modules smaller.
   pm.addNestedPass<spirv::ModuleOp>(createCSEPass());

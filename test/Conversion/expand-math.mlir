@@ -1,5 +1,7 @@
 // RUN: pumice-opt %s --pumice-expand-math | FileCheck %s \
 // RUN:   --implicit-check-not=math.tanh --implicit-check-not=math.erf --implicit-check-not=math.powf
+// RUN: pumice-opt %s --pumice-set-target=target=nvidia-h100 --pumice-expand-math \
+// RUN:   | FileCheck %s --check-prefix=H100
 
 // The exponent is never positive, so nothing overflows; near 0 a series takes over.
 // CHECK-LABEL: func @tanh
@@ -31,8 +33,14 @@ func.func @pow(%x: f32, %y: f32) -> f32 {
   return %0 : f32
 }
 
+// The default target is `portable`, which keeps a NaN itself.
 // CHECK-LABEL: func @native
-// CHECK-NEXT: math.exp
+// CHECK-NEXT: %[[POWER:.*]] = math.exp %arg0
+// CHECK: %[[IS_NAN:.*]] = arith.cmpi ugt
+// CHECK-NEXT: arith.select %[[IS_NAN]], %arg0, %[[POWER]]
+// H100-LABEL: func @native
+// H100-NEXT: math.exp
+// H100-NEXT: return
 func.func @native(%x: f32) -> f32 {
   %0 = math.exp %x : f32
   return %0 : f32

@@ -10,7 +10,7 @@ from pumice._ir import indexing, layers, transformer
 from pumice._ir.text import BOOL, F16, F32, I32, I64
 from support import reference
 from support.model import Model
-from support.products import add_conv, add_dense, add_quantized, window
+from support.products import add_conv, add_dense, add_matmul, add_quantized, window
 from support.tools import SWIFTSHADER, Target
 
 PORTABLE = Target.bundled("portable")
@@ -40,6 +40,15 @@ def test_f16_rounds_to_nearest_and_ties_to_even(tools, target):
     with np.errstate(over="ignore"):
         model.expect("rounded", ew.cast(x, F16), model.inputs[x].astype(F16), tolerance=0)
     model.check(tools, target)
+
+
+def test_exp_and_log_outside_their_domains(tools, either_driver):
+    model = Model()
+    x, data = model.tensor([np.nan, np.inf, -np.inf, 0, -0.0, -1, 2])
+    with np.errstate(all="ignore"):
+        model.expect("exp", ew.exp(x), np.exp(data))
+        model.expect("log", ew.log(x), np.log(data))
+    model.check(tools, PORTABLE)
 
 
 def test_64_bit_integers_as_pairs_of_words(tools, either_driver):
@@ -99,3 +108,10 @@ def test_each_family_of_kernels_on_swiftshader(tools, monkeypatch):
     want = reference.softmax(a @ b.swapaxes(2, 3) / 4, 3) @ c
     model.expect("attention", transformer.attention(q, k, v, scale=0.25), want)
     model.check(tools, device)
+
+
+def test_a_loop_that_guards_many_loads(tools, either_driver):
+    """With a branch for each of its 32 guards, SwiftShader would take gigabytes to build it."""
+    model = Model()
+    add_matmul(model, F16, 5, 19, 70, transpose="a")
+    model.check(tools, PORTABLE, schedule="register_tile")

@@ -51,7 +51,9 @@ def test_the_compiler_under_sanitizers():
     tools = ["pumice-compile", "pumice-opt", "pumice-run", "pumice-compiler-tests"]
     assert succeeds("cmake", "--preset", "sanitizers")
     assert succeeds("cmake", "--build", build, "--target", *tools)
-    assert succeeds(f"{build}/bin/pumice-compiler-tests", UBSAN_OPTIONS="halt_on_error=1")
+    # MLIR's libraries are not instrumented, so they never lift the poison on their allocators.
+    options = {"ASAN_OPTIONS": "allow_user_poisoning=0", "UBSAN_OPTIONS": "halt_on_error=1"}
+    assert succeeds(f"{build}/bin/pumice-compiler-tests", **options)
     assert succeeds("lit", "-sv", "-D", f"build={build}", "test")
 
 

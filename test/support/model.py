@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pytest
 
 from pumice._ir.module import Function, Module
 from pumice._ir.text import F32, F64, Keyword, is_float
@@ -76,6 +77,9 @@ class Model:
         """
         if not tools.has_float64:
             self.cases = {name: x for name, x in self.cases.items() if not uses_f64(x.value)}
+            self.inputs = {x: array for x, array in self.inputs.items() if x.dtype != F64}
+            if not self.cases:
+                pytest.skip("the device has no f64")
         forcing = [f"--schedule={schedule}"] if schedule else []
         module = tools.compile(self.save(tools.folder), target, *flags, *forcing)
         run = self.check_run(tools, module)

@@ -15,6 +15,7 @@ Vector emitDecay(const Vector &x);
 Vector emitReciprocalOrZero(const Vector &x);
 Vector emitTanh(const Vector &x);
 Vector emitErf(const Vector &x);
+Vector emitIsNan(const Vector &x);
 Vector emitPow(const Vector &base, const Vector &exponent);
 /// The sine of `x` plus so many quarter turns: 1 gives the cosine.
 Vector emitSine(const Vector &x, int quarters);

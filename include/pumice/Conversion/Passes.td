@@ -28,8 +28,28 @@ def ExpandMathPass : Pass<"pumice-expand-math", "::mlir::ModuleOp"> {
     Its sine and cosine need be accurate only between minus pi and pi.
     lavapipe with subgroups of 16 aborts on a 64-bit `and` or `or` with a
     constant, so those go by halves.
+
+    The exponential of NaN, and the logarithm of what is not positive, are also
+    undefined. Desktop drivers follow IEEE 754 there, but SwiftShader gives
+    numbers, so targets without `int64` select those results themselves.
   }];
   let dependentDialects = ["::mlir::pumice::PumiceDialect"];
+}
+
+def FlattenBranchesPass : Pass<"pumice-flatten-branches", "::mlir::ModuleOp"> {
+  let summary = "Turn a loop's guarded loads into selects, if it has many";
+  let description = [{
+    The time and memory that SwiftShader takes to build a loop double with each
+    branch in it, and a product with odd sizes guards every element of a tile.
+    So for the targets that SwiftShader can run, which lack `int64`, a branch
+    that only loads and computes has both of its arms run. The loads of the arm
+    that is not taken read the start of their buffers, which is always there.
+  }];
+  let options = [
+    Option<"maxBranches", "max-branches", "unsigned", "12",
+           "A loop with no more branches than this keeps them">
+  ];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
 def ConvertToSPIRVPass : Pass<"pumice-convert-to-spirv", "::mlir::ModuleOp"> {

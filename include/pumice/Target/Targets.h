@@ -30,6 +30,11 @@ void setTarget(ModuleOp module, const Target &target);
 
 /// `portable` and the members of `desktop` and `mobile` describe no one device.
 bool isGeneric(const Target &target);
+/// A target without `int64` is for the simplest drivers: those of phones, and
+/// SwiftShader. Its kernels rely on no more than Vulkan promises.
+inline bool isBaseline(const Target &target) {
+  return !target.has(Feature::Int64);
+}
 /// Whether a program for `target` may use `feature`. A generic target also
 /// allows what f64 tensors, and the element types of custom shaders, call for.
 bool allows(const Target &target, Feature feature);

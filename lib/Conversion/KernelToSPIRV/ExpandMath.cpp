@@ -1,5 +1,6 @@
 #include "pumice/CodeGen/Functions.h"
 #include "pumice/Conversion/Passes.h"
+#include "pumice/Target/Targets.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
@@ -54,16 +55,35 @@ static std::optional<Vector> expand(ImplicitLocOpBuilder &b, Operation *op) {
   return std::nullopt;
 }
 
+/// The result of `op`, with what Vulkan leaves undefined in it defined.
+static std::optional<Vector> complete(ImplicitLocOpBuilder &b, Operation *op) {
+  using enum arith::CmpFPredicate;
+  if (!isa<math::ExpOp, math::Exp2Op, math::LogOp>(op))
+    return std::nullopt;
+  Vector x(b, op->getOperand(0)), result(b, b.clone(*op)->getResult(0));
+  if (!isa<math::LogOp>(op))
+    return select(emitIsNan(x), x, result);
+  Vector zero = x.constant(0);
+  Vector outside = select(compare(OEQ, x, zero), -HUGE_VAL, x.constant(NAN));
+  return select(compare(OGT, x, zero), result, outside);
+}
+
+static void replaceAll(Operation *root, decltype(expand) rewrite) {
+  root->walk([&](Operation *op) {
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    if (std::optional<Vector> result = rewrite(b, op)) {
+      op->replaceAllUsesWith(result->getScalars());
+      op->erase();
+    }
+  });
+}
+
 namespace {
 struct ExpandMathPass : impl::ExpandMathPassBase<ExpandMathPass> {
   void runOnOperation() override {
-    getOperation().walk([](Operation *op) {
-      ImplicitLocOpBuilder b(op->getLoc(), op);
-      if (std::optional<Vector> result = expand(b, op)) {
-        op->replaceAllUsesWith(result->getScalars());
-        op->erase();
-      }
-    });
+    replaceAll(getOperation(), expand);
+    if (isBaseline(getTarget(getOperation())))
+      replaceAll(getOperation(), complete);
   }
 };
 } // namespace
