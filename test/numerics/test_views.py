@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pumice._ir import elementwise as ew
-from pumice._ir import views
+from pumice._ir import layers, views
 from pumice._ir.text import BF16, BOOL, F16, F32, F64
 from support import reference
 from support.model import Model
@@ -131,3 +131,13 @@ def test_random_graphs(tools, target, seed, large):
         if model.pick([False, False, True]):
             model.expect("middle", *model.pick(history[1:-1]))
     model.check(tools, target)
+
+
+def test_padding_is_never_loaded(tools, target):
+    """Every invocation reads the same element of `x`, whose padding would lie gigabytes away."""
+    model = Model()
+    (x, x_data), (w, w_data) = model.normal((2, 1 << 17)), model.normal((4096, 64))
+    column = views.pad(views.slice_axes(x, {1: (0, 1, 1)}), [0, 0], [4094, 0])
+    y = layers.matmul(views.transpose(column, [1, 0]), w)
+    model.expect("product", y, x_data[:, :1].T @ w_data[:2])
+    model.check(tools, target, schedule="small_batch")

@@ -37,13 +37,16 @@ def ExpandMathPass : Pass<"pumice-expand-math", "::mlir::ModuleOp"> {
 }
 
 def FlattenBranchesPass : Pass<"pumice-flatten-branches", "::mlir::ModuleOp"> {
-  let summary = "Turn a loop's guarded loads into selects, if it has many";
+  let summary = "Turn the branches that trouble drivers into selects";
   let description = [{
-    The time and memory that SwiftShader takes to build a loop double with each
-    branch in it, and a product with odd sizes guards every element of a tile.
-    So for the targets that SwiftShader can run, which lack `int64`, a branch
-    that only loads and computes has both of its arms run. The loads of the arm
-    that is not taken read the start of their buffers, which is always there.
+    Both arms of such a branch then run, so they may only load and compute. The
+    loads of the arm that is not taken read the start of their buffers, which is
+    always there. Two kinds of branch are flattened:
+
+    - A short one in which all lanes load from one address. lavapipe makes that
+      load even if no lane takes the branch, and may crash.
+    - Those of a loop that has many, on a target without `int64`. The time and
+      memory that SwiftShader takes to build a loop double with each branch.
   }];
   let options = [
     Option<"maxBranches", "max-branches", "unsigned", "12",

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 
 namespace mlir::pumice {
 
@@ -54,23 +55,66 @@ static void flatten(scf::IfOp branch) {
   branch.erase();
 }
 
+static void flattenEach(ArrayRef<scf::IfOp> branches) {
+  for (scf::IfOp branch : branches)
+    if (canFlatten(branch))
+      flatten(branch);
+}
+
+/// The values that may differ between the lanes of a subgroup.
+static SetVector<Value> findVarying(kernel::FuncOp function) {
+  SetVector<Value> varying;
+  function.walk([&](kernel::IdOp id) {
+    if (id.getKind() == kernel::Id::Invocation ||
+        id.getKind() == kernel::Id::Lane)
+      varying.insert(id);
+  });
+  for (size_t next = 0; next < varying.size(); ++next)
+    for (Operation *user : varying[next].getUsers())
+      varying.insert_range(
+          (isa<scf::YieldOp>(user) ? user->getParentOp() : user)->getResults());
+  return varying;
+}
+
+/// Whether `branch` is short, and all lanes load from one computed address.
+static bool guardsSharedAddress(scf::IfOp branch,
+                                const SetVector<Value> &varying) {
+  constexpr unsigned kShortArm = 16;
+  auto isShared = [&](kernel::LoadOp load) {
+    return !varying.contains(load.getIndex()) &&
+           !matchPattern(load.getIndex(), m_Constant());
+  };
+  return llvm::any_of(branch->getRegions(), [&](Region &arm) {
+    return llvm::hasNItemsOrLess(arm.getOps(), kShortArm) &&
+           llvm::any_of(arm.getOps<kernel::LoadOp>(), isShared);
+  });
+}
+
+/// Inner branches come first, so that those around them can be flattened too.
+static SmallVector<scf::IfOp> findBranches(Operation *root) {
+  SmallVector<scf::IfOp> branches;
+  root->walk([&](scf::IfOp branch) { branches.push_back(branch); });
+  return branches;
+}
+
 namespace {
 struct FlattenBranchesPass
     : impl::FlattenBranchesPassBase<FlattenBranchesPass> {
   using Base::Base;
 
   void runOnOperation() override {
+    for (auto function : getOperation().getOps<kernel::FuncOp>()) {
+      SetVector<Value> varying = findVarying(function);
+      auto isUnsafe = [&](scf::IfOp branch) {
+        return guardsSharedAddress(branch, varying);
+      };
+      flattenEach(llvm::filter_to_vector(findBranches(function), isUnsafe));
+    }
     if (!isBaseline(getTarget(getOperation())))
       return;
     getOperation().walk([&](scf::ForOp loop) {
-      // Inner branches come first, so the ones around them can follow.
-      SmallVector<scf::IfOp> branches;
-      loop.walk([&](scf::IfOp branch) { branches.push_back(branch); });
-      if (branches.size() <= maxBranches)
-        return;
-      for (scf::IfOp branch : branches)
-        if (canFlatten(branch))
-          flatten(branch);
+      if (auto branches = findBranches(loop); branches.size() > maxBranches)
+        flattenEach(branches);
     });
   }
 };

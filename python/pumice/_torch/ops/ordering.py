@@ -7,7 +7,7 @@ from pumice._ir import elementwise as ew
 from pumice._ir import indexing, layers, ordering, views
 from pumice._ir.axes import wrap_axis
 from pumice._ir.sizes import Size
-from pumice._ir.text import BOOL, I32, I64
+from pumice._ir.text import BOOL, F32, F64, I32, I64
 from pumice._ir.values import Value
 from pumice._torch.ops.arguments import Operand, as_tensor, common_type, with_an_axis
 from pumice._torch.ops.arithmetic import is_nan
@@ -144,3 +144,25 @@ def search_sorted(
 @operator("bucketize.Tensor bucketize.Scalar")
 def bucketize(x: Operand, edges: Value, *, out_int32: bool, right: bool) -> Value:
     return search_sorted(edges, x, out_int32=out_int32, right=right)
+
+
+@operator("histc")
+def histogram(x: Value, bins: Size, least: float, most: float) -> Value:
+    """Equal limits stand for the least and the greatest element."""
+    if 0 in x.shape:
+        return views.full([bins], 0, x.dtype)
+    dtype = x.dtype if x.dtype == F64 else F32
+    points = ew.cast(views.flatten(x), dtype)
+    low, high = as_tensor(least, dtype), as_tensor(most, dtype)
+    if least == most:
+        low, high = (layers.reduce(kind, points, [0]) for kind in ("min", "max"))
+        margin = ew.cast(ew.equal(low, high), dtype)
+        low, high = low - margin, high + margin
+    # A bin's edges are found without dividing, which a GPU may round into the wrong bin.
+    scaled, span = (points - low) * indexing.size(bins, dtype), high - low
+    number = indexing.positions(bins, 0, 2, dtype)
+    is_last = ew.equal(number, indexing.size(bins - 1, dtype))
+    ends_after = ew.select(
+        is_last, ew.less_equal(points, high), ew.less(scaled, (number + 1) * span)
+    )
+    return views.flatten(_count(ew.greater_equal(scaled, number * span) & ends_after, 1))

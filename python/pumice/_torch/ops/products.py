@@ -5,15 +5,19 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from pumice._ir import layers
+from pumice._errors import UnsupportedError
+from pumice._ir import elementwise as ew
+from pumice._ir import indexing, layers, views
 from pumice._ir.einsum import einsum
+from pumice._ir.experts import multiply_by_experts
 from pumice._ir.layers import Window
 from pumice._ir.sizes import Size
 from pumice._ir.transposed_conv import transposed_conv
 from pumice._ir.values import Value
 from pumice._torch.ops.arguments import Operand, per_axis, with_batch
 from pumice._torch.ops.arithmetic import scaled
-from pumice._torch.registry import name_of, operator
+from pumice._torch.ops.indexing import count_at_most
+from pumice._torch.registry import name_of, operator, operator_named
 
 type _Setting = Sequence[Size]
 
@@ -43,6 +47,17 @@ def einstein_sum(equation: str, operands: Sequence[Value], *, path: object) -> V
 def bilinear(a: Value, b: Value, weights: Value, bias: Value | None) -> Value:
     y = einsum("...i,oij,...j->...o", [a, weights, b])
     return y + bias if bias else y
+
+
+@operator("_grouped_mm")
+@operator_named("transformers.grouped_mm_fallback")
+def grouped_product(x: Value, matrices: Value, ends: Value | None, *rest: Any) -> Value:
+    """A mixture of experts whose rows are sorted: those of matrix i stop before `ends[i]`."""
+    if (x.rank, matrices.rank) != (2, 3) or not ends or any(rest):
+        raise UnsupportedError("only groups of rows are supported, without a bias or another type")
+    chosen, last = count_at_most(ends, x.shape[0]), indexing.size(matrices.shape[0] - 1)
+    y = multiply_by_experts(x, views.transpose(matrices, [0, 2, 1]), ew.minimum(chosen, last))
+    return ew.select(views.add_axis(ew.less_equal(chosen, last), 1), y, 0)
 
 
 @operator("conv1d conv2d conv3d conv1d.padding conv2d.padding conv3d.padding")
