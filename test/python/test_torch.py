@@ -8,6 +8,7 @@ import types
 import numpy as np
 import pytest
 import torch
+import transformers
 from torch.nn import functional
 
 import pumice
@@ -350,6 +351,28 @@ def test_recurrent_layers_take_any_length(build, make):
     x = torch.randn(7, 3, 3)
     for got, want in zip(module(x), torch.utils._pytree.tree_leaves(layer(x)), strict=True):
         check(got, want)
+
+
+def test_a_mixture_of_experts_from_transformers(build):
+    sizes = {"hidden_size": 24, "intermediate_size": 20, "num_attention_heads": 2, "vocab_size": 50}
+    config = transformers.MixtralConfig(
+        **sizes, num_key_value_heads=1, num_hidden_layers=1, num_local_experts=5, use_cache=False
+    )
+    model = transformers.MixtralModel(config).eval()
+    for weights in model.parameters():
+        torch.nn.init.normal_(weights, std=0.3)
+    module = build(model, torch.randint(50, (1, 6)), dims={"input_ids:1": (2, 40)})
+    for length in (2, 37):
+        tokens = torch.randint(50, (1, length))
+        check(module(tokens), model(tokens).last_hidden_state)
+
+
+def test_a_histogram_puts_edges_in_the_bin_above(build):
+    def count(x):
+        return torch.histc(x, 7, -7, 14)
+
+    x = torch.cat([torch.arange(-9.0, 17), torch.tensor([torch.nan, torch.inf])])
+    check(build(count, x)(x), count(x))
 
 
 def test_branches_and_loops(build):
