@@ -375,6 +375,14 @@ def test_a_histogram_puts_edges_in_the_bin_above(build):
     check(build(count, x)(x), count(x))
 
 
+def test_a_range_of_integers_truncates_its_numbers_first(build):
+    def ranges(x):
+        return torch.cat([torch.arange(-1.5, 40, 2.5, dtype=t) for t in (x.dtype, torch.int32)]) + x
+
+    x = torch.tensor(1)
+    check(build(ranges, x)(x), ranges(x))
+
+
 def test_branches_and_loops(build):
     def model(x):
         y = torch.cond(x.sum() > 0, lambda x: x + 1, lambda x: 1 - x, [x])

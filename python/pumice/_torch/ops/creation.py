@@ -49,14 +49,19 @@ def copy(x: Value, source: Operand, _: bool) -> Value:
 def arange(
     start: Operand, end: Operand, step: Operand, *, dtype: DType, node: Any, context: Context
 ) -> Value:
-    if isinstance(count := _count_steps(start, end, step), Value):
+    limits = start, end, step
+    if not text.is_float(dtype):
+        # PyTorch truncates the numbers first. Only for int64 does it also count the steps so.
+        start, end, step = (ARITHMETIC[math.trunc](x) if is_fractional(x) else x for x in limits)
+        limits = (start, end, step) if dtype == I64 else limits
+    if isinstance(count := _count_steps(*limits), Value):
         most = find_promised_bound(node.args[1]) if (start, step) == (0, 1) else None
         count = context.measure(node, "length", count, most)
     is_small = isinstance(count, int) and count <= values.MAX_INLINE_ELEMENTS
     if is_small and isinstance(start, int | float) and isinstance(step, int | float):
         return Constant(start + step * np.arange(sizes.bounds(count)[1]), dtype)
     is_whole = not any(map(is_fractional, (start, step)))
-    working = I64 if is_whole or not text.is_float(dtype) else F32 if dtype.itemsize < 4 else dtype
+    working = I64 if is_whole else F32 if dtype.itemsize < 4 else dtype
     steps = indexing.positions(count, dtype=working)
     steps = steps if step == 1 else steps * as_tensor(step, working)
     return steps if start == 0 else steps + as_tensor(start, working)
