@@ -54,7 +54,11 @@ def load_voice(voice: Voice) -> onnx.ModelProto:
         if tensor.doc_string and not tensor.raw_data:
             mean, deviation = map(float, tensor.doc_string.split())
             noise = random.standard_normal(tuple(tensor.dims), np.float32)
-            tensor.raw_data = (gains.get(tensor.name, 1) * (mean + deviation * noise)).tobytes()
+            tensor.raw_data = (mean + deviation * noise).tobytes()
+        # Biases too, or a silenced layer gives a constant, whose norm is all rounding.
+        if tensor.name in gains:
+            weight = gains[tensor.name] * numpy_helper.to_array(tensor)
+            tensor.CopyFrom(numpy_helper.from_array(weight, tensor.name))
     return model
 
 
