@@ -6,6 +6,8 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include <set>
+
 namespace mlir::pumice {
 
 /// Calls `visit` with one of the dialect's ops, as its own class.
@@ -50,6 +52,25 @@ Vector ElementEmitter::valueAt(Value tensor, ArrayRef<Index> index) {
   if (std::optional<float> limit = getOverflowLimit(op))
     builder.watchRange(valueAt(op->getOperand(0), index), *limit);
   return known[key] = vector;
+}
+
+void ElementEmitter::prefetch(Value tensor, ArrayRef<Index> index) {
+  std::set<std::pair<const void *, Indices>> seen;
+  SmallVector<std::pair<Value, Indices>> pending = {{tensor, Indices(index)}};
+  while (!pending.empty()) {
+    auto [value, at] = pending.pop_back_val();
+    if (!seen.emplace(value.getAsOpaquePointer(), at).second)
+      continue;
+    Operation *op = value.getDefiningOp();
+    if (auto view = dyn_cast_if_present<ViewOpInterface>(op))
+      pending.emplace_back(op->getOperand(0),
+                           view.getSourceIndex(builder.space, at));
+    else if (op && op->hasTrait<OpTrait::Elementwise>())
+      for (Value operand : op->getOperands())
+        pending.emplace_back(operand, at);
+    else
+      valueAt(value, at);
+  }
 }
 
 /// Reads some channels of one pixel. If they lie in one aligned run, this asks

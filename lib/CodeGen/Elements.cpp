@@ -120,17 +120,18 @@ Vector MergePartsOp::emitAt(ElementEmitter &emitter, ArrayRef<Index> index) {
     at.push_back(column);
     return emitter.valueAt(getParts(), at);
   };
-  SmallVector<Vector> logs, results;
+  SmallVector<Vector> softmaxes, results;
   Vector peak =
       getConstant(emitter.builder, emitter.builder.getF32Type(), -FLT_MAX);
   for (int64_t part = 0; part < shape.front(); ++part) {
-    logs.push_back(read(part, shape.back() - 1));
+    softmaxes.push_back(
+        read(part, shape.back() - 2 + emitter.builder.space.getComponent(2)));
     results.push_back(read(part, index.back()));
-    peak = larger(peak, logs.back());
+    peak = larger(peak, softmaxes.back().at(0));
   }
   Vector total = peak.constant(0), sum = total;
-  for (auto [log, result] : llvm::zip(logs, results)) {
-    Vector weight = emitDecay(log - peak);
+  for (auto [softmax, result] : llvm::zip(softmaxes, results)) {
+    Vector weight = emitDecay(softmax.at(0) - peak) * softmax.at(1);
     total = total + weight;
     sum = multiplyAdd(weight, result, sum);
   }

@@ -213,6 +213,7 @@ LogicalResult ProgramEncoder::encodeDispatch(DispatchOp dispatch,
   encoded.kernel = *kernel;
   encoded.barrier = dispatch.getBarrier();
   encoded.flops = dispatch.getFlops();
+  encoded.untouched_bytes = dispatch.getUntouchedBytes();
   for (StringRef name : getNodeNames(loc))
     encoded.nodes.emplace_back(name);
   for (StringRef text : getRemarks(loc)) {

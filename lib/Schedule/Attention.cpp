@@ -3,6 +3,7 @@
 #include "pumice/Schedule/LaneLayout.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 #include <numeric>
 
@@ -24,6 +25,13 @@ Attention::Attention(KernelOp kernel)
                       ? 1
                       : op.getQuery().getType().getDimSize(1) /
                             op.getValue().getType().getDimSize(1);
+}
+
+int64_t getSplitKeys(Attribute schedule) {
+  return llvm::TypeSwitch<Attribute, int64_t>(schedule)
+      .Case<MatrixAttentionScheduleAttr, TeamAttentionScheduleAttr>(
+          [](auto own) { return own.getSplitKeys(); })
+      .Default(int64_t{1});
 }
 
 int64_t getTeamWidth(int64_t depth, TeamAttentionScheduleAttr schedule) {
@@ -78,7 +86,8 @@ AttentionTiles::AttentionTiles(const Attention &attention,
                    : 0;
   chunks = stageChunks + schedule.getSubgroups() * slabChunks;
   if (chunks + stageChunks <= room &&
-      Dims(attention.op).getMax(attention.keys) > schedule.getKeys()) {
+      Dims(attention.op).getMax(attention.keys) >
+          schedule.getKeys() * attention.parts * schedule.getSplitKeys()) {
     stages = 2;
     chunks += stageChunks;
   }

@@ -40,9 +40,15 @@ public:
           for (int64_t rows : {1, 2})
             for (int64_t parts = 1;
                  parts == 1 || parts * 32 <= attention.valueDepth; parts *= 2)
-              if (step % fragment.n == 0 && step % fragment.k == 0)
+              for (int64_t split = 1;
+                   step % fragment.n == 0 && step % fragment.k == 0 &&
+                   maySplit(split, step,
+                            groups * parts *
+                                llvm::divideCeilSigned(
+                                    getRows(), subgroups * rows * fragment.m));
+                   split *= 2)
                 consider(MatrixAttentionScheduleAttr::get(
-                    context, fragment, subgroups, step, rows, parts));
+                    context, fragment, subgroups, step, rows, parts, split));
   }
 
   void listTeams() {
@@ -55,8 +61,7 @@ public:
           for (int64_t rows = 1; rows <= std::min<int64_t>(4, getRows());
                ++rows)
             for (int64_t step : {2, 4})
-              for (int64_t split = 1;
-                   split <= (attention.op.getParts() ? 1 : 32); split *= 2)
+              for (int64_t split = 1; split <= 32; split *= 2)
                 consider({invocations, across, teams, rows, step, split});
   }
 
@@ -75,6 +80,22 @@ private:
   };
 
   int64_t getRows() const { return queries * attention.headsPerGroup; }
+
+  /// Whether to try `split` parts of the keys, each with so many workgroups.
+  bool maySplit(int64_t split, int64_t stride, int64_t workgroups) {
+    return split == 1 ||
+           (!attention.op.getParts() && split <= 32 && keys >= split * stride &&
+            workgroups * split <= 4 * target.computeUnits);
+  }
+
+  double estimateMerging(int64_t split) const {
+    if (split == 1)
+      return 0;
+    // Each part's sums are written in f32, and read again.
+    double bytes = 8. * split * groups * getRows() * attention.valueDepth;
+    return rates.dispatchCycles + rates.teamPartCycles * split +
+           bytes / (rates.memoryBytesPerCycle * target.computeUnits);
+  }
 
   double countRegisters(MatrixAttentionScheduleAttr schedule,
                         const AttentionTiles &tiles, double chunks) {
@@ -100,7 +121,8 @@ private:
     if (step > fragment.k &&
         products > budget * budget / 16 * fragment.volume())
       return;
-    double steps = up(keys, step), tileCount = up(getRows(), tiles.rows);
+    double split = schedule.getSplitKeys(), steps = up(keys, step * split),
+           tileCount = up(getRows(), tiles.rows);
     double chunks = up(step * tiles.depth / 8, invocations) +
                     up(step * tiles.valueDepth / 8, invocations);
     double registers = countRegisters(schedule, tiles, steps > 1 ? chunks : 0);
@@ -125,8 +147,8 @@ private:
     double edges = rates.attentionEdge * rows / lanes *
                    (tiles.valueDepth + tiles.depth / 2.);
 
-    double perUnit =
-        groups * schedule.getValueParts() * tileCount / target.computeUnits;
+    double perUnit = groups * schedule.getValueParts() * split * tileCount /
+                     target.computeUnits;
     // Causal workgroups differ in length, and so fill each other's gaps.
     bool isUneven =
         attention.op.getCausal() && queries == keys && tileCount > 1;
@@ -168,7 +190,8 @@ private:
       cycles *= kLastResort;
     // A driver saves a few registers cheaply, and many only by spilling.
     double spill = rates.attentionSpill * std::max(0., registers - limit);
-    offer(schedule, rates.dispatchCycles + cycles * (1 + spill * spill));
+    offer(schedule, rates.dispatchCycles + cycles * (1 + spill * spill) +
+                        estimateMerging(schedule.getSplitKeys()));
   }
 
   double estimateTeams(int64_t workgroups, int64_t invocations,
@@ -195,8 +218,7 @@ private:
         llvm::divideCeilSigned(getRows(),
                                invocations / (across * keyTeams) * rows);
     if (invocations > target.maxInvocations ||
-        (split > 1 && (workgroups > 4 * target.computeUnits ||
-                       keys < split * keyTeams * step)))
+        !maySplit(split, keyTeams * step, workgroups / split))
       return;
     auto schedule = TeamAttentionScheduleAttr::get(context, invocations, across,
                                                    keyTeams, rows, step, split);
@@ -216,8 +238,7 @@ private:
     offer(schedule,
           cycles * std::max(1., registers / (target.maxAccumulators + 64)) *
                   (registers > limit ? 4 : 1) +
-              (split > 1 ? rates.dispatchCycles + rates.teamPartCycles * split
-                         : 0));
+              estimateMerging(split));
   }
 
   Attention attention;

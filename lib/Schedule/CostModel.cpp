@@ -76,7 +76,8 @@ double CostModel::countRegisters(const Tiling &tiling,
   MNK share = tiling.getShare();
   double sums =
       tiling.tile.m * tiling.tile.n * tiling.workers.k / group.invocations;
-  double passes = group.lhsPasses + group.rhsPasses;
+  double passes =
+      group.lhsPasses * (product.computesLhs ? 2 : 1) + group.rhsPasses;
   if (!tiling.usesMatrices())
     return 40 + (tiling.inHalves ? 2 : 1.3) * sums + 5 * passes;
   MNK fragment = tiling.fragment;

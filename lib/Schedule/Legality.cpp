@@ -113,6 +113,20 @@ const char *findFault(GemvScheduleAttr schedule, const Product &product,
                                                            : nullptr;
 }
 
+static const char *findSplitFault(int64_t split, const Attention &attention) {
+  if (split == 1)
+    return nullptr;
+  if (AttentionOp(attention.op).getParts())
+    return "its keys are split already";
+  int64_t rows =
+      Dims(attention.op)
+          .getMax(attention.batch * attention.heads * attention.queries);
+  return rows * (attention.valueDepth + AttentionOp::kPartColumns) >
+                 INT32_MAX / split
+             ? kTooManyPartialSums
+             : nullptr;
+}
+
 const char *findFault(MatrixAttentionScheduleAttr schedule,
                       const Attention &attention, const Target &target) {
   MNK fragment = schedule.getFragment();
@@ -124,8 +138,8 @@ const char *findFault(MatrixAttentionScheduleAttr schedule,
       (target.subgroupSize > fragment.m &&
        !target.has(Feature::SubgroupShuffle)))
     return "the lanes of a subgroup cannot share its rows evenly";
-  if (AttentionOp(attention.op).getParts())
-    return "its keys are split";
+  if (const char *fault = findSplitFault(schedule.getSplitKeys(), attention))
+    return fault;
   AttentionTiles tiles(attention, schedule, target);
   if (tiles.leastChunks * kChunkBytes > target.sharedMemoryBytes)
     return kTooMuchSharedMemory;
@@ -140,15 +154,8 @@ const char *findFault(MatrixAttentionScheduleAttr schedule,
 
 const char *findFault(TeamAttentionScheduleAttr schedule,
                       const Attention &attention, const Target &target) {
-  if (AttentionOp(attention.op).getParts() && schedule.getSplitKeys() > 1)
-    return "its keys are split already";
-  int64_t rows =
-      Dims(attention.op)
-          .getMax(attention.batch * attention.heads * attention.queries);
-  if (schedule.getSplitKeys() > 1 &&
-      rows * (attention.valueDepth + AttentionOp::kPartColumns) >
-          INT32_MAX / schedule.getSplitKeys())
-    return kTooManyPartialSums;
+  if (const char *fault = findSplitFault(schedule.getSplitKeys(), attention))
+    return fault;
   // A team wider than a shuffle can reach goes through workgroup memory.
   int64_t reach = target.has(Feature::SubgroupShuffle) &&
                           schedule.getInvocations() % target.subgroupSize == 0

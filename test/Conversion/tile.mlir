@@ -167,3 +167,12 @@ func.func @team_attention(%q: !t, %k: !t, %v: !t) -> !t {
   %0 = pumice.attention %q, %k, %v {scale = 1.0, pumice.schedule = #s} : (!t, !t, !t) -> !t
   return %0 : !t
 }
+
+// -----
+
+// CHECK-LABEL: func @only_what_is_gathered_is_touched
+// CHECK: kernel.dispatch {{.*}}untouched_bytes = 3072
+func.func @only_what_is_gathered_is_touched(%table: tensor<100x8xf32>, %i: tensor<4x1xi32>) -> tensor<4x8xf32> {
+  %0 = pumice.gather %table, %i {axis = 0} : (tensor<100x8xf32>, tensor<4x1xi32>) -> tensor<4x8xf32>
+  return %0 : tensor<4x8xf32>
+}

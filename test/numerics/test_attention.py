@@ -94,6 +94,20 @@ def test_keys_split_over_workgroups(tools, target, position):
     assert model.check(tools, target).schedules == ["team_attention", "map"]
 
 
+def test_unequal_parts_of_the_keys_merge_under_a_huge_mask(tools, target):
+    model = Model()
+    (zeros, _), (value, v) = model.tensor(np.zeros((1, 1, 1, 8)), F32), model.normal((1, 1, 20, 8))
+    mask, _ = model.tensor(np.full((1, 20), -1e30), F32)
+    y = transformer.attention(zeros, value, value, scale=1, mask=mask)
+    annotate(
+        y,
+        "pumice.schedule = #pumice.team_attention<invocations = 32, depth_invocations = 1, "
+        "key_teams = 8, rows = 1, keys = 2, split_keys = 2>",
+    )
+    model.expect("mean", y, v.mean(2, keepdims=True))
+    model.check(tools, target)
+
+
 @on_every_schedule
 def test_every_length(tools, target, schedule, dtype):
     model, length = Model(), Dim("length", 0, 70)
@@ -146,6 +160,17 @@ def test_scores_in_registers_and_through_memory(tools, device, roles, large):
     checks = tools.describe(module)["programs"][0]["checks"]
     assert checks
     assert all(name.startswith("lane_layout" if roles else "matrix_product") for name in checks)
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("roles", [("lhs", "sum"), ()])
+def test_keys_split_over_workgroups_on_matrices(tools, device, roles):
+    model = Model()
+    y = add_attention(model, F16, (4, 2), (2, 150), (16, 20), position=[3, 140])
+    on_matrices(y, device, subgroups=2, split_keys=3)
+    y = add_attention(model, F16, (1, 1), (19, 90), (8, 40), mask=(1, 1, 19, 90), batch=1)
+    on_matrices(y, device, subgroups=1, value_parts=2, split_keys=4)
+    assert model.check(tools, knowing(tools, device, roles)).schedules.count("map") == 2
 
 
 @pytest.mark.matrix

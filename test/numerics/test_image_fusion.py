@@ -50,7 +50,7 @@ def count_kernels(run):
 
 @pytest.mark.parametrize(
     ("shape", "groups", "kernels"),
-    [((2, 12, 5, 7), 3, 3), ((1, 12, 131, 127), 3, 5), ((1, 16, 5003), 16, 5)],
+    [((2, 12, 5, 7), 3, 3), ((1, 12, 131, 127), 3, 4), ((1, 16, 5003), 16, 4)],
 )
 def test_group_norm_between_convolutions(tools, device, shape, groups, kernels):
     model = Model()
@@ -62,6 +62,32 @@ def test_group_norm_between_convolutions(tools, device, shape, groups, kernels):
     y = normalization.group_norm(x, groups, scale, bias, 1e-5)
     model.expect("norm", *convolve(model, relu((y, want)), 8))
     assert count_kernels(model.check(tools, device)) == kernels
+
+
+@pytest.mark.parametrize(
+    ("target", "schedule"),
+    [
+        *(("portable", kind) for kind in ["register_tile", "gemv", "small_batch"]),
+        *(
+            pytest.param("device", f"{kind}_matrix", marks=pytest.mark.matrix)
+            for kind in ["staged", "packed"]
+        ),
+    ],
+    indirect=["target"],
+)
+def test_scaling_runs_in_the_loads_of_a_narrow_product(tools, target, schedule):
+    model = Model()
+    for channels in 13, 200:
+        gate, gates = model.normal((3, 1, channels), F16)
+        (rows, data), (shift, shifts) = (
+            model.normal(s, F16) for s in [(3, 11, channels), (channels,)]
+        )
+        # The shift would reach the sums if the end of K were padded before the arithmetic.
+        y, want = relu((ew.add(ew.multiply(rows, gate), shift), data * gates + shifts))
+        w, weights = model.normal((channels, 24), F16, scale=channels**-0.5, weight=True)
+        model.expect("scaled", layers.matmul(y, w), want @ weights)
+    run = model.check(tools, target, schedule=schedule)
+    assert all(len(run.schedules_of(name)) == 1 for name in model.cases)
 
 
 def test_few_long_rows(tools, target):

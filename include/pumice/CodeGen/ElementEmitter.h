@@ -30,6 +30,8 @@ public:
   std::optional<Statistics> prologue;
 
   Vector valueAt(Value tensor, ArrayRef<Index> index);
+  /// Issues the loads that `valueAt` will need, without the arithmetic on them.
+  void prefetch(Value tensor, ArrayRef<Index> index);
   /// For each component, element `which` of its group of `count` neighbours
   /// along the last axis.
   Vector groupMemberAt(Value tensor, ArrayRef<Index> index, int64_t which,

@@ -44,6 +44,9 @@ struct AttentionTiles {
   int64_t leastChunks;
 };
 
+/// How many workgroups share the keys; 1 if the schedule is not for attention.
+int64_t getSplitKeys(Attribute schedule);
+
 } // namespace mlir::pumice
 
 #endif // PUMICE_SCHEDULE_ATTENTION_H

@@ -69,6 +69,8 @@ struct Product {
   MNK divisors;
   /// Whether an operand is best read along K, rather than M or N.
   bool lhsAlongK, rhsAlongK;
+  /// Whether the loads of the left operand also do arithmetic on it.
+  bool computesLhs = false;
   /// What an element of the right operand takes in memory.
   int64_t rhsBits;
   /// The scales' group, if the right operand is quantized; otherwise 0.

@@ -147,7 +147,8 @@ struct CompileShadersPass : impl::CompileShadersPassBase<CompileShadersPass> {
       op->replaceAllUsesWith(kernel::DispatchOp::create(
           builder, op.getLoc(), op.getResultTypes(), name, op.getInputs(),
           op.getGrid(), hasDynamicTensors(op), /*sets_status=*/false,
-          /*schedule=*/nullptr, /*flops=*/0, /*in_place=*/nullptr,
+          /*schedule=*/nullptr, /*flops=*/0, /*untouched_bytes=*/0,
+          /*in_place=*/nullptr,
           /*placement=*/nullptr));
       op.erase();
       return WalkResult::advance();

@@ -24,6 +24,10 @@ Vector OnlineSoftmax::weigh(const Vector &scores, Decay decay) {
   return weights;
 }
 
+Vector OnlineSoftmax::getPartColumns() const {
+  return {peak.getBuilder(), ValueRange{peak[0], total[0], peak[0], total[0]}};
+}
+
 Vector getLargest(const Vector &vector) {
   Vector largest = vector.at(0);
   for (unsigned i = 1; i < vector.size(); ++i)
@@ -67,6 +71,19 @@ Index AttentionKeys::countPassed(const Index &query) {
 Vector AttentionKeys::read(Value operand, const Index &key,
                            const Index &depth) {
   return tiler.emitter.valueAt(operand, {batch, group, origin + key, depth});
+}
+
+Index AttentionKeys::countSteps(int64_t stride, const Index &part) {
+  int64_t parts = op.getPartsAttr() ? op.getPartsAttr().getInt() : 1;
+  return (ceilDiv(visible, stride) + (parts - 1) - part) / parts;
+}
+
+Indices AttentionKeys::locateResult(const Index &part, const Index &head,
+                                    const Index &query, const Index &column) {
+  Indices index = {batch, head, query, column};
+  if (op.getParts())
+    index.insert(index.begin(), part);
+  return index;
 }
 
 Vector AttentionKeys::loadMask(const Pairing &pairing) {

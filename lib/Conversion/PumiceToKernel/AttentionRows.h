@@ -21,6 +21,8 @@ struct OnlineSoftmax {
   Vector raise(const Vector &candidate, Decay decay = emitDecay);
   /// The weights of `scores`, which join the denominator.
   Vector weigh(const Vector &scores, Decay decay = emitDecay);
+  /// What a part of the keys stores after its result, for the merge.
+  Vector getPartColumns() const;
 
   Vector peak, total;
 };
@@ -38,6 +40,14 @@ public:
 
   /// Reads `operand`, the keys or the values, at `key` and `depth`.
   Vector read(Value operand, const Index &key, const Index &depth);
+
+  /// How many steps of `stride` keys one part of the keys takes. Parts take
+  /// alternate steps, so that they share the work however many keys are
+  /// visible.
+  Index countSteps(int64_t stride, const Index &part);
+  /// An index into the op's result, which has an axis of parts if it has any.
+  Indices locateResult(const Index &part, const Index &head, const Index &query,
+                       const Index &column);
 
   /// Which of one query's products a vector holds: those with the keys at
   /// `offsets` from `firstKey`.

@@ -80,7 +80,7 @@ public:
 
   /// What one workgroup computes.
   struct Place {
-    Index batch, group, firstRow, firstColumn;
+    Index part, batch, group, firstRow, firstColumn;
   };
 
   MatrixAttentionEmitter(Tiler &tiler, const Attention &attention,
@@ -115,14 +115,13 @@ public:
   }
 
   void emit() {
-    SmallVector<Vector> nextKeys, nextValues;
     auto fetch = [&](const Index &number) {
-      nextKeys = keyStager.fetch(number * step);
-      nextValues = valueStager.fetch(number * step);
+      keyStager.fetch(getFirstKey(number));
+      valueStager.fetch(getFirstKey(number));
     };
     auto stage = [&](const Index &number) {
-      keyStager.stage(nextKeys, getStage(number));
-      valueStager.stage(nextValues, getStage(number) + tiles.keys.chunks);
+      keyStager.stage(getStage(number));
+      valueStager.stage(getStage(number) + tiles.keys.chunks);
     };
     if (!isGathered())
       fetch(0);
@@ -133,24 +132,24 @@ public:
                             OnlineSoftmax::start(b));
     }
     if (isGathered())
-      b.when(Below{0, keys.visible}, [&] {
+      b.when(Below{getFirstKey(0), keys.visible}, [&] {
         fetch(0);
         stage(0);
       });
     else
       stage(0);
 
-    Index steps = ceilDiv(keys.visible, step);
+    Index steps = keys.countSteps(step, place.part);
     restore(b.loop(steps, save(), [&](const Index &number, ValueRange carried) {
       restore(carried);
-      prefetchMask(number * step);
+      prefetchMask(getFirstKey(number));
       // The last step fetches itself again, which is cheaper than a branch.
       if (steps != 1)
         fetch(clamp(number + 1, steps));
       b.barrier();
       multiplyKeys(getStage(number));
       for (Band &band : bands)
-        weigh(band, number * step);
+        weigh(band, getFirstKey(number));
       multiplyValues(getStage(number) + tiles.keys.chunks);
       if (steps != 1 && tiles.stages == 1)
         b.barrier();
@@ -182,6 +181,10 @@ private:
     Index row = clamp(band.firstRow + offset, rowCount);
     int64_t heads = attention.headsPerGroup;
     return {place.group * heads + row % heads, row / heads};
+  }
+
+  Index getFirstKey(const Index &number) const {
+    return (number * attention.parts + place.part) * step;
   }
 
   /// Where a step's keys lie in workgroup memory.
@@ -292,6 +295,10 @@ private:
     return !op.getMask() && scale > 0x1p-20 && scale < 0x1p20;
   }
 
+  double getLateScale() {
+    return scalesLate() ? op.getScale().convertToDouble() : 1;
+  }
+
   /// The products that this lane holds in a step, for each of its rows.
   SmallVector<AttentionKeys::Pairing, 2> getPairings(const Band &band,
                                                      const Index &firstKey) {
@@ -329,8 +336,7 @@ private:
 
   /// Turns a step's scores into weights, and rescales the sums to match.
   void weigh(Band &band, const Index &firstKey) {
-    double rate = std::numbers::log2e *
-                  (scalesLate() ? op.getScale().convertToDouble() : 1);
+    double rate = std::numbers::log2e * getLateScale();
     auto decay = [&](const Vector &x) {
       Vector power = apply<math::Exp2Op>(rate * x);
       // Vulkan does not promise exp2(-inf) = 0, but the layout check tests it.
@@ -371,17 +377,27 @@ private:
     PendingStores stores(tiler.emitter);
     for (auto [offset, sums, softmax] : llvm::zip(
              view.layout.getRows(), view.read(band.sums), band.softmaxes)) {
-      Vector results =
-          sums * emitReciprocalOrZero(view.reduce(softmax.total, operator+));
+      Vector total = view.reduce(softmax.total, operator+),
+             results = sums * emitReciprocalOrZero(total);
       auto [head, query] = locate(band, offset);
+      Below exists = {band.firstRow + offset, rowCount};
+      Index first = place.firstColumn + view.corner.column;
       for (size_t i = 0; i < columns.size(); i += width) {
-        Index column = place.firstColumn + view.corner.column + columns[i];
-        stores.add(op,
-                   {place.batch, head, query,
-                    tiler.span(clamp(column, depth, width), width)},
-                   results.slice(i, width),
-                   {{band.firstRow + offset, rowCount}, {column, depth}});
+        Index column = first + columns[i];
+        stores.add(
+            op,
+            keys.locateResult(place.part, head, query,
+                              tiler.span(clamp(column, depth, width), width)),
+            results.slice(i, width), {exists, {column, depth}});
       }
+      if (!op.getParts())
+        continue;
+      OnlineSoftmax whole = {getLateScale() * softmax.peak, total};
+      stores.add(
+          op,
+          keys.locateResult(place.part, head, query,
+                            tiler.span(depth, AttentionOp::kPartColumns)),
+          whole.getPartColumns(), {exists, {first, 1}});
     }
     stores.flush();
   }
@@ -415,7 +431,8 @@ void emitMatrixAttention(Tiler &tiler, MatrixAttentionScheduleAttr schedule) {
   bool causal = attention.op.getCausal();
   size_t tileAxis = causal ? 0 : 2;
   Shape order = {attention.batch, attention.groups,
-                 b.getAffineConstantExpr(schedule.getValueParts())};
+                 b.getAffineConstantExpr(schedule.getValueParts()),
+                 b.getAffineConstantExpr(attention.parts)};
   order.insert(order.begin() + tileAxis, count);
   tiler.launch(getProduct(order, b.getContext()),
                schedule.getSubgroups() * tiler.target.subgroupSize,
@@ -426,7 +443,7 @@ void emitMatrixAttention(Tiler &tiler, MatrixAttentionScheduleAttr schedule) {
                  if (causal)
                    tile = maximum(tiler.size(count) - 1 - tile, 0);
                  MatrixAttentionEmitter(tiler, attention, schedule,
-                                        {at[0], at[1], tile * tiles.rows,
+                                        {at[3], at[0], at[1], tile * tiles.rows,
                                          at[2] * tiles.valueDepth})
                      .emit();
                });

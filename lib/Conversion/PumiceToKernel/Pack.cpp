@@ -89,7 +89,8 @@ void emitPack(Tiler &tiler, PackScheduleAttr schedule) {
         Stager stager(tiler, operand, rows, depth, element, layout,
                       tiler.allocateChunks(layout.chunks),
                       subgroup * subgroupSize + lane);
-        stager.stage(stager.fetch(firstRun * runDepth), 0);
+        stager.fetch(firstRun * runDepth);
+        stager.stage(0);
         b.barrier();
 
         auto type = b.getType<kernel::MatrixType>(fragmentK, fragmentN, element,

@@ -72,6 +72,11 @@ Vector ProductTile::readLhs(const Index &row, const Index &k) {
   return tiler.emitter.valueAt(op.getLhs(), op.getLhsIndex(at(row, 0), k));
 }
 
+void ProductTile::prefetchLhs(const Index &row, const Index &k) {
+  MatmulOp op = product.op;
+  tiler.emitter.prefetch(op.getLhs(), op.getLhsIndex(at(row, 0), k));
+}
+
 Vector ProductTile::readRhs(const Index &column, const Index &k) {
   return tiler.emitter.valueAt(MatmulOp(product.op).getMatrices(),
                                locateRhs(column, k));

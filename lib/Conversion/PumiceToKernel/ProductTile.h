@@ -17,6 +17,7 @@ public:
                      function_ref<void(ProductTile &)> body);
 
   Vector readLhs(const Index &row, const Index &k);
+  void prefetchLhs(const Index &row, const Index &k);
   Vector readRhs(const Index &column, const Index &k);
   /// Where that element lies among the op's matrices.
   Indices locateRhs(const Index &column, const Index &k) const;

@@ -18,14 +18,19 @@ static Operand getLines(ProductTile &tile, const Taps &taps) {
 }
 
 static Operand getLhs(ProductTile &tile) {
-  return {[&tile](const Index &row, const Index &k) {
-            return tile.readLhs(row, k);
-          },
-          tile.product.element,
-          tile.firstRow,
-          tile.m,
-          tile.k,
-          tile.product.lhsAlongK};
+  Operand lhs = {[&tile](const Index &row, const Index &k) {
+                   return tile.readLhs(row, k);
+                 },
+                 tile.product.element,
+                 tile.firstRow,
+                 tile.m,
+                 tile.k,
+                 tile.product.lhsAlongK};
+  if (tile.product.computesLhs)
+    lhs.prefetch = [&tile](const Index &row, const Index &k) {
+      tile.prefetchLhs(row, k);
+    };
+  return lhs;
 }
 
 static Operand getRhs(ProductTile &tile, double scale) {
@@ -61,42 +66,58 @@ Stager::Place Stager::locate(int64_t pass) const {
           {chunk, totalChunks}};
 }
 
-SmallVector<Vector> Stager::fetch(const Index &firstK) {
+SmallVector<Vector>
+Stager::readChunks(function_ref<Vector(ArrayRef<Index>, const Below &)> read) {
   // Read a chunk in parts so narrow that none straddles the operand's edge.
   int64_t width = getVectorWidth(
       (operand.alongK ? operand.k : operand.rows).getDivisor(), perChunk);
-  SmallVector<Vector> chunks;
+  SmallVector<Vector> all;
   for (int64_t pass = 0; pass * tiler.invocations < totalChunks; ++pass) {
     Place place = locate(pass);
     KernelBuilder::Values scalars(runs * perChunk);
     for (int64_t done = 0; done < runs * perChunk; done += width) {
       int64_t run = done / perChunk, part = done % perChunk;
       Index row = operand.firstRow + place.row, k = firstK + place.k + run;
-      if (operand.repeatsLast)
-        k = clamp(k, operand.k);
+      if (operand.alongK)
+        k = k + part;
+      Below isInside = {k, operand.k};
+      if (operand.repeatsLast || operand.prefetch)
+        k = clamp(k, operand.k, operand.alongK ? width : 1);
       Indices index =
           operand.alongK
-              ? Indices{clamp(row, operand.rows), tiler.span(k + part, width)}
+              ? Indices{clamp(row, operand.rows), tiler.span(k, width)}
               : Indices{
                     tiler.span(clamp(row + part, operand.rows, width), width),
                     k};
-      auto read = [&](ArrayRef<Index> at) {
-        return operand.read(at[0], at[1]);
-      };
-      Vector vector =
-          operand.repeatsLast
-              ? read(index)
-              : b.guardWithZero(Below{index[1].atComponent(0), operand.k},
-                                index, operand.element, read);
+      Vector vector = read(index, isInside);
       for (int64_t i = 0; i < width; ++i)
         scalars[(part + i) * runs + run] = vector[i];
     }
-    chunks.emplace_back(b, scalars);
+    all.emplace_back(b, scalars);
   }
-  return chunks;
+  return all;
 }
 
-void Stager::stage(ArrayRef<Vector> chunks, const Index &base) {
+Vector Stager::readPart(ArrayRef<Index> index, const Below &isInside) {
+  auto read = [&](ArrayRef<Index> at) { return operand.read(at[0], at[1]); };
+  return operand.repeatsLast
+             ? read(index)
+             : b.guardWithZero(isInside, index, operand.element, read);
+}
+
+void Stager::fetch(const Index &k) {
+  firstK = k;
+  chunks = readChunks([&](ArrayRef<Index> index, const Below &isInside) {
+    if (!operand.prefetch)
+      return readPart(index, isInside);
+    operand.prefetch(index[0], index[1]);
+    return getConstant(b, b.getF32Type(), 0);
+  });
+}
+
+void Stager::stage(const Index &base) {
+  if (operand.prefetch)
+    chunks = readChunks(std::bind_front(&Stager::readPart, this));
   for (auto [pass, chunk] : llvm::enumerate(chunks)) {
     Place place = locate(static_cast<int64_t>(pass));
     b.when(place.exists, [&] {
@@ -166,29 +187,29 @@ StepLoop::StepLoop(ProductTile &tile, const Tiling &tiling,
 StepLoop::Values StepLoop::run(ValueRange initial, Multiply multiply) {
   KernelBuilder &b = tile.tiler.b;
   auto fetch = [&](const Index &step) {
-    return llvm::map_to_vector<2>(
-        stagers, [&](Stager &stager) { return stager.fetch(step * depth); });
+    for (Stager &stager : stagers)
+      stager.fetch(step * depth);
   };
-  auto stage = [&](ArrayRef<SmallVector<Vector>> fetched, const Index &step) {
+  auto stage = [&](const Index &step) {
     for (auto [i, stager] : llvm::enumerate(stagers))
-      stager.stage(fetched[i], step % stages * stageChunks + i * rhsOffset);
+      stager.stage(step % stages * stageChunks + i * rhsOffset);
   };
 
   emitPrologue(tile.tiler);
-  stage(fetch(0), 0);
+  fetch(0);
+  stage(0);
   return b.loop(steps, initial, [&](const Index &step, ValueRange carried) {
     // The last step fetches itself again, which is cheaper than a branch.
     std::optional<Index> next;
     if (steps != 1)
-      next = clamp(step + 1, steps);
-    auto fetched = next ? fetch(*next) : SmallVector<SmallVector<Vector>, 2>();
+      fetch(next.emplace(clamp(step + 1, steps)));
     b.barrier();
     Index base = step % stages * stageChunks;
     Values results = multiply({step, next, base, base + rhsOffset}, carried);
     if (next && stages == 1)
       b.barrier();
     if (next)
-      stage(fetched, step + 1);
+      stage(step + 1);
     return results;
   });
 }

@@ -16,6 +16,9 @@ struct Operand {
   /// Past the end of K, which must not be empty, it stages the last line again
   /// in place of zeros. That needs no branch. Only if it is not read along K.
   bool repeatsLast = false;
+  /// If `read` does arithmetic, this issues its loads alone. The arithmetic
+  /// would wait for them, so it is put off until the tile is staged.
+  std::function<void(const Index &row, const Index &k)> prefetch = {};
 };
 
 /// Carries tiles of an operand into workgroup memory, by way of registers so
@@ -28,9 +31,10 @@ public:
   Stager(Tiler &tiler, Operand operand, int64_t rows, int64_t depth,
          Type stored, TileLayout layout, Value shared, Index invocation);
 
-  /// This invocation's chunks of the tile that starts at `firstK`.
-  SmallVector<Vector> fetch(const Index &firstK);
-  void stage(ArrayRef<Vector> chunks, const Index &base);
+  /// Starts to load this invocation's chunks of the tile at `firstK`.
+  void fetch(const Index &firstK);
+  /// Writes the chunks that were last fetched.
+  void stage(const Index &base);
 
   /// The fragment at `row` and `k` of the tile at `base`.
   Value loadFragment(kernel::MatrixType type, const Index &base,
@@ -44,6 +48,10 @@ private:
     Below exists;
   };
   Place locate(int64_t pass) const;
+  /// Calls `read` for each part of each chunk, and gathers what it gives.
+  SmallVector<Vector>
+  readChunks(function_ref<Vector(ArrayRef<Index>, const Below &)> read);
+  Vector readPart(ArrayRef<Index> index, const Below &isInside);
 
   Tiler &tiler;
   KernelBuilder &b;
@@ -57,6 +65,9 @@ private:
   int64_t perChunk, runs;
   /// The tile as it is fetched: lines of chunks along the operand's best axis.
   int64_t lineChunks, totalChunks;
+  /// What was last fetched.
+  Index firstK;
+  SmallVector<Vector> chunks;
 };
 
 /// The main loop of a tiled product: while one step is multiplied, the next is

@@ -15,8 +15,6 @@
 
 #include "pumice/CodeGen/Functions.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
-
 namespace mlir::pumice {
 
 static int64_t countWorkgroupRows(TeamAttentionScheduleAttr schedule) {
@@ -71,12 +69,8 @@ public:
                     getTeamWidth(attention.valueDepth, schedule))}},
            initial);
     }
-    // With split keys, the parts take alternate steps, so that the work is
-    // shared evenly however many keys are visible.
     int64_t stride = schedule.getKeyTeams() * schedule.getKeys();
-    Index steps =
-        (ceilDiv(keys.visible, stride) + (attention.parts - 1) - part) /
-        attention.parts;
+    Index steps = keys.countSteps(stride, part);
     finish(restore(
         b.loop(steps, initial, [&](const Index &step, ValueRange carried) {
           return attend((step * attention.parts + part) * stride +
@@ -203,25 +197,20 @@ private:
                  const Progress &progress) {
     auto add = [&](const Index &column, const Vector &values,
                    const Below &inside) {
-      Indices index = {batch, row.head, row.query, column};
-      if (op.getParts())
-        index.insert(index.begin(), part);
-      stores.add(op, index, values, {row.exists, inside});
+      stores.add(op, keys.locateResult(part, row.head, row.query, column),
+                 values, {row.exists, inside});
     };
     int64_t depth = attention.valueDepth, vector = getVectorWidth(depth, 8);
-    const auto &[peak, total] = progress.softmax;
-    Vector results = progress.sums * emitReciprocalOrZero(total);
+    Vector results =
+        progress.sums * emitReciprocalOrZero(progress.softmax.total);
     for (int64_t i = 0; i < results.size(); i += vector) {
       Index column = getColumn(i, vector);
       add(tiler.span(clamp(column, depth, vector), vector),
           {b, results.getScalars().slice(i, vector)}, {column, depth});
     }
-    // A part also stores the log of its denominator, for the merge. The total
-    // is at least 1 unless every key was masked.
     if (op.getParts())
       add(tiler.span(depth, AttentionOp::kPartColumns),
-          select(total < 0.5, -HUGE_VAL, peak + apply<math::LogOp>(total)),
-          {across.member, 1});
+          progress.softmax.getPartColumns(), {across.member, 1});
   }
 
   Tiler &tiler;

@@ -1,4 +1,5 @@
 #include "Tiler.h"
+#include "Work.h"
 
 #include "pumice/Conversion/Passes.h"
 #include "pumice/Dialect/Pumice/IR/NodeNames.h"
@@ -89,21 +90,6 @@ static ArrayAttr nameNarrowedNodes(KernelOp kernel) {
   return Builder(kernel).getStrArrayAttr(names.getArrayRef());
 }
 
-static int64_t countFlops(KernelOp kernel) {
-  Dims dims(kernel);
-  if (isa_and_present<AttentionOp>(kernel.getAnchor())) {
-    Attention attention(kernel);
-    return 2 * (attention.depth + attention.valueDepth) *
-           dims.getMaxElements({attention.batch, attention.heads,
-                                attention.queries, attention.keys});
-  }
-  auto matmul = dyn_cast_if_present<MatmulOp>(kernel.getAnchor());
-  if (!matmul)
-    return 0;
-  return 2 * dims.getMaxElements(matmul.getType()) *
-         dims.getMax(getShape(matmul.getLhs())[matmul.getLhsKAxis()]);
-}
-
 /// Whether the rewrites that `in_registers` and `halo` need have been made.
 static bool isRearranged(KernelOp kernel, const Tiling &tiling,
                          const Target &target) {
@@ -121,8 +107,7 @@ static bool isRearranged(KernelOp kernel, const Tiling &tiling,
 
 static LogicalResult verifyExpanded(KernelOp kernel, const Target &target) {
   std::optional<Tiling> tiling = Tiling::get(kernel);
-  auto teams = dyn_cast<TeamAttentionScheduleAttr>(kernel.getScheduleAttr());
-  if ((teams && teams.getSplitKeys() > 1) ||
+  if (getSplitKeys(kernel.getScheduleAttr()) > 1 ||
       (tiling &&
        (tiling->splitK > 1 || !isRearranged(kernel, *tiling, target) ||
         (tiling->packed && !cast<MatmulOp>(kernel.getAnchor())
@@ -192,7 +177,8 @@ struct TilePass : impl::TilePassBase<TilePass> {
       auto dispatch = kernel::DispatchOp::create(
           builder, kernel.getLoc(), kernel.getResultTypes(), name,
           kernel.getInputs(), grid, usesParameters, setsStatus,
-          kernel.getScheduleAttr(), countFlops(kernel), getInPlace(kernel),
+          kernel.getScheduleAttr(), countFlops(kernel),
+          countUntouchedBytes(kernel), getInPlace(kernel),
           /*placement=*/nullptr);
       if (reportsOverflow)
         dispatch->setAttr(PumiceDialect::kOverflowNodesAttr,

@@ -180,7 +180,8 @@ void addAttentionLayoutCheck(ModuleOp module, MNK fragment, Type element) {
            results.toAttr(element, 2),
            MatrixAttentionScheduleAttr::get(module.getContext(), fragment,
                                             /*subgroups=*/1, size, /*rows=*/1,
-                                            /*value_parts=*/1),
+                                            /*value_parts=*/1,
+                                            /*split_keys=*/1),
            [](ImplicitLocOpBuilder &b, Type type, ValueRange operands) {
              return AttentionOp::create(b, type, operands[0], operands[1],
                                         operands[2], Value(), Value(),

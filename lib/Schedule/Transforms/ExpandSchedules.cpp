@@ -6,6 +6,7 @@
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 #include "pumice/Dialect/Kernel/IR/KernelOps.h"
+#include "pumice/Schedule/Attention.h"
 #include "pumice/Schedule/LaneLayout.h"
 #include "pumice/Schedule/Selection.h"
 #include "pumice/Schedule/Transforms/Passes.h"
@@ -70,25 +71,32 @@ static void splitK(KernelOp kernel, Tiling tiling, const Target &target) {
     inlineIntoReader(kernel);
 }
 
+static Attribute withoutSplitKeys(Attribute schedule) {
+  if (auto own = dyn_cast<MatrixAttentionScheduleAttr>(schedule))
+    return MatrixAttentionScheduleAttr::get(
+        own.getContext(), own.getFragment(), own.getSubgroups(), own.getKeys(),
+        own.getRows(), own.getValueParts(), /*split_keys=*/1);
+  auto own = cast<TeamAttentionScheduleAttr>(schedule);
+  return TeamAttentionScheduleAttr::get(
+      own.getContext(), own.getInvocations(), own.getDepthInvocations(),
+      own.getKeyTeams(), own.getRows(), own.getKeys(), /*split_keys=*/1);
+}
+
 /// Moves attention to a new kernel that works on parts of the keys. `kernel` is
 /// left to merge the parts and run the epilogue.
-static void splitKeys(KernelOp kernel, TeamAttentionScheduleAttr schedule) {
+static void splitKeys(KernelOp kernel, Attribute schedule) {
   auto op = cast<AttentionOp>(kernel.getAnchor());
   GraphBuilder b(op);
   Shape shape = getShape(op.getResult());
   shape.back() = shape.back() + AttentionOp::kPartColumns;
-  shape.insert(shape.begin(), b.size(schedule.getSplitKeys()));
+  shape.insert(shape.begin(), b.size(getSplitKeys(schedule)));
   auto parts = cast<AttentionOp>(b.clone(*op));
-  parts.setParts(schedule.getSplitKeys());
+  parts.setParts(getSplitKeys(schedule));
   parts.getResult().setType(getTensorType(shape, b.getF32Type()));
   Value merged =
       MergePartsOp::create(b, withElement(op.getType(), b.getF32Type()), parts);
   replaceWith(op, b.cast(merged, op.getType().getElementType()));
-  splitOff(kernel, parts,
-           b.getAttr<TeamAttentionScheduleAttr>(
-               schedule.getInvocations(), schedule.getDepthInvocations(),
-               schedule.getKeyTeams(), schedule.getRows(), schedule.getKeys(),
-               /*split_keys=*/1));
+  splitOff(kernel, parts, withoutSplitKeys(schedule));
   kernel.removeScheduleAttr();
   prune(kernel);
 }
@@ -166,9 +174,8 @@ struct ExpandSchedulesPass
         checkLayout(addAttentionLayoutCheck, matrix.getFragment(),
                     getElementTypeOrSelf(kernel.getAnchor()->getOperand(0)),
                     target);
-      if (auto teams = dyn_cast<TeamAttentionScheduleAttr>(schedule);
-          teams && teams.getSplitKeys() > 1)
-        splitKeys(kernel, teams);
+      if (getSplitKeys(schedule) > 1)
+        splitKeys(kernel, schedule);
       if (!tiling || tiling->splitK == 1)
         continue;
       if (tiling->splitsBetweenRuns(Product(kernel), target))

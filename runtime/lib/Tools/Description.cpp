@@ -102,6 +102,7 @@ public:
             {"barrier", dispatch.barrier},
             {"grid", each(dispatch.grid)},
             {"flops", dispatch.flops},
+            {"bytes", countBytes(dispatch)},
             {"roofline_us", findRoofline(dispatch, kernel) * microseconds},
             {"arguments", arguments},
             {"remarks", dispatch.remarks}};

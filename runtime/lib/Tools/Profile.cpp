@@ -24,7 +24,7 @@ uint64_t pumice::countBytes(const format::DispatchT &dispatch) {
   for (const format::Buffer &argument : dispatch.arguments)
     if (argument.space() != format::Space::Parameters)
       bytes += argument.bytes();
-  return bytes;
+  return bytes - std::min(bytes, dispatch.untouched_bytes);
 }
 
 double pumice::findRoofline(const format::DispatchT &dispatch,

@@ -163,13 +163,12 @@ LogicalResult MatrixScheduleAttr::verify(EmitError emitError, MNK fragment,
                     "fragment times subgroups");
 }
 
-LogicalResult MatrixAttentionScheduleAttr::verify(EmitError emitError,
-                                                  MNK fragment,
-                                                  int64_t subgroups,
-                                                  int64_t keys, int64_t rows,
-                                                  int64_t valueParts) {
-  if (failed(verifyCounts(emitError, {fragment.m, fragment.n, fragment.k,
-                                      subgroups, keys, rows, valueParts})))
+LogicalResult MatrixAttentionScheduleAttr::verify(
+    EmitError emitError, MNK fragment, int64_t subgroups, int64_t keys,
+    int64_t rows, int64_t valueParts, int64_t splitKeys) {
+  if (failed(verifyCounts(emitError,
+                          {fragment.m, fragment.n, fragment.k, subgroups, keys,
+                           rows, valueParts, splitKeys})))
     return failure();
   if (keys % fragment.n || keys % fragment.k)
     return emitError()

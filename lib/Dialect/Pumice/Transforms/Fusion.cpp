@@ -69,6 +69,10 @@ public:
     }
     for (FusionGroup &group : groups)
       findResults(group);
+    for (auto product : body.getOps<MatmulOp>())
+      inLoads.insert_range(findArithmeticInLoads(product, [&](Operation *op) {
+        return members.contains(op) || prologues.contains(op);
+      }));
     for (size_t anchored = groups.size(), i = 0; i < anchored; ++i)
       for (Value result : groups[i].results)
         producers[result] = i;
@@ -83,7 +87,7 @@ private:
   void notePositional(Operation *op) {
     size_t ops = 1;
     for (Value operand : op->getOperands())
-      ops += isSplat(skipBroadcast(operand)) || isTripNumber(operand)
+      ops += isUniform(operand) || isTripNumber(operand)
                  ? 0
                  : positional.lookup_or(operand.getDefiningOp(),
                                         kMaxPositionalOps);
@@ -149,19 +153,13 @@ private:
     llvm::SmallPtrSet<Value, 16> buffers;
     for (Operation *op : ops) {
       for (Value operand : op->getOperands())
-        if (!ops.contains(operand.getDefiningOp()) &&
-            !isSplat(skipBroadcast(operand)))
+        if (!ops.contains(operand.getDefiningOp()) && !isUniform(operand))
           buffers.insert(operand);
       if (!llvm::all_of(op->getUsers(),
                         [&](Operation *user) { return ops.contains(user); }))
         buffers.insert(op->getResult(0));
     }
     return buffers.size() + kReservedBuffers;
-  }
-
-  static Value skipBroadcast(Value value) {
-    auto broadcast = value.getDefiningOp<BroadcastOp>();
-    return broadcast ? broadcast.getInput() : value;
   }
 
   void join(Operation *op, Member member) {
@@ -176,8 +174,8 @@ private:
     auto isInside = [&](Operation *op) {
       return llvm::is_contained(group.ops, op);
     };
-    // Leave a trailing view, dequantized bytes, a cheap cast of a value that is
-    // stored anyway, or the terms of a reduction, to the kernels that read it.
+    // Leave to the kernels that read it: a trailing view, what widens floats or
+    // bytes, a cast of a value that is stored anyway, or a reduction's terms.
     SmallVector<Operation *> epilogue(llvm::drop_begin(group.ops));
     for (Operation *op : llvm::reverse(epilogue)) {
       bool isLast = llvm::none_of(op->getUsers(), [&](Operation *user) {
@@ -185,7 +183,7 @@ private:
                user->hasTrait<trait::Opaque>();
       });
       bool isFree = isa<FreeOpInterface>(op) &&
-                    (isa<ViewOpInterface, RescaleOp>(op) ||
+                    (isa<ViewOpInterface, RescaleOp, arith::ExtFOp>(op) ||
                      members[op].isOnlyCut || !op->getOperand(0).hasOneUse());
       if (isLast && (isFree || isTermOfReduction(op))) {
         llvm::erase(group.ops, op);
@@ -252,7 +250,8 @@ private:
       return nullptr;
     if (access.copies > kMaxCopies)
       return "its reader would compute it at too many places";
-    if (prologues.contains(op) || isIndirection(op, access))
+    if (prologues.contains(op) || inLoads.contains(op) ||
+        isIndirection(op, access))
       return nullptr;
     if (access.repeated)
       return "a product or a window reads each of its elements many times";
@@ -386,7 +385,8 @@ private:
   DenseMap<Operation *, Member> members;
   /// Why an op could not join an epilogue.
   DenseMap<Operation *, const char *> refusals;
-  DenseSet<Operation *> prologues;
+  /// Ops that a product repeats: before its loop, and in its loads.
+  DenseSet<Operation *> prologues, inLoads;
   /// Ops that depend on their index alone, and how many ops each takes.
   DenseMap<Operation *, size_t> positional;
   /// The group that stores a value.

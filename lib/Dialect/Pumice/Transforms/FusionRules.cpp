@@ -2,7 +2,23 @@
 
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
+#include "mlir/IR/Matchers.h"
+
 namespace mlir::pumice {
+
+bool isUniform(Value tensor) {
+  if (auto broadcast = tensor.getDefiningOp<BroadcastOp>())
+    tensor = broadcast.getInput();
+  SplatElementsAttr splat;
+  return matchPattern(tensor, m_Constant(&splat));
+}
+
+/// About what an elementwise op costs for each element.
+static int64_t countInstructions(Operation *op) {
+  if (auto activation = dyn_cast<ActivationOp>(op))
+    return activation.getKind() == Activation::Relu ? 1 : 10;
+  return isa<arith::ArithDialect>(op->getDialect()) ? 1 : 10;
+}
 
 bool hasWholeRuns(Value tensor) {
   ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
@@ -17,15 +33,102 @@ static bool keepsColumns(Operation *view) {
          (!transpose || transpose.keepsLastAxis());
 }
 
+/// The one op that reads `value`, once or more often; null if there are others.
+static Operation *getOnlyReader(Value value) {
+  return !value.use_empty() && llvm::all_equal(value.getUsers())
+             ? *value.user_begin()
+             : nullptr;
+}
+
+/// The one tensor that an elementwise op or a view is a function of; else null.
+static Value getOnlySource(Operation *op) {
+  if (!op || !(op->hasTrait<OpTrait::Elementwise>() ||
+               (isa<FreeOpInterface>(op) && !isa<WindowsOp>(op))))
+    return {};
+  auto tensors = llvm::make_filter_range(
+      op->getOperands(), [](Value operand) { return !isUniform(operand); });
+  return !tensors.empty() && llvm::all_equal(tensors) ? *tensors.begin()
+                                                      : Value();
+}
+
 bool isTermOfReduction(Operation *op) {
-  if (!op->hasTrait<OpTrait::Elementwise>() || !op->hasOneUse() ||
-      !isa<ReduceOp>(*op->user_begin()) || !llvm::all_equal(op->getOperands()))
+  Operation *last = op, *first = op;
+  while (getOnlySource(last))
+    last = getOnlyReader(last->getResult(0));
+  if (!isa_and_present<ReduceOp>(last))
     return false;
-  Value value = op->getOperand(0);
-  if (auto widening = value.getDefiningOp<arith::ExtFOp>();
-      widening && value.hasNUses(op->getNumOperands()))
-    return !widening.getIn().hasOneUse();
-  return !value.hasNUses(op->getNumOperands());
+  while (Value source = getOnlySource(first)) {
+    if (!getOnlyReader(source))
+      return true;
+    first = source.getDefiningOp();
+  }
+  return false;
+}
+
+/// Whether a kernel reads whole runs of a row through the views and casts that
+/// make `tensor`, and each run once.
+static bool keepsRows(Value tensor) {
+  bool crossesRows = false;
+  for (Operation *view = tensor.getDefiningOp();
+       isa_and_present<FreeOpInterface>(view) && view->getNumOperands() > 0;
+       view = view->getOperand(0).getDefiningOp()) {
+    if (isa<BroadcastOp>(view))
+      return true;
+    auto windows = dyn_cast<WindowsOp>(view);
+    if (view->hasTrait<trait::Indexable>() ||
+        (windows && llvm::product_of(windows.getWindow()) > 1))
+      return false;
+    auto transpose = dyn_cast<TransposeOp>(view);
+    crossesRows |= transpose && !transpose.keepsLastAxis();
+  }
+  return !crossesRows;
+}
+
+/// Each column of tiles repeats what a product's loads compute. So this bounds
+/// the instructions for an element, times the product's columns.
+constexpr int64_t kRepeatedInstructions = 2048;
+/// A product with fewer columns still has one column of tiles.
+constexpr int64_t kTileColumns = 64;
+
+SmallVector<Operation *>
+findArithmeticInLoads(MatmulOp product,
+                      function_ref<bool(Operation *)> isStored) {
+  RankedTensorType lhs = product.getLhs().getType();
+  if (!lhs.getElementType().isFloat() || product.getTransposeLhs() ||
+      product.getChoice() || lhs.getRank() != product.getType().getRank())
+    return {};
+  Dims dims(product);
+  // Widening an element and narrowing it again take two.
+  int64_t budget =
+      kRepeatedInstructions /
+          std::max(dims.getMax(getShape(product).back()), kTileColumns) -
+      2;
+  llvm::SmallPtrSet<Operation *, 16> taken = {product};
+  auto isTaken = [&](Operation *op) { return taken.contains(op); };
+  SmallVector<OpOperand *> uses = {&product.getLhsMutable()};
+  SmallVector<Operation *> arithmetic;
+  while (!uses.empty()) {
+    OpOperand *use = uses.pop_back_val();
+    Value value = use->get();
+    Operation *op = value.getDefiningOp();
+    if (!op || isAtRest(value) || isStored(op))
+      continue;
+    // What lies behind a broadcast is small, so its order hardly matters.
+    if (!isa<FreeOpInterface>(use->getOwner()) && !keepsRows(value) &&
+        dims.getMaxElements(value.getType()) >= dims.getMaxElements(lhs))
+      return {};
+    bool isFree = isa<FreeOpInterface>(op);
+    if (!(isFree || op->hasTrait<OpTrait::Elementwise>()) ||
+        !llvm::all_of(op->getUsers(), isTaken) || !taken.insert(op).second)
+      continue;
+    llvm::append_range(uses, llvm::make_pointer_range(op->getOpOperands()));
+    if (isFree)
+      continue;
+    arithmetic.push_back(op);
+    if ((budget -= countInstructions(op)) < 0)
+      return {};
+  }
+  return arithmetic;
 }
 
 SmallVector<Operation *> findPrologue(NormOp norm) {

@@ -11,6 +11,13 @@ namespace mlir::pumice {
 /// workgroup of the product repeats them, which costs less than a dispatch.
 SmallVector<Operation *> findPrologue(NormOp norm);
 
+/// The arithmetic before a product's left operand, if the product is so narrow
+/// that repeating it in each tile's loads costs less than storing its result.
+/// `isStored` tells which ops are in an epilogue already.
+SmallVector<Operation *>
+findArithmeticInLoads(MatmulOp product,
+                      function_ref<bool(Operation *)> isStored);
+
 /// A value in the epilogue of a group.
 struct Member {
   size_t group;
@@ -23,10 +30,12 @@ struct Member {
   bool isOnlyCut = false;
 };
 
+/// Whether `tensor` is one constant, repeated.
+bool isUniform(Value tensor);
 /// Whether the last axis divides into runs of kEpilogueColumns.
 bool hasWholeRuns(Value tensor);
-/// Whether `op` makes the terms of a reduction, such as squares, from a value
-/// that is stored anyway.
+/// Whether `op` is among those that make the terms of a reduction, such as
+/// squares, from a value that is stored anyway.
 bool isTermOfReduction(Operation *op);
 /// The member that the owner of `use` becomes if it joins the epilogue after
 /// `from`; nothing if it cannot join.

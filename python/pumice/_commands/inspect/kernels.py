@@ -6,11 +6,6 @@ from pumice._run.description import Json
 from pumice._support.terminal import write_columns
 
 
-def count_bytes(dispatch: Json) -> int:
-    """All that the dispatch may touch."""
-    return sum(each["bytes"] for each in dispatch["arguments"] if each["space"] != "parameters")
-
-
 def _shorten_schedule(schedule: str) -> str:
     return schedule.removeprefix("#pumice.").replace(" = ", "=").replace(", ", " ")
 
@@ -32,7 +27,7 @@ def _write_times(group: list[Json], total: float) -> list[str]:
 def _write_rates(group: list[Json]) -> list[str]:
     if not (time := _sum_time(group)):
         return ["", "", ""]
-    moved, flops = sum(map(count_bytes, group)), sum(dispatch["flops"] for dispatch in group)
+    moved, flops = (sum(dispatch[key] for dispatch in group) for key in ("bytes", "flops"))
     least = sum(dispatch["roofline_us"] for dispatch in group)
     return [
         f"{moved / time / 1e3:.0f}",

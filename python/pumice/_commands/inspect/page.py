@@ -6,7 +6,6 @@ from importlib.resources import files
 from string import Template
 
 from pumice._commands.inspect.dataflow import trace_values
-from pumice._commands.inspect.kernels import count_bytes
 from pumice._commands.inspect.profile import list_plans
 from pumice._commands.inspect.summary import (
     count_memory,
@@ -37,8 +36,7 @@ def _gather_plan(module: Json, plan: Json) -> Json:
         "name": name_plan(module, plan),
         "values": [name(asdict(value)) for value in trace_values(plan["dispatches"])],
         "dispatches": [
-            each | {"bytes": count_bytes(each), "arguments": [*map(name, each["arguments"])]}
-            for each in plan["dispatches"]
+            each | {"arguments": [*map(name, each["arguments"])]} for each in plan["dispatches"]
         ],
     }
 

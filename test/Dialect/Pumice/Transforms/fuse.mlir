@@ -130,3 +130,54 @@ func.func @buffer_budget(%a: !v, %b: !v, %c: !v, %d: !v, %e: !v, %f: !v, %g: !v,
       : (!v, !v, !v, !v, !v, !v, !v, !v, !v, !v, !v, !v, !v, !v, !v, !v) -> tensor<128xf32>
   return %0 : tensor<128xf32>
 }
+
+!tall = tensor<512x32xf32>
+!halves = tensor<512x32xf16>
+
+// CHECK-LABEL: func @narrow_product_scales_as_it_loads
+// CHECK: pumice.kernel
+// CHECK: arith.mulf
+// CHECK: pumice.matmul
+func.func @narrow_product_scales_as_it_loads(%x: !tall, %s: tensor<32xf32>, %w: tensor<32x32xf32>) -> !tall {
+  %0 = pumice.broadcast %s : (tensor<32xf32>) -> !tall
+  %1 = arith.mulf %x, %0 : !tall
+  %2 = pumice.matmul %1, %w : (!tall, tensor<32x32xf32>) -> !tall
+  return %2 : !tall
+}
+
+// CHECK-LABEL: func @wide_product_does_not
+// CHECK: pumice.kernel
+// CHECK: arith.mulf
+// CHECK: pumice.kernel
+// CHECK: pumice.matmul
+func.func @wide_product_does_not(%x: !tall, %s: !tall, %w: tensor<32x4096xf32>) -> tensor<512x4096xf32> {
+  %0 = arith.mulf %x, %s : !tall
+  %1 = pumice.matmul %0, %w : (!tall, tensor<32x4096xf32>) -> tensor<512x4096xf32>
+  return %1 : tensor<512x4096xf32>
+}
+
+// CHECK-LABEL: func @readers_widen
+// CHECK: pumice.kernel{{.*}} -> tensor<512x32xf16>
+// CHECK: pumice.kernel
+// CHECK: arith.extf
+// CHECK: pumice.softmax
+func.func @readers_widen(%x: !halves, %w: tensor<32x32xf16>) -> !tall {
+  %0 = pumice.matmul %x, %w : (!halves, tensor<32x32xf16>) -> !halves
+  %1 = arith.extf %0 : !halves to !tall
+  %2 = pumice.softmax %1 {axis = 1} : !tall
+  return %2 : !tall
+}
+
+// CHECK-LABEL: func @reductions_make_their_terms
+// CHECK: pumice.kernel{{.*}} -> tensor<512x32xf16>
+// CHECK: pumice.kernel
+// CHECK: arith.mulf
+// CHECK: pumice.reduce
+func.func @reductions_make_their_terms(%x: !halves, %w: tensor<32x32xf16>) -> (!halves, tensor<8x32xf32>) {
+  %0 = pumice.matmul %x, %w : (!halves, tensor<32x32xf16>) -> !halves
+  %1 = arith.extf %0 : !halves to !tall
+  %2 = arith.mulf %1, %1 : !tall
+  %3 = pumice.reshape %2 : (!tall) -> tensor<8x64x32xf32>
+  %4 = pumice.reduce sum %3 [1] : (tensor<8x64x32xf32>) -> tensor<8x32xf32>
+  return %0, %4 : !halves, tensor<8x32xf32>
+}

@@ -2,6 +2,8 @@
 // RUN:   | grep 'in f32' | FileCheck %s --implicit-check-not='f32, because'
 
 !m = tensor<32x32xf32>
+// A narrow product would compute its left operand itself, and nothing would be stored.
+!wide = tensor<32x4096xf32>
 !b = tensor<32x32xi1>
 
 // Products are decided before fusion, so their remarks come first.
@@ -11,11 +13,11 @@
 
 // A short product passes the need for digits on to what it reads.
 // CHECK: node 'positions': a result is stored in f32, because it leads to an angle
-func.func @angles(%p: tensor<32x1xi32>, %f: tensor<1x32xf32>) -> !m {
+func.func @angles(%p: tensor<32x1xi32>, %f: tensor<1x4096xf32>) -> !wide {
   %0 = arith.sitofp %p : tensor<32x1xi32> to tensor<32x1xf32> loc("positions")
-  %1 = pumice.matmul %0, %f : (tensor<32x1xf32>, tensor<1x32xf32>) -> !m loc("angles")
-  %2 = math.sin %1 : !m
-  return %2 : !m
+  %1 = pumice.matmul %0, %f : (tensor<32x1xf32>, tensor<1x4096xf32>) -> !wide loc("angles")
+  %2 = math.sin %1 : !wide
+  return %2 : !wide
 }
 
 // A long one is where the digits are made, so the layer before it is narrowed.
@@ -36,10 +38,10 @@ func.func @quantized(%x: !m) -> tensor<32x32xi8> {
 }
 
 // CHECK: node 'square': a result is stored in f32, because it is made from a square
-func.func @square(%x: !m) -> !m {
+func.func @square(%x: !m, %w: !wide) -> !wide {
   %0 = arith.mulf %x, %x : !m loc("square")
-  %1 = pumice.matmul %0, %x : (!m, !m) -> !m loc("squares")
-  return %1 : !m
+  %1 = pumice.matmul %0, %w : (!m, !wide) -> !wide loc("squares")
+  return %1 : !wide
 }
 
 // An ELU has an exponential, but not its range.

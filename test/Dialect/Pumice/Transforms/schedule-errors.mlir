@@ -375,11 +375,11 @@ func.func @matrix_attention_memory(%x: !t) -> !t {
 
 // -----
 
-#s = #pumice.matrix_attention<fragment = 16x16x16, subgroups = 1, keys = 16>
+#s = #pumice.matrix_attention<fragment = 16x16x16, subgroups = 1, keys = 16, split_keys = 2>
 !t = tensor<1x1x16x16xf16>
 !parts = tensor<2x1x1x16x20xf32>
 func.func @matrix_attention_in_parts(%x: !t) -> !parts {
-  // expected-error @+1 {{its keys are split}}
+  // expected-error @+1 {{its keys are split already}}
   %0 = pumice.attention %x, %x, %x {scale = 1.0, parts = 2, pumice.schedule = #s} : (!t, !t, !t) -> !parts
   return %0 : !parts
 }

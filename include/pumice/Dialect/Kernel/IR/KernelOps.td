@@ -135,7 +135,8 @@ def Kernel_DispatchOp : Kernel_Op<"dispatch", [Pure]> {
     `grid` counts workgroups along X, Y and Z. With `parameters`, the last
     argument is the parameter block: a status word, then the dimensions' values.
     With `sets_status`, the kernel checks indices and may write that word.
-    `schedule` and `flops` describe the work, for profiles.
+    `schedule`, `flops` and `untouched_bytes` describe the work, for profiles.
+    The last is how much of the tensors the kernel neither reads nor writes.
 
     `in_place` has, for each result, the number of the input whose memory it
     takes over, or -1.
@@ -149,6 +150,7 @@ def Kernel_DispatchOp : Kernel_Op<"dispatch", [Pure]> {
       Kernel_Sizes:$grid,
       UnitAttr:$parameters, UnitAttr:$sets_status, OptionalAttr<AnyAttr>:$schedule,
       DefaultValuedAttr<I64Attr, "0">:$flops,
+      DefaultValuedAttr<I64Attr, "0">:$untouched_bytes,
       OptionalAttr<DenseI64ArrayAttr>:$in_place,
       OptionalAttr<DenseI64ArrayAttr>:$placement, UnitAttr:$barrier);
   let results = (outs Variadic<AnyRankedTensor>:$results);

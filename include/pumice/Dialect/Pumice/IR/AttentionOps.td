@@ -20,8 +20,8 @@ def Pumice_AttentionOp : Pumice_TensorOp<"attention",
     keys after `position + i - window`.
 
     The compiler sets `parts` to split the keys. The result is then
-    `[parts, B, H, S, E + 4]`: each part's result, then four copies of the
-    logarithm of its softmax's denominator.
+    `[parts, B, H, S, E + 4]`: each part's result, then twice its largest
+    score and its softmax's denominator.
 
     ```mlir
     %y = pumice.attention %q, %k, %v position %p {scale = 0.125, causal}

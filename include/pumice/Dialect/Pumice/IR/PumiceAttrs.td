@@ -214,10 +214,13 @@ def Pumice_MatrixAttentionScheduleAttr
     step through the keys and values, staging `keys` of them at a time.
     `value_parts` workgroups divide the depth of the values, and each computes
     the scores for itself, so that the sums of a deep head fit in registers.
+    `split_keys` workgroups take turns at the keys, and a second kernel merges
+    their results.
   }];
   let parameters = (ins Pumice_MNK:$fragment, "int64_t":$subgroups, "int64_t":$keys,
                         DefaultValuedParameter<"int64_t", "1">:$rows,
-                        DefaultValuedParameter<"int64_t", "1">:$value_parts);
+                        DefaultValuedParameter<"int64_t", "1">:$value_parts,
+                        DefaultValuedParameter<"int64_t", "1">:$split_keys);
 }
 
 def Pumice_TeamAttentionScheduleAttr
