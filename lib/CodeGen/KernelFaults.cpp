@@ -36,17 +36,6 @@ void KernelBuilder::reportFaults() {
   }
 }
 
-/// Twice the number of floats between `limit` and each magnitude, as an
-/// unsigned integer. It wraps around below the limit, so finite values that
-/// overflow give the smallest results, smaller than those of infinities and
-/// NaNs.
-static Vector measureExcess(const Vector &values, float limit) {
-  Vector bits =
-      convert<arith::BitcastOp>(values, values.getBuilder().getI32Type());
-  auto doubled = static_cast<int32_t>(std::bit_cast<uint32_t>(limit) << 1);
-  return (bits << 1) - doubled;
-}
-
 void KernelBuilder::watchRange(const Vector &values, float limit) {
   // What was loaded as f16 fits it.
   if (limit > 65504 && llvm::all_of(values.getScalars(), [](Value scalar) {
@@ -55,10 +44,7 @@ void KernelBuilder::watchRange(const Vector &values, float limit) {
       }))
     return;
   overflowLimit = limit;
-  Vector excess = measureExcess(values, limit), least = excess.at(0);
-  for (unsigned i = 1; i < excess.size(); ++i)
-    least = apply<arith::MinUIOp>(least, excess.at(i));
-  kernel::TrackMinOp::create(*this, least[0]);
+  kernel::WatchOp::create(*this, values.getScalars(), APFloat(limit));
 }
 
 bool KernelBuilder::reportOverflow() {
@@ -66,12 +52,8 @@ bool KernelBuilder::reportOverflow() {
     return false;
   InsertionGuard guard(*this);
   setInsertionPointToEnd(entry);
-  Vector least(*this, kernel::TrackedMinOp::create(*this).getResult());
-  uint32_t span = std::bit_cast<uint32_t>(HUGE_VALF) -
-                  std::bit_cast<uint32_t>(*overflowLimit);
-  Vector found =
-      compare(arith::CmpIPredicate::ult, least, least.constant(2. * span));
-  setInsertionPoint(scf::IfOp::create(*this, found[0]).thenYield());
+  Value found = kernel::OverflowedOp::create(*this, APFloat(*overflowLimit));
+  setInsertionPoint(scf::IfOp::create(*this, found).thenYield());
   storeWords(
       emit(1),
       entry->addArgument(getType<kernel::BufferType>(getI32Type()), getLoc()),

@@ -216,6 +216,9 @@ LogicalResult ProgramEncoder::encodeDispatch(DispatchOp dispatch,
   encoded.untouched_bytes = dispatch.getUntouchedBytes();
   for (StringRef name : getNodeNames(loc))
     encoded.nodes.emplace_back(name);
+  // Those of the kernels that run once at load would only take room.
+  if (dispatch->getParentOfType<InitOp>())
+    return success();
   for (StringRef text : getRemarks(loc)) {
     auto [entry, isNew] = remarks.try_emplace(text, remarks.size());
     if (isNew)

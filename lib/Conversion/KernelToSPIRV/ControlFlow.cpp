@@ -108,19 +108,19 @@ void ShaderBuilder::translate(scf::IfOp op) {
   auto selection = spirv::SelectionOp::create(b, spirv::SelectionControl::None);
   auto addBlock = [&] { return &selection.getBody().emplaceBlock(); };
   Block *header = addBlock(), *taken = addBlock(), *other = addBlock(),
-        *merge = addBlock();
+        *merge = op.elseBlock() ? addBlock() : other;
 
   b.setInsertionPointToEnd(header);
   spirv::BranchConditionalOp::create(b, get(op.getCondition()), taken,
                                      ValueRange(), other, ValueRange());
   for (auto [region, block] :
        llvm::zip(op->getRegions(), std::array{taken, other})) {
-    b.setInsertionPointToEnd(block);
     for (Block &body : region) {
+      b.setInsertionPointToEnd(block);
       translateBlock(body);
       assign(results, body.back().getOperands());
+      spirv::BranchOp::create(b, merge);
     }
-    spirv::BranchOp::create(b, merge);
   }
   b.setInsertionPointToEnd(merge);
   spirv::MergeOp::create(b);
@@ -129,26 +129,21 @@ void ShaderBuilder::translate(scf::IfOp op) {
   bind(op.getResults(), results);
 }
 
-Value ShaderBuilder::getMinimum() {
-  if (minimum)
-    return minimum;
-  minimum = addVariables(b.getI32Type()).front();
-  OpBuilder::InsertionGuard guard(b);
-  Block &entry = function.front();
-  b.setInsertionPoint(
-      &entry, llvm::find_if_not(entry, llvm::IsaPred<spirv::VariableOp>));
-  spirv::StoreOp::create(b, minimum, constant(-1));
-  return minimum;
-}
-
-void ShaderBuilder::translate(kernel::TrackMinOp op) {
-  Value old = spirv::LoadOp::create(b, getMinimum());
-  spirv::StoreOp::create(b, minimum,
-                         spirv::GLUMinOp::create(b, old, get(op.getValue())));
-}
-
-Value ShaderBuilder::translate(kernel::TrackedMinOp) {
-  return spirv::LoadOp::create(b, getMinimum());
+Value ShaderBuilder::call(StringRef name, ValueRange operands,
+                          function_ref<Value(ValueRange)> define) {
+  spirv::FuncOp &callee = callees[name];
+  if (!callee) {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPoint(function);
+    callee = spirv::FuncOp::create(
+        b, name, b.getFunctionType(operands.getTypes(), b.getI32Type()),
+        spirv::FunctionControl::Inline);
+    b.setInsertionPointToEnd(callee.addEntryBlock());
+    spirv::ReturnValueOp::create(b, define(callee.getArguments()));
+  }
+  return spirv::FunctionCallOp::create(b, b.getI32Type(),
+                                       SymbolRefAttr::get(callee), operands)
+      .getResult(0);
 }
 
 } // namespace mlir::pumice

@@ -208,12 +208,12 @@ void ShaderBuilder::translateOp(Operation *op) {
   for (Type type : op->getResultTypes())
     convert(type);
   TypeSwitch<Operation *>(op)
-      .Case<scf::ForOp, scf::IfOp, TrackMinOp, StoreOp, WriteOp, BarrierOp,
+      .Case<scf::ForOp, scf::IfOp, WatchOp, StoreOp, WriteOp, BarrierOp,
             MatrixStoreOp>([&](auto known) { translate(known); })
       .Case<LoadOp, AllocOp, ReadOp, IdOp, ShuffleXorOp, DotAddOp, HalvesAddOp,
             kernel::ToWordsOp, kernel::FromWordsOp, MatrixSplatOp, MatrixLoadOp,
             MatrixFromWordsOp, MatrixToWordsOp, MatrixCombineOp, MultiplyAddOp,
-            TrackedMinOp>([&](auto known) {
+            OverflowedOp>([&](auto known) {
         values.map(op->getResults(), SmallVector<Value>{translate(known)});
       })
       // Upstream has no pattern for this one.

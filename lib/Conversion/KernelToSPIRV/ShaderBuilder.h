@@ -51,9 +51,15 @@ private:
          function_ref<SmallVector<Vector>(ArrayRef<Vector>)> step);
   void translate(scf::ForOp op);
   void translate(scf::IfOp op);
-  Value getMinimum();
-  void translate(kernel::TrackMinOp op);
-  Value translate(kernel::TrackedMinOp op);
+  /// Calls a function that gives a word, and that `define` writes the first
+  /// time. Drivers inline it, so it only keeps the module small.
+  Value call(StringRef name, ValueRange operands,
+             function_ref<Value(ValueRange)> define);
+
+  // Overflow.cpp
+  Value getLeastExcess();
+  void translate(kernel::WatchOp op);
+  Value translate(kernel::OverflowedOp op);
 
   // Memory.cpp
   Type getAddressType(Value buffer);
@@ -112,7 +118,8 @@ private:
   ImplicitLocOpBuilder b;
   spirv::FuncOp function;
   IRMapping values;
-  Value minimum;
+  Value leastExcess;
+  llvm::StringMap<spirv::FuncOp> callees;
   SetVector<spirv::Capability> capabilities;
   llvm::MapVector<StringAttr, spirv::GlobalVariableOp> globals;
 };

@@ -52,7 +52,8 @@ Value ShaderBuilder::joinWord(ArrayRef<Value> scalars, Type element) {
     if (element.isInteger(1))
       field = spirv::SelectOp::create(b, scalar, constant(1), constant(0));
     else if (element.isF16())
-      field = roundToHalf({b, scalar})[0];
+      field = call("round_to_half", scalar,
+                   [&](ValueRange x) { return roundToHalf({b, x})[0]; });
     else if (element.isFloat())
       field = spirv::BitcastOp::create(b, word, scalar);
     if (element.isBF16()) {
@@ -82,7 +83,7 @@ SmallVector<Value> ShaderBuilder::splitWord(Value word, Type element,
     capabilities.insert(spirv::Capability::Float16);
     pair = spirv::FConvertOp::create(
         b, VectorType::get(2, single),
-        spirv::BitcastOp::create(b, VectorType::get(2, element), word));
+        b.createOrFold<spirv::BitcastOp>(VectorType::get(2, element), word));
   } else if (element.isF16()) {
     pair =
         spirv::GLUnpackHalf2x16Op::create(b, VectorType::get(2, single), word);
@@ -161,7 +162,7 @@ Value ShaderBuilder::translate(kernel::HalvesAddOp op) {
   capabilities.insert(spirv::Capability::Float16);
   Type pair = VectorType::get(2, b.getF16Type());
   auto halves = llvm::map_to_vector(op.getOperands(), [&](Value word) -> Value {
-    return spirv::BitcastOp::create(b, pair, get(word));
+    return b.createOrFold<spirv::BitcastOp>(pair, get(word));
   });
   return spirv::BitcastOp::create(b, b.getI32Type(),
                                   spirv::GLFmaOp::create(b, pair, halves));
@@ -196,6 +197,12 @@ SmallVector<Value> ShaderBuilder::translate(kernel::FromWordsOp op) {
     return isa<VectorType>(words.getType()) ? extract(words, i) : words;
   };
   size_t count = op.getNumResults(), perWord = 4 / getElementBytes(element);
+  if (element.isF32() && count > 1) {
+    Value all = spirv::BitcastOp::create(
+        b, VectorType::get(op.getNumResults(), element), words);
+    return llvm::map_to_vector(llvm::seq<int32_t>(op.getNumResults()),
+                               [&](int32_t i) { return extract(all, i); });
+  }
   SmallVector<Value> scalars;
   for (int32_t i = 0; scalars.size() < count; ++i) {
     if (perWord != 0) {

@@ -168,18 +168,20 @@ def Kernel_IdOp : Kernel_Op<"id", [Pure]> {
   let assemblyFormat = "$kind attr-dict";
 }
 
-def Kernel_TrackMinOp : Kernel_Op<"track_min"> {
-  let summary = "Lowers the invocation's running minimum to `value`, unsigned";
+def Kernel_WatchOp : Kernel_Op<"watch"> {
+  let summary = "Notes whether a finite value is `limit` or more in magnitude";
   let description = [{
-    The minimum starts at 2^32 - 1. Loops and branches need not carry it.
+    The invocation keeps that note, so loops and branches need not carry it. A
+    kernel has one limit.
   }];
-  let arguments = (ins I32:$value);
-  let assemblyFormat = "$value attr-dict";
+  let arguments = (ins Variadic<F32>:$values, F32Attr:$limit);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
-def Kernel_TrackedMinOp : Kernel_Op<"tracked_min"> {
-  let summary = "The minimum that `kernel.track_min` has reached";
-  let results = (outs I32:$result);
+def Kernel_OverflowedOp : Kernel_Op<"overflowed"> {
+  let summary = "Whether a `kernel.watch` of this invocation has seen such a value";
+  let arguments = (ins F32Attr:$limit);
+  let results = (outs I1:$result);
   let assemblyFormat = "attr-dict";
 }
 
