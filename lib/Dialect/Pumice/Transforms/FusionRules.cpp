@@ -125,7 +125,8 @@ findArithmeticInLoads(MatmulOp product,
     if (isFree)
       continue;
     arithmetic.push_back(op);
-    if ((budget -= countInstructions(op)) < 0)
+    budget -= countInstructions(op);
+    if (budget < 0)
       return {};
   }
   return arithmetic;
