@@ -190,8 +190,9 @@ private:
       cycles *= kLastResort;
     // A driver saves a few registers cheaply, and many only by spilling.
     double spill = rates.attentionSpill * std::max(0., registers - limit);
-    offer(schedule, rates.dispatchCycles + cycles * (1 + spill * spill) +
-                        estimateMerging(schedule.getSplitKeys()));
+    cycles = rates.dispatchCycles + cycles * (1 + spill * spill) +
+             estimateMerging(schedule.getSplitKeys());
+    offer(schedule, split > 1 ? cycles * rates.attentionSplit : cycles);
   }
 
   double estimateTeams(int64_t workgroups, int64_t invocations,

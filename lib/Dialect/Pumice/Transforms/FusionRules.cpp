@@ -111,15 +111,18 @@ findArithmeticInLoads(MatmulOp product,
     OpOperand *use = uses.pop_back_val();
     Value value = use->get();
     Operation *op = value.getDefiningOp();
-    if (!op || isAtRest(value) || isStored(op))
+    // A concatenation costs nothing to store if its parts are written into it.
+    if (!op || isAtRest(value) || isStored(op) || isa<ConcatOp>(op))
       continue;
     // What lies behind a broadcast is small, so its order hardly matters.
     if (!isa<FreeOpInterface>(use->getOwner()) && !keepsRows(value) &&
         dims.getMaxElements(value.getType()) >= dims.getMaxElements(lhs))
       return {};
     bool isFree = isa<FreeOpInterface>(op);
-    if (!(isFree || op->hasTrait<OpTrait::Elementwise>()) ||
-        !llvm::all_of(op->getUsers(), isTaken) || !taken.insert(op).second)
+    // Anything else, such as a gather, would then be stored on its own.
+    if (!isFree && !op->hasTrait<OpTrait::Elementwise>())
+      return {};
+    if (!llvm::all_of(op->getUsers(), isTaken) || !taken.insert(op).second)
       continue;
     llvm::append_range(uses, llvm::make_pointer_range(op->getOpOperands()));
     if (isFree)

@@ -76,3 +76,12 @@ func.func @given(%x: !wide) -> !wide {
   %0 = math.exp %x {pumice.schedule = #pumice.map<invocations = 7, vector = 1>} : !wide
   return %0 : !wide
 }
+
+// CHECK-LABEL: func @few_queries_and_many_keys
+// MATRIX: matrix_attention<{{.*}}split_keys
+!queries = tensor<1x8x32x64xf16>
+!keys = tensor<1x8x16384x64xf16>
+func.func @few_queries_and_many_keys(%q: !queries, %k: !keys) -> !queries {
+  %0 = pumice.attention %q, %k, %k {scale = 0.125} : (!queries, !keys, !keys) -> !queries
+  return %0 : !queries
+}

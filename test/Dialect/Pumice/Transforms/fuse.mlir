@@ -156,6 +156,19 @@ func.func @wide_product_does_not(%x: !tall, %s: !tall, %w: tensor<32x4096xf32>) 
   return %1 : tensor<512x4096xf32>
 }
 
+// CHECK-LABEL: func @gathers_stay_with_their_arithmetic
+// CHECK: pumice.kernel
+// CHECK: pumice.gather
+// CHECK: arith.addf
+// CHECK: pumice.kernel
+// CHECK: pumice.matmul
+func.func @gathers_stay_with_their_arithmetic(%x: !tall, %i: tensor<512x32xi32>, %w: tensor<32x32xf32>) -> !tall {
+  %0 = pumice.gather %x, %i {axis = 0} : (!tall, tensor<512x32xi32>) -> !tall
+  %1 = arith.addf %0, %x : !tall
+  %2 = pumice.matmul %1, %w : (!tall, tensor<32x32xf32>) -> !tall
+  return %2 : !tall
+}
+
 // CHECK-LABEL: func @readers_widen
 // CHECK: pumice.kernel{{.*}} -> tensor<512x32xf16>
 // CHECK: pumice.kernel
