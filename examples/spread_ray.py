@@ -33,7 +33,8 @@ def main() -> None:
 
     ray.init()
     # Each takes its machine's best device. Ray's num_gpus has no effect on Vulkan's list.
-    actor = ray.remote(Worker).options(scheduling_strategy="SPREAD")
+    # SPREAD is only a preference, so each also holds a processor, and a full node takes no more.
+    actor = ray.remote(Worker).options(num_cpus=1, scheduling_strategy="SPREAD")
     shared = ray.put(module)
     workers = [actor.remote(shared) for _ in range(WORKERS)]
     shares = zip(workers, np.array_split(batch, WORKERS), strict=True)
