@@ -37,8 +37,10 @@ static void addSimplify(OpPassManager &pm, const PipelineOptions &options) {
                                      options.calibrating}));
   pm.addPass(createRegularizePass());
   pm.addPass(createCSEPass());
-  if (options.fusion)
+  if (options.fusion) {
     pm.addPass(createMergeProjectionsPass());
+    pm.addPass(createSimplifyHeadsPass());
+  }
   pm.addPass(createMultiplyBytesPass());
   pm.addPass(createCSEPass());
   pm.addPass(createHoistWeightsPass());

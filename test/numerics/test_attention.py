@@ -228,3 +228,11 @@ def test_a_constant_mask_spares_the_keys_beyond_its_diagonal(tools, target, sche
     y = transformer.attention(query, key, value, scale=0.25, mask=Constant(mask, dtype))
     model.expect("masked", y, want)
     model.check(tools, target, schedule=schedule)
+
+
+def test_attention_over_channels_stays_two_products(tools, device):
+    model = Model()
+    x, data = model.normal((1, 2, 8, 784))
+    weights = layers.softmax(ew.multiply(layers.matmul(x, x, transpose_rhs=True), 1e-3), 3)
+    model.expect("channels", layers.matmul(weights, x), reference.attention(data, data, data, 1e-3))
+    assert "row_reduce" in model.check(tools, device).schedules

@@ -160,3 +160,23 @@ def test_split_k_keeps_pairs_and_finishes_in_a_norm(tools, device, rows):
     model.expect("pairs", ew.multiply(*halves), want[:, 0::2] * want[:, 1::2])
     schedules = model.check(tools, device).schedules
     assert len(schedules) == 4 and schedules.count("register_tile") == 2
+
+
+@pytest.mark.parametrize("flags", [[], ["--precision=f16"]])
+def test_rotated_and_repeated_heads_reach_attention_as_they_lie(tools, device, flags):
+    model = Model()
+    x, data = model.normal((11, 64))
+    (cos, c), (sin, s) = (model.uniform((11, 8), -1, 1) for _ in range(2))
+    operands = []
+    for number, heads in enumerate([6, 2, 2]):
+        w, weights = model.normal((64, heads * 16), scale=1 / 8, weight=True)
+        y = views.transpose(views.reshape(layers.matmul(x, w), [1, 11, heads, 16]), [0, 2, 1, 3])
+        want = (data @ weights).reshape(1, 11, heads, 16).transpose(0, 2, 1, 3)
+        if number < 2:
+            y, want = transformer.rotary(y, cos, sin), reference.rotary(want, c, s)
+        y = views.broadcast(views.reshape(y, [1, heads, 1, 11, 16]), [1, heads, 6 // heads, 11, 16])
+        operands.append((views.reshape(y, [1, 6, 11, 16]), want))
+    values, wants = zip(*operands, strict=True)
+    y, want = transformer.attention(*values, scale=0.25), reference.attention(*wants, 0.25)
+    model.expect("attention", y, want, 5e-3 if flags else None)
+    assert len(model.check(tools, device, *flags).schedules) == 2

@@ -164,6 +164,16 @@ static bool isHeadSize(AffineExpr size) {
   return depth > 0 && depth <= AttentionOp::kMaxDepth;
 }
 
+/// Attention over channels has a few keys of a great depth. Its sums would not
+/// fit in registers, and its scores are too few to be worth keeping there.
+static bool isFasterApart(MatmulOp root) {
+  constexpr int64_t kDeepHead = 512;
+  Dims dims(root);
+  int64_t depth = dims.getMax(getShape(root.getResult()).back());
+  return depth > kDeepHead &&
+         dims.getMax(getShape(root.getLhs()).back()) < depth;
+}
+
 Value recognizeAttention(MatmulOp root) {
   SoftmaxOp softmax =
       root.getTransposeLhs() ? nullptr : matchWeights(root.getLhs());
@@ -176,7 +186,7 @@ Value recognizeAttention(MatmulOp root) {
         result = getShape(root.getResult());
   Type element = getElementTypeOrSelf(root.getRhs());
   if (!areEqual(ArrayRef(weights).drop_back(), ArrayRef(result).drop_back()) ||
-      !isHeadSize(result.back()) ||
+      !isHeadSize(result.back()) || isFasterApart(root) ||
       !isHeadSize(getShape(first.getLhs())[first.getLhsKAxis()]) ||
       element.isF64() || getElementTypeOrSelf(first.getLhs()) != element)
     return {};

@@ -12,6 +12,8 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
+#include <numeric>
+
 namespace mlir::pumice {
 
 /// A workgroup reduces this many elements in about the time of a dispatch.
@@ -20,9 +22,9 @@ constexpr int64_t kElementsPerWorkgroup = 16384;
 constexpr int64_t kManyWorkgroups = 256;
 /// A workgroup needs this many neighbouring elements to use whole cache lines.
 constexpr int64_t kLineElements = 32;
-/// From this size on, wasting most of each cache line costs more than the
+/// From this many loads on, wasting most of each cache line costs more than the
 /// dispatches that splitting adds.
-constexpr int64_t kLargeTensor = 1 << 22;
+constexpr int64_t kManyLoads = 1 << 19;
 
 namespace {
 
@@ -96,7 +98,8 @@ bool RowCutter::isWorth(int64_t patience) const {
     run = axis + number + 1 == shape.size() ? row : run;
     last = shape[axis] == 1 ? last : std::max(last, axis);
   }
-  if (run > 1 && run < kLineElements && elements >= kLargeTensor)
+  if (run > 1 && run < kLineElements &&
+      elements / std::gcd(run, 8) >= kManyLoads)
     return true;
   // What one workgroup reads: rows that interleave in memory go to it together.
   int64_t each =

@@ -132,6 +132,16 @@ def MergeProjectionsPass : Pumice_Pass<"merge-projections"> {
   }];
 }
 
+def SimplifyHeadsPass : Pumice_Pass<"simplify-heads"> {
+  let summary = "Drop the views that attention does not need on its operands";
+  let description = [{
+    Keys and values that are repeated for each head of a group become the
+    op's own groups, which are read once. Queries and keys whose depth is
+    shuffled alike, as `pumice-merge-projections` leaves them after a rotation,
+    give the same scores without that, and can then be read in whole chunks.
+  }];
+}
+
 def MultiplyBytesPass : Pumice_Pass<"multiply-bytes"> {
   let summary = "Multiply 8-bit codes as integers, and dequantize the sums";
   let description = [{
