@@ -7,13 +7,37 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_SIMPLIFYHEADSPASS
 #include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
 
-/// The `OpT` whose result is reshaped, and perhaps narrowed, into `operand`.
-template <typename OpT>
-static OpT findBehindReshape(Value operand) {
+/// Whether `op` only swaps the last two axes.
+static bool transposesMatrices(TransposeOp op) {
+  int64_t rank = op ? op.getType().getRank() : 0;
+  if (rank < 2)
+    return false;
+  auto swap = llvm::to_vector(llvm::seq(rank));
+  std::swap(swap[rank - 2], swap[rank - 1]);
+  return op.getPermutation() == ArrayRef(swap);
+}
+
+static Value skipReshapes(Value value) {
+  while (auto reshape = value.getDefiningOp<ReshapeOp>())
+    value = reshape.getInput();
+  return value;
+}
+
+/// The tensor that has the elements of `operand` in their order. Exporters
+/// transpose the keys in another shape than attention transposes them back in.
+static Value findUnchanged(Value operand) {
   if (auto narrowing = operand.getDefiningOp<arith::TruncFOp>())
     operand = narrowing.getIn();
-  auto reshape = operand.getDefiningOp<ReshapeOp>();
-  return reshape ? reshape.getInput().getDefiningOp<OpT>() : nullptr;
+  Value source = skipReshapes(operand);
+  auto back = source.getDefiningOp<TransposeOp>();
+  if (!transposesMatrices(back))
+    return source;
+  auto there = skipReshapes(back.getInput()).getDefiningOp<TransposeOp>();
+  return transposesMatrices(there) &&
+                 areEqual(ArrayRef(getShape(there.getInput())).take_back(2),
+                          ArrayRef(getShape(source)).take_back(2))
+             ? skipReshapes(there.getInput())
+             : source;
 }
 
 static void replaceOperand(OpOperand &use, Value source,
@@ -25,7 +49,7 @@ static void replaceOperand(OpOperand &use, Value source,
 
 /// If `[B, H, T, D]` repeats each head of a `[B, G, 1, T, D]`, gives that.
 static Value findUnrepeated(Value operand) {
-  auto repeat = findBehindReshape<BroadcastOp>(operand);
+  auto repeat = findUnchanged(operand).getDefiningOp<BroadcastOp>();
   Shape heads = getShape(operand),
         from = repeat ? getShape(repeat.getInput()) : Shape();
   if (from.size() != 5 || repeat.getType().getRank() != 5 ||
@@ -33,7 +57,8 @@ static Value findUnrepeated(Value operand) {
     return {};
   Shape to = getShape(repeat.getResult());
   bool repeatsHeads =
-      from[2] == 1 && areEqual(from[1], to[1]) &&
+      from[2] == 1 && areEqual(from[1] * to[2], heads[1]) &&
+      areEqual(from[1], to[1]) &&
       areEqual({from[0], from[3], from[4]}, {to[0], to[3], to[4]}) &&
       areEqual({to[0], to[3], to[4]}, {heads[0], heads[2], heads[3]});
   return repeatsHeads ? repeat.getInput() : Value();
@@ -55,16 +80,11 @@ static void groupHeads(AttentionOp op) {
 /// If the depth of `operand` is a matrix that was transposed and flattened,
 /// gives the tensor that ends in that matrix.
 static Value findUnshuffled(Value operand) {
-  auto shuffle = findBehindReshape<TransposeOp>(operand);
-  int64_t rank = shuffle ? shuffle.getType().getRank() : 0;
-  if (rank < 2)
+  auto shuffle = findUnchanged(operand).getDefiningOp<TransposeOp>();
+  if (!transposesMatrices(shuffle))
     return {};
-  auto swap = llvm::to_vector(llvm::seq(rank));
-  std::swap(swap[rank - 2], swap[rank - 1]);
   Shape shape = getShape(shuffle.getInput());
-  return shuffle.getPermutation() == ArrayRef(swap) &&
-                 areEqual(shape[rank - 2] * shape[rank - 1],
-                          getShape(operand).back())
+  return areEqual(shape.end()[-2] * shape.back(), getShape(operand).back())
              ? shuffle.getInput()
              : Value();
 }

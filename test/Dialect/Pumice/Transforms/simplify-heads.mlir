@@ -13,6 +13,20 @@ func.func @repeated_heads_become_groups(%q: !heads, %k: !groups) -> !heads {
   return %2 : !heads
 }
 
+// CHECK-LABEL: func @keys_transposed_there_and_back
+// CHECK-NOT: pumice.transpose
+// CHECK: pumice.attention {{.*}}(tensor<1x4x5x8xf16>, tensor<1x2x5x8xf16>, tensor<1x2x5x8xf16>)
+func.func @keys_transposed_there_and_back(%q: !heads, %k: !groups) -> !heads {
+  %0 = pumice.broadcast %k : (!groups) -> tensor<1x2x2x5x8xf16>
+  %v = pumice.reshape %0 : (tensor<1x2x2x5x8xf16>) -> !heads
+  %1 = pumice.reshape %0 : (tensor<1x2x2x5x8xf16>) -> tensor<4x5x8xf16>
+  %2 = pumice.transpose %1 [0, 2, 1] : (tensor<4x5x8xf16>) -> tensor<4x8x5xf16>
+  %3 = pumice.reshape %2 : (tensor<4x8x5xf16>) -> tensor<1x4x8x5xf16>
+  %4 = pumice.transpose %3 [0, 1, 3, 2] : (tensor<1x4x8x5xf16>) -> !heads
+  %5 = pumice.attention %q, %4, %v {scale = 1.0} : (!heads, !heads, !heads) -> !heads
+  return %5 : !heads
+}
+
 // Here the heads that share their keys are not neighbours.
 // CHECK-LABEL: func @tiled_heads_do_not
 // CHECK: pumice.broadcast
