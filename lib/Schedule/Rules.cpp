@@ -36,23 +36,28 @@ public:
                          ? getResultsPerChunk(kernel) / vector
                          : 1;
     // A wide window is bound by arithmetic, and a long strip saves the most.
-    bool isWide = getWindowWidth() > 3;
+    // Narrow vectors leave invocations enough for that. Only the widest
+    // windows, on large images, gain more from wider loads, in smaller
+    // workgroups.
+    bool isWide = getWindowWidth() > 3,
+         isHeavy = getWindowWidth() > 5 && elements >= 48 * wave;
     if (isWide)
-      vector = std::min<int64_t>(vector, 4);
+      vector = std::min<int64_t>(vector, isHeavy ? 4 : 2);
     // A driver loads three rows of taps at once, each with its weights.
     while (target.registers != 0 && vector > 1 &&
            2 * vector * 3 * getWindowWidth() > target.registers)
       vector /= 2;
-    int64_t strip = 1;
+    int64_t strip = 1, half = std::max<int64_t>(invocations / 2, 1);
     SmallVector<int64_t> strips = getStrips(vector);
     for (int64_t longer : llvm::drop_begin(strips))
       if ((isWide || longer <= 4) && elements / (vector * longer) >= wave &&
           countLineWork(longer) < countLineWork(strip))
         strip = longer;
-    offer(MapScheduleAttr::get(context, invocations, vector, unroll, strip),
+    offer(MapScheduleAttr::get(context, isHeavy ? half : invocations, vector,
+                               unroll, strip),
           rank);
 
-    for (int64_t size : {invocations, std::max<int64_t>(invocations / 2, 1)})
+    for (int64_t size : {invocations, half})
       for (int64_t width = getMapVector(); width > 0 && width * 4 >= vector;
            width /= 2)
         for (int64_t length : getStrips(width))

@@ -178,6 +178,8 @@ def test_an_ended_compile_leaves_no_file_and_no_process(tmp_path, ending):
     """The compiler waits at a tuning file that is a pipe, which breaks once it has ended."""
     os.mkfifo(tmp_path / "tuning")
     command = [*PUMICE, "compile", product(1).save(tmp_path), "-o", "out", "--tuning=tuning"]
+    # Under nohup, the command would inherit a SIGHUP that is ignored.
+    command = ["env", "--default-signal=HUP", *command]
     with (
         subprocess.Popen(
             command, cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path)}
