@@ -190,10 +190,7 @@ Product::Product(KernelOp kernel)
   batches = dims.getMaxElements(batch);
   divisors = {dims.getDivisor(m), dims.getDivisor(n), dims.getDivisor(k)};
   lhsAlongK = isBestAlongK(kernel, op.getLhs(), op.getLhsKAxis());
-  Operation *maker = op.getLhs().getDefiningOp();
-  while (
-      isa_and_present<ViewOpInterface, arith::TruncFOp, arith::ExtFOp>(maker))
-    maker = maker->getOperand(0).getDefiningOp();
+  Operation *maker = skipViewsAndCasts(op.getLhs()).getDefiningOp();
   computesLhs =
       maker && maker->hasTrait<OpTrait::Elementwise>() && !kernel.getPrologue();
   rhsAtRest = !kernel->getParentOfType<InitOp>() &&

@@ -66,58 +66,60 @@ Stager::Place Stager::locate(int64_t pass) const {
           {chunk, totalChunks}};
 }
 
-SmallVector<Vector>
-Stager::readChunks(function_ref<Vector(ArrayRef<Index>, const Below &)> read) {
-  // Read a chunk in parts so narrow that none straddles the operand's edge.
+std::vector<Stager::Part> Stager::listParts(int64_t pass) {
+  // Parts are so narrow that none straddles the operand's edge.
   int64_t width = getVectorWidth(
       (operand.alongK ? operand.k : operand.rows).getDivisor(), perChunk);
-  SmallVector<Vector> all;
-  for (int64_t pass = 0; pass * tiler.invocations < totalChunks; ++pass) {
-    Place place = locate(pass);
-    KernelBuilder::Values scalars(runs * perChunk);
-    for (int64_t done = 0; done < runs * perChunk; done += width) {
-      int64_t run = done / perChunk, part = done % perChunk;
-      Index row = operand.firstRow + place.row, k = firstK + place.k + run;
-      if (operand.alongK)
-        k = k + part;
-      Below isInside = {k, operand.k};
-      if (operand.repeatsLast || operand.prefetch)
-        k = clamp(k, operand.k, operand.alongK ? width : 1);
-      Indices index =
-          operand.alongK
-              ? Indices{clamp(row, operand.rows), tiler.span(k, width)}
-              : Indices{
-                    tiler.span(clamp(row + part, operand.rows, width), width),
-                    k};
-      Vector vector = read(index, isInside);
-      for (int64_t i = 0; i < width; ++i)
-        scalars[(part + i) * runs + run] = vector[i];
-    }
-    all.emplace_back(b, scalars);
+  Place place = locate(pass);
+  std::vector<Part> parts;
+  for (int64_t done = 0; done < runs * perChunk; done += width) {
+    int64_t run = done / perChunk, offset = done % perChunk;
+    Index row = operand.firstRow + place.row, k = firstK + place.k + run;
+    if (operand.alongK)
+      k = k + offset;
+    Below isInside = {k, operand.k};
+    if (operand.repeatsLast || operand.prefetch)
+      k = clamp(k, operand.k, operand.alongK ? width : 1);
+    Indices index =
+        operand.alongK
+            ? Indices{clamp(row, operand.rows), tiler.span(k, width)}
+            : Indices{
+                  tiler.span(clamp(row + offset, operand.rows, width), width),
+                  k};
+    parts.push_back({index, isInside, width, offset * runs + run});
   }
-  return all;
+  return parts;
 }
 
-Vector Stager::readPart(ArrayRef<Index> index, const Below &isInside) {
+void Stager::readChunks() {
   auto read = [&](ArrayRef<Index> at) { return operand.read(at[0], at[1]); };
-  return operand.repeatsLast
-             ? read(index)
-             : b.guardWithZero(isInside, index, operand.element, read);
+  chunks.clear();
+  for (int64_t pass = 0; pass < countPasses(); ++pass) {
+    KernelBuilder::Values scalars(runs * perChunk);
+    for (const Part &part : listParts(pass)) {
+      Vector vector = operand.repeatsLast
+                          ? read(part.index)
+                          : b.guardWithZero(part.isInside, part.index,
+                                            operand.element, read);
+      for (int64_t i = 0; i < part.width; ++i)
+        scalars[part.first + i * runs] = vector[i];
+    }
+    chunks.emplace_back(b, scalars);
+  }
 }
 
 void Stager::fetch(const Index &k) {
   firstK = k;
-  chunks = readChunks([&](ArrayRef<Index> index, const Below &isInside) {
-    if (!operand.prefetch)
-      return readPart(index, isInside);
-    operand.prefetch(index[0], index[1]);
-    return getConstant(b, b.getF32Type(), 0);
-  });
+  if (!operand.prefetch)
+    return readChunks();
+  for (int64_t pass = 0; pass < countPasses(); ++pass)
+    for (const Part &part : listParts(pass))
+      operand.prefetch(part.index[0], part.index[1]);
 }
 
 void Stager::stage(const Index &base) {
   if (operand.prefetch)
-    chunks = readChunks(std::bind_front(&Stager::readPart, this));
+    readChunks();
   for (auto [pass, chunk] : llvm::enumerate(chunks)) {
     Place place = locate(static_cast<int64_t>(pass));
     b.when(place.exists, [&] {

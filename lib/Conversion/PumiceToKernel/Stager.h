@@ -47,11 +47,20 @@ private:
     Index row, k;
     Below exists;
   };
+  /// The `width` elements of a chunk that one read takes.
+  struct Part {
+    Indices index;
+    Below isInside;
+    /// `first` is the place of its first element in the chunk.
+    int64_t width, first;
+  };
+  /// An invocation takes one chunk in each pass.
+  int64_t countPasses() const {
+    return llvm::divideCeilSigned(totalChunks, tiler.invocations);
+  }
   Place locate(int64_t pass) const;
-  /// Calls `read` for each part of each chunk, and gathers what it gives.
-  SmallVector<Vector>
-  readChunks(function_ref<Vector(ArrayRef<Index>, const Below &)> read);
-  Vector readPart(ArrayRef<Index> index, const Below &isInside);
+  std::vector<Part> listParts(int64_t pass);
+  void readChunks();
 
   Tiler &tiler;
   KernelBuilder &b;

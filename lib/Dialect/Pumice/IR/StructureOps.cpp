@@ -6,6 +6,13 @@
 
 namespace mlir::pumice {
 
+Value skipViewsAndCasts(Value value) {
+  while (isa_and_present<ViewOpInterface, arith::ExtFOp, arith::TruncFOp>(
+      value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
 bool isAtRest(Value value) {
   return isa_and_present<WeightOp, arith::ConstantOp, InitOp>(
       value.getDefiningOp());

@@ -31,11 +31,6 @@ static const char *explainResult(Block &body) {
              : "its result leaves the body of a loop or a branch";
 }
 
-static bool isSplat(Value value) {
-  SplatElementsAttr splat;
-  return matchPattern(value, m_Constant(&splat));
-}
-
 namespace {
 
 /// How a kernel reaches a value.

@@ -2,15 +2,11 @@
 
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
-#include "mlir/IR/Matchers.h"
-
 namespace mlir::pumice {
 
 bool isUniform(Value tensor) {
-  if (auto broadcast = tensor.getDefiningOp<BroadcastOp>())
-    tensor = broadcast.getInput();
-  SplatElementsAttr splat;
-  return matchPattern(tensor, m_Constant(&splat));
+  auto broadcast = tensor.getDefiningOp<BroadcastOp>();
+  return isSplat(broadcast ? broadcast.getInput() : tensor);
 }
 
 /// About what an elementwise op costs for each element.
@@ -31,13 +27,6 @@ static bool keepsColumns(Operation *view) {
   auto transpose = dyn_cast<TransposeOp>(view);
   return hasWholeRuns(view->getResult(0)) &&
          (!transpose || transpose.keepsLastAxis());
-}
-
-/// The one op that reads `value`, once or more often; null if there are others.
-static Operation *getOnlyReader(Value value) {
-  return !value.use_empty() && llvm::all_equal(value.getUsers())
-             ? *value.user_begin()
-             : nullptr;
 }
 
 /// The one tensor that an elementwise op or a view is a function of; else null.

@@ -103,11 +103,10 @@ Value GraphBuilder::matmul(MatmulOp original, Value lhs, Value rhs,
   return op->getResult(0);
 }
 
-Value skipViewsAndCasts(Value value) {
-  while (isa_and_present<ViewOpInterface, arith::ExtFOp, arith::TruncFOp>(
-      value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
-  return value;
+Operation *getOnlyReader(Value value) {
+  return !value.use_empty() && llvm::all_equal(value.getUsers())
+             ? *value.user_begin()
+             : nullptr;
 }
 
 ViewChain::ViewChain(Value tensor)
@@ -127,6 +126,11 @@ bool ViewChain::stepBack() {
 }
 
 bool isViewOfWeight(Value value) { return isAtRest(skipViewsAndCasts(value)); }
+
+bool isSplat(Value value) {
+  SplatElementsAttr splat;
+  return matchPattern(value, m_Constant(&splat));
+}
 
 std::optional<double> matchSplat(Value value) {
   APFloat number(0.);

@@ -111,9 +111,8 @@ static Need forRounding(Operation *, unsigned, Need result) {
 /// `x + sin(a * x)^2 / a`, is only a ripple on `x` and needs no more digits.
 static Need forWave(Operation *op, unsigned, Need result) {
   auto angle = op->getOperand(0).getDefiningOp<arith::MulFOp>();
-  Operation *last = op;
-  while (angle && !last->use_empty() && llvm::all_equal(last->getUsers())) {
-    last = *last->user_begin();
+  for (Operation *last = getOnlyReader(op->getResult(0)); angle && last;
+       last = getOnlyReader(last->getResult(0))) {
     if (isa<arith::AddFOp>(last) &&
         llvm::any_of(angle.getOperands(), [&](Value factor) {
           return llvm::is_contained(last->getOperands(), factor);

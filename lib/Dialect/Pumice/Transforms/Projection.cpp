@@ -4,10 +4,6 @@
 
 namespace mlir::pumice {
 
-static Operation *getOnlyUser(Value value) {
-  return value.hasOneUse() ? *value.user_begin() : nullptr;
-}
-
 static int64_t getLastSize(Value tensor) {
   ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
   return shape.empty() ? 0 : shape.back();
@@ -55,7 +51,7 @@ std::optional<Projection> Projection::match(MatmulOp op, const Target &target) {
     return std::nullopt;
 
   Projection found{op, codes, {}, op, columns};
-  while (Operation *user = getOnlyUser(found.result)) {
+  while (Operation *user = getOnlyReader(found.result)) {
     if (Value bias =
             found.bias ? Value() : matchBias(user, found.result, columns))
       found.bias = bias;
@@ -69,7 +65,7 @@ std::optional<Projection> Projection::match(MatmulOp op, const Target &target) {
 
 RotaryOp Projection::findRotary() const {
   Value value = result;
-  while (Operation *user = getOnlyUser(value)) {
+  while (Operation *user = getOnlyReader(value)) {
     auto transpose = dyn_cast<TransposeOp>(user);
     if (auto rotary = dyn_cast<RotaryOp>(user)) {
       int64_t depth = getLastSize(value);
@@ -117,10 +113,10 @@ bool Projection::isLike(const Projection &other) const {
 /// Follows `value` through unary ops to the first elementwise op with another
 /// operand; null if there is none.
 static Operation *findMeeting(Value value) {
-  Operation *user = getOnlyUser(value);
+  Operation *user = getOnlyReader(value);
   while (user && user->hasTrait<OpTrait::Elementwise>() &&
          user->getNumOperands() == 1)
-    user = getOnlyUser(user->getResult(0));
+    user = getOnlyReader(user->getResult(0));
   return user && user->hasTrait<OpTrait::Elementwise>() ? user : nullptr;
 }
 

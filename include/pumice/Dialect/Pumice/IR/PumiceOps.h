@@ -83,6 +83,8 @@ inline RankedTensorType withElement(Type tensor, Type element) {
   return cast<RankedTensorType>(tensor).clone(element);
 }
 
+/// Looks through views, and through casts between floats.
+Value skipViewsAndCasts(Value value);
 /// Whether `value` is a weight, a constant or computed at load time.
 bool isAtRest(Value value);
 

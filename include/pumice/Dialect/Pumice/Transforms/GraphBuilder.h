@@ -45,8 +45,9 @@ inline bool isKept(Operation *op) {
   return op && op->hasAttr(PumiceDialect::kKeepF32Attr);
 }
 
-/// Looks through views, and through casts between floats.
-Value skipViewsAndCasts(Value value);
+/// The one op that reads `value`, once or more often; null if there are others.
+Operation *getOnlyReader(Value value);
+
 /// Where the elements of a tensor come from, through a few views.
 class ViewChain {
 public:
@@ -68,6 +69,8 @@ private:
 
 /// Whether `value` is a view or a cast of something known at load time.
 bool isViewOfWeight(Value value);
+/// Whether `value` is a constant whose elements are all equal.
+bool isSplat(Value value);
 /// The value of every element, if they are one constant.
 std::optional<double> matchSplat(Value value);
 
