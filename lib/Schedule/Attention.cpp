@@ -60,13 +60,17 @@ static bool needsSlab(MNK fragment, Type element, const Target &target) {
 AttentionTiles::AttentionTiles(const Attention &attention,
                                MatrixAttentionScheduleAttr schedule,
                                const Target &target)
-    : rows(schedule.getSubgroups() * schedule.getRows() *
-           schedule.getFragment().m),
-      depth(roundUp(attention.depth, std::lcm(schedule.getFragment().n,
-                                              schedule.getFragment().k))),
-      valueDepth(roundUp(llvm::divideCeilSigned(attention.valueDepth,
-                                                schedule.getValueParts()),
-                         schedule.getFragment().n)),
+    : rows(schedule.getSubgroups() / schedule.getDepthSubgroups() *
+           schedule.getRows() * schedule.getFragment().m),
+      depth(roundUp(attention.depth, schedule.getDepthSubgroups() *
+                                         std::lcm(schedule.getFragment().n,
+                                                  schedule.getFragment().k))),
+      valueDepth(
+          roundUp(llvm::divideCeilSigned(attention.valueDepth,
+                                         schedule.getValueParts()),
+                  schedule.getDepthSubgroups() * schedule.getFragment().n)),
+      ownDepth(depth / schedule.getDepthSubgroups()),
+      ownValueDepth(valueDepth / schedule.getDepthSubgroups()),
       keys(depth, depth, schedule.getKeys(), 8, /*alongK=*/false),
       values(valueDepth, valueDepth, schedule.getKeys(), 8, /*alongK=*/false),
       stageChunks(keys.chunks + values.chunks),
@@ -74,9 +78,13 @@ AttentionTiles::AttentionTiles(const Attention &attention,
   MNK fragment = schedule.getFragment();
   int64_t room = target.sharedMemoryBytes / kChunkBytes,
           narrowest = std::lcm(fragment.n, fragment.k);
+  int64_t scoreChunks = schedule.getDepthSubgroups() > 1
+                            ? fragment.m * schedule.getKeys() / 4
+                            : 0;
   auto withSlabs = [&](int64_t columns) {
     return stageChunks +
-           schedule.getSubgroups() * layOutRows(fragment.m, columns, 4).chunks;
+           schedule.getSubgroups() *
+               std::max(layOutRows(fragment.m, columns, 4).chunks, scoreChunks);
   };
   leastChunks = withSlabs(narrowest);
   while (slabColumns > narrowest && withSlabs(slabColumns) > room)
@@ -84,7 +92,8 @@ AttentionTiles::AttentionTiles(const Attention &attention,
   slabChunks = needsSlab(fragment, attention.element, target)
                    ? layOutRows(fragment.m, slabColumns, 4).chunks
                    : 0;
-  chunks = stageChunks + schedule.getSubgroups() * slabChunks;
+  ownChunks = std::max(slabChunks, scoreChunks);
+  chunks = stageChunks + schedule.getSubgroups() * ownChunks;
   if (chunks + stageChunks <= room &&
       Dims(attention.op).getMax(attention.keys) >
           schedule.getKeys() * attention.parts * schedule.getSplitKeys()) {

@@ -7,12 +7,15 @@
 #include "Legality.h"
 
 #include <cmath>
+#include <set>
 
 namespace mlir::pumice {
 
 /// Multiplies the estimate of a schedule that is taken only when asked for.
 constexpr double kLastResort = 100;
 constexpr int64_t kShortCache = 1024;
+/// The least share of a head's depth, and the most parts of its keys.
+constexpr int64_t kLeastDepth = 32, kMaxSplit = 48;
 
 namespace {
 
@@ -37,18 +40,8 @@ public:
     for (MNK fragment : getFragments(attention.element, target))
       for (int64_t subgroups : {4, 2, 8, 1, 3, 6, 9, 12})
         for (int64_t step : {64, 32, 128, 16, 80, 8})
-          for (int64_t rows : {1, 2})
-            for (int64_t parts = 1;
-                 parts == 1 || parts * 32 <= attention.valueDepth; parts *= 2)
-              for (int64_t split = 1;
-                   step % fragment.n == 0 && step % fragment.k == 0 &&
-                   maySplit(split, step,
-                            groups * parts *
-                                llvm::divideCeilSigned(
-                                    getRows(), subgroups * rows * fragment.m));
-                   split *= 2)
-                consider(MatrixAttentionScheduleAttr::get(
-                    context, fragment, subgroups, step, rows, parts, split));
+          if (step % fragment.n == 0 && step % fragment.k == 0)
+            listShares(fragment, subgroups, step);
   }
 
   void listTeams() {
@@ -61,8 +54,11 @@ public:
           for (int64_t rows = 1; rows <= std::min<int64_t>(4, getRows());
                ++rows)
             for (int64_t step : {2, 4})
-              for (int64_t split = 1; split <= 32; split *= 2)
-                consider({invocations, across, teams, rows, step, split});
+              if (Teams whole = {invocations, across, teams, rows, step, 1};
+                  invocations <= target.maxInvocations)
+                for (int64_t split :
+                     listSplits(teams * step, countWorkgroups(whole)))
+                  consider({invocations, across, teams, rows, step, split});
   }
 
   void listOnly(Attribute schedule) {
@@ -81,11 +77,43 @@ private:
 
   int64_t getRows() const { return queries * attention.headsPerGroup; }
 
-  /// Whether to try `split` parts of the keys, each with so many workgroups.
-  bool maySplit(int64_t split, int64_t stride, int64_t workgroups) {
-    return split == 1 ||
-           (!attention.op.getParts() && split <= 32 && keys >= split * stride &&
-            workgroups * split <= 4 * target.computeUnits);
+  /// The ways in which subgroups and workgroups can share rows, depth and keys.
+  void listShares(MNK fragment, int64_t subgroups, int64_t step) {
+    for (int64_t rows : {1, 2})
+      for (int64_t slices = 1; subgroups % slices == 0; slices *= 2)
+        for (int64_t parts = 1;
+             slices * parts == 1 ||
+             slices * parts * kLeastDepth <= attention.valueDepth;
+             parts *= 2) {
+          int64_t tiles = llvm::divideCeilSigned(
+              getRows(), subgroups / slices * rows * fragment.m);
+          for (int64_t split : listSplits(step, groups * parts * tiles))
+            consider(MatrixAttentionScheduleAttr::get(context, fragment,
+                                                      subgroups, step, rows,
+                                                      slices, parts, split));
+        }
+  }
+
+  /// Into how many parts to try splitting the keys, if each part has so many
+  /// `workgroups`: powers of two, and the most that fit in whole waves.
+  std::set<int64_t> listSplits(int64_t step, int64_t workgroups) {
+    std::set<int64_t> splits = {1};
+    if (attention.op.getParts() || workgroups == 0)
+      return splits;
+    for (int64_t waves = 1; waves <= 4; ++waves)
+      if (int64_t most = std::min({waves * target.computeUnits / workgroups,
+                                   keys / step, kMaxSplit});
+          most > 1)
+        splits.insert(most);
+    for (int64_t split = 2; split < *splits.rbegin(); split *= 2)
+      splits.insert(split);
+    return splits;
+  }
+
+  int64_t countWorkgroups(const Teams &teams) const {
+    int64_t rows =
+        teams.invocations / (teams.across * teams.teams) * teams.rows;
+    return groups * teams.split * llvm::divideCeilSigned(getRows(), rows);
   }
 
   double estimateMerging(int64_t split) const {
@@ -103,8 +131,8 @@ private:
     double rows = 1. * fragment.m * schedule.getRows() / target.subgroupSize;
     double perScore = attention.op.getMask() ? 1.9 : 1.4;
     return rates.attentionRegisters + fragment.n / 2. + 4 * chunks +
-           rows * (perScore * schedule.getKeys() + 1.1 * tiles.valueDepth +
-                   tiles.depth / 2.);
+           rows * (perScore * schedule.getKeys() + 1.1 * tiles.ownValueDepth +
+                   tiles.ownDepth / 2.);
   }
 
   void consider(MatrixAttentionScheduleAttr schedule) {
@@ -115,7 +143,8 @@ private:
     double subgroups = schedule.getSubgroups(), step = schedule.getKeys(),
            lanes = target.subgroupSize, invocations = subgroups * lanes,
            rows = fragment.m * schedule.getRows(),
-           depths = tiles.depth + tiles.valueDepth;
+           depths = tiles.ownDepth + tiles.ownValueDepth,
+           slices = schedule.getDepthSubgroups();
     // Limit unrolling: a driver with few registers also compiles slowly.
     double products = rows * step * depths, budget = target.maxAccumulators;
     if (step > fragment.k &&
@@ -140,12 +169,13 @@ private:
                          (fragment.n < 16 ? rates.attentionNarrow : 1);
     double perScore = rates.attentionScore +
                       (attention.op.getMask() ? rates.attentionMask : 0) +
-                      (tiles.slabChunks ? rates.attentionSlab : 0);
+                      (tiles.slabChunks ? rates.attentionSlab : 0) +
+                      rates.attentionSlice * (slices - 1);
     double issuing = rates.attentionStep + rates.attentionChunk * chunks +
-                     rows / lanes * (perScore * step + tiles.valueDepth);
+                     rows / lanes * (perScore * step + tiles.ownValueDepth);
     double sharing = 2 * step * depths / rates.attentionSharedBytes;
     double edges = rates.attentionEdge * rows / lanes *
-                   (tiles.valueDepth + tiles.depth / 2.);
+                   (tiles.ownValueDepth + tiles.ownDepth / 2.);
 
     double perUnit = groups * schedule.getValueParts() * split * tileCount /
                      target.computeUnits;
@@ -171,6 +201,7 @@ private:
           share * steps * longerOf({multiplying, issuing, sharing}) + edges;
       double chain = share * steps *
                          (rates.attentionLatency + fetching +
+                          (slices > 1 ? rates.attentionSliceCycles : 0) +
                           rates.attentionAlone * (multiplying + issuing)) +
                      edges;
       // The busiest scheduler counts most, but the others share its memory.
@@ -185,7 +216,7 @@ private:
     if (steps > 1 && keys % schedule.getKeys() != 0)
       cycles *= rates.attentionRagged;
     // Far more matrices than fit registers also take a driver long to compile.
-    if (rows / lanes * (tiles.valueDepth + step + tiles.depth / 2.) >
+    if (rows / lanes * (tiles.ownValueDepth + step + tiles.ownDepth / 2.) >
         2 * budget)
       cycles *= kLastResort;
     // A driver saves a few registers cheaply, and many only by spilling.
@@ -214,13 +245,6 @@ private:
         static_cast<double>(attention.depth + attention.valueDepth) / across);
     double registers = 32 + width * (rows + step / 2.);
     int64_t steps = llvm::divideCeilSigned(keys, keyTeams * step * split);
-    int64_t workgroups =
-        groups * split *
-        llvm::divideCeilSigned(getRows(),
-                               invocations / (across * keyTeams) * rows);
-    if (invocations > target.maxInvocations ||
-        !maySplit(split, keyTeams * step, workgroups / split))
-      return;
     auto schedule = TeamAttentionScheduleAttr::get(context, invocations, across,
                                                    keyTeams, rows, step, split);
     if (findFault(schedule, attention, target))
@@ -233,9 +257,9 @@ private:
         steps * step * each +
         rows * (width / 2 + 2) * (4 + 5 * std::log2(keyTeams));
     double limit = getRegisterLimit(target, rates);
-    double cycles =
-        estimateTeams(workgroups, invocations, std::min(registers, limit),
-                      instructions, steps * rates.teamStepCycles);
+    double cycles = estimateTeams(countWorkgroups(teams), invocations,
+                                  std::min(registers, limit), instructions,
+                                  steps * rates.teamStepCycles);
     offer(schedule,
           cycles * std::max(1., registers / (target.maxAccumulators + 64)) *
                   (registers > limit ? 4 : 1) +

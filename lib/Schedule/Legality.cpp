@@ -144,7 +144,7 @@ const char *findFault(MatrixAttentionScheduleAttr schedule,
   if (tiles.leastChunks * kChunkBytes > target.sharedMemoryBytes)
     return kTooMuchSharedMemory;
   if (schedule.getRows() * schedule.getKeys() *
-          (tiles.depth + tiles.valueDepth) >
+          (tiles.ownDepth + tiles.ownValueDepth) >
       kMaxUnrolled * fragment.n * fragment.k / 16)
     return kUnrollsTooFar;
   return schedule.getSubgroups() * target.subgroupSize > target.maxInvocations

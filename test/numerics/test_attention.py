@@ -144,6 +144,8 @@ def test_scores_in_registers_and_through_memory(tools, device, roles, large):
     on_matrices(y, device, subgroups=2, rows=2)
     y = add_attention(model, F16, (1, 1), (9, 22), (24, 40), mask=(1, 1, 9, 22), batch=1)
     on_matrices(y, device, subgroups=3, value_parts=3)
+    y = add_attention(model, F16, (2, 1), (21, 45), (44, 28), mask=(1, 2, 21, 45), batch=1)
+    on_matrices(y, device, subgroups=4, rows=2, depth_subgroups=2)
     # These masks are read four and eight keys at a time.
     for keys in (76, 72):
         y = add_attention(
@@ -170,7 +172,9 @@ def test_keys_split_over_workgroups_on_matrices(tools, device, roles):
     on_matrices(y, device, subgroups=2, split_keys=3)
     y = add_attention(model, F16, (1, 1), (19, 90), (8, 40), mask=(1, 1, 19, 90), batch=1)
     on_matrices(y, device, subgroups=1, value_parts=2, split_keys=4)
-    assert model.check(tools, knowing(tools, device, roles)).schedules.count("map") == 2
+    y = add_attention(model, F16, (2, 1), (3, 70), (20, 50), position=[50], batch=1)
+    on_matrices(y, device, subgroups=3, depth_subgroups=3, value_parts=2, split_keys=2)
+    assert model.check(tools, knowing(tools, device, roles)).schedules.count("map") == 3
 
 
 @pytest.mark.matrix

@@ -26,7 +26,7 @@ struct Attention {
 int64_t getTeamWidth(int64_t depth, TeamAttentionScheduleAttr schedule);
 
 /// What a workgroup holds under a matrix schedule. Its memory has the keys and
-/// the values of one or two steps, then a slab for each subgroup.
+/// the values of one or two steps, then a part for each subgroup.
 struct AttentionTiles {
   AttentionTiles(const Attention &attention,
                  MatrixAttentionScheduleAttr schedule, const Target &target);
@@ -34,11 +34,15 @@ struct AttentionTiles {
   /// The workgroup's rows; the depth of the keys; and the depth of its part
   /// of the values. All are padded to whole fragments.
   int64_t rows, depth, valueDepth;
+  /// One subgroup's share of those two depths.
+  int64_t ownDepth, ownValueDepth;
   TileLayout keys, values;
   /// Two stages, where they fit, save a barrier in each step.
   int64_t stages = 1, stageChunks;
   /// `slabChunks` is 0 if the lane layout keeps the scores in registers.
   int64_t slabColumns, slabChunks;
+  /// A subgroup's part holds its slab, and in turn the scores that it shares.
+  int64_t ownChunks;
   int64_t chunks;
   /// The least that will do on a device whose lane layout is not known.
   int64_t leastChunks;

@@ -12,7 +12,9 @@
 //     sums    = sums * factor + weights x values
 //   epilogue(sums / total)
 //
-// FragmentRows tells each lane which scores it holds.
+// FragmentRows tells each lane which scores it holds. If a head is too deep for
+// one subgroup's registers, several take the same rows and a slice of the depth
+// each. They add their scores, and then all compute the same weights.
 
 #include "AttentionRows.h"
 #include "FragmentRows.h"
@@ -89,11 +91,11 @@ public:
         tiles(attention, schedule, tiler.target),
         fragment(schedule.getFragment()), step(schedule.getKeys()),
         place(std::move(own)), rowCount(tiler.size(attention.countRows())),
-        subgroup(tiler.getSubgroup()),
+        subgroup(tiler.getSubgroup()), slices(schedule.getDepthSubgroups()),
+        slice(subgroup % slices),
         invocation(subgroup * tiler.subgroupSize + tiler.getLane()),
         shared(tiler.allocateChunks(tiles.chunks)),
-        view(tiler, fragment, attention.element, shared,
-             tiles.stages * tiles.stageChunks + subgroup * tiles.slabChunks,
+        view(tiler, fragment, attention.element, shared, getOwnChunks(subgroup),
              tiles.slabColumns),
         keys(tiler, attention, place.batch, place.group, getFirstQuery(),
              (minimum(place.firstRow + tiles.rows, rowCount) - 1) /
@@ -110,7 +112,7 @@ public:
         bands(schedule.getRows()) {
     for (auto [i, band] : llvm::enumerate(bands))
       band.firstRow = place.firstRow +
-                      (subgroup * bands.size() + i) * fragment.m +
+                      (subgroup / slices * bands.size() + i) * fragment.m +
                       view.corner.row;
   }
 
@@ -127,7 +129,7 @@ public:
       fetch(0);
     for (Band &band : bands) {
       band.queries = loadQueries(band);
-      band.sums.assign(tiles.valueDepth / fragment.n, getZeros());
+      band.sums.assign(tiles.ownValueDepth / fragment.n, getZeros());
       band.softmaxes.assign(view.layout.getRows().size(),
                             OnlineSoftmax::start(b));
     }
@@ -192,6 +194,10 @@ private:
     return number % tiles.stages * tiles.stageChunks;
   }
 
+  Index getOwnChunks(const Index &owner) const {
+    return tiles.stages * tiles.stageChunks + owner * tiles.ownChunks;
+  }
+
   /// What a step hands to the next.
   Values save() {
     Values carried;
@@ -253,12 +259,12 @@ private:
   Values loadQueries(const Band &band) {
     int64_t width = getVectorWidth(
         attention.depth, std::min<int64_t>(view.layout.getRunWidth(), 8));
-    SmallVector<int64_t> columns = view.layout.getColumns(tiles.depth);
+    SmallVector<int64_t> columns = view.layout.getColumns(tiles.ownDepth);
     Rows rows;
     for (int64_t row : view.layout.getRows()) {
       Values scalars;
       for (size_t i = 0; i < columns.size(); i += width) {
-        Index column = view.corner.column + columns[i];
+        Index column = slice * tiles.ownDepth + view.corner.column + columns[i];
         auto [head, query] = locate(band, row);
         Indices index = {place.batch, head, query, tiler.span(column, width)};
         scalars.append(b.guardWithZero(Below{column, attention.depth}, index,
@@ -271,21 +277,56 @@ private:
       }
       rows.emplace_back(b, scalars);
     }
-    return view.build(getType(kernel::Role::Lhs), rows, tiles.depth);
+    return view.build(getType(kernel::Role::Lhs), rows, tiles.ownDepth);
   }
 
   void multiplyKeys(const Index &base) {
     for (Band &band : bands)
       band.scores.assign(step / fragment.n, getZeros());
-    for (int64_t k = 0; k < tiles.depth / fragment.k; ++k)
+    for (int64_t k = 0; k < tiles.ownDepth / fragment.k; ++k)
       for (int64_t j = 0; j < step / fragment.n; ++j) {
-        Value rhs = keyStager.loadFragment(getType(kernel::Role::Rhs), base,
-                                           k * fragment.k, j * fragment.n,
-                                           /*transposed=*/true);
+        Value rhs = keyStager.loadFragment(
+            getType(kernel::Role::Rhs), base,
+            slice * tiles.ownDepth + k * fragment.k, j * fragment.n,
+            /*transposed=*/true);
         for (Band &band : bands)
           band.scores[j] = kernel::MultiplyAddOp::create(b, band.queries[k],
                                                          rhs, band.scores[j]);
       }
+  }
+
+  /// Adds the products of all slices of the depth. Each subgroup adds them in
+  /// the same order, so that all get the same weights.
+  Rows addSlices(ArrayRef<Vector> own) {
+    Type single = b.getF32Type();
+    Values scalars;
+    for (const Vector &row : own)
+      llvm::append_range(scalars, row.getScalars());
+    int64_t chunks = std::ssize(scalars) / 4;
+    auto locateChunk = [&](const Index &owner, int64_t chunk) {
+      return getOwnChunks(owner) + chunk * tiler.subgroupSize + tiler.getLane();
+    };
+    for (int64_t i = 0; i < chunks; ++i)
+      b.write(b.toWords(ArrayRef(scalars).slice(4 * i, 4), single), shared,
+              locateChunk(subgroup, i));
+    b.barrier();
+    for (int64_t i = 0; i < chunks; ++i) {
+      Vector sum;
+      for (int64_t other = 0; other < slices; ++other) {
+        Vector term = b.fromWords(
+            b.read(shared, locateChunk(subgroup - slice + other, i)), single,
+            4);
+        sum = other == 0 ? term : sum + term;
+      }
+      llvm::copy(sum.getScalars(), &scalars[4 * i]);
+    }
+    // A slab, or the next band, would overwrite what others are still reading.
+    if (tiles.slabChunks != 0 || bands.size() > 1)
+      b.barrier();
+    Rows rows;
+    for (size_t i = 0; i < scalars.size(); i += own.front().size())
+      rows.emplace_back(b, ArrayRef(scalars).slice(i, own.front().size()));
+    return rows;
   }
 
   /// Whether to apply the scale later, with the factor that turns exp into
@@ -320,6 +361,8 @@ private:
   /// Masks and scales this lane's products of a step.
   Rows score(const Band &band, const Index &firstKey) {
     Rows rows = view.read(band.scores);
+    if (slices > 1)
+      rows = addSlices(rows);
     auto pairings = getPairings(band, firstKey);
     if (!scalesLate())
       for (auto [row, pairing] : llvm::zip(rows, pairings))
@@ -360,9 +403,10 @@ private:
 
   void multiplyValues(const Index &base) {
     for (int64_t k = 0; k < step / fragment.k; ++k)
-      for (int64_t j = 0; j < tiles.valueDepth / fragment.n; ++j) {
-        Value rhs = valueStager.loadFragment(getType(kernel::Role::Rhs), base,
-                                             j * fragment.n, k * fragment.k);
+      for (int64_t j = 0; j < tiles.ownValueDepth / fragment.n; ++j) {
+        Value rhs = valueStager.loadFragment(
+            getType(kernel::Role::Rhs), base,
+            slice * tiles.ownValueDepth + j * fragment.n, k * fragment.k);
         for (Band &band : bands)
           band.sums[j] = kernel::MultiplyAddOp::create(b, band.scores[k], rhs,
                                                        band.sums[j]);
@@ -373,7 +417,7 @@ private:
     int64_t depth = attention.valueDepth,
             width = getVectorWidth(
                 depth, std::min<int64_t>(view.layout.getRunWidth(), 8));
-    SmallVector<int64_t> columns = view.layout.getColumns(tiles.valueDepth);
+    SmallVector<int64_t> columns = view.layout.getColumns(tiles.ownValueDepth);
     PendingStores stores(tiler.emitter);
     for (auto [offset, sums, softmax] : llvm::zip(
              view.layout.getRows(), view.read(band.sums), band.softmaxes)) {
@@ -381,7 +425,8 @@ private:
              results = sums * emitReciprocalOrZero(total);
       auto [head, query] = locate(band, offset);
       Below exists = {band.firstRow + offset, rowCount};
-      Index first = place.firstColumn + view.corner.column;
+      Index first =
+          place.firstColumn + slice * tiles.ownValueDepth + view.corner.column;
       for (size_t i = 0; i < columns.size(); i += width) {
         Index column = first + columns[i];
         stores.add(
@@ -411,7 +456,10 @@ private:
   /// Keys in a step.
   int64_t step;
   Place place;
-  Index rowCount, subgroup, invocation;
+  Index rowCount, subgroup;
+  /// How many subgroups divide the depth, and which of them this one is.
+  int64_t slices;
+  Index slice, invocation;
   Value shared;
   FragmentRows view;
   AttentionKeys keys;

@@ -180,6 +180,7 @@ void addAttentionLayoutCheck(ModuleOp module, MNK fragment, Type element) {
            results.toAttr(element, 2),
            MatrixAttentionScheduleAttr::get(module.getContext(), fragment,
                                             /*subgroups=*/1, size, /*rows=*/1,
+                                            /*depth_subgroups=*/1,
                                             /*value_parts=*/1,
                                             /*split_keys=*/1),
            [](ImplicitLocOpBuilder &b, Type type, ValueRange operands) {

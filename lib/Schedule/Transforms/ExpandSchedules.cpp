@@ -75,7 +75,8 @@ static Attribute withoutSplitKeys(Attribute schedule) {
   if (auto own = dyn_cast<MatrixAttentionScheduleAttr>(schedule))
     return MatrixAttentionScheduleAttr::get(
         own.getContext(), own.getFragment(), own.getSubgroups(), own.getKeys(),
-        own.getRows(), own.getValueParts(), /*split_keys=*/1);
+        own.getRows(), own.getDepthSubgroups(), own.getValueParts(),
+        /*split_keys=*/1);
   auto own = cast<TeamAttentionScheduleAttr>(schedule);
   return TeamAttentionScheduleAttr::get(
       own.getContext(), own.getInvocations(), own.getDepthInvocations(),

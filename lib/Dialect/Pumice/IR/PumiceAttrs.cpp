@@ -163,16 +163,21 @@ LogicalResult MatrixScheduleAttr::verify(EmitError emitError, MNK fragment,
                     "fragment times subgroups");
 }
 
-LogicalResult MatrixAttentionScheduleAttr::verify(
-    EmitError emitError, MNK fragment, int64_t subgroups, int64_t keys,
-    int64_t rows, int64_t valueParts, int64_t splitKeys) {
+LogicalResult
+MatrixAttentionScheduleAttr::verify(EmitError emitError, MNK fragment,
+                                    int64_t subgroups, int64_t keys,
+                                    int64_t rows, int64_t depthSubgroups,
+                                    int64_t valueParts, int64_t splitKeys) {
   if (failed(verifyCounts(emitError,
                           {fragment.m, fragment.n, fragment.k, subgroups, keys,
-                           rows, valueParts, splitKeys})))
+                           rows, depthSubgroups, valueParts, splitKeys})))
     return failure();
   if (keys % fragment.n || keys % fragment.k)
     return emitError()
            << "expected keys to be a multiple of the fragment's N and K";
+  if (subgroups % depthSubgroups)
+    return emitError()
+           << "expected subgroups to be a multiple of depth_subgroups";
   return success();
 }
 

@@ -215,10 +215,13 @@ def Pumice_MatrixAttentionScheduleAttr
     `value_parts` workgroups divide the depth of the values, and each computes
     the scores for itself, so that the sums of a deep head fit in registers.
     `split_keys` workgroups take turns at the keys, and a second kernel merges
-    their results.
+    their results. `depth_subgroups` of the subgroups take the same rows. They
+    divide the depth of the keys as well as of the values, and add their scores
+    in workgroup memory.
   }];
   let parameters = (ins Pumice_MNK:$fragment, "int64_t":$subgroups, "int64_t":$keys,
                         DefaultValuedParameter<"int64_t", "1">:$rows,
+                        DefaultValuedParameter<"int64_t", "1">:$depth_subgroups,
                         DefaultValuedParameter<"int64_t", "1">:$value_parts,
                         DefaultValuedParameter<"int64_t", "1">:$split_keys);
 }
