@@ -32,7 +32,8 @@ public:
     if (IntegerAttr window = attention.op.getWindowAttr())
       keys = std::min(keys, window.getInt() + queries - 1);
     // A long cache is seldom full.
-    if (attention.op.getPosition() && queries < keys)
+    isGuessed = attention.op.getPosition() && queries < keys;
+    if (isGuessed)
       keys = std::max(keys / 4, std::min(keys, kShortCache));
   }
 
@@ -116,13 +117,28 @@ private:
     return groups * teams.split * llvm::divideCeilSigned(getRows(), rows);
   }
 
-  double estimateMerging(int64_t split) const {
+  /// If the number of keys is a guess, this is a mean over numbers near it.
+  double countSteps(double stride) const {
+    return isGuessed ? std::max(keys / stride + 0.5, 1.) : up(keys, stride);
+  }
+
+  /// Adds what every schedule pays: its dispatch, the reading of a cache, and
+  /// the merging of `split` parts.
+  double addFixedCosts(double cycles, int64_t split,
+                       int64_t valueParts = 1) const {
+    double memory = rates.memoryBytesPerCycle * target.computeUnits;
+    if (isGuessed)
+      cycles = longerOf(
+          {cycles, 2. * groups * keys *
+                       (attention.depth * valueParts + attention.valueDepth) /
+                       memory});
+    cycles += rates.dispatchCycles;
     if (split == 1)
-      return 0;
+      return cycles;
     // Each part's sums are written in f32, and read again.
     double bytes = 8. * split * groups * getRows() * attention.valueDepth;
-    return rates.dispatchCycles + rates.teamPartCycles * split +
-           bytes / (rates.memoryBytesPerCycle * target.computeUnits);
+    return cycles + rates.dispatchCycles + rates.teamPartCycles * split +
+           bytes / memory;
   }
 
   double countRegisters(MatrixAttentionScheduleAttr schedule,
@@ -150,16 +166,12 @@ private:
     if (step > fragment.k &&
         products > budget * budget / 16 * fragment.volume())
       return;
-    double split = schedule.getSplitKeys(), steps = up(keys, step * split),
+    double split = schedule.getSplitKeys(), steps = countSteps(step * split),
            tileCount = up(getRows(), tiles.rows);
     double chunks = up(step * tiles.depth / 8, invocations) +
                     up(step * tiles.valueDepth / 8, invocations);
     double registers = countRegisters(schedule, tiles, steps > 1 ? chunks : 0);
-    // Subgroups are spread over the schedulers, each with its own registers.
-    double limit = std::min(getRegisterLimit(target, rates),
-                            rates.unitRegisters / lanes / rates.unitSchedulers /
-                                up(subgroups, rates.unitSchedulers));
-
+    double limit = getRegisterLimit(target, rates, invocations);
     if (target.registers != 0 && registers + kMatrixRegisterMargin > limit)
       return;
 
@@ -175,7 +187,8 @@ private:
                      rows / lanes * (perScore * step + tiles.ownValueDepth);
     double sharing = 2 * step * depths / rates.attentionSharedBytes;
     double edges = rates.attentionEdge * rows / lanes *
-                   (tiles.ownValueDepth + tiles.ownDepth / 2.);
+                   (tiles.ownValueDepth + tiles.ownDepth / 2.) *
+                   (fragment.n < 16 ? rates.attentionNarrowEdge : 1);
 
     double perUnit = groups * schedule.getValueParts() * split * tileCount /
                      target.computeUnits;
@@ -196,23 +209,21 @@ private:
     double fetching =
         isCold ? rates.attentionColdCycles + rates.attentionColdChunk * chunks
                : 0;
+    // The steps of a workgroup that sees every key, and has nothing to overlap.
+    double chain = steps * (rates.attentionLatency + fetching +
+                            (slices > 1 ? rates.attentionSliceCycles : 0) +
+                            rates.attentionAlone * (multiplying + issuing));
     auto wave = [&](double workgroups) {
       double work =
           share * steps * longerOf({multiplying, issuing, sharing}) + edges;
-      double chain = share * steps *
-                         (rates.attentionLatency + fetching +
-                          (slices > 1 ? rates.attentionSliceCycles : 0) +
-                          rates.attentionAlone * (multiplying + issuing)) +
-                     edges;
-      // The busiest scheduler counts most, but the others share its memory.
-      double all = workgroups * subgroups,
-             each = std::lerp(up(all, rates.unitSchedulers),
-                              all / rates.unitSchedulers, 0.2);
-      return longerOf({each * work, chain});
+      double each = countOnScheduler(workgroups * subgroups,
+                                     rates.attentionBusiest, rates);
+      return longerOf({each * work, share * chain + edges});
     };
     double rest = isUneven ? 0 : std::fmod(perUnit, resident);
     double cycles = (perUnit - rest) / resident * wave(resident) +
                     (rest > 0 ? wave(rest) : 0);
+    cycles = std::max(cycles, chain);
     if (steps > 1 && keys % schedule.getKeys() != 0)
       cycles *= rates.attentionRagged;
     // Far more matrices than fit registers also take a driver long to compile.
@@ -221,9 +232,9 @@ private:
       cycles *= kLastResort;
     // A driver saves a few registers cheaply, and many only by spilling.
     double spill = rates.attentionSpill * std::max(0., registers - limit);
-    cycles = rates.dispatchCycles + cycles * (1 + spill * spill) +
-             estimateMerging(schedule.getSplitKeys());
-    offer(schedule, split > 1 ? cycles * rates.attentionSplit : cycles);
+    offer(schedule,
+          addFixedCosts(cycles * (1 + spill * spill), schedule.getSplitKeys(),
+                        schedule.getValueParts()));
   }
 
   double estimateTeams(int64_t workgroups, int64_t invocations,
@@ -234,8 +245,7 @@ private:
         std::min(rates.unitRegisters / (registers * invocations), perUnit));
     // A lone subgroup issues an instruction in about three cycles.
     double chain = waiting + 3 * instructions;
-    return rates.dispatchCycles +
-           std::hypot(up(perUnit, std::max(resident, 1.)) * chain,
+    return std::hypot(up(perUnit, std::max(resident, 1.)) * chain,
                       perUnit * invocations * instructions / rates.teamIssue);
   }
 
@@ -244,7 +254,7 @@ private:
     double width = std::ceil(
         static_cast<double>(attention.depth + attention.valueDepth) / across);
     double registers = 32 + width * (rows + step / 2.);
-    int64_t steps = llvm::divideCeilSigned(keys, keyTeams * step * split);
+    double steps = countSteps(keyTeams * step * split);
     auto schedule = TeamAttentionScheduleAttr::get(context, invocations, across,
                                                    keyTeams, rows, step, split);
     if (findFault(schedule, attention, target))
@@ -261,9 +271,10 @@ private:
                                   std::min(registers, limit), instructions,
                                   steps * rates.teamStepCycles);
     offer(schedule,
-          cycles * std::max(1., registers / (target.maxAccumulators + 64)) *
-                  (registers > limit ? 4 : 1) +
-              estimateMerging(split));
+          addFixedCosts(
+              cycles * std::max(1., registers / (target.maxAccumulators + 64)) *
+                  (registers > limit ? 4 : 1),
+              split));
   }
 
   Attention attention;
@@ -273,6 +284,7 @@ private:
   MLIRContext *context;
   /// Upper bounds; the groups are those of the whole batch.
   int64_t groups, queries, keys;
+  bool isGuessed;
 };
 
 } // namespace

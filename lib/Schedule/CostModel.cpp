@@ -31,12 +31,6 @@ CostModel::CostModel(KernelOp kernel, const Product &product,
   for (auto windows : kernel.getBody()->getOps<WindowsOp>())
     windowed |= llvm::any_of(windows.getWindow(),
                              [](int64_t size) { return size > 1; });
-  for (Operation *next = op->getNextNode(); next; next = next->getNextNode()) {
-    auto activation = dyn_cast<ActivationOp>(next);
-    if (next->hasTrait<OpTrait::Elementwise>())
-      epilogueOps +=
-          activation && activation.getKind() != Activation::Relu ? 16 : 1.5;
-  }
 
   Dims dims(kernel);
   SmallVector<Value> moved(kernel.getInputs());
@@ -94,8 +88,8 @@ double CostModel::countRegisters(const Tiling &tiling,
       (group.steps > 1 ? each * std::min<int64_t>(share.m * share.k, 8) : 0);
   // A product of bytes spills sooner if its epilogue does more than one
   // scaling. The margin of a target that forbids spills covers that.
-  bool scalesBytes =
-      product.element.isInteger() && epilogueOps > 6 && target.registers == 0;
+  bool scalesBytes = product.element.isInteger() && product.epilogueOps > 6 &&
+                     target.registers == 0;
   return 5 + 0.9 * sums + 4 * passes + packed + fragments +
          (windowed ? 1.5 * group.lhsPasses * lhsLoads : 0) +
          (scalesBytes ? rates.byteRegisters : 0);
@@ -161,7 +155,7 @@ double CostModel::estimateEpilogue(const Tiling &tiling,
   bool isPartial = tiling.splitK > 1;
   double arithmetic =
       (tiling.inRegisters ? rates.registerSum : tiling.workers.k * own.sum) +
-      (isPartial ? 0 : 0.1 * epilogueOps);
+      (isPartial ? 0 : 0.1 * product.epilogueOps);
   // A subgroup that is one fragment wide writes only parts of lines.
   bool isNarrow = tiling.usesMatrices() && tiling.getShare().n == 1;
   double bytes =
@@ -195,8 +189,7 @@ double CostModel::estimate(const Tiling &tiling) const {
 
   double budget = target.maxAccumulators,
          registers = countRegisters(tiling, group);
-  double limit = std::min(getRegisterLimit(target, rates),
-                          rates.unitRegisters / group.invocations);
+  double limit = getRegisterLimit(target, rates, group.invocations);
   // Without `registers`, a few spills are weighed below, and not forbidden.
   double margin = target.registers == 0
                       ? -30
@@ -239,8 +232,13 @@ double CostModel::estimate(const Tiling &tiling) const {
   double latency = (own.latency + (coldWeights ? own.coldLatency : 0)) *
                    (1 + rates.tapLatency * (tiling.countTaps(product) - 1));
   auto wave = [&](double groups) {
-    return longerOf({(groups + own.stalls / group.subgroups) *
-                         (group.steps * step + epilogue),
+    double load = countOnScheduler(groups * group.subgroups,
+                                   rates.busiestScheduler, rates) *
+                  rates.unitSchedulers;
+    double idle =
+        groups == 1 && product.element.isInteger() ? rates.byteLoneEpilogue : 0;
+    return longerOf({(load + own.stalls) / group.subgroups *
+                         (group.steps * step + epilogue * (1 + idle)),
                      group.steps * longerOf({latency, step}) + epilogue +
                          (hasPrologue ? rates.prologueCycles : 0)});
   };
@@ -324,6 +322,10 @@ double CostModel::estimate(SmallBatchScheduleAttr schedule) const {
       up(product.batches * sizes.m * sizes.n / vector, target.computeUnits);
   double traffic = invocations * sizes.k * (1 + vector) /
                    rates.smallBatchLoads * (product.rhsAlongK ? 4 : 1);
+  // Lanes that take different rows read different lines of the left operand.
+  if (product.lhsAlongK)
+    traffic +=
+        invocations * sizes.k * vector / (2. * std::max<int64_t>(sizes.n, 1));
   double waiting = up(invocations, rates.unitInvocations) *
                    (up(sizes.k, 8) + 1) * rates.scalar.latency;
   return rates.dispatchCycles + std::hypot(traffic, waiting);

@@ -26,6 +26,23 @@ inline double getRegisterLimit(const Target &target, const Rates &rates) {
                                : target.maxAccumulators + rates.spareRegisters;
 }
 
+/// The same in a workgroup of that size. Its subgroups are spread over the
+/// schedulers, each of which has its own registers.
+inline double getRegisterLimit(const Target &target, const Rates &rates,
+                               double invocations) {
+  double lanes = rates.issueWidth * rates.unitSchedulers;
+  return std::min(getRegisterLimit(target, rates),
+                  rates.unitRegisters / lanes / up(invocations, lanes));
+}
+
+/// How many of a compute unit's `subgroups` a scheduler has: between the mean
+/// and the most, since the others share the busiest one's memory.
+inline double countOnScheduler(double subgroups, double towardsMost,
+                               const Rates &rates) {
+  return std::lerp(subgroups / rates.unitSchedulers,
+                   up(subgroups, rates.unitSchedulers), towardsMost);
+}
+
 /// The counts of registers were fitted to NVIDIA's driver. In kernels with
 /// matrices Intel's takes up to this many more, and the second number again for
 /// a halo. Both are kept free wherever a target forbids spills.
@@ -62,7 +79,7 @@ private:
   bool windowed = false;
   double lhsLoads = 1;
   /// For each element of the result.
-  double epilogueOps = 0, epilogueBytes = 0;
+  double epilogueBytes = 0;
   /// Whether the weights are too large to stay in the cache between runs.
   bool coldWeights;
   /// Whether splitting K adds no dispatch.

@@ -20,21 +20,41 @@ int64_t getResultsPerChunk(KernelOp kernel) {
   return kChunkBytes / std::max<int64_t>(bytes, 2);
 }
 
-int64_t countLoads(KernelOp kernel, Value tensor, size_t axis, int64_t width) {
+/// Emits `tensor` at the index that `locate` makes, and counts the loads.
+static int64_t countLoadsAt(KernelOp kernel, Value tensor,
+                            function_ref<Indices(KernelBuilder &)> locate) {
   Block scratch;
   ElementEmitter emitter(kernel, &scratch);
-  KernelBuilder &builder = emitter.builder;
-  Indices index;
-  for (auto [i, size] : llvm::enumerate(getShape(tensor))) {
-    int64_t step = i == axis ? width : 1;
-    Index start = builder.getId(kernel::Id::Invocation,
-                                builder.space.getDims().getMax(size) / step);
-    index.push_back(start * step + builder.space.getComponent(step));
-  }
-  emitter.valueAt(tensor, index);
+  emitter.valueAt(tensor, locate(emitter.builder));
   int64_t loads = 0;
   scratch.walk([&](kernel::LoadOp) { ++loads; });
   return loads;
+}
+
+/// Any aligned run of `width` out of `size` elements.
+static Index getAnyRun(KernelBuilder &builder, AffineExpr size, int64_t width) {
+  return builder.getId(kernel::Id::Invocation,
+                       builder.space.getDims().getMax(size) / width) *
+             width +
+         builder.space.getComponent(width);
+}
+
+int64_t countLoads(KernelOp kernel, Value tensor, size_t axis, int64_t width) {
+  return countLoadsAt(kernel, tensor, [&](KernelBuilder &builder) {
+    Indices index;
+    for (auto [i, size] : llvm::enumerate(getShape(tensor)))
+      index.push_back(getAnyRun(builder, size, i == axis ? width : 1));
+    return index;
+  });
+}
+
+int64_t countLoads(KernelOp kernel, Value tensor, int64_t width) {
+  return countLoadsAt(kernel, tensor, [&](KernelBuilder &builder) {
+    Shape shape = getShape(tensor);
+    return builder.space.delinearize(
+        getAnyRun(builder, getProduct(shape, kernel.getContext()), width),
+        shape);
+  });
 }
 
 Value getMapped(KernelOp kernel) {
@@ -196,9 +216,14 @@ Product::Product(KernelOp kernel)
   rhsAtRest = !kernel->getParentOfType<InitOp>() &&
               llvm::all_of(getOperandsRead(kernel, op.getMatrices()), isAtRest);
 
-  for (Operation *next = op->getNextNode(); next; next = next->getNextNode())
+  for (Operation *next = op->getNextNode(); next; next = next->getNextNode()) {
+    auto activation = dyn_cast<ActivationOp>(next);
+    if (next->hasTrait<OpTrait::Elementwise>())
+      epilogueOps +=
+          activation && activation.getKind() != Activation::Relu ? 16 : 1.5;
     for (OpOperand &use : next->getOpOperands())
       groupedColumns = std::max(groupedColumns, countGrouped(use));
+  }
 
   Value rhs = op.getMatrices();
   matrices = op.getChoice() ? std::min(batches, dims.getMax(getShape(rhs)[0]))

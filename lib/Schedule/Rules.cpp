@@ -25,41 +25,14 @@ public:
         invocations(llvm::bit_floor(std::min(256U, target.maxInvocations))),
         wave(target.computeUnits * invocations) {}
 
-  void listMaps(double rank) {
-    int64_t elements = dims.getMaxElements(getMapped(kernel).getType());
-    int64_t vector = getMapVector();
-    // A small reduction gains more from invocations than from wide loads.
-    while (kernel.getAnchor() && vector > 2 && elements / vector < wave)
-      vector /= 2;
-    bool fillsDevice = elements / vector >= wave * 32;
-    int64_t unroll = fillsDevice && !kernel.getAnchor()
-                         ? getResultsPerChunk(kernel) / vector
-                         : 1;
-    // A wide window is bound by arithmetic, and a long strip saves the most.
-    // Narrow vectors leave invocations enough for that. Only the widest
-    // windows, on large images, gain more from wider loads, in smaller
-    // workgroups.
-    bool isWide = getWindowWidth() > 3,
-         isHeavy = getWindowWidth() > 5 && elements >= 48 * wave;
-    if (isWide)
-      vector = std::min<int64_t>(vector, isHeavy ? 4 : 2);
-    // A driver loads three rows of taps at once, each with its weights.
-    while (target.registers != 0 && vector > 1 &&
-           2 * vector * 3 * getWindowWidth() > target.registers)
-      vector /= 2;
-    int64_t strip = 1, half = std::max<int64_t>(invocations / 2, 1);
-    SmallVector<int64_t> strips = getStrips(vector);
-    for (int64_t longer : llvm::drop_begin(strips))
-      if ((isWide || longer <= 4) && elements / (vector * longer) >= wave &&
-          countLineWork(longer) < countLineWork(strip))
-        strip = longer;
-    offer(MapScheduleAttr::get(context, isHeavy ? half : invocations, vector,
-                               unroll, strip),
-          rank);
-
-    for (int64_t size : {invocations, half})
-      for (int64_t width = getMapVector(); width > 0 && width * 4 >= vector;
-           width /= 2)
+  /// Each element of the result is reduced from so many `terms`.
+  void listMaps(double rank, int64_t terms = 1) {
+    MapScheduleAttr first =
+        getWindowWidth() > 0 && terms > 1 ? chooseStrips(terms) : chooseMap();
+    offer(first, rank);
+    for (int64_t size : {invocations, getHalf()})
+      for (int64_t width = getMapVector();
+           width > 0 && width * 4 >= first.getVector(); width /= 2)
         for (int64_t length : getStrips(width))
           for (int64_t passes = 1; passes <= (kernel.getAnchor() ? 1 : 4);
                passes *= 2)
@@ -77,6 +50,11 @@ public:
             slots = across ? count / vector : count;
     // Few long rows get the largest workgroups that the target has.
     int64_t size = invocations, neighbours = across ? 8 : 1;
+    // What is small stays in the cache, and needs workgroups more than lines.
+    while (neighbours > 1 && items * neighbours >= 2 * size &&
+           slots / neighbours < target.computeUnits &&
+           items * slots <= 4 * wave)
+      neighbours /= 2;
     while (2 * size <= target.maxInvocations &&
            slots / neighbours < 2 * target.computeUnits &&
            items * neighbours >= (across ? 32 : 8) * size &&
@@ -89,12 +67,16 @@ public:
             (across && !isa<ReduceOp>(*rows.op) && items > 16 * team) ||
             slots * team < 2 * wave))
       team *= 2;
+    // Smaller workgroups spread few rows over more compute units.
+    if (size == invocations && team * neighbours <= getHalf() &&
+        slots * team < wave)
+      size = getHalf();
     bool isShort =
         length <= 9 || (across && team == 1) || (length <= 32 && across) ||
         (across && getWindowWidth() > 0 && count / vector >= wave / 4);
     bool isMap = rows.op->hasTrait<trait::Indexable>();
     if (isMap)
-      listMaps(isShort ? 0 : 2);
+      listMaps(isShort ? 0 : 2, length);
     offer(RowReduceScheduleAttr::get(context, size, team, vector, across), 1);
 
     for (int64_t other : {size, invocations, size / 2})
@@ -111,6 +93,57 @@ public:
   }
 
 private:
+  int64_t getHalf() const { return std::max<int64_t>(invocations / 2, 1); }
+
+  int64_t countElements() {
+    return dims.getMaxElements(getMapped(kernel).getType());
+  }
+
+  MapScheduleAttr chooseMap() {
+    int64_t elements = countElements(), vector = getMapVector(), unroll = 1;
+    // A small reduction gains more from invocations than from wide loads.
+    while (kernel.getAnchor() && vector > 2 && elements / vector < wave)
+      vector /= 2;
+    if (kernel.getAnchor() || elements / vector < wave)
+      return MapScheduleAttr::get(context, invocations, vector, unroll, 1);
+    if (elements / vector >= 32 * wave)
+      unroll = getResultsPerChunk(kernel) / vector;
+    // If a vector takes many loads, and a narrower one takes fewer, then lanes
+    // should take turns: those side by side then read the same cache lines.
+    auto count = [&](int64_t width) {
+      return countLoads(kernel, getMapped(kernel), width);
+    };
+    while (vector > 2 && 2 * count(vector) >= 3 * vector &&
+           2 * count(vector) >= 3 * count(vector / 2)) {
+      vector /= 2;
+      unroll *= 2;
+    }
+    return MapScheduleAttr::get(context, invocations, vector, unroll, 1);
+  }
+
+  /// For a reduction of windows. Its code grows with the vector times the
+  /// strip, and a long kernel is slow to fetch, so vectors are narrow. A large
+  /// window is bound by arithmetic, of which a long strip saves the most.
+  MapScheduleAttr chooseStrips(int64_t terms) {
+    int64_t elements = countElements();
+    bool isLarge = terms > 25;
+    int64_t vector = std::min<int64_t>(
+        getMapVector(), isLarge && elements >= 48 * wave ? 4 : 2);
+    // A driver loads three rows of taps at once, each with its weights.
+    while (target.registers != 0 && vector > 1 &&
+           2 * vector * 3 * getWindowWidth() > target.registers)
+      vector /= 2;
+    int64_t strip = 1;
+    SmallVector<int64_t> strips = getStrips(vector);
+    for (int64_t longer : llvm::drop_begin(strips))
+      if ((terms > 16 || longer <= 4) &&
+          elements / (vector * longer) >= (isLarge ? 1 : 2) * wave &&
+          countLineWork(longer) < countLineWork(strip))
+        strip = longer;
+    return MapScheduleAttr::get(context, getHalf(), vector, /*unroll=*/1,
+                                strip);
+  }
+
   int64_t getMapVector() {
     Shape shape = getShape(getMapped(kernel));
     // A vector that straddles two pixels would read each window on its own.

@@ -16,6 +16,8 @@ int64_t getResultsPerChunk(KernelOp kernel);
 /// How many loads `width` neighbouring elements along `axis` take, found by
 /// emitting them.
 int64_t countLoads(KernelOp kernel, Value tensor, size_t axis, int64_t width);
+/// The same for neighbours in row-major order, which may straddle rows.
+int64_t countLoads(KernelOp kernel, Value tensor, int64_t width);
 /// Whether a matrix takes fewer loads along `kAxis` than along its other axis.
 bool isBestAlongK(KernelOp kernel, Value operand, size_t kAxis);
 /// The kernel's operands that `tensor` is computed from.
@@ -89,6 +91,8 @@ struct Product {
   bool rhsAtRest = true;
   /// How many neighbouring columns the epilogue needs together.
   int64_t groupedColumns = 1;
+  /// About how many instructions the epilogue takes for each result.
+  double epilogueOps = 0;
 };
 
 /// The rows that a RowOpInterface reads.

@@ -83,8 +83,10 @@ void ShaderBuilder::translate(scf::ForOp op) {
   assign(carried, op.getInitArgs());
   assign(counter, op.getLowerBound());
 
-  // A loop with barriers is a tiler's main loop, which is unrolled enough.
-  bool isTiled = !op.getBody()->getOps<kernel::BarrierOp>().empty();
+  // A loop that has barriers, or takes matrices apart, is a tiler's own, and is
+  // unrolled enough.
+  bool isTiled = llvm::any_of(
+      *op.getBody(), llvm::IsaPred<kernel::BarrierOp, kernel::MatrixToWordsOp>);
   emitLoop(
       isTiled ? spirv::LoopControl::DontUnroll : spirv::LoopControl::None,
       [&]() -> Value {

@@ -30,6 +30,9 @@ namespace mlir::pumice {
 /// The epilogue takes this many columns of a subgroup's sums at a time, at
 /// most.
 constexpr int64_t kMaxSlabColumns = 64;
+/// The instructions past which an epilogue gains more from being half as long
+/// than it loses by waiting for its loads twice.
+constexpr double kLongEpilogue = 700;
 
 namespace {
 
@@ -73,7 +76,7 @@ public:
         });
     sums.resize(share.m * share.n);
     if (runs)
-      finishInRegisters(sums, *runs);
+      finishInRegisters(sums);
     else
       finish(sums);
   }
@@ -154,32 +157,61 @@ private:
     return carried;
   }
 
-  void finishInRegisters(ArrayRef<Value> sums, const SumRuns &runs) {
+  /// A device fetches code slowly the first time that it runs, so a long
+  /// epilogue is a loop over the two halves of the subgroup's rows. Registers
+  /// cannot be indexed, so the second half's sums move into those of the first.
+  void finishInRegisters(ArrayRef<Value> sums) {
+    double instructions = (tile.product.epilogueOps + 2) * std::ssize(sums) *
+                          fragment.m * fragment.n / tiler.target.subgroupSize;
+    int64_t bands = instructions > kLongEpilogue ? share.m / 2 : 0,
+            half = bands * share.n;
+    if (bands > 0) {
+      // What all rows share, such as a bias, is loaded before the loop.
+      for (const OwnRun &run : listOwnRuns(row, sums.take_front(share.n)))
+        tiler.emitter.prefetchEpilogue(tile.product.op->getResult(0),
+                                       run.index);
+      b.loop(2, sums.take_front(half), [&](const Index &trip, ValueRange own) {
+        finishRows(row + trip * bands * fragment.m, Values(own));
+        return Values(sums.slice(half, half));
+      });
+    }
+    finishRows(row + 2 * bands * fragment.m, sums.drop_front(2 * half));
+  }
+
+  /// Sums of one row that this lane holds, and can store together.
+  struct OwnRun {
+    Indices index;
+    Vector sums;
+    SmallVector<Below, 2> exists;
+  };
+
+  /// `sums` are whole rows of fragments, from the tile's row `top` down.
+  std::vector<OwnRun> listOwnRuns(const Index &top, ArrayRef<Value> sums) {
     FragmentRows view(tiler, fragment, tile.product.element, {}, 0, 0);
-    SmallVector<int64_t> columns = view.layout.getColumns(runs.span);
+    SmallVector<int64_t> columns = view.layout.getColumns(runs->span);
     Index offsets = view.corner.column,
-          component = b.space.getComponent(runs.width);
-    for (int64_t bit = 1; bit < runs.width; bit *= 2)
+          component = b.space.getComponent(runs->width);
+    for (int64_t bit = 1; bit < runs->width; bit *= 2)
       offsets = offsets + component / bit % 2 * columns[bit];
 
-    struct Own {
-      Indices index;
-      Vector sums;
-      SmallVector<Below, 2> exists;
-    };
-    std::vector<Own> all;
-    for (int64_t i = 0; i < share.m; ++i)
+    std::vector<OwnRun> all;
+    for (int64_t i = 0; i * share.n < std::ssize(sums); ++i)
       for (auto [offset, vector] :
            llvm::zip(view.layout.getRows(),
                      view.read(sums.slice(i * share.n, share.n))))
-        for (int64_t block = 0; block * runs.width < vector.size(); ++block) {
-          Index down = row + i * fragment.m + view.corner.row + offset,
-                across = column + block * runs.span;
-          all.push_back({tile.locateInBlock(down, across, runs.span, offsets),
-                         vector.slice(block * runs.width, runs.width),
+        for (int64_t block = 0; block * runs->width < vector.size(); ++block) {
+          Index down = top + i * fragment.m + view.corner.row + offset,
+                across = column + block * runs->span;
+          all.push_back({tile.locateInBlock(down, across, runs->span, offsets),
+                         vector.slice(block * runs->width, runs->width),
                          {{tile.firstRow + down, tile.m},
                           {tile.firstColumn + across, tile.n}}});
         }
+    return all;
+  }
+
+  void finishRows(const Index &top, ArrayRef<Value> sums) {
+    std::vector<OwnRun> all = listOwnRuns(top, sums);
     // Start the epilogue's loads a few runs early, so that they overlap.
     size_t ahead = std::max(1U, tiler.target.maxAccumulators / 16),
            prefetched = 0;
@@ -188,7 +220,7 @@ private:
       for (; prefetched < std::min(all.size(), number + ahead); ++prefetched)
         tiler.emitter.prefetchEpilogue(anchor, all[prefetched].index);
       tile.stores.add(anchor, own.index, own.sums, own.exists);
-      if (number % 2 == 1)
+      if (number % 2 == 1 || number + 1 == all.size())
         tile.stores.flush();
     }
   }
