@@ -163,7 +163,14 @@ Statistics measureRow(NormOp op, RowEmitter &row) {
     return divideByLength(op, row.getBuilder(),
                           row.reduce(Reduction::Sum, term));
   };
+  double epsilon = op.getEpsilon().convertToDouble();
   std::optional<Vector> mean;
+  if (op.getKind() == Normalization::L2) {
+    Vector length = apply<math::SqrtOp>(
+        row.reduce(Reduction::Sum, [](const Vector &x) { return x * x; }));
+    return {mean,
+            1 / apply<arith::MaximumFOp>(length, length.constant(epsilon))};
+  }
   if (op.getKind() == Normalization::Layer)
     mean = average([](const Vector &x) { return x; });
   // Takes a second pass, because `mean(x^2) - mean(x)^2` loses precision.
@@ -171,8 +178,7 @@ Statistics measureRow(NormOp op, RowEmitter &row) {
     Vector centred = mean ? x - *mean : x;
     return centred * centred;
   });
-  return {mean,
-          apply<math::RsqrtOp>(op.getEpsilon().convertToDouble() + variance)};
+  return {mean, apply<math::RsqrtOp>(epsilon + variance)};
 }
 
 void QuantizeOp::emitRow(RowEmitter &row) {

@@ -7,6 +7,7 @@
 #include "Legality.h"
 
 #include <cmath>
+#include <numeric>
 #include <set>
 
 namespace mlir::pumice {
@@ -16,6 +17,8 @@ constexpr double kLastResort = 100;
 constexpr int64_t kShortCache = 1024;
 /// The least share of a head's depth, and the most parts of its keys.
 constexpr int64_t kLeastDepth = 32, kMaxSplit = 48;
+/// From this depth on, one subgroup's queries and sums crowd its registers.
+constexpr int64_t kDeepHead = 256;
 
 namespace {
 
@@ -80,8 +83,12 @@ private:
 
   /// The ways in which subgroups and workgroups can share rows, depth and keys.
   void listShares(MNK fragment, int64_t subgroups, int64_t step) {
+    // Subgroups divide the depth only if it is great, or they would lack rows.
+    int64_t mostSlices = attention.depth >= kDeepHead || getRows() <= fragment.m
+                             ? std::gcd(subgroups, 8)
+                             : 1;
     for (int64_t rows : {1, 2})
-      for (int64_t slices = 1; subgroups % slices == 0; slices *= 2)
+      for (int64_t slices = 1; slices <= mostSlices; slices *= 2)
         for (int64_t parts = 1;
              slices * parts == 1 ||
              slices * parts * kLeastDepth <= attention.valueDepth;

@@ -208,6 +208,13 @@ static const char *findFault(MapScheduleAttr schedule, KernelOp kernel,
                       target);
 }
 
+bool mayHaveCopies(KernelOp kernel) {
+  return isa<NormOp, SoftmaxOp>(kernel.getAnchor()) && !kernel.getPrologue() &&
+         llvm::none_of(llvm::seq(kernel.getNumResults()), [&](unsigned result) {
+           return kernel.getOverwritten(result);
+         });
+}
+
 static const char *findFault(RowReduceScheduleAttr schedule, KernelOp kernel,
                              const Target &target) {
   Rows rows(kernel.getAnchor());
@@ -216,6 +223,8 @@ static const char *findFault(RowReduceScheduleAttr schedule, KernelOp kernel,
           schedule.getVector() !=
       0)
     return kRaggedVector;
+  if (schedule.getCopies() > 1 && !mayHaveCopies(kernel))
+    return "only a norm or a softmax that overwrites nothing can have copies";
   int64_t bytes =
       std::max<int64_t>(4, getElementBytes(getElementTypeOrSelf(rows.input)));
   if (schedule.getInvocations() * (across ? schedule.getVector() : 1) * bytes >

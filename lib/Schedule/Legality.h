@@ -23,6 +23,9 @@ const char *findFault(TeamAttentionScheduleAttr schedule,
 /// Whether an axis can be taken in strips of this length.
 bool holdsStrip(AffineExpr size, int64_t strip, const Dims &dims);
 
+/// Whether several workgroups may reduce one row, and share its results.
+bool mayHaveCopies(KernelOp kernel);
+
 } // namespace mlir::pumice
 
 #endif // PUMICE_LIB_SCHEDULE_LEGALITY_H

@@ -77,15 +77,22 @@ public:
     bool isMap = rows.op->hasTrait<trait::Indexable>();
     if (isMap)
       listMaps(isShort ? 0 : 2, length);
-    offer(RowReduceScheduleAttr::get(context, size, team, vector, across), 1);
+    // Idle compute units take shares of the results, if those are many.
+    int64_t copies = 1;
+    while (mayHaveCopies(kernel) && copies < 8 && items >= 2 * copies * team &&
+           2 * copies * slots * team <= target.computeUnits * size)
+      copies *= 2;
+    offer(
+        RowReduceScheduleAttr::get(context, size, team, vector, across, copies),
+        1);
 
     for (int64_t other : {size, invocations, size / 2})
       for (int64_t width : {vector, getRowVector(rows, across, perChunk)})
         for (team = 1; team <= std::min(other, items); team *= 2)
           if (other * (across ? width : 1) * 8 <= target.sharedMemoryBytes)
-            offer(
-                RowReduceScheduleAttr::get(context, other, team, width, across),
-                1 + kSecondChoice);
+            offer(RowReduceScheduleAttr::get(context, other, team, width,
+                                             across, /*copies=*/1),
+                  1 + kSecondChoice);
     return llvm::formatv(isMap && isShort
                              ? "one invocation can take a row of {0} elements"
                              : "invocations must share rows of {0} elements",

@@ -1,8 +1,9 @@
 """Schedules and sums that a model asks for, which the compiler might not pick by itself."""
 
+import numpy as np
 import pytest
 
-from pumice._ir import layers
+from pumice._ir import layers, transformer
 from pumice._ir.text import F16, F32
 from support import reference, spirv
 from support.model import Model, annotate
@@ -39,6 +40,18 @@ def test_strips(tools, target, strip):
     sliding = window([3, 3], [2, 2], low=[1, 1])
     model.expect("max", layers.pool("max", x, sliding), reference.pool("max", data, sliding))
     check_on(model, tools, target, f"map<invocations = 64, vector = 4, strip = {strip}>")
+
+
+@pytest.mark.parametrize(("axis", "across"), [(2, ""), (1, ", across_rows = true")])
+def test_copies_of_a_workgroup_share_the_results(tools, target, axis, across):
+    model = Model()
+    x, data = model.normal((3, 70, 102))
+    powers = np.exp(data)
+    model.expect("softmax", layers.softmax(x, axis), powers / powers.sum(axis, keepdims=True))
+    normalized = transformer.norm("layer", x, [axis], 1e-3)
+    model.expect("norm", normalized, reference.norm("layer", data, [axis], 1e-3))
+    team = "invocations = 32, row_invocations = 8, vector = 2"
+    check_on(model, tools, target, f"row_reduce<{team}{across}, copies = 3>")
 
 
 def deep_products(dtype):

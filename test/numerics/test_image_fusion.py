@@ -213,6 +213,20 @@ def test_an_epilogue_in_registers(tools, device, columns, options):
     assert not model.check(tools, device).report["passed_over"]
 
 
+@pytest.mark.matrix
+@pytest.mark.parametrize("rows", [2, 5])
+def test_a_long_epilogue_runs_in_halves(tools, device, rows):
+    model = Model()
+    (x, data), (w, weights) = model.normal((91, 20), F16), model.normal((72, 20), F16, scale=0.2)
+    y, want = layers.matmul(x, w, transpose_rhs=True), data @ weights.T
+    on_matrices(y, device, (rows, 2, 1), (1, 2, 1), ["packed", "in_registers"])
+    for shape in [(72,), (91, 72), (91, 1)]:
+        term, added = model.normal(shape, F16)
+        y, want = ew.activation("tanh", ew.add(y, term)), np.tanh(want + added)
+    model.expect("long", y, want)
+    model.check(tools, device)
+
+
 def test_a_roll_fuses_with_both_neighbours(tools, target):
     model = Model()
     (x, data), (w, weights) = model.normal((2, 7, 5, 8)), model.normal((8, 8))

@@ -8,11 +8,11 @@ from onnx import TensorProto
 
 import pumice
 from pumice._ir import elementwise as ew
+from pumice._ir import layers, views
+from pumice._ir.text import F16, F32
 from support.compare import find_mismatch
 from support.model import Model
 from support.onnx_model import OnnxModel
-
-F32 = np.float32
 
 
 @pytest.mark.parametrize("precision", ["f32", "f16"])
@@ -28,7 +28,7 @@ def test_a_select_replaces_scores(checked_device, precision, bias):
     scores = model.node("MatMul", q, k)
     if bias == "before":
         scores = model.node("Add", scores, model.weight(9, 9, low=-90, high=90))
-    scores = model.node("Where", hidden, F32(-1e9), scores)
+    scores = model.node("Where", hidden, np.float32(-1e9), scores)
     if bias == "after":
         scores = model.node("Add", scores, model.weight(9, 9))
     model.case("MatMul", model.node("Softmax", scores), v)
@@ -54,6 +54,15 @@ def test_casts_there_and_back_round(tools, target):
     wanted = [np.float32(x).astype(x.dtype) for x in list(model.feeds.values())[:3]]
     wanted.append(model.feeds[small].astype(np.float16).astype(np.int32))
     model.check_run(tools, model.compile(tools, target), wanted)
+
+
+@pytest.mark.matrix
+def test_widened_operands_keep_their_sums_in_f32(tools, device):
+    model = Model()
+    (x, left), (y, right) = (model.normal((2, 70, n), F16, scale=300) for n in (33, 40))
+    product = layers.matmul(views.transpose(ew.cast(x, F32), [0, 2, 1]), ew.cast(y, F32))
+    model.expect("beyond_f16", product, left.mT @ right, floor=300**2)
+    model.check(tools, device, schedule="staged_matrix")
 
 
 def test_zero_times_nan_is_nan(tools, target):
@@ -94,7 +103,7 @@ def test_a_node_inside_a_recognised_layer_can_be_exempted():
     model = OnnxModel()
     x = model.input(4, 32)
     variance = model.node("ReduceMean", model.node("Mul", x, x), [1])
-    deviation = model.node("Sqrt", model.node("Add", variance, F32(1e-6), name="epsilon"))
+    deviation = model.node("Sqrt", model.node("Add", variance, np.float32(1e-6), name="epsilon"))
     model.case("MatMul", model.node("Div", x, deviation), model.weight(32, 8))
     module = pumice.compile(model.proto, precision="f16", keep_f32="epsilon", target="portable")
     [plan] = module.describe()["programs"][0]["entry_plans"]

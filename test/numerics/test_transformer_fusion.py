@@ -56,6 +56,25 @@ def test_variance_does_not_cancel_at_half_precision(tools, target):
     model.check(tools, target, "--precision=f16")
 
 
+@pytest.mark.parametrize("least", [None, 1e-3])
+def test_dividing_by_a_length_is_one_kernel(tools, target, least):
+    def normalize(model, data, dtype, axes):
+        x, data = model.tensor(data, dtype)
+        wide = ew.cast(x, F32)
+        length = ew.cast(ew.sqrt(layers.reduce("sum", wide * wide, axes, keep_axes=True)), dtype)
+        divisor = np.maximum(np.sqrt((data * data).sum(tuple(axes), keepdims=True)), least or 0)
+        model.expect("unit", x / (ew.maximum(length, least) if least else length), data / divisor)
+
+    model = Model()
+    normalize(model, model.rng.normal(size=(3, 5, 30)) * 200, F16, [2])
+    normalize(model, model.rng.normal(size=(2, 37, 8)), F32, [1])
+    normalize(model, [[3e-4, 4e-4], [np.nan, 1], [3, 4]], F32, [1])
+    assert len(model.check(tools, target).dispatches) == len(model.cases)
+    split = Model()
+    normalize(split, split.rng.normal(size=(2, 70001)) * [[1], [1e-6]], F32, [1])
+    split.check(tools, target)
+
+
 def test_rotary(tools, target):
     model = Model()
     for depth, interleaved in [(16, False), (16, True), (6, False), (6, True)]:

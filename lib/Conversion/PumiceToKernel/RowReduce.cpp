@@ -6,7 +6,8 @@
 //   variance = sum over the team of sum((x - mean)^2) / length
 //   epilogue((x - mean) / sqrt(variance + epsilon))
 //
-// A share too long for registers is a loop, and each pass loads it again.
+// A share too long for registers is a loop, and each pass loads it again. The
+// `copies` of a workgroup all compute the statistics, and divide the last line.
 
 #include "Team.h"
 
@@ -23,11 +24,13 @@ public:
       : tiler(tiler), b(tiler.b), rows(rows),
         teamSize(schedule.getRowInvocations()),
         rowWidth(schedule.getAcrossRows() ? schedule.getVector() : 1),
-        width(schedule.getVector() / rowWidth),
+        width(schedule.getVector() / rowWidth), copies(schedule.getCopies()),
+        copy(workgroup % copies),
         team(tiler, teamSize,
              schedule.getAcrossRows() ? tiler.invocations / teamSize : 1) {
     Index first =
-        (workgroup * (tiler.invocations / teamSize) + team.number) * rowWidth;
+        (workgroup / copies * (tiler.invocations / teamSize) + team.number) *
+        rowWidth;
     isRow = {first, tiler.size(rows.count)};
     rest = b.space.delinearize(
         tiler.span(clamp(first, isRow.limit, rowWidth), rowWidth), rows.rest);
@@ -72,13 +75,16 @@ public:
   }
 
   void yieldEach(Function result) override {
-    walk({}, [&](const Indices &index, const Below &inside, ValueRange) {
-      Vector vector = result(tiler.emitter.valueAt(rows.input, index));
-      tiler.emitter.store(
-          tiler.emitter.runEpilogue(rows.op->getResult(0), index, vector),
-          {isRow, inside});
-      return KernelBuilder::Values();
-    });
+    walk(
+        {},
+        [&](const Indices &index, const Below &inside, ValueRange) {
+          Vector vector = result(tiler.emitter.valueAt(rows.input, index));
+          tiler.emitter.store(
+              tiler.emitter.runEpilogue(rows.op->getResult(0), index, vector),
+              {isRow, inside});
+          return KernelBuilder::Values();
+        },
+        copies);
   }
 
   /// Switches to another op whose rows have the same shape, so that it can use
@@ -99,17 +105,19 @@ private:
   }
 
   /// Visits this invocation's share of the row. When that is unrolled, the
-  /// emitter finds the elements still in registers on the next walk.
-  KernelBuilder::Values walk(ValueRange initial, Step step) {
+  /// emitter finds the elements still in registers on the next walk. So many
+  /// copies of the workgroup take `turns`.
+  KernelBuilder::Values walk(ValueRange initial, Step step, int64_t turns = 1) {
     Index length = tiler.size(rows.length);
     auto body = [&](const Index &trip, ValueRange carried) {
-      Index start = (trip * teamSize + team.member) * width;
+      Index start =
+          ((trip * turns + copy % turns) * teamSize + team.member) * width;
       Indices row = b.space.delinearize(
           tiler.span(clamp(start, length, width), width), rows.row);
       return step(interleaveAxes(rest, row, rows.axes), {start, length},
                   carried);
     };
-    return b.loop(ceilDiv(length, teamSize * width), initial, body,
+    return b.loop(ceilDiv(length, turns * teamSize * width), initial, body,
                   tiler.target.maxAccumulators / 2 / (rowWidth * width));
   }
 
@@ -119,6 +127,8 @@ private:
   int64_t teamSize;
   /// The vector's width across rows, and along the row; one of them is 1.
   int64_t rowWidth, width;
+  int64_t copies;
+  Index copy;
   Team team;
   Below isRow;
   /// The row's index along the other axes, and that of the element in hand.
@@ -136,7 +146,7 @@ void emitPrologue(Tiler &tiler) {
       norm.getContext(), tiler.invocations,
       getVectorWidth(tiler.invocations, tiler.invocations),
       getVectorWidth(tiler.size(rows.length).getDivisor(), 8),
-      /*across_rows=*/false);
+      /*across_rows=*/false, /*copies=*/1);
   RowWalker walker(tiler, rows, schedule, 0);
   tiler.emitter.prologue = measureRow(norm, walker);
 }
@@ -146,8 +156,8 @@ void emitRowReduce(Tiler &tiler, RowReduceScheduleAttr schedule) {
   int64_t perWorkgroup = schedule.getInvocations() /
                          schedule.getRowInvocations() *
                          (schedule.getAcrossRows() ? schedule.getVector() : 1);
-  tiler.launch(rows.count.ceilDiv(perWorkgroup), schedule.getInvocations(),
-               [&](const Index &workgroup) {
+  tiler.launch(rows.count.ceilDiv(perWorkgroup) * schedule.getCopies(),
+               schedule.getInvocations(), [&](const Index &workgroup) {
                  RowWalker walker(tiler, rows, schedule, workgroup);
                  if (NormOp norm = tiler.kernel.getPrologue()) {
                    walker.turnTo(norm);

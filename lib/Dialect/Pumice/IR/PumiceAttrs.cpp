@@ -114,9 +114,10 @@ LogicalResult MapScheduleAttr::verify(EmitError emitError, int64_t invocations,
 
 LogicalResult RowReduceScheduleAttr::verify(EmitError emitError,
                                             int64_t invocations, int64_t team,
-                                            int64_t vector, bool) {
+                                            int64_t vector, bool,
+                                            int64_t copies) {
   return success(
-      succeeded(verifyCounts(emitError, {invocations, team})) &&
+      succeeded(verifyCounts(emitError, {invocations, team, copies})) &&
       succeeded(verifyTeam(emitError, "row_invocations", team, invocations)) &&
       succeeded(verifyVector(emitError, "vector", vector)));
 }

@@ -15,6 +15,9 @@ Value recognizeAttention(MatmulOp root);
 
 bool isActivation(Operation *op, Activation kind);
 
+/// One of the operands of `op`, and the constant that the other is.
+std::optional<std::pair<Value, double>> splitOffConstant(Operation *op);
+
 /// `tensor` times `factor`.
 struct Scaled {
   Value tensor;

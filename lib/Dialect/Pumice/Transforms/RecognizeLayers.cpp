@@ -7,8 +7,7 @@ namespace mlir::pumice {
 #define GEN_PASS_DEF_RECOGNIZELAYERSPASS
 #include "pumice/Dialect/Pumice/Transforms/Passes.h.inc"
 
-/// One of the operands of `op`, and the constant that the other is.
-static std::optional<std::pair<Value, double>> splitOffConstant(Operation *op) {
+std::optional<std::pair<Value, double>> splitOffConstant(Operation *op) {
   for (unsigned side : {1, 0})
     if (std::optional<double> constant = matchSplat(op->getOperand(side)))
       return std::pair(op->getOperand(1 - side), *constant);

@@ -96,10 +96,44 @@ static Value matchNorm(Operation *root, Value x, const PerRow &scale,
                         APFloat(shifted->second));
 }
 
+static Value skipCast(Value value) {
+  value = skipUnitAxes(value);
+  return isa_and_present<arith::ExtFOp, arith::TruncFOp>(value.getDefiningOp())
+             ? value.getDefiningOp()->getOperand(0)
+             : value;
+}
+
+/// `x` over `sqrt(sum(x * x))`, which may have a lower bound, and may be
+/// computed in wider floats.
+static Value matchL2Norm(Operation *root, Value x, const PerRow &divisor) {
+  Value length = divisor.value;
+  double least = 0;
+  if (auto bounded = length.getDefiningOp<arith::MaximumFOp>())
+    if (auto parts = splitOffConstant(bounded))
+      std::tie(length, least) = *parts;
+  Value base = matchPower(skipCast(length), 0.5);
+  auto sum = base ? base.getDefiningOp<ReduceOp>() : nullptr;
+  if (!sum || sum.getKind() != Reduction::Sum || sum.getAxes().empty() ||
+      !divisor.linesUpWith(sum) ||
+      !areEqual(getShape(sum.getInput()), getShape(x)))
+    return {};
+  Value squared = matchPower(sum.getInput(), 2);
+  if (auto widened = squared ? squared.getDefiningOp<arith::ExtFOp>() : nullptr;
+      widened && squared != skipUnitAxes(x))
+    squared = skipUnitAxes(widened.getIn());
+  if (squared != skipUnitAxes(x))
+    return {};
+  GraphBuilder b(root);
+  return NormOp::create(b, x.getType(), Normalization::L2, x, sum.getAxes(),
+                        APFloat(least));
+}
+
 Value recognizeNorm(Operation *root) {
   Value lhs = root->getOperand(0), rhs = root->getOperand(1);
-  if (isa<arith::DivFOp>(root))
-    return matchNorm(root, lhs, PerRow(rhs), 0.5);
+  if (isa<arith::DivFOp>(root)) {
+    Value norm = matchNorm(root, lhs, PerRow(rhs), 0.5);
+    return norm ? norm : matchL2Norm(root, lhs, PerRow(rhs));
+  }
   Value norm = matchNorm(root, lhs, PerRow(rhs), -0.5);
   return norm ? norm : matchNorm(root, rhs, PerRow(lhs), -0.5);
 }

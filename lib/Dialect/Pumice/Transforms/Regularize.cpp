@@ -3,6 +3,7 @@
 #include "pumice/Dialect/Pumice/Transforms/GraphBuilder.h"
 
 #include "pumice/Dialect/Pumice/Transforms/Passes.h"
+#include "pumice/Target/Targets.h"
 
 namespace mlir::pumice {
 
@@ -48,6 +49,44 @@ static void exposeMatrices(MatmulOp op) {
   op.getRhsMutable().assign(
       castAtSource(b, source, getElementTypeOrSelf(op.getRhs())));
   op.setTransposeRhs(isTransposed);
+}
+
+/// If `tensor` is a view of something widened, the same view of what that was
+/// before; otherwise null.
+static Value undoWidening(GraphBuilder &b, Value tensor) {
+  SmallVector<Operation *> views;
+  while (isa_and_present<ReshapeOp, TransposeOp, BroadcastOp, SliceOp>(
+      tensor.getDefiningOp()))
+    tensor = views.emplace_back(tensor.getDefiningOp())->getOperand(0);
+  auto widening = tensor.getDefiningOp<arith::ExtFOp>();
+  if (!widening)
+    return {};
+  Value narrow = widening.getIn();
+  for (Operation *view : llvm::reverse(views)) {
+    Operation *copy = b.clone(*view);
+    copy->setOperand(0, narrow);
+    copy->getResult(0).setType(withElement(view->getResult(0).getType(),
+                                           getElementTypeOrSelf(narrow)));
+    narrow = copy->getResult(0);
+  }
+  return narrow;
+}
+
+/// The product of two f16 is exact in f32. So if both operands were widened,
+/// f16 matrices can multiply them as they were, with the same f32 sums.
+static void multiplyBeforeWidening(MatmulOp op) {
+  if (!op.getType().getElementType().isF32() || isKept(op) ||
+      op->hasAttr(PumiceDialect::kScheduleAttr))
+    return;
+  GraphBuilder b(op);
+  Value lhs = undoWidening(b, op.getLhs()), rhs = undoWidening(b, op.getRhs());
+  auto isHalf = [](Value tensor) {
+    return tensor && getElementTypeOrSelf(tensor).isF16();
+  };
+  if (!isHalf(lhs) || !isHalf(rhs))
+    return;
+  op->setOperands({lhs, rhs});
+  op.setAccumulateF16(false);
 }
 
 static MatmulOp mergeBatchIntoRows(MatmulOp op) {
@@ -115,7 +154,16 @@ namespace {
 struct RegularizePass : impl::RegularizePassBase<RegularizePass> {
   void runOnOperation() override {
     Dims dims(getOperation());
-    llvm::for_each(collect<MatmulOp>(getOperation()), exposeMatrices);
+    // Without matrices, a product of f16 may keep short sums in f16.
+    bool hasMatrices = llvm::any_of(
+        getTarget(getOperation()).matrices, [](const MatrixShape &shape) {
+          return shape.operand == "f16" && shape.accumulator == "f32";
+        });
+    for (MatmulOp op : collect<MatmulOp>(getOperation())) {
+      if (hasMatrices)
+        multiplyBeforeWidening(op);
+      exposeMatrices(op);
+    }
     for (MatmulOp op : collect<MatmulOp>(getOperation()))
       alignRows(mergeBatchIntoRows(op), dims);
     llvm::for_each(collect<ConcatOp>(getOperation()), recognizeRoll);

@@ -187,10 +187,15 @@ static Value split(GraphBuilder &b, const RowCutter &rows, NormOp op) {
     x = arith::SubFOp::create(b, x, spread(b, mean, op));
   else
     square = math::FmaOp::create(b, mean, mean, square);
-  Value scale = math::RsqrtOp::create(
-      b, arith::AddFOp::create(
-             b, square,
-             b.splat(op.getEpsilon().convertToDouble(), square.getType())));
+  Value epsilon = b.splat(op.getEpsilon().convertToDouble(), square.getType());
+  if (op.getKind() == Normalization::L2) {
+    Value length = math::SqrtOp::create(
+        b, arith::MulFOp::create(b, square, getMoment(b, whole, Count)));
+    return arith::DivFOp::create(
+        b, x, spread(b, arith::MaximumFOp::create(b, length, epsilon), op));
+  }
+  Value scale =
+      math::RsqrtOp::create(b, arith::AddFOp::create(b, square, epsilon));
   return arith::MulFOp::create(b, x, spread(b, scale, op));
 }
 

@@ -97,11 +97,11 @@ def Pumice_SoftmaxOp : Pumice_Op<"softmax",
 
 def Pumice_NormOp : Pumice_TensorOp<"norm",
     [AllTypesMatch<["input", "result"]>, Rowwise]> {
-  let summary = "Layer or RMS normalization over some axes";
+  let summary = "Layer, RMS or L2 normalization over some axes";
   let description = [{
     `rms` gives `x / sqrt(mean(x * x) + epsilon)`; `layer` first subtracts the
-    mean from x. The axes ascend. A scale and a bias are ops of their own, which
-    fuse with this one.
+    mean from x. `l2` gives `x / max(sqrt(sum(x * x)), epsilon)`. The axes ascend.
+    A scale and a bias are ops of their own, which fuse with this one.
 
     ```mlir
     %y = pumice.norm layer %x [1] {epsilon = 1.0e-5}

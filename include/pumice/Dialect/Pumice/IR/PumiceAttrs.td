@@ -45,7 +45,8 @@ def Pumice_Pooling : Pumice_Enum<"Pooling", "pooling", [
 
 def Pumice_Normalization : Pumice_Enum<"Normalization", "normalization", [
   I32EnumAttrCase<"Layer", 0, "layer">,
-  I32EnumAttrCase<"Rms", 1, "rms">
+  I32EnumAttrCase<"Rms", 1, "rms">,
+  I32EnumAttrCase<"L2", 2, "l2">
 ]>;
 
 def Pumice_Term : Pumice_Enum<"Term", "term of an encoded weight", [
@@ -141,10 +142,14 @@ def Pumice_RowReduceScheduleAttr : Pumice_Schedule<"RowReduce", "row_reduce"> {
     `row_invocations` of a workgroup's `invocations` walk one row, `vector`
     elements at a time. With `across_rows`, vectors and neighbouring invocations
     span neighbouring rows instead, which coalesces a reduction of columns.
+
+    A norm or a softmax of few rows can have several `copies` of each workgroup.
+    Each reduces the whole row, and computes only its share of the results.
   }];
   let parameters = (ins "int64_t":$invocations, "int64_t":$row_invocations,
                         "int64_t":$vector,
-                        DefaultValuedParameter<"bool", "false">:$across_rows);
+                        DefaultValuedParameter<"bool", "false">:$across_rows,
+                        DefaultValuedParameter<"int64_t", "1">:$copies);
 }
 
 def Pumice_SmallBatchScheduleAttr : Pumice_Schedule<"SmallBatch", "small_batch"> {

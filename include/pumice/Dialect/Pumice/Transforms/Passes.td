@@ -112,6 +112,7 @@ def SetPrecisionPass : Pumice_Pass<"set-precision"> {
 def RegularizePass : Pumice_Pass<"regularize"> {
   let summary = "Reshape work that no schedule does well as it stands";
   let description = [{
+    Multiplies operands that were both widened from f16 on f16 matrices.
     Merges a product's batch into its rows when the right operand is shared.
     Pads an unaligned K with zeros, in a copy of the left operand, when that is
     read many times. Makes a `pumice.roll` of a tensor's end joined to its start.
