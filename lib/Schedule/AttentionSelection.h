@@ -2,17 +2,12 @@
 #define PUMICE_LIB_SCHEDULE_ATTENTIONSELECTION_H
 
 #include "pumice/Schedule/Attention.h"
-#include "pumice/Target/Rates.h"
 
 namespace mlir::pumice {
 
 /// Calls `offer` with each legal schedule and its estimate in clock cycles.
 void listAttentionSchedules(KernelOp kernel, const Target &target,
                             function_ref<void(Attribute, double)> offer);
-
-/// In clock cycles, under any rates. Infinite for a schedule that is not legal.
-double estimateAttention(KernelOp kernel, Attribute schedule,
-                         const Target &target, const Rates &rates);
 
 } // namespace mlir::pumice
 

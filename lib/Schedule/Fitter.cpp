@@ -4,7 +4,7 @@
 
 #include "pumice/Schedule/Fitter.h"
 
-#include "AttentionSelection.h"
+#include "AttentionCosts.h"
 #include "CostModel.h"
 
 #include <cmath>
@@ -62,7 +62,12 @@ public:
 private:
   double estimate(Attribute schedule, const Rates &rates) {
     if (isa_and_present<AttentionOp>(kernel.getAnchor()))
-      return estimateAttention(kernel, schedule, target, rates);
+      return TypeSwitch<Attribute, double>(schedule)
+          .Case<MatrixAttentionScheduleAttr, TeamAttentionScheduleAttr>(
+              [&](auto own) {
+                return AttentionCosts(kernel, target, rates).estimate(own);
+              })
+          .Default(HUGE_VAL);
     if (!costs)
       return HUGE_VAL;
     costs->rates = rates;

@@ -48,43 +48,15 @@ public:
         getRowVector(rows, across, across ? perChunk / 2 : perChunk);
     int64_t items = across ? length : length / vector,
             slots = across ? count / vector : count;
-    // Few long rows get the largest workgroups that the target has.
-    int64_t size = invocations, neighbours = across ? 8 : 1;
-    // What is small stays in the cache, and needs workgroups more than lines.
-    while (neighbours > 1 && items * neighbours >= 2 * size &&
-           slots / neighbours < target.computeUnits &&
-           items * slots <= 4 * wave)
-      neighbours /= 2;
-    while (2 * size <= target.maxInvocations &&
-           slots / neighbours < 2 * target.computeUnits &&
-           items * neighbours >= (across ? 32 : 8) * size &&
-           2 * size * (across ? vector : 1) * 8 <= target.sharedMemoryBytes)
-      size *= 2;
-    // Grow the team until rows fit in registers and the device is full.
-    int64_t team = 1;
-    while (team < size / neighbours && 2 * team <= items &&
-           ((!across && (team < 8 || items > 4 * team)) ||
-            (across && !isa<ReduceOp>(*rows.op) && items > 16 * team) ||
-            slots * team < 2 * wave))
-      team *= 2;
-    // Smaller workgroups spread few rows over more compute units.
-    if (size == invocations && team * neighbours <= getHalf() &&
-        slots * team < wave)
-      size = getHalf();
+    RowReduceScheduleAttr first = chooseTeams(slots, items, vector, across);
+    int64_t size = first.getInvocations(), team = first.getRowInvocations();
     bool isShort =
         length <= 9 || (across && team == 1) || (length <= 32 && across) ||
         (across && getWindowWidth() > 0 && count / vector >= wave / 4);
     bool isMap = rows.op->hasTrait<trait::Indexable>();
     if (isMap)
       listMaps(isShort ? 0 : 2, length);
-    // Idle compute units take shares of the results, if those are many.
-    int64_t copies = 1;
-    while (mayHaveCopies(kernel) && copies < 8 && items >= 2 * copies * team &&
-           2 * copies * slots * team <= target.computeUnits * size)
-      copies *= 2;
-    offer(
-        RowReduceScheduleAttr::get(context, size, team, vector, across, copies),
-        1);
+    offer(first, 1);
 
     for (int64_t other : {size, invocations, size / 2})
       for (int64_t width : {vector, getRowVector(rows, across, perChunk)})
@@ -104,6 +76,43 @@ private:
 
   int64_t countElements() {
     return dims.getMaxElements(getMapped(kernel).getType());
+  }
+
+  /// For `slots` teams, each of which loads so many `items`.
+  RowReduceScheduleAttr chooseTeams(int64_t slots, int64_t items,
+                                    int64_t vector, bool across) {
+    int64_t size = invocations, neighbours = across ? 8 : 1;
+    // What is small stays in the cache, and needs workgroups more than lines.
+    while (neighbours > 1 && items * neighbours >= 2 * size &&
+           slots / neighbours < target.computeUnits &&
+           items * slots <= 4 * wave)
+      neighbours /= 2;
+    // Few long rows get the largest workgroups that the target has.
+    while (2 * size <= target.maxInvocations &&
+           slots / neighbours < 2 * target.computeUnits &&
+           items * neighbours >= (across ? 32 : 8) * size &&
+           2 * size * (across ? vector : 1) * 8 <= target.sharedMemoryBytes)
+      size *= 2;
+    // Grow the team until rows fit in registers and the device is full.
+    int64_t team = 1;
+    while (
+        team < size / neighbours && 2 * team <= items &&
+        ((!across && (team < 8 || items > 4 * team)) ||
+         (across && !isa<ReduceOp>(kernel.getAnchor()) && items > 16 * team) ||
+         slots * team < 2 * wave))
+      team *= 2;
+    // Smaller workgroups spread few rows over more compute units.
+    if (size == invocations && team * neighbours <= getHalf() &&
+        slots * team < wave)
+      size = getHalf();
+    // Idle compute units take shares of the results, if those are many.
+    int64_t copies = 1;
+    while (mayHaveCopies(kernel) && copies < 8 &&
+           items >= 2 * (copies + 1) * team &&
+           2 * copies * slots * team <= target.computeUnits * size)
+      copies *= 2;
+    return RowReduceScheduleAttr::get(context, size, team, vector, across,
+                                      copies);
   }
 
   MapScheduleAttr chooseMap() {
