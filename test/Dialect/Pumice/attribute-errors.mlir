@@ -156,5 +156,10 @@ module attributes {pumice.schedule = #pumice.register_tile<tile = 32x32, invocat
 
 // -----
 
+// expected-error @+1 {{expected subgroups to be a multiple of depth_subgroups}}
+#schedule = #pumice.matrix_attention<fragment = 8x8x8, subgroups = 3, keys = 8, depth_subgroups = 2>
+
+// -----
+
 // expected-error @+1 {{expected depth_invocations times key_teams to be a power of two that divides invocations}}
 #schedule = #pumice.team_attention<invocations = 32, depth_invocations = 8, key_teams = 8, rows = 1, keys = 1>

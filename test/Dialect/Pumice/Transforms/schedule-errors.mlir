@@ -419,3 +419,12 @@ func.func @registers_with_shared_sums(%x: !t) -> !t {
       tile = 32x32x32, subgroups = 1x1x2, in_registers = true>} : (!t, !t) -> !t
   return %0 : !t
 }
+
+// -----
+
+func.func @copies_of_a_sum(%x: tensor<2x64xf32>) -> tensor<2xf32> {
+  // expected-error @+1 {{only a norm or a softmax that overwrites nothing can have copies}}
+  %0 = pumice.reduce sum %x [1] {pumice.schedule = #pumice.row_reduce<invocations = 32,
+      row_invocations = 32, vector = 1, copies = 2>} : (tensor<2x64xf32>) -> tensor<2xf32>
+  return %0 : tensor<2xf32>
+}
