@@ -57,6 +57,20 @@ static bool needsSlab(MNK fragment, Type element, const Target &target) {
   return !sums || !lhs || !lhs->hasCornersOf(*sums);
 }
 
+/// The scores that a subgroup hands to the others that take its rows. Each lane
+/// writes its own, even where the layout repeats them.
+static int64_t countSharedScores(MatrixAttentionScheduleAttr schedule,
+                                 Type element, const Target &target) {
+  if (schedule.getDepthSubgroups() == 1)
+    return 0;
+  MNK fragment = schedule.getFragment();
+  std::optional<LaneLayout> sums =
+      LaneLayout::ofSums(fragment, element, target);
+  return schedule.getKeys() / fragment.n *
+         (sums ? std::ssize(sums->getElements()) * target.subgroupSize
+               : fragment.m * fragment.n);
+}
+
 AttentionTiles::AttentionTiles(const Attention &attention,
                                MatrixAttentionScheduleAttr schedule,
                                const Target &target)
@@ -78,9 +92,8 @@ AttentionTiles::AttentionTiles(const Attention &attention,
   MNK fragment = schedule.getFragment();
   int64_t room = target.sharedMemoryBytes / kChunkBytes,
           narrowest = std::lcm(fragment.n, fragment.k);
-  int64_t scoreChunks = schedule.getDepthSubgroups() > 1
-                            ? fragment.m * schedule.getKeys() / 4
-                            : 0;
+  int64_t scoreChunks =
+      countSharedScores(schedule, attention.element, target) / 4;
   auto withSlabs = [&](int64_t columns) {
     return stageChunks +
            schedule.getSubgroups() *

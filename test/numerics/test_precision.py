@@ -35,6 +35,16 @@ def test_keep_f32_exempts_nodes(tools, target):
     model.check(tools, target, "--precision=f16", "--keep-f32=*.wide")
 
 
+def test_a_unit_vector_that_becomes_an_angle_keeps_its_digits(tools, target):
+    model = Model()
+    (x, data), (w, weights) = model.normal((20, 3)), model.normal((3, 3), weight=True)
+    y, want = layers.matmul(x, w), data @ weights
+    unit = y / ew.sqrt(layers.reduce("sum", y * y, [1], keep_axes=True))
+    angles = 500 * want / np.linalg.norm(want, axis=1, keepdims=True)
+    model.expect("waves", ew.sin(unit * 500), np.sin(angles), TOLERANCES[F16])
+    model.check(tools, target, "--precision=f16")
+
+
 def test_f16_activations_are_computed_in_f32(tools, target):
     model = Model()
     x, data = model.tensor([[-300, 300, -300, 300]])

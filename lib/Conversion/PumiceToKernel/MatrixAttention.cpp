@@ -306,6 +306,9 @@ private:
     auto locateChunk = [&](const Index &owner, int64_t chunk) {
       return getOwnChunks(owner) + chunk * tiler.subgroupSize + tiler.getLane();
     };
+    // Other lanes may still be reading the products from the slab.
+    if (!view.isInRegisters())
+      b.barrier(kernel::Scope::Subgroup);
     for (int64_t i = 0; i < chunks; ++i)
       b.write(b.toWords(ArrayRef(scalars).slice(4 * i, 4), single), shared,
               locateChunk(subgroup, i));

@@ -156,6 +156,12 @@ static Need forProduct(Operation *op, unsigned, Need result) {
              : Need::Operand;
 }
 
+/// Making a unit vector is arithmetic, which may lead on to a coordinate.
+static Need forNorm(Operation *op, unsigned, Need result) {
+  return cast<NormOp>(op).getKind() == Normalization::L2 ? result & kExact
+                                                         : Need::None;
+}
+
 static Need forAttention(Operation *, unsigned operand, Need) {
   return operand < 3 ? Need::Addend : Need::Masks;
 }
@@ -208,6 +214,7 @@ void registerPrecisionModels(DialectRegistry &registry) {
     Rules<grows, passes<kAll>>::give<PolyvalOp>(c);
     Rules<keeps, passes<kExact>>::give<ReduceOp>(c);
     Rules<bounds, passes<None, Masks>>::give<SoftmaxOp>(c);
+    Rules<keeps, forNorm>::give<NormOp>(c);
     Rules<bounds, forProduct>::give<MatmulOp>(c);
     Rules<bounds, forAttention>::give<AttentionOp>(c);
     // A shader declares its own types.
