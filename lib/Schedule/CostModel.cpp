@@ -260,7 +260,7 @@ double CostModel::estimate(const Tiling &tiling) const {
     cycles *= 1.08;
 
   // When many subgroups share one quantized row, they all wait for memory and
-  // then all decode, so the two no longer overlap.
+  // then all decode, so the two do not overlap.
   if (product.groupSize != 0 && sizes.m == 1 && tiling.workers.k > 8)
     cycles *= 1.06;
 

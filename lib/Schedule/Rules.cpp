@@ -106,9 +106,8 @@ private:
         slots * team < wave)
       size = getHalf();
     // Idle compute units take shares of the results, if those are many.
-    int64_t copies = 1;
-    while (mayHaveCopies(kernel) && copies < 8 &&
-           items >= 2 * (copies + 1) * team &&
+    int64_t copies = 1, mostCopies = mayHaveCopies(kernel) ? 8 : 1;
+    while (copies < mostCopies && items >= 2 * (copies + 1) * team &&
            2 * copies * slots * team <= target.computeUnits * size)
       copies *= 2;
     return RowReduceScheduleAttr::get(context, size, team, vector, across,
@@ -126,11 +125,13 @@ private:
       unroll = getResultsPerChunk(kernel) / vector;
     // If a vector takes many loads, and a narrower one takes fewer, then lanes
     // should take turns: those side by side then read the same cache lines.
-    auto count = [&](int64_t width) {
-      return countLoads(kernel, getMapped(kernel), width);
-    };
-    while (vector > 2 && 2 * count(vector) >= 3 * vector &&
-           2 * count(vector) >= 3 * count(vector / 2)) {
+    Value mapped = getMapped(kernel);
+    int64_t loads = vector > 2 ? countLoads(kernel, mapped, vector) : 0;
+    while (vector > 2 && 2 * loads >= 3 * vector) {
+      int64_t fewer = countLoads(kernel, mapped, vector / 2);
+      if (2 * loads < 3 * fewer)
+        break;
+      loads = fewer;
       vector /= 2;
       unroll *= 2;
     }
